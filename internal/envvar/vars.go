@@ -1,0 +1,125 @@
+package envvar
+
+// Kind says how the seam guard treats a variable.
+type Kind int
+
+const (
+	// Free variables label, choose or tighten. They may differ per call.
+	Free Kind = iota
+	// Seam variables can loosen a guard.
+	Seam
+	// Locator variables are seams that also decide which config file is read.
+	Locator
+)
+
+// Var is a declared variable. Of its spellings, the first that is set wins.
+type Var struct {
+	Names []string
+	Kind  Kind
+}
+
+// Name is the main spelling.
+func (v *Var) Name() string { return v.Names[0] }
+
+var declared []*Var
+
+func declare(kind Kind, names ...string) *Var {
+	v := &Var{Names: names, Kind: kind}
+	declared = append(declared, v)
+	return v
+}
+
+func bank(kind Kind, suffix string, more ...string) *Var {
+	return declare(kind, append([]string{"CADENCE_BANK_" + suffix, "CADENCE_USAGE_" + suffix}, more...)...)
+}
+
+// Names returns every spelling of every variable of kind least or stricter.
+func Names(least Kind) []string {
+	var names []string
+	for _, v := range declared {
+		if v.Kind >= least {
+			names = append(names, v.Names...)
+		}
+	}
+	return names
+}
+
+// Config and state.
+var (
+	Home        = declare(Locator, "HOME")
+	ConfigHome  = declare(Locator, "XDG_CONFIG_HOME")
+	ConfigFile  = declare(Locator, "CHOKEPOINT_CONFIG")
+	RegistryDir = declare(Seam, "HIMMEL_REGISTRY_DIR")
+	RuntimeDir  = declare(Free, "XDG_RUNTIME_DIR")
+	TempDir     = declare(Free, "TMPDIR")
+	Path        = declare(Free, "PATH")
+	User        = declare(Free, "USER")
+	Term        = declare(Free, "TERM")
+)
+
+// Dispatch and workers.
+var (
+	MaxConcurrent  = declare(Seam, "HIMMEL_DISPATCH_MAX_CONCURRENT")
+	ClaudeBin      = declare(Seam, "HIMMEL_CLAUDE_BIN")
+	WorkerHeadless = declare(Free, "WORKER_SESSION_HEADLESS")
+	RunName        = declare(Free, "CHOKEPOINT_NAME")
+	RunChain       = declare(Free, "CHOKEPOINT_RUNS")
+	WorkerEnv      = declare(Free, "CHOKEPOINT_WORKER_ENV")
+)
+
+// The bank and the fleet.
+var (
+	BankMaxPercent  = bank(Seam, "MAX_PCT")
+	BankMaxAge      = bank(Seam, "MAX_AGE")
+	BankCache       = bank(Seam, "CACHE", "CLAUDE_USAGE_CACHE")
+	BankSkipRefresh = bank(Seam, "SKIP_REFRESH")
+	BankLedger      = bank(Seam, "LEDGER")
+	BankStatusCmd   = bank(Seam, "STATUS_CMD")
+	BankLeg         = bank(Free, "LEG")
+	BankLane        = bank(Free, "LANE", "LEG_LANE")
+	BankLaunch      = bank(Free, "LAUNCH")
+	AccountConfig   = declare(Seam, "CLAUDE_ACCOUNT_CONFIG")
+	FleetCap        = declare(Seam, "HIMMEL_FLEET_CAP")
+	FleetCapOK      = declare(Seam, "FLEET_CAP_OK")
+	FleetReserveTTL = declare(Seam, "FLEET_RESERVE_TTL")
+)
+
+// Lanes.
+var (
+	Lane                = declare(Free, "HIMMEL_CLAUDE_LANE")
+	OpenRouterKey       = declare(Free, "OPENROUTER_API_KEY")
+	OpenRouterBaseURL   = declare(Seam, "OPENROUTER_ANTHROPIC_BASE_URL")
+	OpenRouterAPIBase   = declare(Seam, "OPENROUTER_API_BASE")
+	OpenRouterMinCredit = declare(Seam, "OPENROUTER_MIN_CREDIT_USD")
+	OpenRouterModel     = declare(Free, "OPENROUTER_MODEL")
+	OpenRouterHaiku     = declare(Free, "OPENROUTER_HAIKU")
+	OpenRouterSonnet    = declare(Free, "OPENROUTER_SONNET")
+	OpenRouterOpus      = declare(Free, "OPENROUTER_OPUS")
+	OpenRouterWindow    = declare(Free, "OPENROUTER_CONTEXT_WINDOW")
+	OpenRouterCwd       = declare(Free, "CLAUDE_OPENROUTER_CWD")
+	CodexKey            = declare(Free, "CLIPROXY_API_KEY")
+	CodexBaseURL        = declare(Seam, "CODEX_PROXY_BASE_URL")
+	CodexRemoteOK       = declare(Seam, "CLAUDE_CODEX_REMOTE_PROXY_OK")
+	CodexModel          = declare(Free, "CODEX_MODEL")
+	CodexHaiku          = declare(Free, "CODEX_HAIKU")
+	CodexSubagent       = declare(Free, "CODEX_SUBAGENT_MODEL")
+	CodexWindow         = declare(Free, "CODEX_CONTEXT_WINDOW")
+)
+
+// Claude Code's own.
+var (
+	SessionMarker   = declare(Free, "CLAUDECODE", "CLAUDE_PID")
+	ClaudeConfigDir = declare(Free, "CLAUDE_CONFIG_DIR")
+	OAuthToken      = declare(Free, "CLAUDE_CODE_OAUTH_TOKEN")
+	APIKey          = declare(Free, "ANTHROPIC_API_KEY")
+	EffortLevel     = declare(Free, "CLAUDE_CODE_EFFORT_LEVEL")
+)
+
+// GitHub Actions, and the stand-in worker.
+var (
+	GitHubActions = declare(Free, "GITHUB_ACTIONS")
+	GitHubOutput  = declare(Free, "GITHUB_OUTPUT")
+	GitHubSummary = declare(Free, "GITHUB_STEP_SUMMARY")
+	StubScript    = declare(Free, "CLAUDE_STUB_SCRIPT")
+	StubLog       = declare(Free, "CLAUDE_STUB_LOG")
+)

@@ -1,0 +1,141 @@
+// Package evidence tells whether a run made or changed an artifact.
+package evidence
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/otiai10/copy"
+
+	"github.com/chokepoint-cli/chokepoint/internal/state"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+// maxFiles bounds the snapshot of one artifact.
+const maxFiles = 2_000_000
+
+// Why an artifact is not fresh.
+var (
+	ErrMissing   = errors.New("does not exist")
+	ErrEmpty     = errors.New("is empty")
+	ErrUnchanged = errors.New("was not changed by this run")
+)
+
+type version struct {
+	mtime, size int64
+	inode       uint64
+}
+
+// Snapshot is an artifact, file or folder, as it was before a run.
+type Snapshot struct {
+	Path  string
+	files map[string]version
+}
+
+// Take records the artifact at path, which need not exist.
+func Take(path string) (*Snapshot, error) {
+	s := &Snapshot{Path: path, files: map[string]version{}}
+	var settled time.Time
+	err := walk(path, func(name string, v version) error {
+		if s.files[name] = v; len(s.files) > maxFiles {
+			return fmt.Errorf("holds over %d files; name a smaller folder", maxFiles)
+		}
+		if t := time.Unix(0, v.mtime); t.Add(tick(t)).After(settled) && t.Before(time.Now()) {
+			settled = t.Add(tick(t))
+		}
+		return nil
+	})
+	if err != nil && !errors.Is(err, ErrMissing) {
+		return nil, err
+	}
+	// A rewrite within the clock tick of the last one would keep its mtime.
+	time.Sleep(time.Until(settled))
+	return s, nil
+}
+
+// tick is the longest that a file system's clock may stay at t.
+func tick(t time.Time) time.Duration {
+	const jiffy = 11 * time.Millisecond
+	if t.Nanosecond() == 0 { // it keeps whole seconds
+		return time.Second + jiffy
+	}
+	return jiffy
+}
+
+// Check returns nil if the artifact has content and one of its files is new
+// or differs from the snapshot.
+func (s *Snapshot) Check() error {
+	var content, changed bool
+	err := walk(s.Path, func(name string, v version) error {
+		old, existed := s.files[name]
+		content, changed = content || v.size > 0, changed || !existed || old != v
+		if content && changed {
+			return fs.SkipAll
+		}
+		return nil
+	})
+	switch {
+	case err != nil:
+		return err
+	case !content:
+		return ErrEmpty
+	case !changed:
+		return ErrUnchanged
+	}
+	return nil
+}
+
+// walk visits the regular files at or below path, by names relative to it. It
+// follows path itself if that is a link, and no link below it.
+func walk(path string, visit func(name string, v version) error) error {
+	root, err := filepath.EvalSymlinks(path)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return ErrMissing
+	} else if err != nil {
+		return fmt.Errorf("cannot be read: %w", text.Cause(err))
+	}
+	return filepath.WalkDir(root, func(name string, entry fs.DirEntry, err error) error {
+		var info fs.FileInfo
+		if err == nil && entry.Type().IsRegular() {
+			info, err = entry.Info()
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("cannot be read: %w", err)
+		}
+		if err != nil || info == nil {
+			return nil
+		}
+		v := version{mtime: info.ModTime().UnixNano(), size: info.Size()}
+		if st, ok := info.Sys().(*syscall.Stat_t); ok {
+			v.inode = st.Ino
+		}
+		return visit(name[len(root):], v)
+	})
+}
+
+// Keep copies the artifact's files and folders, privately, to the new path dest.
+func (s *Snapshot) Keep(dest string) error {
+	source, err := filepath.EvalSymlinks(s.Path)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(dest), state.DirMode); err != nil {
+		return err
+	}
+	own, err := os.Stat(filepath.Dir(dest))
+	if err != nil {
+		return err
+	}
+	return copy.Copy(source, dest, copy.Options{
+		// The artifact may contain dest, which must not be copied into itself.
+		Skip: func(info fs.FileInfo, _, _ string) (bool, error) {
+			return !info.Mode().IsRegular() && !info.IsDir() || os.SameFile(info, own), nil
+		},
+		PermissionControl: state.PrivateCopy,
+	})
+}

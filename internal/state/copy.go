@@ -1,0 +1,19 @@
+package state
+
+import (
+	"io/fs"
+	"os"
+)
+
+// PrivateCopy is a permission control for otiai10/copy. Copies are for the
+// owner alone and keep only their execute bit.
+func PrivateCopy(source fs.FileInfo, dest string) (func(*error), error) {
+	if source.IsDir() {
+		return func(*error) {}, os.MkdirAll(dest, DirMode)
+	}
+	return func(failed *error) {
+		if err := os.Chmod(dest, FileMode|source.Mode()&0o100); *failed == nil {
+			*failed = err
+		}
+	}, nil
+}

@@ -1,0 +1,232 @@
+// Package supervise starts child processes and sees to it that they end.
+// Every child of chokepoint is started here.
+package supervise
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"runtime"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// The shutdown budget: Grace for the child, sweepGrace and sweepKill for its
+// descendants and drainWait for its pipes stay under 8 seconds together.
+const (
+	Grace      = 4 * time.Second
+	sweepGrace = 1500 * time.Millisecond
+	sweepKill  = time.Second
+	drainWait  = 500 * time.Millisecond
+)
+
+// Spec describes a child.
+type Spec struct {
+	Path string
+	Args []string
+	Env  []string
+	Dir  string
+	// Nil streams are the null device.
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	// Files become descriptors 3 and up.
+	Files []*os.File
+	Kind  Kind
+}
+
+// Kind says how closely a child is tied to this process.
+type Kind int
+
+const (
+	// Job has its own process group, and ends if this process is killed.
+	Job Kind = iota
+	// Foreground is a Job that shares our process group, to own the terminal.
+	Foreground
+	// Supervisor is another chokepoint, which cleans up after itself.
+	Supervisor
+	// Detached has its own session, and is meant to outlive this process.
+	Detached
+)
+
+// Exit is how a child ended.
+type Exit struct {
+	Code   int // 128+n after signal n, as in a shell
+	Signal syscall.Signal
+}
+
+// Process is a running child. Stop must be called, even after it has exited,
+// unless it is Detached.
+type Process struct {
+	PID int
+
+	kind    Kind
+	exited  chan struct{}
+	exit    Exit
+	pipes   []*os.File
+	copying sync.WaitGroup
+}
+
+// Start launches a child.
+func Start(spec Spec) (*Process, error) {
+	cmd := &exec.Cmd{
+		Path: spec.Path, Args: append([]string{spec.Path}, spec.Args...), Env: spec.Env, Dir: spec.Dir,
+		ExtraFiles: spec.Files, SysProcAttr: attributes(spec.Kind),
+	}
+	p := &Process{kind: spec.Kind, exited: make(chan struct{})}
+	theirs, err := p.connect(cmd, spec)
+	defer closeAll(theirs)
+	if err == nil {
+		started := make(chan error)
+		go p.live(cmd, started)
+		err = <-started
+	}
+	if err != nil {
+		closeAll(p.pipes)
+		return nil, err
+	}
+	return p, nil
+}
+
+// connect gives the child real files only. With other streams, os/exec would
+// wait for every grandchild that inherited a pipe before it reported the exit.
+func (p *Process) connect(cmd *exec.Cmd, spec Spec) (theirs []*os.File, err error) {
+	if f, ok := spec.Stdin.(*os.File); ok {
+		cmd.Stdin = f
+	} else if spec.Stdin != nil {
+		r, w, err := os.Pipe()
+		if err != nil {
+			return theirs, err
+		}
+		cmd.Stdin, theirs, p.pipes = r, append(theirs, r), append(p.pipes, w)
+		go func() {
+			_, _ = io.Copy(w, spec.Stdin) // a child need not read its input
+			_ = w.Close()
+		}()
+	}
+	output := func(to io.Writer) io.Writer {
+		if _, isFile := to.(*os.File); isFile || to == nil || err != nil {
+			return to
+		}
+		var r, w *os.File
+		if r, w, err = os.Pipe(); err != nil {
+			return nil
+		}
+		theirs, p.pipes = append(theirs, w), append(p.pipes, r)
+		p.copying.Go(func() {
+			_, _ = io.Copy(to, r)
+			_, _ = io.Copy(io.Discard, r) // a failed writer must not block the child
+		})
+		return w
+	}
+	cmd.Stdout = output(spec.Stdout)
+	if cmd.Stderr = cmd.Stdout; spec.Stderr != spec.Stdout {
+		cmd.Stderr = output(spec.Stderr)
+	}
+	return theirs, err
+}
+
+// live starts the child and waits for it on one thread, because the kernel
+// sends the parent-death signal when the thread that forked ends.
+func (p *Process) live(cmd *exec.Cmd, started chan<- error) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if err := family.start(cmd, p.kind <= Foreground); err != nil {
+		started <- err
+		return
+	}
+	p.PID = cmd.Process.Pid
+	started <- nil
+	callOff := p.watch()
+	_ = cmd.Wait() // the status below says all that the error would
+	family.forget(p.PID)
+	callOff()
+	p.exit.Code = cmd.ProcessState.ExitCode()
+	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		p.exit = Exit{Code: 128 + int(status.Signal()), Signal: status.Signal()}
+	}
+	close(p.exited)
+}
+
+// Exited is closed once the child itself has ended.
+func (p *Process) Exited() <-chan struct{} { return p.exited }
+
+// Signal sends sig to the child, and to its process group if it has one.
+func (p *Process) Signal(sig syscall.Signal) {
+	select {
+	case <-p.exited:
+	default:
+		_ = syscall.Kill(p.target(), sig) // it may have just ended
+	}
+}
+
+func (p *Process) target() int {
+	if p.kind == Job {
+		return -p.PID
+	}
+	return p.PID
+}
+
+// Stop ends the child, by force after grace, and then its descendants. When
+// it returns, the child's output has been written.
+func (p *Process) Stop(grace time.Duration) Exit {
+	var known []victim
+	select {
+	case <-p.exited:
+	default:
+		known = family.below(p.PID)
+		p.Signal(syscall.SIGTERM)
+		p.Signal(syscall.SIGCONT)
+		select {
+		case <-p.exited:
+		case <-time.After(grace):
+			p.Signal(syscall.SIGKILL)
+			<-p.exited
+		}
+	}
+	if p.kind <= Foreground {
+		family.sweep(known, min(grace, sweepGrace))
+	}
+	if p.kind == Job {
+		_ = syscall.Kill(-p.PID, syscall.SIGKILL) // the group is usually empty by now
+	}
+	// A spared descendant may hold a pipe open for ever.
+	cutOff := time.AfterFunc(drainWait, func() { closeAll(p.pipes) })
+	p.copying.Wait()
+	cutOff.Stop()
+	closeAll(p.pipes)
+	return p.exit
+}
+
+// ErrDeadline is returned by Run for a child that took too long.
+var ErrDeadline = errors.New("did not finish")
+
+// Run starts a child and stops it when it exits, limit passes or ctx ends.
+func Run(ctx context.Context, spec Spec, limit time.Duration) (Exit, error) {
+	p, err := Start(spec)
+	if err != nil {
+		return Exit{}, err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w within %s", ErrDeadline, limit))
+	defer cancel()
+	select {
+	case <-p.exited:
+	case <-ctx.Done():
+		err = context.Cause(ctx)
+	}
+	return p.Stop(sweepGrace), err
+}
+
+// Shell is the spec of a command line for /bin/sh.
+func Shell(command string, env []string) Spec {
+	return Spec{Path: "/bin/sh", Args: []string{"-c", command}, Env: env}
+}
+
+func closeAll(files []*os.File) {
+	for _, f := range files {
+		_ = f.Close() // pipes have nothing to flush, and may be closed twice
+	}
+}
