@@ -1,0 +1,150 @@
+// Package claude is the only code that knows Claude Code's arguments, events,
+// settings files and session list.
+package claude
+
+import (
+	"strconv"
+	"strings"
+)
+
+// TestedVersion is the release that the contract tests run against.
+const TestedVersion = "2.1.358"
+
+// Shape is one of the three kinds of session.
+type Shape string
+
+// The shapes, spelled as rows spell them.
+const (
+	Print      Shape = "print"
+	Background Shape = "headless"
+	Headed     Shape = "headed"
+)
+
+// Modes are the permission modes that a policy may list.
+var Modes = []string{"default", "manual", "plan", "dontAsk", "acceptEdits", "auto"}
+
+// Efforts are the values of --effort.
+var Efforts = []string{"low", "medium", "high", "xhigh", "max"}
+
+// SameMode reports whether two names are one mode. The CLI reports manual as default.
+func SameMode(a, b string) bool {
+	return a == b || a == "manual" && b == "default" || a == "default" && b == "manual"
+}
+
+// IsBypass reports whether s asks, in any spelling, to skip permission checks.
+func IsBypass(s string) bool {
+	s = strings.ToLower(strings.NewReplacer("-", "", "_", "", " ", "").Replace(s))
+	return strings.Contains(s, "bypass") || strings.Contains(s, "skippermissions")
+}
+
+// Options are everything that can reach the CLI's command line.
+type Options struct {
+	Shape                  Shape
+	PermissionMode         string
+	Model, FallbackModel   string
+	Effort                 string
+	MaxTurns               int
+	MaxBudgetUSD           float64
+	Tools                  *string
+	AllowedTools           []string
+	DisallowedTools        []string
+	AddDirs                []string
+	Schema                 string
+	SystemPromptFile       string
+	AppendSystemPromptFile string
+	Isolated               bool
+	StreamInput            bool
+	Settings, MCPConfig    string
+	Name, Autocompact      string
+	SessionID, Resume      string
+	// Prompt is for a headed session; the others read theirs from stdin.
+	Prompt string
+}
+
+var (
+	printArgs    = []string{"-p", "--output-format", "stream-json", "--verbose"}
+	streamArgs   = []string{"--input-format", "stream-json"}
+	isolatedArgs = []string{"--safe-mode", "--strict-mcp-config", "--no-session-persistence"}
+)
+
+// Args builds the command line. No value may begin with a dash.
+func (o Options) Args() []string {
+	var args []string
+	value := func(flag, v string) {
+		if v != "" {
+			args = append(args, flag, v)
+		}
+	}
+	// Only the joined form keeps a variadic flag from taking what follows.
+	variadic := func(flag string, values ...string) {
+		for _, v := range values {
+			args = append(args, flag+"="+v)
+		}
+	}
+	switch o.Shape {
+	case Background:
+		args = append(args, "--bg")
+	case Print:
+		args = append(args, printArgs...)
+		value("--max-turns", strconv.Itoa(o.MaxTurns))
+	}
+	if o.StreamInput {
+		args = append(args, streamArgs...)
+	}
+	value("--permission-mode", o.PermissionMode)
+	value("--model", o.Model)
+	value("--fallback-model", o.FallbackModel)
+	value("--effort", o.Effort)
+	if o.MaxBudgetUSD > 0 {
+		value("--max-budget-usd", strconv.FormatFloat(o.MaxBudgetUSD, 'f', -1, 64))
+	}
+	if o.Tools != nil {
+		variadic("--tools", *o.Tools)
+	}
+	variadic("--allowedTools", o.AllowedTools...)
+	variadic("--disallowedTools", o.DisallowedTools...)
+	variadic("--add-dir", o.AddDirs...)
+	value("--json-schema", o.Schema)
+	value("--system-prompt-file", o.SystemPromptFile)
+	value("--append-system-prompt-file", o.AppendSystemPromptFile)
+	if o.Isolated {
+		args = append(args, isolatedArgs...)
+	}
+	if o.MCPConfig != "" {
+		variadic("--mcp-config", o.MCPConfig)
+		args = append(args, "--strict-mcp-config")
+	}
+	value("--name", o.Name)
+	value("--autocompact", o.Autocompact)
+	value("--session-id", o.SessionID)
+	value("--resume", o.Resume)
+	value("--settings", o.Settings)
+	if o.Prompt != "" {
+		args = append(args, "--", o.Prompt)
+	}
+	return args
+}
+
+// ProbePrompt is the whole of the turn that reads the usage windows.
+const ProbePrompt = "Reply with: ok"
+
+// ProbeArgs is the cheapest turn that yields the usage windows.
+func ProbeArgs(settings string) []string {
+	args := Options{Shape: Print, PermissionMode: "dontAsk", Model: "haiku", MaxTurns: 1, Tools: new(""), Isolated: true, Settings: settings}.Args()
+	return append(args, "--system-prompt=ok", "--setting-sources=")
+}
+
+// ValidateArgs start a CLI that answers control requests and loads no
+// settings but those given.
+func ValidateArgs(settings string) []string {
+	args := Options{Shape: Print, PermissionMode: "dontAsk", MaxTurns: 1, StreamInput: true, Isolated: true, Settings: settings}.Args()
+	return append(args, "--setting-sources=")
+}
+
+// ListedFlags are those of Args that the CLI's --help lists.
+var ListedFlags = []string{
+	"--print", "--bg", "--output-format", "--input-format", "--verbose", "--permission-mode", "--model",
+	"--fallback-model", "--effort", "--max-budget-usd", "--tools", "--allowedTools", "--disallowedTools", "--add-dir",
+	"--json-schema", "--safe-mode", "--strict-mcp-config", "--no-session-persistence", "--mcp-config", "--name",
+	"--autocompact", "--session-id", "--resume", "--settings", "--setting-sources", "--system-prompt",
+}

@@ -1,0 +1,106 @@
+package claude
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/envvar"
+)
+
+// Variables that the CLI reads.
+const (
+	BaseURL   = "ANTHROPIC_BASE_URL"
+	APIKey    = "ANTHROPIC_API_KEY"
+	AuthToken = "ANTHROPIC_AUTH_TOKEN"
+	// ManagedByHost makes the CLI take provider and credential from its process
+	// environment alone. It also disables a stored login.
+	ManagedByHost    = "CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST"
+	MaxRetries       = "CLAUDE_CODE_MAX_RETRIES"
+	ForcePersistence = "CLAUDE_CODE_FORCE_SESSION_PERSISTENCE"
+	NoAttachments    = "CLAUDE_CODE_DISABLE_ATTACHMENTS"
+	oauthToken       = "CLAUDE_CODE_OAUTH_TOKEN"
+)
+
+// routeNames choose the provider, endpoint or credential. They are pinned in
+// every run, since a settings file that sets one may be written mid-run.
+var routeNames = []string{
+	BaseURL, APIKey, AuthToken, "ANTHROPIC_CUSTOM_HEADERS", "ANTHROPIC_UNIX_SOCKET", "ANTHROPIC_PROFILE",
+	"ANTHROPIC_CONFIG_DIR", "ANTHROPIC_FEDERATION_RULE_ID", "ANTHROPIC_IDENTITY_TOKEN", "ANTHROPIC_IDENTITY_TOKEN_FILE",
+	"CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY", "CLAUDE_CODE_USE_MANTLE",
+	"CLAUDE_CODE_USE_GATEWAY", "CLAUDE_CODE_USE_ANTHROPIC_AWS", "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD",
+	oauthToken, "CLAUDE_CODE_OAUTH_REFRESH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN_FILE_DESCRIPTOR",
+	"CLAUDE_CODE_API_KEY_FILE_DESCRIPTOR", "CLAUDE_CODE_CUSTOM_OAUTH_URL", "CLAUDE_CODE_HOST_CREDS_FILE",
+	"CLAUDE_CODE_HOST_AUTH_ENV_VAR", ManagedByHost, "CLAUDE_CODE_EVEN_MORE_DANGEROUSLY_SKIP_PERMISSIONS",
+}
+
+// proxyNames are read in upper and lower case; the CLI prefers lower.
+var proxyNames = []string{"HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY"}
+
+// transportNames are the other ways to change who can read the traffic.
+var transportNames = []string{
+	"CLAUDE_CODE_HTTPS_PROXY", "CLAUDE_CODE_HTTP_PROXY", "NODE_EXTRA_CA_CERTS", "NODE_TLS_REJECT_UNAUTHORIZED",
+	"CLAUDE_CODE_CERT_STORE", "CLAUDE_CODE_CLIENT_CERT", "CLAUDE_CODE_CLIENT_KEY",
+}
+
+// profileNames move the stored login.
+var profileNames = []string{"CLAUDE_CONFIG_DIR", "CLAUDE_SECURESTORAGE_CONFIG_DIR"}
+
+// sessionNames tie a process to the session that started it.
+var sessionNames = []string{
+	"CLAUDECODE", "CLAUDE_PID", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_ENTRYPOINT",
+	"CLAUDE_CODE_SESSION_ATTENDED", "CLAUDE_CODE_MESSAGING_SOCKET", "CLAUDE_CODE_MESSAGING_TOKEN", "CLAUDE_JOB_DIR",
+}
+
+// runnerNames are files through which a GitHub Actions step commands later ones.
+var runnerNames = []string{"GITHUB_ENV", "GITHUB_PATH", "GITHUB_OUTPUT", "GITHUB_STATE", "GITHUB_STEP_SUMMARY"}
+
+// LaneDecides reports whether only a lane may set the variable.
+func LaneDecides(name string) bool {
+	name = strings.ToUpper(name)
+	return strings.HasPrefix(name, "ANTHROPIC_") || strings.HasPrefix(name, "CLAUDE_CODE_USE_") || slices.Contains(routeNames, name)
+}
+
+// Routes reports whether the variable can change provider, endpoint or
+// credential. It is LaneDecides less model choices and feature switches.
+func Routes(name string) bool {
+	harmless := []string{"_MODEL", "_BETAS", "ANTHROPIC_LOG", "_POWERSHELL_TOOL", "_NATIVE_FILE_SEARCH", "_COWORK_PLUGINS"}
+	return LaneDecides(name) && !slices.ContainsFunc(harmless, func(s string) bool { return strings.Contains(name, s) })
+}
+
+// Transports reports whether the variable sets a proxy or what TLS trusts.
+func Transports(name string) bool {
+	return slices.Contains(proxyNames, strings.ToUpper(name)) || slices.Contains(transportNames, name)
+}
+
+// MovesLogin reports whether the variable picks another stored login.
+func MovesLogin(name string) bool { return slices.Contains(profileNames, name) }
+
+// Clean returns env without what a lane decides or what belongs to the
+// caller's own session or CI step, and the names of the former that had a value.
+func Clean(env envvar.Env) (clean envvar.Env, stripped []string) {
+	clean = WithoutRunner(WithoutSession(env))
+	for name, value := range clean {
+		if LaneDecides(name) {
+			if delete(clean, name); value != "" {
+				stripped = append(stripped, name)
+			}
+		}
+	}
+	slices.Sort(stripped)
+	return clean, stripped
+}
+
+// WithoutSession returns env without the marks of an enclosing session.
+func WithoutSession(env envvar.Env) envvar.Env { return without(env, sessionNames) }
+
+// WithoutRunner returns env without the CI runner's command files.
+func WithoutRunner(env envvar.Env) envvar.Env { return without(env, runnerNames) }
+
+func without(env envvar.Env, names []string) envvar.Env {
+	env = maps.Clone(env)
+	for _, name := range names {
+		delete(env, name)
+	}
+	return env
+}

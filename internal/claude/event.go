@@ -1,0 +1,262 @@
+package claude
+
+import (
+	"encoding/json"
+	"errors"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// Event types that we act on. Any other is kept in the log and ignored.
+const (
+	TypeSystem    = "system"
+	TypeAssistant = "assistant"
+	TypeUser      = "user"
+	TypeResult    = "result"
+	TypeRateLimit = "rate_limit_event"
+	TypeControl   = "control_response"
+	TypeLifecycle = "command_lifecycle"
+
+	SubtypeInit       = "init"
+	SubtypeBackground = "background_tasks_changed"
+)
+
+// Event is a line of the CLI's stream or of a session's transcript.
+type Event struct {
+	Type      string `json:"type"`
+	Subtype   string `json:"subtype,omitempty"`
+	SessionID string `json:"session_id,omitempty"`
+
+	// system
+	PermissionMode string            `json:"permissionMode,omitempty"`
+	APIKeySource   string            `json:"apiKeySource,omitempty"`
+	Model          string            `json:"model,omitempty"`
+	Version        string            `json:"claude_code_version,omitempty"`
+	MCPServers     []MCPStatus       `json:"mcp_servers,omitempty"`
+	Tasks          []json.RawMessage `json:"tasks,omitempty"`
+
+	// assistant and user
+	Message   Message `json:"message,omitzero"`
+	Parent    string  `json:"parent_tool_use_id,omitempty"`
+	Sidechain bool    `json:"isSidechain,omitempty"`
+	Error     string  `json:"error,omitempty"`
+
+	// result
+	IsError        *bool           `json:"is_error,omitempty"`
+	Result         string          `json:"result,omitempty"`
+	Errors         []string        `json:"errors,omitempty"`
+	TerminalReason string          `json:"terminal_reason,omitempty"`
+	APIError       string          `json:"api_error,omitempty"`
+	APIStatus      int             `json:"api_error_status,omitempty"`
+	Turns          int             `json:"num_turns,omitempty"`
+	CostUSD        *float64        `json:"total_cost_usd,omitempty"`
+	APIDurationMS  int64           `json:"duration_api_ms,omitempty"`
+	Usage          Usage           `json:"usage,omitzero"`
+	Denials        []Denial        `json:"permission_denials,omitzero"`
+	Structured     json.RawMessage `json:"structured_output,omitempty"`
+	Origin         struct {
+		Kind string `json:"kind"`
+	} `json:"origin,omitzero"`
+	Subagents struct {
+		Killed struct {
+			System int `json:"system"`
+		} `json:"killed"`
+	} `json:"subagent_stats,omitzero"`
+
+	RateLimit *RateLimit      `json:"rate_limit_info,omitempty"`
+	Response  ControlResponse `json:"response,omitzero"`
+	Command   string          `json:"command_uuid,omitempty"`
+	State     string          `json:"state,omitempty"`
+
+	// transcripts only
+	Operation  string     `json:"operation,omitempty"`
+	Queued     string     `json:"content,omitempty"`
+	Quota      *RateLimit `json:"quotaLimits,omitempty"`
+	HTTPStatus int        `json:"apiErrorStatus,omitempty"`
+}
+
+// MCPStatus is how one MCP server fared at start.
+type MCPStatus struct {
+	Name   string `json:"name"`
+	Status string `json:"status"`
+}
+
+// Message is one side's contribution to the conversation.
+type Message struct {
+	ID      string  `json:"id,omitempty"`
+	Role    string  `json:"role"`
+	Content Content `json:"content"`
+	Usage   Usage   `json:"usage,omitzero"`
+}
+
+// Content is a list of blocks. The CLI may write a lone text as a string.
+type Content []Block
+
+// Block is a piece of a message.
+type Block struct {
+	Type    string          `json:"type"`
+	Text    string          `json:"text,omitempty"`
+	Name    string          `json:"name,omitempty"`
+	Input   json.RawMessage `json:"input,omitempty"`
+	Content Content         `json:"content,omitempty"`
+	IsError bool            `json:"is_error,omitempty"`
+}
+
+// Block types.
+const (
+	BlockText       = "text"
+	BlockToolUse    = "tool_use"
+	BlockToolResult = "tool_result"
+)
+
+// UnmarshalJSON implements json.Unmarshaler. An unknown form is empty.
+func (c *Content) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' {
+		*c = Content{{Type: BlockText}}
+		return json.Unmarshal(data, &(*c)[0].Text)
+	}
+	_ = json.Unmarshal(data, (*[]Block)(c))
+	return nil
+}
+
+// Text joins the text blocks.
+func (c Content) Text() string {
+	var parts []string
+	for _, b := range c {
+		if b.Type == BlockText {
+			parts = append(parts, b.Text)
+		}
+	}
+	return strings.Join(parts, "\n")
+}
+
+// Usage counts tokens.
+type Usage struct {
+	Input      int64 `json:"input_tokens"`
+	Output     int64 `json:"output_tokens"`
+	CacheRead  int64 `json:"cache_read_input_tokens"`
+	CacheWrite int64 `json:"cache_creation_input_tokens"`
+}
+
+func (u *Usage) add(v Usage) {
+	*u = Usage{u.Input + v.Input, u.Output + v.Output, u.CacheRead + v.CacheRead, u.CacheWrite + v.CacheWrite}
+}
+
+// Denial is a tool call that the permission mode refused.
+type Denial struct {
+	Tool  string          `json:"tool_name"`
+	ID    string          `json:"tool_use_id,omitempty"`
+	Input json.RawMessage `json:"tool_input,omitempty"`
+}
+
+// UnmarshalJSON also takes a bare tool name, as hand-made fakes print.
+func (d *Denial) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' {
+		return json.Unmarshal(data, &d.Tool)
+	}
+	type plain Denial
+	_ = json.Unmarshal(data, (*plain)(d)) // a denial of unknown form is still a denial
+	return nil
+}
+
+// RateLimit is the subscription's state, from the headers of a response.
+type RateLimit struct {
+	Status   string `json:"status"`
+	ResetsAt int64  `json:"resetsAt,omitempty"`
+	Window   string `json:"rateLimitType,omitempty"`
+	Overage  bool   `json:"isUsingOverage"`
+	Windows  struct {
+		FiveHour *Window `json:"five_hour,omitempty"`
+		SevenDay *Window `json:"seven_day,omitempty"`
+	} `json:"unifiedWindows,omitzero"`
+}
+
+// Window is one usage window; Utilization runs from 0 to 1.
+type Window struct {
+	Utilization *float64 `json:"utilization"`
+	ResetsAt    int64    `json:"resetsAt"`
+}
+
+// Exhausted tells a usage limit from a plain 429, which is also "rejected"
+// but names no window.
+func (r *RateLimit) Exhausted() bool {
+	return r != nil && r.Status == "rejected" && !r.Overage && (r.Window != "" || r.ResetsAt != 0)
+}
+
+// ControlResponse answers a control request.
+type ControlResponse struct {
+	Subtype   string `json:"subtype"`
+	RequestID string `json:"request_id"`
+	Body      struct {
+		Errors []struct {
+			Path    string `json:"path"`
+			Message string `json:"message"`
+		} `json:"errors,omitempty"`
+	} `json:"response"`
+}
+
+// OK reports whether the request was carried out.
+func (r ControlResponse) OK() bool { return r.Subtype == "success" }
+
+// eventType finds the type without decoding. A lone envelope may have none.
+func eventType(data []byte) string {
+	if t := gjson.GetBytes(data, "type"); t.Exists() {
+		return t.Str
+	}
+	if gjson.GetBytes(data, "is_error").Exists() || gjson.GetBytes(data, "result").Exists() {
+		return TypeResult
+	}
+	return ""
+}
+
+// decodeEvent tolerates a field whose type a later release has changed.
+func decodeEvent(data []byte, kind string) (*Event, bool) {
+	e := &Event{}
+	err := json.Unmarshal(data, e)
+	_, mismatch := errors.AsType[*json.UnmarshalTypeError](err)
+	e.Type = kind
+	return e, err == nil || mismatch
+}
+
+// Input is a line for the CLI's stream-json stdin, or for a session's inbox.
+type Input struct {
+	Type    string `json:"type"`
+	UUID    string `json:"uuid,omitempty"`
+	Message struct {
+		Role    string `json:"role"`
+		Content string `json:"content"`
+	} `json:"message,omitzero"`
+	// Composed turns off @ mentions and slash commands.
+	Composed  bool   `json:"client_composed,omitempty"`
+	Priority  string `json:"priority,omitempty"`
+	RequestID string `json:"request_id,omitempty"`
+	Request   struct {
+		Subtype string `json:"subtype"`
+	} `json:"request,omitzero"`
+}
+
+// Control requests.
+const (
+	Interrupt   = "interrupt"
+	GetSettings = "get_settings"
+)
+
+// UserLine is a user's turn. With literal, nothing in it is expanded.
+func UserLine(id, content string, literal bool) []byte {
+	in := Input{Type: TypeUser, UUID: id, Composed: literal, Priority: "later"}
+	in.Message.Role, in.Message.Content = TypeUser, content
+	return in.line()
+}
+
+// ControlLine is a control request.
+func ControlLine(id, subtype string) []byte {
+	in := Input{Type: "control_request", RequestID: id}
+	in.Request.Subtype = subtype
+	return in.line()
+}
+
+func (in Input) line() []byte {
+	data, _ := json.Marshal(in) // strings always encode
+	return append(data, '\n')
+}

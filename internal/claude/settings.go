@@ -1,0 +1,190 @@
+package claude
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/chokepoint-cli/chokepoint/internal/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+// MaxSettings bounds a settings file.
+const MaxSettings = 2 * text.MiB
+
+const keyHelper = "apiKeyHelper"
+
+// object keeps the keys that are not ours to interpret exactly as they came.
+type object map[string]json.RawMessage
+
+func (o object) set(key string, v any) {
+	o[key], _ = json.Marshal(v) // only strings, lists and objects are set
+}
+
+// Settings is a settings document.
+type Settings struct {
+	Env         envvar.Env
+	top         object
+	permissions object
+	deny        []string
+}
+
+// NewSettings returns an empty document.
+func NewSettings() *Settings {
+	return &Settings{Env: envvar.Env{}, top: object{}, permissions: object{}}
+}
+
+// ParseSettings reads a document.
+func ParseSettings(data []byte) (*Settings, error) {
+	s := NewSettings()
+	if err := json.Unmarshal(data, &s.top); err != nil || s.top == nil {
+		return nil, errors.New("is not a JSON object")
+	}
+	if raw := s.top["permissions"]; raw != nil && (json.Unmarshal(raw, &s.permissions) != nil || s.permissions == nil) {
+		return nil, errors.New(`has a "permissions" that is not an object`)
+	}
+	if raw := s.permissions["deny"]; raw != nil && json.Unmarshal(raw, &s.deny) != nil {
+		return nil, errors.New(`has a "permissions.deny" that is not a list of strings`)
+	}
+	s.Env = envBlock(s.top["env"])
+	return s, nil
+}
+
+// envBlock reads an env object. A value that is no string counts as its JSON text.
+func envBlock(raw []byte) envvar.Env {
+	env := envvar.Env{}
+	var values object
+	_ = json.Unmarshal(raw, &values) // the CLI ignores a malformed block too
+	for name, value := range values {
+		var s string
+		if value[0] != '"' || json.Unmarshal(value, &s) != nil {
+			s = string(value)
+		}
+		env[name] = s
+	}
+	return env
+}
+
+// ReadSettings reads a file that the CLI would load. Like the CLI, it takes a
+// missing or broken one to be empty.
+func ReadSettings(path string) *Settings {
+	if data, err := text.ReadFile(path, MaxSettings); err == nil {
+		if s, err := ParseSettings(data); err == nil {
+			return s
+		}
+	}
+	return NewSettings()
+}
+
+// IsInline reports whether the value of --settings or --mcp-config is JSON, not a path.
+func IsInline(value string) bool { return strings.HasPrefix(strings.TrimSpace(value), "{") }
+
+// CallerSettings loads the value of --settings, and refuses one that asks for
+// bypass or for another credential or endpoint.
+func CallerSettings(value string) (*Settings, error) {
+	if value == "" {
+		return NewSettings(), nil
+	}
+	refuse := func(reason fault.Reason, format string, args ...any) (*Settings, error) {
+		return nil, fault.New(reason, "--settings "+format, args...).On("settings")
+	}
+	data := []byte(value)
+	if !IsInline(value) {
+		var err error
+		if data, err = text.ReadFile(value, MaxSettings); err != nil {
+			return refuse(fault.Settings, "%v", err)
+		}
+	}
+	s, err := ParseSettings(data)
+	if err != nil {
+		return refuse(fault.Settings, "%v; correct it, since Claude Code would ignore it in silence", err)
+	}
+	if IsBypass(gjson.ParseBytes(s.permissions["defaultMode"]).String()) {
+		return refuse(fault.Policy, "sets permissions.defaultMode to bypassPermissions, which is never allowed; remove that key")
+	}
+	if keys := s.overrides(LaneDecides); len(keys) > 0 {
+		return refuse(fault.Settings, "sets %s, which the lane decides; remove that and use --lane or --model", strings.Join(keys, ", "))
+	}
+	return s, nil
+}
+
+// overrides names the keys that set a credential or a protected variable.
+func (s *Settings) overrides(protected func(name string) bool) []string {
+	var keys []string
+	for _, name := range s.Env.Names() {
+		if s.Env[name] != "" && (protected(name) || MovesLogin(name)) {
+			keys = append(keys, "env."+name)
+		}
+	}
+	if gjson.ParseBytes(s.top[keyHelper]).String() != "" {
+		keys = append(keys, keyHelper)
+	}
+	return keys
+}
+
+// Permissions returns the document's permission rules alone, as inline
+// settings, or "" if it has none.
+func (s *Settings) Permissions() string {
+	if s.top["permissions"] == nil {
+		return ""
+	}
+	data, _ := json.Marshal(object{"permissions": s.top["permissions"]}) // it was parsed from JSON
+	return string(data)
+}
+
+// DenyReads keeps the file tools and @ mentions out of absolute paths.
+func (s *Settings) DenyReads(paths []string) {
+	// Rules are gitignore patterns, in which // begins an absolute path.
+	escape := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`)
+	for _, path := range paths {
+		pattern := "/" + strings.TrimSuffix(escape.Replace(path), "/")
+		s.deny = append(s.deny, fmt.Sprintf("Read(%s/**)", pattern))
+	}
+}
+
+// ForWorker lets a worker's session take messages on its inbox socket. With
+// inPlace it edits the folder it was started in, not a git worktree of its own.
+// statusLine, if not empty, is run with each update of its usage.
+func (s *Settings) ForWorker(inPlace bool, statusLine string) {
+	s.top.set("crossSessionInbound", "accept")
+	if inPlace {
+		worktree := object{}
+		if json.Unmarshal(s.top["worktree"], &worktree) != nil || worktree == nil {
+			worktree = object{}
+		}
+		worktree.set("bgIsolation", "none")
+		s.top.set("worktree", worktree)
+	}
+	if statusLine != "" && s.top["statusLine"] == nil {
+		s.top.set("statusLine", map[string]string{"type": "command", "command": statusLine})
+	}
+}
+
+// ForLane drops what must not follow the user's settings to another provider.
+func (s *Settings) ForLane() {
+	delete(s.top, "model")
+	delete(s.top, keyHelper)
+	maps.DeleteFunc(s.Env, func(name, _ string) bool {
+		return LaneDecides(name) || MovesLogin(name) || envvar.LooksSecret(name) || Transports(name) ||
+			name == "CLAUDE_CODE_AUTO_MODE_SERVER"
+	})
+}
+
+// JSON encodes the document.
+func (s *Settings) JSON() []byte {
+	top, permissions := maps.Clone(s.top), maps.Clone(s.permissions)
+	if len(s.deny) > 0 {
+		permissions.set("deny", s.deny)
+	}
+	if len(permissions) > 0 {
+		top.set("permissions", permissions)
+	}
+	top.set("env", s.Env)
+	data, _ := json.Marshal(top) // every part is valid JSON already
+	return data
+}

@@ -1,0 +1,199 @@
+package claude
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+// A row keeps this many denials, each with at most this much of its input.
+const (
+	maxDenials     = 100
+	maxDenialInput = 2 * text.KiB
+)
+
+// Summary is what a run's events have said so far.
+type Summary struct {
+	SessionID      string
+	PermissionMode string
+	APIKeySource   string
+	Model, Version string
+	MCPServers     []MCPStatus
+
+	// Answers counts the results that answer a message, as opposed to those
+	// of turns that a background job set off.
+	Answers int
+	// Results counts both kinds.
+	Results int
+	// InTurn is true between the start of a turn and its result.
+	InTurn     bool
+	Background int
+	Tool       string
+	// Replies counts the model's messages as they come; Turns is the CLI's count.
+	Replies, Turns int
+
+	Reply         string
+	Structured    json.RawMessage
+	Denials       []Denial
+	CostUSD       *float64
+	Usage         Usage
+	APIDurationMS int64
+	RateLimit     *RateLimit
+	// Problem is the first thing that cut a turn short.
+	Problem *fault.Error
+	// Interrupting excuses the abort of the current turn.
+	Interrupting bool
+
+	messageID, apiError string
+}
+
+// Summarized reports whether Add uses events of this type.
+func Summarized(eventType string) bool {
+	return slices.Contains([]string{TypeSystem, TypeAssistant, TypeResult, TypeRateLimit, TypeControl, TypeLifecycle}, eventType)
+}
+
+// Add takes the next event of a stream.
+func (s *Summary) Add(e *Event) {
+	s.SessionID = cmp.Or(e.SessionID, s.SessionID)
+	switch {
+	case e.Type == TypeSystem && e.Subtype == SubtypeInit:
+		s.InTurn, s.APIKeySource, s.MCPServers = true, e.APIKeySource, e.MCPServers
+		s.PermissionMode, s.Model, s.Version = e.PermissionMode, e.Model, e.Version
+	case e.Type == TypeSystem && e.Subtype == SubtypeBackground:
+		s.Background = len(e.Tasks)
+	case e.Type == TypeSystem:
+		s.PermissionMode = cmp.Or(e.PermissionMode, s.PermissionMode)
+	case e.Type == TypeAssistant && e.Parent == "":
+		s.InTurn = true
+		s.assistant(e)
+	case e.Type == TypeRateLimit && e.RateLimit != nil:
+		s.RateLimit = e.RateLimit
+	case e.Type == TypeResult:
+		s.result(e)
+	}
+}
+
+// AddTranscript takes the next line of a worker's transcript, which has no
+// results: the model's last message stands for one.
+func (s *Summary) AddTranscript(e *Event) {
+	s.PermissionMode = cmp.Or(e.PermissionMode, s.PermissionMode)
+	if e.Type != TypeAssistant || e.Sidechain {
+		return
+	}
+	if e.Message.ID != s.messageID {
+		s.Usage.add(e.Message.Usage)
+	}
+	s.assistant(e)
+	s.Turns, s.Reply, s.Problem = s.Replies, e.Message.Content.Text(), nil
+	if e.Error != "" {
+		s.RateLimit = cmp.Or(e.Quota, s.RateLimit)
+		s.Problem, s.Reply = s.diagnose(&Event{Result: s.Reply, APIStatus: e.HTTPStatus}), ""
+	}
+}
+
+func (s *Summary) assistant(e *Event) {
+	if e.Message.ID == "" || e.Message.ID != s.messageID {
+		s.Replies++
+	}
+	s.messageID, s.apiError, s.Tool = e.Message.ID, e.Error, ""
+	for _, block := range e.Message.Content {
+		if block.Type == BlockToolUse {
+			s.Tool = block.Name
+		}
+	}
+}
+
+func (s *Summary) result(e *Event) {
+	s.Results++
+	if e.Origin.Kind == "" || e.Origin.Kind == "human" {
+		s.Answers++
+	}
+	s.InTurn, s.Tool = false, ""
+	s.Turns += e.Turns
+	s.Usage.add(e.Usage)
+	s.APIDurationMS = max(s.APIDurationMS, e.APIDurationMS)
+	if e.CostUSD != nil && *e.CostUSD >= 0 && (s.CostUSD == nil || *e.CostUSD > *s.CostUSD) { // it is cumulative
+		s.CostUSD = e.CostUSD
+	}
+	for _, d := range e.Denials {
+		seen := d.ID != "" && slices.ContainsFunc(s.Denials, func(old Denial) bool { return old.ID == d.ID })
+		if len(d.Input) > maxDenialInput {
+			d.Input = nil
+		}
+		if !seen && len(s.Denials) < maxDenials {
+			s.Denials = append(s.Denials, d)
+		}
+	}
+	excused := s.Interrupting && strings.HasPrefix(e.TerminalReason, "aborted")
+	s.Interrupting = false
+	switch {
+	case excused:
+	case e.IsError != nil && *e.IsError || strings.HasPrefix(e.Subtype, "error"):
+		s.Problem = cmp.Or(s.Problem, s.diagnose(e))
+	default:
+		// A later empty result must not erase an earlier answer.
+		s.Reply = cmp.Or(e.Result, s.Reply)
+		if len(e.Structured) > 0 && string(e.Structured) != "null" {
+			s.Structured = e.Structured
+		}
+		if n := e.Subagents.Killed.System; n > 0 {
+			s.Problem = cmp.Or(s.Problem, fault.New(fault.NoResult, "%d subagents were stopped before they finished", n))
+		}
+	}
+}
+
+// diagnose names the cause of an error result. It goes by structured fields
+// first, and reads prose only there: never in a reply or a tool's output.
+func (s *Summary) diagnose(e *Event) *fault.Error {
+	said := text.Line(cmp.Or(e.Result, strings.Join(e.Errors, "; "), e.TerminalReason, e.Subtype, "an error"), 300)
+	says := func(phrases ...string) bool {
+		return slices.ContainsFunc(phrases, func(p string) bool { return strings.Contains(strings.ToLower(said), p) })
+	}
+	limitProse := says("you've hit your", "usage limit reached", "out of extra usage", "usage allocation", "spend limit reached")
+	switch {
+	case e.Subtype == "error_max_turns":
+		return fault.New(fault.MaxTurns, "the run used all its turns; raise --max-turns")
+	case e.Subtype == "error_max_budget_usd":
+		return fault.New(fault.Budget, "the run used all its budget; raise --max-budget-usd")
+	case strings.Contains(e.Subtype, "structured_output"):
+		return fault.New(fault.Schema, "the model gave no output that fits the schema; simplify --json-schema-file")
+	case e.APIError == "usage_limit_reached" || s.RateLimit.Exhausted() || limitProse:
+		problem := fault.New(fault.UsageLimit, "the usage limit is reached: %s", said)
+		if s.RateLimit.Exhausted() && s.RateLimit.ResetsAt > 0 {
+			problem.RetryAt = time.Unix(s.RateLimit.ResetsAt, 0).UTC()
+			problem.Message += "; try again after " + problem.RetryAt.Format(time.RFC3339)
+		}
+		return problem
+	case s.apiError == "billing_error" || e.APIStatus == http.StatusPaymentRequired || says("credit balance"):
+		return fault.New(fault.Billing, "the provider wants payment: %s; add credit, or check which key the lane uses", said)
+	case s.apiError == "authentication_failed" || e.APIStatus == http.StatusUnauthorized || says("not logged in", "invalid api key"):
+		return fault.New(fault.Auth, "authentication failed: %s", said)
+	case e.APIStatus == http.StatusTooManyRequests || e.APIStatus == statusOverloaded:
+		return fault.New(fault.RateLimit, "the provider is busy: %s; try again later", said)
+	}
+	return fault.New(fault.APIError, "the run ended in an error: %s", said)
+}
+
+const statusOverloaded = 529
+
+// Metered reports whether the CLI says that it pays with an API key.
+func (s *Summary) Metered() bool {
+	return s.APIKeySource != "" && s.APIKeySource != "none" && s.APIKeySource != "oauth"
+}
+
+// FailedServers names the MCP servers that did not start.
+func (s *Summary) FailedServers() []string {
+	var names []string
+	for _, server := range s.MCPServers {
+		if server.Status != "connected" && server.Status != "pending" {
+			names = append(names, server.Name)
+		}
+	}
+	return names
+}

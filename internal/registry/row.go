@@ -1,0 +1,177 @@
+// Package registry keeps the record of each run.
+package registry
+
+import (
+	"encoding/json"
+
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/state"
+)
+
+// Version is the format of the rows that this release writes. Rows of the
+// shell scripts have none.
+const Version = 1
+
+// Status is where a run stands.
+type Status string
+
+// The statuses. Queued appears in listings only: a waiting run has no row yet.
+const (
+	Queued          Status = "queued"
+	Dispatched      Status = "dispatched"
+	Running         Status = "running"
+	Completed       Status = "completed"
+	ArtifactMissing Status = "artifact-missing"
+	Incomplete      Status = "incomplete"
+	VerifyFailed    Status = "verify-failed"
+	Timeout         Status = "timeout"
+	Interrupted     Status = "interrupted"
+)
+
+// Statuses lists them all.
+var Statuses = []Status{Queued, Dispatched, Running, Completed, ArtifactMissing, Incomplete, VerifyFailed, Timeout, Interrupted}
+
+// Ended reports whether the status is final.
+func (s Status) Ended() bool { return s != Queued && s != Dispatched && s != Running }
+
+// Verdicts of an evidence check. Undeclared is for a worker that had none.
+const (
+	Pass       = "pass"
+	Fail       = "fail"
+	Undeclared = "none"
+)
+
+// Row is the record of one run.
+type Row struct {
+	Version int          `json:"version,omitempty"`
+	ID      string       `json:"id"`
+	Name    string       `json:"name,omitempty"`
+	Role    string       `json:"role"`
+	Ticket  string       `json:"ticket"`
+	Mode    claude.Shape `json:"mode,omitempty"`
+	Lane    string       `json:"lane,omitempty"`
+
+	Status Status       `json:"status"`
+	Reason fault.Reason `json:"reason,omitempty"`
+	Hint   string       `json:"hint,omitempty"`
+	// ExitCode is the detailed one.
+	ExitCode int         `json:"exit_code"`
+	RetryAt  state.Stamp `json:"retry_at,omitempty"`
+	Notes    []string    `json:"notes,omitempty"`
+	// Attention says why a live run needs a person.
+	Attention string `json:"attention,omitempty"`
+
+	PID         int    `json:"pid"`
+	PIDStart    string `json:"pid_start"`
+	WorkerPID   int    `json:"worker_pid,omitempty"`
+	WorkerStart string `json:"worker_start,omitempty"`
+
+	DispatchedAt  state.Stamp  `json:"dispatched_at"`
+	TerminalAt    *state.Stamp `json:"terminal_at"`
+	WaitMS        int64        `json:"wait_ms,omitempty"`
+	DurationMS    int64        `json:"duration_ms,omitempty"`
+	APIDurationMS int64        `json:"duration_api_ms,omitempty"`
+
+	Worktree      string   `json:"worktree"`
+	Artifact      string   `json:"artifact"`
+	Artifacts     []string `json:"artifacts,omitempty"`
+	Outcome       *Outcome `json:"outcome"`
+	ArtifactCheck *Check   `json:"artifact_check"`
+
+	Model          string       `json:"model,omitempty"`
+	PermissionMode string       `json:"permission_mode,omitempty"`
+	ClaudeVersion  string       `json:"claude_version,omitempty"`
+	CostUSD        float64      `json:"cost_usd"`
+	Tokens         claude.Usage `json:"tokens,omitzero"`
+
+	SessionID string `json:"session_id,omitempty"`
+	// SessionCostUSD includes the earlier runs of a resumed session.
+	SessionCostUSD float64 `json:"session_cost_usd,omitempty"`
+	ResumedFrom    string  `json:"resumed_from,omitempty"`
+	ShortID        string  `json:"short_id,omitempty"`
+	Transcript     string  `json:"transcript,omitempty"`
+	Socket         string  `json:"socket,omitempty"`
+	Host           string  `json:"host,omitempty"`
+
+	Undelivered []Message `json:"undelivered,omitempty"`
+	Requested   Requested `json:"requested,omitzero"`
+}
+
+// Outcome is what the worker reported. It never decides the status alone.
+type Outcome struct {
+	RC         int             `json:"rc"`
+	IsError    *bool           `json:"is_error"`
+	Denials    []claude.Denial `json:"permission_denials"`
+	Turns      int             `json:"num_turns"`
+	SessionID  string          `json:"session_id"`
+	Structured json.RawMessage `json:"structured_output"`
+	ParseError bool            `json:"parse_error,omitempty"`
+	StderrTail string          `json:"stderr_tail,omitempty"`
+}
+
+// Check is the verdict on the declared evidence.
+type Check struct {
+	Path      string      `json:"path"`
+	Verdict   string      `json:"verdict"`
+	CheckedAt state.Stamp `json:"checked_at"`
+}
+
+// Requested holds the limits that a follow-up to the run keeps.
+type Requested struct {
+	Cwd             string   `json:"cwd"`
+	Reviewed        string   `json:"reviewed,omitempty"`
+	Profile         string   `json:"profile,omitempty"`
+	PermissionMode  string   `json:"permission_mode"`
+	Model           string   `json:"model,omitempty"`
+	FallbackModel   string   `json:"fallback_model,omitempty"`
+	Effort          string   `json:"effort,omitempty"`
+	MaxTurns        int      `json:"max_turns,omitempty"`
+	MaxBudgetUSD    float64  `json:"max_budget_usd,omitempty"`
+	Tools           *string  `json:"tools,omitempty"`
+	AllowedTools    []string `json:"allowed_tools,omitempty"`
+	DisallowedTools []string `json:"disallowed_tools,omitempty"`
+	AddDirs         []string `json:"add_dirs,omitempty"`
+	// Settings is a path, or the permission rules of inline settings.
+	Settings  string `json:"settings,omitempty"`
+	StrictMCP bool   `json:"strict_mcp,omitempty"`
+	Isolated  bool   `json:"isolated,omitempty"`
+}
+
+// End makes the row final. problem may accompany a completed run.
+func (r *Row) End(status Status, problem *fault.Error) {
+	r.Status, r.TerminalAt, r.Attention = status, new(state.Now()), ""
+	if problem != nil {
+		r.Reason, r.Hint = problem.Reason, problem.Message
+		if !problem.RetryAt.IsZero() {
+			r.RetryAt = state.At(problem.RetryAt)
+		}
+		if status != Completed {
+			r.ExitCode = problem.ExitCode()
+		}
+	}
+}
+
+// Verdict is that of the evidence check; a run that had no check has failed it.
+func (r *Row) Verdict() string {
+	if r.ArtifactCheck == nil {
+		return Fail
+	}
+	return r.ArtifactCheck.Verdict
+}
+
+// Exit is the detailed exit code of an ended run, whoever wrote its row.
+func (r *Row) Exit() int {
+	if r.Status == Completed {
+		return 0
+	}
+	return max(r.ExitCode, fault.ExitFailed)
+}
+
+// Session is the CLI's id for the conversation, or "".
+func (r *Row) Session() string {
+	if r.SessionID == "" && r.Outcome != nil {
+		return r.Outcome.SessionID
+	}
+	return r.SessionID
+}
