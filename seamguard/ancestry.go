@@ -1,0 +1,93 @@
+package seamguard
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"runtime"
+	"syscall"
+
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/proc"
+)
+
+// Ancestry says which processes to examine. The zero value is all the
+// ancestors of this one; the fields are for tests and demonstrations.
+type Ancestry struct {
+	// Proc is a folder laid out as /proc.
+	Proc string
+	// From is the pid to start at.
+	From int
+	// StopAt is a pid that is not examined, nor is anything above it.
+	StopAt int
+}
+
+// Process is an ancestor.
+type Process struct {
+	PID  int    `json:"pid"`
+	Name string `json:"name"`
+	// Claude is true for Claude Code in any of its shapes.
+	Claude bool `json:"claude"`
+	// Background is true for its daemon and the sessions that this hosts.
+	Background bool `json:"background,omitempty"`
+}
+
+var errUnsupported = errors.New("it needs /proc, which " + runtime.GOOS + " does not have")
+
+func (a Ancestry) fs() proc.FS { return proc.FS(cmp.Or(a.Proc, string(proc.System))) }
+
+// Walk lists the ancestors, nearest first.
+func (a Ancestry) Walk() (chain []Process, err error) {
+	if a.Proc == "" {
+		if err := checkProc(); err != nil {
+			return nil, err
+		}
+	}
+	// An ancestor that exits mid-walk breaks the chain, and the kernel mends it.
+	for range 3 {
+		if chain, err = a.walk(); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ESRCH) {
+			break
+		}
+	}
+	return chain, err
+}
+
+func checkProc() error {
+	const procMagic = 0x9fa0
+	if runtime.GOOS != "linux" {
+		return errUnsupported
+	}
+	var mount syscall.Statfs_t
+	if err := syscall.Statfs(string(proc.System), &mount); err != nil || mount.Type != procMagic {
+		return errors.New("/proc is not mounted")
+	}
+	return nil
+}
+
+func (a Ancestry) walk() ([]Process, error) {
+	var chain []Process
+	pid := a.From
+	if pid == 0 {
+		pid = os.Getppid()
+	}
+	for seen := map[int]bool{}; pid != 0 && pid != a.StopAt; {
+		if seen[pid] {
+			return chain, fmt.Errorf("process %d is its own ancestor", pid)
+		}
+		seen[pid] = true
+		stat, err := a.fs().Stat(pid)
+		if err != nil {
+			return chain, err
+		}
+		args, err := a.fs().Args(pid)
+		if err != nil {
+			return chain, err
+		}
+		role := claude.Recognize(stat.Comm, a.fs().Exe(pid), args)
+		chain = append(chain, Process{PID: pid, Name: stat.Comm, Claude: role != claude.Stranger, Background: role == claude.Service})
+		pid = stat.Parent
+	}
+	return chain, nil
+}
