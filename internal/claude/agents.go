@@ -109,17 +109,18 @@ func (s Sessions) read(v any, path ...string) bool {
 	return err == nil && json.Unmarshal(data, v) == nil
 }
 
-// Peek reads the file that a running session keeps about itself, which costs
-// a thousandth of List.
-func (s Sessions) Peek(match func(Agent) bool) (Agent, bool) {
+// Running reads the files that running sessions keep about themselves, which
+// costs a thousandth of List.
+func (s Sessions) Running() []Agent {
+	var agents []Agent
 	entries, _ := os.ReadDir(filepath.Join(ConfigDir(s.Env), "sessions"))
 	for _, entry := range entries {
 		var a Agent
-		if strings.HasSuffix(entry.Name(), ".json") && s.read(&a, "sessions", entry.Name()) && match(a) && proc.Alive(a.PID) {
-			return a, true
+		if strings.HasSuffix(entry.Name(), ".json") && s.read(&a, "sessions", entry.Name()) && proc.Alive(a.PID) {
+			agents = append(agents, a)
 		}
 	}
-	return Agent{}, false
+	return agents
 }
 
 // Detail is the daemon's own account of why a session stopped or waits.

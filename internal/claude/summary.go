@@ -49,6 +49,8 @@ type Summary struct {
 	Problem *fault.Error
 	// Interrupting excuses the abort of the current turn.
 	Interrupting bool
+	// Aborted is true if the last turn ended so.
+	Aborted bool
 
 	messageID, apiError string
 }
@@ -130,10 +132,9 @@ func (s *Summary) result(e *Event) {
 			s.Denials = append(s.Denials, d)
 		}
 	}
-	excused := s.Interrupting && strings.HasPrefix(e.TerminalReason, "aborted")
-	s.Interrupting = false
+	s.Aborted, s.Interrupting = s.Interrupting && strings.HasPrefix(e.TerminalReason, "aborted"), false
 	switch {
-	case excused:
+	case s.Aborted:
 	case e.IsError != nil && *e.IsError || strings.HasPrefix(e.Subtype, "error"):
 		s.Problem = cmp.Or(s.Problem, s.diagnose(e))
 	default:

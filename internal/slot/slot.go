@@ -132,7 +132,7 @@ func Blocked(c Claim, holders []Entry) *Full {
 		if len(full.Holders) < limit.Max {
 			continue
 		}
-		if full.markNested(c.Ancestors); full.Nested {
+		if full.MarkNested(c.Ancestors); full.Nested {
 			return full
 		}
 		if first == nil {
@@ -142,7 +142,8 @@ func Blocked(c Claim, holders []Entry) *Full {
 	return first
 }
 
-func (f *Full) markNested(ancestors []string) {
+// MarkNested sets Nested if waiting would be for the ancestors alone.
+func (f *Full) MarkNested(ancestors []string) {
 	own := 0
 	for _, id := range f.Holders {
 		if slices.Contains(ancestors, id) {

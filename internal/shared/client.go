@@ -1,0 +1,124 @@
+// Package shared keeps slots and bank documents on a Redis or Valkey server,
+// for all the machines that use one account.
+package shared
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+
+	"github.com/chokepoint-cli/chokepoint/internal/config"
+	"github.com/chokepoint-cli/chokepoint/internal/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+const (
+	defaultLease = 30 * time.Second
+	// answerWait bounds one exchange, connecting included.
+	answerWait = 2 * time.Second
+)
+
+// Config is the [shared] table.
+type Config struct {
+	URL       string          `toml:"url"`
+	URLEnv    string          `toml:"url_env"`
+	Namespace string          `toml:"namespace"`
+	Lease     config.Duration `toml:"lease"`
+}
+
+// Validate checks the table.
+func (c *Config) Validate() error {
+	switch {
+	case (c.URL == "") == (c.URLEnv == ""):
+		return errors.New("shared: give one of url and url_env")
+	case c.URLEnv != "" && !envvar.ValidName(c.URLEnv):
+		return errors.New("shared.url_env: must be the name of a variable, not the URL")
+	case c.Lease != 0 && time.Duration(c.Lease) < time.Second:
+		return errors.New("shared.lease: must be at least 1s")
+	case strings.ContainsAny(c.Namespace, "{}"):
+		return errors.New("shared.namespace: cannot hold braces")
+	}
+	return nil
+}
+
+// Client talks to the server. It is a slot.Pool and a preflight.Store.
+type Client struct {
+	// Address is the server's host and port, fit for a message.
+	Address   string
+	Namespace string
+	Lease     time.Duration
+	Password  string
+	pool      *redis.Pool
+}
+
+// Open prepares a client; it connects when first used.
+func (c *Config) Open(env envvar.Env) (*Client, error) {
+	raw := strings.TrimSpace(cmp.Or(c.URL, env[c.URLEnv]))
+	if raw == "" {
+		return nil, fault.New(fault.Config, "shared.url_env names %s, which is not set; export the server's URL in it", c.URLEnv)
+	}
+	// The parser's own errors quote the URL, password and all.
+	u, err := url.Parse(raw)
+	if err != nil || u.Scheme != "redis" && u.Scheme != "rediss" || u.Host == "" || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
+		return nil, fault.New(fault.Config, "the [shared] URL is not of the form redis://[user:password@]host:port/db or rediss://...; percent-encode a password's punctuation")
+	}
+	client := &Client{Address: u.Host, Namespace: cmp.Or(c.Namespace, "default"), Lease: cmp.Or(time.Duration(c.Lease), defaultLease)}
+	if client.Password, _ = u.User.Password(); client.Password == "" {
+		client.Password = u.User.Username() // redis://secret@host
+	}
+	client.pool = &redis.Pool{MaxIdle: 2, IdleTimeout: time.Minute, DialContext: func(ctx context.Context) (redis.Conn, error) {
+		return redis.DialURLContext(ctx, raw, redis.DialReadTimeout(answerWait), redis.DialWriteTimeout(answerWait), redis.DialTLSHandshakeTimeout(answerWait))
+	}}
+	return client, nil
+}
+
+func (c *Client) key(name string) string { return "chokepoint:{" + c.Namespace + "}:" + name }
+
+// with runs one exchange. Its error is a refusal: there is no local fallback.
+func (c *Client) with(ctx context.Context, wait time.Duration, exchange func(context.Context, redis.Conn) error) error {
+	limited, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	conn, err := c.pool.GetContext(limited)
+	if err == nil {
+		defer conn.Close()
+		err = exchange(limited, conn)
+	}
+	if err == nil {
+		return nil
+	} else if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	var secrets text.Secrets
+	secrets.Add(c.Password)
+	cause := secrets.Mask(err.Error())
+	if strings.HasPrefix(cause, "WRONGPASS") || strings.HasPrefix(cause, "NOAUTH") || strings.HasPrefix(cause, "NOPERM") {
+		return fault.New(fault.Config, "the shared server %s refused us: %s; check the [shared] URL", c.Address, cause)
+	}
+	return fault.New(fault.Cap, "the shared server %s is unreachable: %s; try again later", c.Address, cause)
+}
+
+func (c *Client) do(ctx context.Context, command string, args ...any) (reply any, err error) {
+	err = c.with(ctx, answerWait, func(ctx context.Context, conn redis.Conn) (err error) {
+		reply, err = redis.DoContext(conn, ctx, command, args...)
+		return err
+	})
+	return reply, err
+}
+
+// Ping checks the connection, and returns the server's eviction policy.
+func (c *Client) Ping(ctx context.Context) (eviction string, err error) {
+	info, err := redis.String(c.do(ctx, "INFO", "memory"))
+	if err != nil || strings.Contains(info, "\nmaxmemory:0\r") {
+		return "", err
+	}
+	_, policy, _ := strings.Cut(info, "maxmemory_policy:")
+	_, err = fmt.Sscan(policy, &eviction)
+	return eviction, err
+}
