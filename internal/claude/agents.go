@@ -46,6 +46,12 @@ type Agent struct {
 // the daemon restarts a worker that was killed.
 func (a Agent) Live() bool { return a.PID != 0 || a.State == "working" }
 
+// Is reports whether a is the background session with the short id or, if
+// that was never learnt, a live one with the name.
+func (a Agent) Is(id, name string) bool {
+	return a.ID != "" && (a.ID == id || id == "" && a.Name == name && a.Live())
+}
+
 // Sessions reaches the sessions of one profile.
 type Sessions struct {
 	Program string

@@ -12,6 +12,7 @@ type CommandLine struct {
 	// NoSession is true for --help, --version and the subcommands.
 	NoSession      bool
 	PermissionMode string
+	AllowedTools   []string
 	Settings       []string
 	AddDirs        []string
 	// Files are named by flags whose content goes to the model.
@@ -85,6 +86,8 @@ func (c *CommandLine) option(flag, value string) {
 	case flag == "--settings":
 		c.Settings = append(c.Settings, value)
 		c.Bypass = c.Bypass || strings.Contains(value, `"bypassPermissions"`)
+	case flag == "--allowedTools", flag == "--allowed-tools":
+		c.AllowedTools = append(c.AllowedTools, value)
 	case flag == "--add-dir":
 		c.AddDirs = append(c.AddDirs, value)
 	case slices.Contains(fileFlags, flag):

@@ -109,13 +109,3 @@ func pinProxies(pins, env envvar.Env) {
 		}
 	}
 }
-
-// Blank pins to the empty string, which the CLI takes as unset, each of
-// names that the overlay does not set already.
-func (s *Settings) Blank(names []string) {
-	for _, name := range names {
-		if _, set := s.Env[name]; !set {
-			s.Env[name] = ""
-		}
-	}
-}

@@ -31,7 +31,7 @@ type Settings struct {
 	Env         envvar.Env
 	top         object
 	permissions object
-	deny        []string
+	allow, deny []string
 }
 
 // NewSettings returns an empty document.
@@ -48,8 +48,10 @@ func ParseSettings(data []byte) (*Settings, error) {
 	if raw := s.top["permissions"]; raw != nil && (json.Unmarshal(raw, &s.permissions) != nil || s.permissions == nil) {
 		return nil, errors.New(`has a "permissions" that is not an object`)
 	}
-	if raw := s.permissions["deny"]; raw != nil && json.Unmarshal(raw, &s.deny) != nil {
-		return nil, errors.New(`has a "permissions.deny" that is not a list of strings`)
+	for key, rules := range map[string]*[]string{"allow": &s.allow, "deny": &s.deny} {
+		if raw := s.permissions[key]; raw != nil && json.Unmarshal(raw, rules) != nil {
+			return nil, fmt.Errorf(`has a "permissions.%s" that is not a list of strings`, key)
+		}
 	}
 	s.Env = envBlock(s.top["env"])
 	return s, nil
@@ -139,12 +141,18 @@ func (s *Settings) Permissions() string {
 
 // DenyReads keeps the file tools and @ mentions out of absolute paths.
 func (s *Settings) DenyReads(paths []string) {
-	// Rules are gitignore patterns, in which // begins an absolute path.
-	escape := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`)
 	for _, path := range paths {
-		pattern := "/" + strings.TrimSuffix(escape.Replace(path), "/")
-		s.deny = append(s.deny, fmt.Sprintf("Read(%s/**)", pattern))
+		s.deny = append(s.deny, readRule(path))
 	}
+}
+
+// AllowReads lets the file tools read a folder outside the working directory.
+func (s *Settings) AllowReads(dir string) { s.allow = append(s.allow, readRule(dir)) }
+
+// A rule holds a gitignore pattern, in which // begins an absolute path.
+func readRule(path string) string {
+	escape := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`)
+	return fmt.Sprintf("Read(/%s/**)", strings.TrimSuffix(escape.Replace(path), "/"))
 }
 
 // ForWorker lets a worker's session take messages on its inbox socket. With
@@ -178,8 +186,10 @@ func (s *Settings) ForLane() {
 // JSON encodes the document.
 func (s *Settings) JSON() []byte {
 	top, permissions := maps.Clone(s.top), maps.Clone(s.permissions)
-	if len(s.deny) > 0 {
-		permissions.set("deny", s.deny)
+	for key, rules := range map[string][]string{"allow": s.allow, "deny": s.deny} {
+		if len(rules) > 0 {
+			permissions.set(key, rules)
+		}
 	}
 	if len(permissions) > 0 {
 		top.set("permissions", permissions)

@@ -45,6 +45,8 @@ type Summary struct {
 	Usage         Usage
 	APIDurationMS int64
 	RateLimit     *RateLimit
+	// Overage is true once any request was paid for as extra usage.
+	Overage bool
 	// Problem is the first thing that cut a turn short.
 	Problem *fault.Error
 	// Interrupting excuses the abort of the current turn.
@@ -75,7 +77,7 @@ func (s *Summary) Add(e *Event) {
 		s.InTurn = true
 		s.assistant(e)
 	case e.Type == TypeRateLimit && e.RateLimit != nil:
-		s.RateLimit = e.RateLimit
+		s.RateLimit, s.Overage = e.RateLimit, s.Overage || e.RateLimit.Overage
 	case e.Type == TypeResult:
 		s.result(e)
 	}
@@ -178,7 +180,9 @@ func (s *Summary) diagnose(e *Event) *fault.Error {
 	case e.APIStatus == http.StatusTooManyRequests || e.APIStatus == statusOverloaded:
 		return fault.New(fault.RateLimit, "the provider is busy: %s; try again later", said)
 	}
-	return fault.New(fault.APIError, "the run ended in an error: %s", said)
+	problem := fault.New(fault.APIError, "the run ended in an error: %s", said)
+	problem.Transient = s.apiError == "server_error" || e.APIStatus >= http.StatusInternalServerError
+	return problem
 }
 
 const statusOverloaded = 529

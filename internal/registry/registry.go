@@ -77,19 +77,21 @@ func (r Registry) Read(id string) (*Row, error) {
 	return row, nil
 }
 
-// Abandon closes the record of a run whose supervisor died.
-func (r Registry) Abandon(id string) {
+// Abandon closes the record of a run whose supervisor died, and returns it.
+// It is nil if there is none to read.
+func (r Registry) Abandon(id string) *Row {
 	_ = os.Remove(r.path("live", "."+id+rowSuffix+".tmp")) // it may have died mid-write
 	row, err := r.Read(id)
 	if errors.Is(err, fs.ErrNotExist) {
 		_ = os.RemoveAll(r.RunPath(id)) // it died before the launch
 	}
 	if r.DropSecrets(id); err != nil || row.Status.Ended() {
-		return
+		return row
 	}
 	row.Undelivered = r.Journal(id).Undelivered()
 	row.End(Interrupted, fault.New(fault.Signal, "the run's supervisor ended without a verdict: it was killed, or the machine went down"))
 	_ = r.Write(row) // a row that cannot be closed must not block the next run
+	return row
 }
 
 // DropSecrets removes the files that a background session needed while it lived.

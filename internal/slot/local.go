@@ -187,7 +187,7 @@ func (l *Local) grant(c Claim) (Ticket, error) {
 func (l *Local) Rename(id, name string) error {
 	return l.locked(context.Background(), func(holders []Entry, _ []string) error {
 		key := NamePrefix + Key(name)
-		if full := Blocked(Claim{ID: id, Limits: []Limit{{key, 1}}}, holders); full != nil {
+		if full := Blocked(Claim{Replaces: id, Limits: []Limit{{key, 1}}}, holders); full != nil {
 			return full
 		}
 		c, ok := readClaim(l.claimPath(id))

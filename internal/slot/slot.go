@@ -25,6 +25,7 @@ const (
 const (
 	RolePrefix     Key = "role:"
 	NamePrefix     Key = "name:"
+	ReservedPrefix Key = "reserved:"
 	SessionPrefix  Key = "session:"
 	ArtifactPrefix Key = "artifact:"
 	// InsidePrefix marks a folder that has a claimed artifact below it.
@@ -125,7 +126,7 @@ func Blocked(c Claim, holders []Entry) *Full {
 	for _, limit := range c.Limits {
 		full := &Full{Limit: limit}
 		for _, h := range holders {
-			if h.ID != c.Replaces && h.ID != c.ID && slices.Contains(h.Holds, limit.Key) {
+			if h.ID != c.Replaces && slices.Contains(h.Holds, limit.Key) {
 				full.Holders = append(full.Holders, h.ID)
 			}
 		}

@@ -13,6 +13,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/chokepoint-cli/chokepoint/internal/state"
 )
 
 // The shutdown budget: Grace for the child, sweepGrace and sweepKill for its
@@ -38,6 +40,13 @@ type Spec struct {
 	Kind  Kind
 }
 
+// Share gives the child a private file, and returns the path by which it reads it.
+func (s *Spec) Share(p *state.Private) string {
+	const firstExtra = 3
+	s.Files = append(s.Files, p.File())
+	return p.Path(firstExtra + len(s.Files) - 1)
+}
+
 // Kind says how closely a child is tied to this process.
 type Kind int
 
@@ -46,8 +55,8 @@ const (
 	Job Kind = iota
 	// Foreground is a Job that shares our process group, to own the terminal.
 	Foreground
-	// Supervisor is another chokepoint, which cleans up after itself.
-	Supervisor
+	// Launcher answers for its own descendants, which are left alone.
+	Launcher
 	// Detached has its own session, and is meant to outlive this process.
 	Detached
 )
@@ -177,7 +186,9 @@ func (p *Process) Stop(grace time.Duration) Exit {
 	select {
 	case <-p.exited:
 	default:
-		known = family.below(p.PID)
+		if p.kind <= Foreground {
+			known = family.below(p.PID)
+		}
 		p.Signal(syscall.SIGTERM)
 		p.Signal(syscall.SIGCONT)
 		select {

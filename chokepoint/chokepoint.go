@@ -1,0 +1,175 @@
+// Package chokepoint runs Claude Code through every gate and proves the result.
+//
+// One-shot runs, workers and batch tasks all take the one path of
+// [Dispatcher.Dispatch]: seam guard, policy, lane, egress, slot and bank, each
+// of which can refuse; then the launch, supervision, the check of the declared
+// evidence, and the record.
+package chokepoint
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/host"
+	"github.com/chokepoint-cli/chokepoint/internal/state"
+	"github.com/chokepoint-cli/chokepoint/lane"
+	"github.com/chokepoint-cli/chokepoint/seamguard"
+)
+
+// Dispatch runs req in this process's environment. See [Dispatcher.Dispatch].
+func Dispatch(ctx context.Context, req Request) (Record, error) {
+	return (&Dispatcher{Environ: os.Environ()}).Dispatch(ctx, req)
+}
+
+// Dispatcher runs requests in one environment. It reads the config file once,
+// and is for one goroutine at a time.
+type Dispatcher struct {
+	Environ  []string
+	Ancestry seamguard.Ancestry
+	// Adopt makes this whole process the reaper of orphans, which on Linux lets
+	// a run end descendants that have left its process group. The process must
+	// then start no children of its own.
+	Adopt bool
+	// Self is the path of the chokepoint binary. With it, a background worker
+	// feeds the bank through its status line.
+	Self string
+
+	// The callbacks may be nil.
+	Warn       func(message string)
+	OnLaunch   func(Launch)
+	OnProgress func(Progress)
+
+	host   *host.Host
+	warned map[string]bool
+	// What Check has learnt, which a batch would ask for each task.
+	gates      map[string]*lane.Gate
+	validated  map[string]error
+	allSeams   []string
+	seamDetail string
+}
+
+type gate struct {
+	name string
+	pass func(*run, context.Context) (detail string, err error)
+}
+
+// The gates, in order. Those in vetting depend on the request alone; those in
+// admission on what else is running.
+var (
+	vetting = []gate{
+		{"seam", (*run).guardSeams},
+		{"policy", (*run).applyPolicy},
+		{"lane", (*run).resolveLane},
+		{"egress", (*run).checkEgress},
+		{"settings", (*run).pinSettings},
+	}
+	admission = []gate{
+		{"slot", (*run).takeSlot},
+		{"bank", (*run).checkBank},
+	}
+)
+
+// Dispatch runs req to its end. The error is nil only if the run completed,
+// which for a run with evidence means that the evidence holds; otherwise it is
+// an [*Error]. A refusal starts nothing and returns a Record with no ID.
+// Ending ctx stops the run.
+func (d *Dispatcher) Dispatch(ctx context.Context, req Request) (Record, error) {
+	r, ctx := d.newRun(ctx, req)
+	defer r.release()
+	err := r.pass(ctx, vetting, admission)
+	if err == nil {
+		err = r.prepare(ctx)
+	}
+	if err != nil {
+		refusal := r.refusal(err)
+		state.Locate(envvar.Parse(d.Environ)).LogRefusal(refusal, req.Role, req.Ticket)
+		return Record{}, refusal
+	}
+	end := r.supervise(ctx)
+	status, problem := r.judge(ctx, end)
+	return r.record(end, status, problem)
+}
+
+// Plan asks each gate until one refuses. It starts no job, takes no slot and
+// spends nothing. The error is the refusal that Dispatch would give.
+func (d *Dispatcher) Plan(ctx context.Context, req Request) (Plan, error) {
+	r, ctx := d.newRun(ctx, req)
+	defer r.release()
+	r.dry = true
+	err := r.pass(ctx, vetting, admission)
+	plan := Plan{Gates: r.verdicts}
+	if r.route != nil {
+		plan.Stripped = r.route.Stripped
+	}
+	if err != nil {
+		return plan, r.refusal(err)
+	}
+	options := r.options()
+	if options.Settings = "<pinned settings>"; r.servers != nil {
+		options.MCPConfig = "<MCP servers>"
+	}
+	plan.Argv = append([]string{r.program}, options.Args()...)
+	return plan, nil
+}
+
+// Check returns all that is wrong with req itself, whatever the slots and the
+// bank may say when it runs. It leaves the prompt in req.Prompt, if that came
+// from req.PromptFrom.
+func (d *Dispatcher) Check(ctx context.Context, req *Request) []*Error {
+	r, ctx := d.newRun(ctx, *req)
+	defer r.release()
+	r.dry = true
+	err := r.pass(ctx, vetting)
+	req.Prompt, req.PromptFrom = r.req.Prompt, nil
+	if joined, ok := errors.AsType[faults](err); ok {
+		return []*Error(joined)
+	} else if err != nil {
+		return []*Error{r.refusal(err)}
+	}
+	return nil
+}
+
+// pass takes the run through the gates, and stops at the first that refuses.
+func (r *run) pass(ctx context.Context, stages ...[]gate) error {
+	for _, stage := range stages {
+		for _, g := range stage {
+			detail, err := g.pass(r, ctx)
+			if ctx.Err() != nil {
+				err = stopCause(ctx)
+			}
+			if err != nil {
+				r.verdicts = append(r.verdicts, GateVerdict{g.name, false, r.refusal(err).Message})
+				return err
+			}
+			r.verdicts = append(r.verdicts, GateVerdict{g.name, true, detail})
+		}
+	}
+	return nil
+}
+
+func (r *run) refusal(err error) *Error {
+	refusal := *fault.From(host.StateError(err), fault.Config)
+	refusal.Message = r.secrets.Mask(refusal.Message)
+	return &refusal
+}
+
+func stopCause(ctx context.Context) *Error {
+	if errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
+		return fault.New(fault.Timeout, "the caller's deadline passed")
+	}
+	return fault.From(context.Cause(ctx), fault.Signal)
+}
+
+// warn says each thing once, however many requests give cause.
+func (d *Dispatcher) warn(message string) {
+	if d.Warn != nil && !d.warned[message] {
+		d.warned[message] = true
+		d.Warn(message)
+	}
+}
+
+func (r *run) isWorker() bool { return r.req.Shape != claude.Print }

@@ -1,0 +1,102 @@
+package chokepoint
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/host"
+	"github.com/chokepoint-cli/chokepoint/lane"
+)
+
+func (r *run) guardSeams(context.Context) (string, error) {
+	if r.seamDetail == "" {
+		report, err := host.Guard(envvar.Parse(r.Environ), r.Ancestry, "").Check()
+		if err != nil {
+			return "", err
+		}
+		r.seamDetail = host.Describe(report)
+	}
+	return r.seamDetail, nil
+}
+
+func (r *run) resolveLane(context.Context) (_ string, err error) {
+	if r.route, err = r.host.Route(r.req.Lane, r.req.Profile); err != nil {
+		return "", err
+	}
+	r.secrets = r.host.Secrets(r.route)
+	r.secrets.Add(slices.Collect(maps.Values(r.req.Env))...)
+	r.servers.AddSecrets(&r.secrets)
+	switch {
+	case r.route.Name == lane.Native:
+		r.row.Requested.Profile = r.route.ChildEnv.Get(envvar.ClaudeConfigDir)
+	case r.req.Shape == Background:
+		return "", fault.New(fault.Lane, "--headless is for the native lane only: Claude Code's daemon would drop lane %s's endpoint; use claude-headless", r.route.Name)
+	}
+	if r.isWorker() && r.route.Bank == lane.BankUSD {
+		return "", fault.New(fault.Lane, `lane %s has a daily ceiling, which Claude Code can keep in one-shot runs only; use claude-headless, or set bank = "none" for the lane`, r.route.Name)
+	}
+	return fmt.Sprintf("%s (provider %s)", r.route.Name, r.route.Provider), nil
+}
+
+func (r *run) checkEgress(context.Context) (_ string, err error) {
+	if !r.route.Gated() {
+		return "Anthropic is not gated", nil
+	}
+	// A remembered answer is good enough to vet a batch, and never to launch.
+	if r.gate = r.gates[r.route.Name]; r.gate == nil || !r.dry {
+		if r.gate, err = r.route.Gate(); err != nil {
+			return "", err
+		}
+		r.gates[r.route.Name] = r.gate
+	}
+	req := &r.req
+	x := lane.Exposure{
+		Dirs: append([]string{req.Worktree, req.Cwd}, req.AddDirs...), Reviewed: req.Reviewed, Snapshot: req.Worktree,
+		Files: slices.DeleteFunc([]string{req.PromptFile, req.SystemPromptFile, req.AppendSystemPromptFile, req.SchemaFile}, func(p string) bool { return p == "" }),
+	}
+	for _, s := range r.skills {
+		x.Files = append(x.Files, s.Location, filepath.Dir(s.Location))
+	}
+	x.Files = append(x.Files, host.Redirected(req.PromptFrom)...)
+	if req.Shape == Headed { // its prompt cannot be made literal
+		x.Dirs = append(x.Dirs, r.host.Mentioned(r.prompt, req.Cwd)...)
+	}
+	if r.findings, err = r.gate.Check(x); err != nil {
+		return "", err
+	}
+	r.settings.DenyReads(r.gate.Forbidden(r.findings))
+	var answers []string
+	for _, f := range r.findings {
+		answers = append(answers, fmt.Sprintf("%s is %s: %s", f.Path, f.Corpus, f.Verdict))
+	}
+	return strings.Join(answers, "; "), nil
+}
+
+func (r *run) pinSettings(ctx context.Context) (_ string, err error) {
+	if r.program, err = r.route.Program(); err != nil {
+		return "", err
+	}
+	overridden := r.route.Pin(r.settings, r.req.Cwd)
+	for _, warning := range overridden {
+		r.note("%s", warning)
+	}
+	for _, s := range r.skills {
+		r.settings.AllowReads(filepath.Dir(s.Location))
+	}
+	// In the overlay too, or a project's settings would outrank them.
+	maps.Copy(r.settings.Env, r.req.Env)
+	if r.req.Settings != "" {
+		if _, known := r.validated[r.req.Settings]; !known || !r.dry {
+			r.validated[r.req.Settings] = host.ValidateSettings(ctx, r.route, r.settings)
+		}
+		err = r.validated[r.req.Settings]
+	}
+	return cmp.Or(strings.Join(overridden, "; "), "endpoint, proxy, CAs and credential are pinned"), err
+}

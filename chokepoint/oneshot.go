@@ -1,0 +1,263 @@
+package chokepoint
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/inbox"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/state"
+	"github.com/chokepoint-cli/chokepoint/internal/supervise"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+// lingerGrace is how long a CLI that has given its result may stay.
+const lingerGrace = 5 * time.Second
+
+// child is a session whose CLI is our own child process.
+type child struct {
+	spec    supervise.Spec
+	process *supervise.Process
+}
+
+// newChild hands the CLI its slot, so that it stays held while either of us
+// lives, and its settings and servers in private files.
+func (r *run) newChild(options claude.Options) (child, error) {
+	env := maps.Clone(r.route.ChildEnv)
+	maps.Copy(env, r.req.Env)
+	maps.Copy(env, r.ownVariables())
+	spec := supervise.Spec{Path: r.program, Env: env.List(), Dir: r.req.Cwd, Files: []*os.File{r.ticket.File()}}
+	share := func(data []byte) (string, error) {
+		private, err := state.NewPrivate(data)
+		if err != nil {
+			return "", err
+		}
+		r.onRelease(private.Close)
+		return spec.Share(private), nil
+	}
+	var err error
+	if options.Settings, err = share(r.settings.JSON()); err == nil && r.servers != nil {
+		options.MCPConfig, err = share(r.servers.JSON())
+	}
+	spec.Args = options.Args()
+	return child{spec: spec}, err
+}
+
+func (c *child) launch(r *run) *Error {
+	var err error
+	if c.process, err = supervise.Start(c.spec); err != nil {
+		return fault.New(fault.NoClaude, "cannot start %s: %v", r.program, text.Cause(err))
+	}
+	r.mu.Lock()
+	r.running(c.process.PID)
+	r.mu.Unlock()
+	r.announce(c.spec.Args, "")
+	return nil
+}
+
+func (c *child) exited() <-chan struct{} { return c.process.Exited() }
+
+func (c *child) end(grace time.Duration) supervise.Exit {
+	if c.process == nil {
+		return supervise.Exit{Code: fault.ExitNoClaude}
+	}
+	return c.process.Stop(grace)
+}
+
+// oneShot is claude -p.
+type oneShot struct {
+	child
+	r              *run
+	stream         claude.Stream
+	events, stderr *registry.Log
+	tail           supervise.Tail
+	heard          atomic.Int64 // when it last printed, as a time.Duration since the launch
+
+	// A named run keeps stdin open for callbacks. Under r.mu:
+	input   chan []byte // nil once closed
+	turn    string      // the uuid of the message being answered, or ""
+	answers int
+	batch   *inbox.Batch
+	acks    map[string]chan bool
+}
+
+func (r *run) newOneShot() (session, error) {
+	options := r.options()
+	c, err := r.newChild(options)
+	if err != nil {
+		return nil, err
+	}
+	s := &oneShot{child: c, r: r, acks: map[string]chan bool{}}
+	s.events, s.stderr = r.host.Registry.Log(r.id, registry.EventsFile, r.secrets), r.host.Registry.Log(r.id, registry.StderrFile, r.secrets)
+	r.onRelease(func() { s.events.Close(); s.stderr.Close() })
+	s.stream = claude.Stream{Handle: s.handle, Wants: claude.Summarized, Log: s.events}
+	s.spec.Stdout, s.spec.Stderr = s, io.MultiWriter(s.stderr, &s.tail)
+	if s.spec.Stdin = strings.NewReader(r.prompt); options.StreamInput {
+		s.turn = uuid.NewString()
+		s.input = make(chan []byte, 16)
+		s.input <- claude.UserLine(s.turn, r.prompt, r.literal())
+		s.spec.Stdin = &lines{next: s.input}
+	}
+	if r.req.Name == "" {
+		s.closeInput()
+	}
+	return s, nil
+}
+
+// lines reads from a channel, so that sending never waits for the CLI.
+type lines struct {
+	next <-chan []byte
+	rest []byte
+}
+
+func (l *lines) Read(p []byte) (int, error) {
+	if len(l.rest) == 0 {
+		var open bool
+		if l.rest, open = <-l.next; !open {
+			return 0, io.EOF
+		}
+	}
+	n := copy(p, l.rest)
+	l.rest = l.rest[n:]
+	return n, nil
+}
+
+func (s *oneShot) closeInput() {
+	if s.input != nil {
+		close(s.input)
+		s.input = nil
+	}
+}
+
+func (s *oneShot) start(context.Context) *Error { return s.launch(s.r) }
+
+// Write takes the CLI's stdout.
+func (s *oneShot) Write(p []byte) (int, error) {
+	s.heard.Store(int64(time.Since(s.r.started)))
+	_, _ = s.events.Write(p) // a Log keeps its error for later
+	return s.stream.Write(p)
+}
+
+func (s *oneShot) handle(e *claude.Event) {
+	r := s.r
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.summary.Add(e)
+	ours := e.Type == claude.TypeLifecycle && e.Command == s.turn
+	answered := r.summary.Answers > s.answers || ours && e.State == "completed"
+	if s.batch != nil && (answered || ours && e.State == "started") {
+		r.box.Confirm(s.batch)
+		s.batch = nil
+	}
+	if answered {
+		s.turn, s.answers = "", r.summary.Answers
+	}
+	if ack := s.acks[e.Response.RequestID]; ack != nil && len(ack) == 0 {
+		ack <- e.Response.OK()
+	}
+	r.rouse()
+}
+
+func (s *oneShot) step(context.Context) (bool, *Error) {
+	r := s.r
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	sum, elapsed := &r.summary, time.Since(r.started)
+	if r.OnProgress != nil {
+		r.OnProgress(Progress{Elapsed: elapsed, Turn: sum.Replies, Tool: sum.Tool, CostUSD: *cmp.Or(sum.CostUSD, new(0.0))})
+	}
+	if s.input != nil {
+		s.deliver()
+	}
+	switch silent := elapsed - time.Duration(s.heard.Load()); {
+	// The CLI counts turns afresh for each message, and callbacks must not buy more.
+	case r.box != nil && sum.Answers > 0 && sum.InTurn && sum.Replies > r.req.MaxTurns:
+		return true, fault.New(fault.MaxTurns, "the run and its callbacks used all %d turns; raise --max-turns", r.req.MaxTurns)
+	case s.input == nil && sum.Answers > 0 && !sum.InTurn && sum.Background == 0 && silent > min(lingerGrace, r.req.IdleTimeout):
+		r.note("claude stayed up after its result, and was stopped")
+		return true, nil
+	case silent > r.req.IdleTimeout:
+		return true, fault.New(fault.Idle, "claude printed nothing for %s; raise --idle-timeout if its tools take that long", text.Span(r.req.IdleTimeout))
+	}
+	return false, nil
+}
+
+// deliver starts the next turn once the last has ended, or closes stdin when
+// nothing is left to say. Messages wait here, not in the CLI, so that their
+// order and fate are known and an interrupt cannot reach a later turn.
+func (s *oneShot) deliver() {
+	r, sum := s.r, &s.r.summary
+	if s.turn != "" || sum.InTurn || len(s.acks) > 0 {
+		r.box.Busy()
+		return
+	}
+	if sum.Problem != nil || sum.Replies >= r.req.MaxTurns {
+		r.box.Refuse()
+		s.closeInput()
+	} else if s.batch = r.box.Take(); s.batch != nil {
+		s.turn, sum.Interrupting = uuid.NewString(), false
+		s.input <- claude.UserLine(s.turn, s.batch.Content, true)
+	} else if sum.Background == 0 && r.box.Finish() {
+		s.closeInput()
+	}
+}
+
+func (s *oneShot) interrupt(accept func() error) error {
+	r, id, ack := s.r, uuid.NewString(), make(chan bool, 1)
+	r.mu.Lock()
+	err := inbox.ErrEnded
+	if len(s.input) >= cap(s.input)-1 && s.input != nil {
+		err = errors.New("claude is not reading its input; stop the run instead")
+	} else if s.input != nil {
+		err = accept()
+	}
+	if err == nil {
+		s.acks[id], r.summary.Interrupting = ack, true
+		s.input <- claude.ControlLine(id, claude.Interrupt)
+	}
+	r.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	acknowledged := false
+	select {
+	case acknowledged = <-ack:
+	case <-time.After(inbox.StallLimit):
+	}
+	r.mu.Lock()
+	delete(s.acks, id)
+	r.mu.Unlock()
+	if r.rouse(); !acknowledged {
+		return errors.New("claude did not acknowledge the interrupt; the message stays queued for the end of the turn")
+	}
+	return nil
+}
+
+func (s *oneShot) stop(grace time.Duration) supervise.Exit {
+	exit := s.end(grace)
+	r := s.r
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s.closeInput()
+	for _, ack := range s.acks {
+		if len(ack) == 0 {
+			ack <- false
+		}
+	}
+	if err := s.events.Close(); err != nil {
+		r.note("the event log is incomplete: %v", err)
+	}
+	r.stderr = r.secrets.Mask(s.tail.String())
+	return exit
+}

@@ -1,0 +1,265 @@
+package chokepoint
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/evidence"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/host"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/state"
+	"github.com/chokepoint-cli/chokepoint/internal/supervise"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+// judge decides the status. The problem of a completed run is one that the
+// caller chose to accept.
+func (r *run) judge(ctx context.Context, end ending) (registry.Status, *Error) {
+	missing := r.checkFreshness()
+	r.row.ArtifactCheck = &registry.Check{Path: r.row.Artifact, Verdict: registry.Pass, CheckedAt: state.Now()}
+	cutShort, denied := r.cutShort(end), r.denied()
+	if missing != nil || r.req.ExpectReply && (cutShort != nil || denied != nil || end.stopped != nil) {
+		r.row.ArtifactCheck.Verdict = registry.Fail
+	} else if !r.declaresEvidence() {
+		r.row.ArtifactCheck.Verdict = registry.Undeclared
+	}
+	switch {
+	case end.stopped != nil && (stopStatus(end.stopped) != registry.Incomplete || r.row.Verdict() != registry.Fail):
+		return stopStatus(end.stopped), end.stopped
+	case r.row.Verdict() == registry.Fail:
+		return registry.ArtifactMissing, cmp.Or(end.stopped, cutShort, denied, missing)
+	case cutShort != nil && (slices.Contains(r.req.FailOn, host.FailOnError) || end.exit.Signal != 0 && cutShort.Reason == fault.NoResult):
+		return registry.Incomplete, cutShort
+	case denied != nil && slices.Contains(r.req.FailOn, host.FailOnDenial):
+		return registry.Incomplete, denied
+	}
+	if failed := r.verify(ctx); ctx.Err() != nil {
+		return stopStatus(stopCause(ctx)), stopCause(ctx)
+	} else if failed != nil {
+		return registry.VerifyFailed, failed
+	}
+	return registry.Completed, cmp.Or(cutShort, denied)
+}
+
+func stopStatus(cause *Error) registry.Status {
+	switch cause.Reason {
+	case fault.Timeout, fault.Idle:
+		return registry.Timeout
+	case fault.Signal, fault.Lease:
+		return registry.Interrupted
+	}
+	return registry.Incomplete
+}
+
+// cutShort is why the session did not finish its work, by its own account.
+func (r *run) cutShort(end ending) *Error {
+	s := &r.summary
+	switch {
+	case s.Problem != nil:
+		return r.route.Advise(s.Problem)
+	case r.isWorker() && (end.exit.Code != 0 || s.Tool != ""):
+		return fault.New(fault.NoResult, "the session ended in the middle of its work (exit %d); see chokepoint logs %s", end.exit.Code, r.id)
+	case r.isWorker():
+		return nil
+	case s.Answers == 0 || s.InTurn || s.Aborted:
+		said := text.Line(r.stderr[strings.LastIndexByte(r.stderr, '\n')+1:], 300)
+		return fault.New(fault.NoResult, "claude ended without a result (exit %d): %s", end.exit.Code, cmp.Or(said, "it said nothing on stderr"))
+	}
+	return nil
+}
+
+func (r *run) denied() *Error {
+	var tools []string
+	for _, d := range r.summary.Denials {
+		if tool := text.Line(cmp.Or(d.Tool, "a tool"), maxLabel); !slices.Contains(tools, tool) {
+			tools = append(tools, tool)
+		}
+	}
+	if len(tools) == 0 {
+		return nil
+	}
+	fix := "--allowed-tools " + strings.Join(tools, ",")
+	edits := !slices.ContainsFunc(tools, func(tool string) bool { return tool != "Write" && tool != "Edit" && tool != "NotebookEdit" })
+	if r.row.PermissionMode == "plan" {
+		fix = "another --permission-mode than plan"
+	} else if edits && r.row.PermissionMode == "acceptEdits" {
+		fix = "--add-dir for a folder outside " + r.req.Cwd + ", or " + fix
+	} else if edits {
+		fix = "--permission-mode acceptEdits, or " + fix
+	}
+	return fault.New(fault.Denied, "%s was denied under %s; allow it with %s", strings.Join(tools, " and "), r.row.PermissionMode, fix)
+}
+
+// checkFreshness returns the first declared evidence that is missing.
+func (r *run) checkFreshness() *Error {
+	for _, snapshot := range r.snapshots {
+		if err := snapshot.Check(); err != nil {
+			return fault.New(fault.NoEvidence, "the artifact %s %v; %s", snapshot.Path, err, r.whereElse(snapshot.Path, err))
+		}
+	}
+	switch s := &r.summary; {
+	case !r.req.ExpectReply:
+	case s.Turns == 0:
+		return fault.New(fault.NoEvidence, "the model never took a turn; a prompt that begins with / may have run as a local command")
+	case r.schema != "" && s.Structured == nil:
+		return fault.New(fault.Schema, "the model gave no structured output; ask for it in the prompt, or simplify --json-schema-file")
+	case r.schema == "" && strings.TrimSpace(s.Reply) == "":
+		return fault.New(fault.NoEvidence, "the model's reply was empty; see chokepoint logs %s", r.id)
+	}
+	return nil
+}
+
+// whereElse catches a relative artifact that the job wrote under its own folder.
+func (r *run) whereElse(path string, err error) string {
+	if here, _ := os.Getwd(); !errors.Is(err, evidence.ErrEmpty) {
+		relative, _ := filepath.Rel(here, path)
+		there := filepath.Join(r.req.Cwd, relative)
+		if info, err := os.Stat(there); err == nil && there != path && info.ModTime().After(r.started.Add(-time.Second)) {
+			return fmt.Sprintf("it appeared under --cwd instead, so pass --artifact %s", there)
+		}
+	}
+	return "name it in the prompt, and see chokepoint logs " + r.id
+}
+
+func (r *run) verify(ctx context.Context) *Error {
+	if r.req.Verify == "" || r.verified {
+		return nil
+	}
+	log := r.host.Registry.Log(r.id, registry.VerifyFile, r.secrets)
+	defer log.Close()
+	var tail supervise.Tail
+	// It may run what the model wrote, so it cannot command the CI runner either.
+	env := claude.WithoutRunner(r.host.Env)
+	env[envvar.RunChain.Name()] = r.ownVariables().Get(envvar.RunChain)
+	spec := supervise.Shell(r.req.Verify, env.List())
+	spec.Dir, spec.Stdout = r.req.Cwd, io.MultiWriter(log, &tail)
+	spec.Stderr = spec.Stdout
+	exit, err := supervise.Run(ctx, spec, r.req.VerifyTimeout)
+	switch {
+	case errors.Is(err, supervise.ErrDeadline):
+		return fault.New(fault.Verify, "--verify %v; raise --verify-timeout", err)
+	case err != nil:
+		return fault.New(fault.Verify, "--verify could not run: %v", err)
+	case exit.Code != 0:
+		return fault.New(fault.Verify, "--verify exited %d: %s", exit.Code,
+			cmp.Or(tail.LastLine(), "it printed nothing"))
+	}
+	return nil
+}
+
+// record writes the final row. A run whose record is lost is not a success.
+func (r *run) record(end ending, status registry.Status, problem *Error) (Record, error) {
+	row, reg := &r.row, r.host.Registry
+	r.account()
+	row.Outcome = r.outcome(end)
+	if r.box != nil {
+		if row.Undelivered = reg.Journal(r.id).Undelivered(); len(row.Undelivered) > 0 {
+			r.note("%d callbacks were not delivered; see chokepoint show %s", len(row.Undelivered), r.id)
+		}
+	}
+	err := r.keep()
+	if err != nil && status == registry.Completed {
+		status, problem = registry.Incomplete, r.refusal(err)
+	}
+	if problem != nil {
+		problem = r.refusal(problem)
+	}
+	row.End(status, problem)
+	if err := reg.Write(row); err != nil {
+		if status == registry.Completed {
+			status, problem = registry.Incomplete, r.refusal(err)
+			row.End(status, problem)
+		}
+		r.warn(fmt.Sprintf("cannot write the row: %v", err))
+	}
+	if status != registry.Completed {
+		return *row, problem
+	}
+	return *row, nil
+}
+
+// account puts the run's cost on the row and settles it with a daily ceiling.
+func (r *run) account() {
+	row, s := &r.row, &r.summary
+	row.DurationMS, row.APIDurationMS, row.Tokens = time.Since(r.started).Milliseconds(), s.APIDurationMS, s.Usage
+	if row.WorkerPID == 0 {
+		row.CostUSD = 0
+	}
+	if s.CostUSD == nil {
+		return
+	}
+	// The CLI's total includes the earlier runs of a resumed session.
+	cost := *s.CostUSD
+	if cost >= row.SessionCostUSD {
+		cost -= row.SessionCostUSD
+	}
+	if row.SessionCostUSD = *s.CostUSD; r.grant != nil && s.InTurn { // its last turn never reported
+		cost = max(cost, r.grant.USD)
+	}
+	if row.CostUSD = cost; r.grant != nil {
+		if err := r.grant.Settle(cost); err != nil {
+			r.note("the run counts at its full budget, since its cost could not be stored: %v", err)
+		}
+	}
+}
+
+func (r *run) outcome(end ending) *registry.Outcome {
+	s := &r.summary
+	mask := func(raw json.RawMessage) json.RawMessage {
+		if masked := r.secrets.Mask(string(raw)); json.Valid([]byte(masked)) {
+			return json.RawMessage(masked)
+		}
+		return nil
+	}
+	o := &registry.Outcome{RC: end.exit.Code, Turns: s.Turns, SessionID: r.row.SessionID, Structured: mask(s.Structured), Denials: []claude.Denial{}}
+	for _, d := range s.Denials {
+		d.Input = mask(d.Input)
+		o.Denials = append(o.Denials, d)
+	}
+	if s.Results > 0 || r.isWorker() {
+		o.IsError = new(s.Problem != nil)
+	} else {
+		o.ParseError, o.StderrTail = true, r.stderr
+	}
+	return o
+}
+
+// keep stores the reply and, if asked, copies of the artifacts.
+func (r *run) keep() error {
+	reg, reply := r.host.Registry, r.summary.Reply
+	if r.summary.Structured != nil {
+		reply = string(r.summary.Structured)
+	}
+	if reply != "" {
+		log := reg.Log(r.id, registry.ReplyFile, r.secrets)
+		_, _ = io.WriteString(log, reply) // Close reports the error
+		if err := log.Close(); err != nil {
+			return err
+		}
+	}
+	for i, snapshot := range r.snapshots {
+		if !r.req.KeepArtifact || snapshot.Check() != nil {
+			continue
+		}
+		dest := reg.RunPath(r.id, registry.ArtifactsDir, filepath.Base(snapshot.Path))
+		if _, err := os.Lstat(dest); err == nil {
+			dest += fmt.Sprintf(".%d", i+1)
+		}
+		if err := snapshot.Keep(dest); err != nil {
+			return err
+		}
+	}
+	return nil
+}

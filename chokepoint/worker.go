@@ -1,0 +1,185 @@
+package chokepoint
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+	"golang.org/x/term"
+
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/inbox"
+	"github.com/chokepoint-cli/chokepoint/internal/supervise"
+)
+
+// answerWait is how long a worker may take to show that it got a message.
+const answerWait = 20 * time.Second
+
+// worker follows a long-lived session through the files that the CLI keeps:
+// its status file and its transcript.
+type worker struct {
+	r        *run
+	sessions claude.Sessions
+	agent    claude.Agent
+
+	transcript *os.File
+	stream     claude.Stream
+
+	batch *inbox.Batch // written to the inbox, and not yet seen in the transcript
+	told  time.Time
+	// before is the count of replies when the session was last given something.
+	before int
+}
+
+func (r *run) newWorker() *worker {
+	w := &worker{r: r, sessions: claude.Sessions{Program: r.program, Env: r.route.ChildEnv}}
+	w.stream.Handle = func(e *claude.Event) {
+		r.summary.AddTranscript(e)
+		if w.batch != nil && e.Enqueued(w.batch.Content) {
+			r.box.Confirm(w.batch)
+			w.batch = nil
+		}
+	}
+	r.onRelease(func() {
+		if w.transcript != nil {
+			_ = w.transcript.Close() // it was only read
+		}
+	})
+	return w
+}
+
+func (w *worker) interrupt(func() error) error {
+	return errors.New("only a one-shot run can be interrupted; send without --interrupt, or attach to the worker")
+}
+
+// look refreshes what is known of the session, and reports whether its process is up.
+func (w *worker) look() bool {
+	r := w.r
+	running := w.sessions.Running()
+	i := slices.IndexFunc(running, func(a claude.Agent) bool {
+		return a.SessionID == r.summary.SessionID || a.JobID != "" && a.JobID == r.row.ShortID || a.PID == r.row.WorkerPID
+	})
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if i >= 0 {
+		w.agent, r.summary.Version = running[i], running[i].Version
+	}
+	w.follow()
+	return i >= 0
+}
+
+// follow takes in w.agent and the transcript's new lines. The caller holds mu.
+func (w *worker) follow() {
+	r := w.r
+	r.running(w.agent.PID)
+	if id := w.agent.SessionID; id != "" && id != r.summary.SessionID { // at the start, and after /clear
+		if r.summary.SessionID = id; w.transcript != nil {
+			_ = w.transcript.Close() // it was only read
+			w.transcript = nil
+		}
+	}
+	if w.transcript == nil && r.summary.SessionID != "" {
+		if f, err := os.Open(w.sessions.Transcript(r.summary.SessionID)); err == nil {
+			w.transcript, r.row.Transcript, r.dirty = f, f.Name(), true
+		}
+	}
+	if w.transcript != nil {
+		_, _ = io.Copy(&w.stream, w.transcript) // what is missed now is read next time
+	}
+	attention := ""
+	if w.agent.Status == claude.StatusWaiting {
+		attention = "blocked: " + w.agent.WaitingFor
+	} else if p := r.summary.Problem; p != nil && w.agent.Status == claude.StatusIdle {
+		attention = "blocked: " + r.secrets.Mask(p.Message)
+	}
+	if attention != r.row.Attention {
+		r.row.Attention, r.dirty = attention, true
+	}
+}
+
+// tend hands an idle session the waiting messages. It reports whether the
+// session is idle with all that it was given answered.
+func (w *worker) tend() bool {
+	r := w.r
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	// The status still reads idle for a moment after the session is given work.
+	answered := r.summary.Replies > w.before && r.summary.Tool == "" && w.batch == nil
+	if w.agent.Status != claude.StatusIdle || !answered && time.Since(w.told) < answerWait {
+		r.box.Busy()
+		return false
+	}
+	if w.batch != nil {
+		r.note("the session did not confirm a callback; see chokepoint show")
+	}
+	if w.batch = r.box.Take(); w.batch == nil {
+		return r.summary.Replies > 0
+	}
+	w.told, w.before = time.Now(), r.summary.Replies
+	if err := w.agent.Tell(w.batch.Content); err != nil {
+		r.note("cannot write to the session's inbox: %v", err)
+	}
+	return false
+}
+
+// headed is an interactive session on our terminal.
+type headed struct {
+	child
+	*worker
+	terminal *os.File
+	modes    *term.State
+}
+
+func (r *run) newHeaded() (session, error) {
+	terminal, err := os.OpenFile("/dev/tty", os.O_RDWR, 0)
+	if err != nil {
+		return nil, fault.New(fault.Usage, "a headed worker needs a terminal; use --terminal to open one, --headless for a background worker, or claude-headless for a one-shot run")
+	}
+	r.onRelease(func() { _ = terminal.Close() })
+	options := r.options()
+	options.SessionID, options.Prompt = uuid.NewString(), r.prompt
+	r.summary.SessionID, r.row.SessionID = options.SessionID, options.SessionID
+	r.settings.ForWorker(false, "")
+	r.settings.Env[claude.ForcePersistence] = "1"
+	h := &headed{worker: r.newWorker(), terminal: terminal}
+	if h.child, err = r.newChild(options); err != nil {
+		return nil, err
+	}
+	// The CLI cannot poll /dev/tty on macOS, so it gets our own streams where they are the terminal.
+	stream := func(own *os.File) *os.File {
+		if term.IsTerminal(int(own.Fd())) {
+			return own
+		}
+		return terminal
+	}
+	h.spec.Kind, h.spec.Stdin, h.spec.Stdout, h.spec.Stderr = supervise.Foreground, stream(os.Stdin), stream(os.Stdout), stream(os.Stderr)
+	h.modes, _ = term.GetState(int(terminal.Fd()))
+	return h, nil
+}
+
+func (h *headed) start(context.Context) *Error {
+	if h.r.prompt != "" {
+		h.told = time.Now()
+	}
+	return h.launch(h.r)
+}
+
+func (h *headed) step(context.Context) (bool, *Error) {
+	if h.look() {
+		h.tend()
+	}
+	return false, nil
+}
+
+func (h *headed) stop(grace time.Duration) supervise.Exit {
+	exit := h.end(grace)
+	if h.look(); h.modes != nil {
+		_ = term.Restore(int(h.terminal.Fd()), h.modes) // a killed CLI leaves it raw; a closed one needs nothing
+	}
+	return exit
+}

@@ -1,0 +1,166 @@
+// Package host assembles, from one environment and its config file, the parts
+// that every command works with: policy, lanes, banks, slots and the registry.
+package host
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+
+	"github.com/chokepoint-cli/chokepoint/internal/config"
+	"github.com/chokepoint-cli/chokepoint/internal/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/inbox"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/shared"
+	"github.com/chokepoint-cli/chokepoint/internal/slot"
+	"github.com/chokepoint-cli/chokepoint/internal/state"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+	"github.com/chokepoint-cli/chokepoint/lane"
+	"github.com/chokepoint-cli/chokepoint/preflight"
+	"github.com/chokepoint-cli/chokepoint/seamguard"
+)
+
+// Config is the config file.
+type Config struct {
+	Dispatch Dispatch         `toml:"dispatch"`
+	Roles    map[string]Role  `toml:"roles"`
+	Bank     preflight.Config `toml:"bank"`
+	Lanes    lane.Configs     `toml:"lanes"`
+	Seams    seamguard.Config `toml:"seams"`
+	Shared   *shared.Config   `toml:"shared"`
+	Worker   Worker           `toml:"worker"`
+	Notify   Notify           `toml:"notify"`
+}
+
+// Worker is the [worker] table.
+type Worker struct {
+	// Terminal is the command that opens one. The program to run is appended,
+	// and {name} and {cwd} are replaced.
+	Terminal []string `toml:"terminal"`
+}
+
+// Notify is the [notify] table.
+type Notify struct {
+	Command string          `toml:"command"`
+	Timeout config.Duration `toml:"timeout"`
+}
+
+// Host is this machine as one environment sees it.
+type Host struct {
+	Env envvar.Env
+	// Path is the config file, or "".
+	Path string
+	Config
+	Dirs     state.Dirs
+	Registry registry.Registry
+	Local    *slot.Local
+	// Warn takes a line for the user.
+	Warn func(string)
+
+	server *shared.Client
+}
+
+// Bare is the host without its config file, for commands that must work even
+// when that is broken.
+func Bare(env envvar.Env, warn func(string)) *Host {
+	h := &Host{Env: env, Dirs: state.Locate(env), Warn: warn}
+	h.Registry = registry.Registry(h.Dirs.Registry)
+	h.Local = &slot.Local{Dir: h.Registry.ActiveDir(), Reap: func(c slot.Claim) {
+		if row := h.Registry.Abandon(c.ID); row != nil && row.Socket != "" {
+			inbox.RemoveStale(row.Socket)
+		}
+	}}
+	return h
+}
+
+// Load reads the config file, if there is one.
+func Load(env envvar.Env, warn func(string)) (*Host, error) {
+	h := Bare(env, warn)
+	var err error
+	h.Path, h.Config, err = readConfig(env)
+	return h, err
+}
+
+func readConfig(env envvar.Env) (path string, c Config, err error) {
+	if path = config.Locate(env); path == "" {
+		return "", c, nil
+	}
+	if err := config.DecodeFile(path, &c); err != nil {
+		return path, Config{}, fault.New(fault.Config, "config %v", err)
+	}
+	checks := []func() error{c.validatePolicy, c.Bank.Validate, c.Lanes.Validate, c.Seams.Validate}
+	if c.Shared != nil {
+		checks = append(checks, c.Shared.Validate)
+	}
+	for _, check := range checks {
+		if err := check(); err != nil {
+			return path, Config{}, fault.New(fault.Config, "config %s: %v", path, err)
+		}
+	}
+	return path, c, nil
+}
+
+// Server is the shared server, or nil without a [shared] table.
+func (h *Host) Server() (server *shared.Client, err error) {
+	if h.Shared != nil && h.server == nil {
+		h.server, err = h.Shared.Open(h.Env)
+	}
+	return h.server, err
+}
+
+// Guard is the seam guard for chokepoint's own commands or, with an entry, for
+// that entry of [seams].
+func Guard(env envvar.Env, ancestry seamguard.Ancestry, entry string) seamguard.Guard {
+	return seamguard.Guard{Environ: env.List(), Ancestry: ancestry, Seams: func(environ []string) ([]string, error) {
+		base := envvar.Parse(environ)
+		path, c, err := readConfig(base)
+		if entry == "" {
+			// With the same locators, a broken file is refused next, by its own name.
+			return c.builtinSeams(base), nil
+		}
+		names, known := c.Seams[entry]
+		if err == nil && !known {
+			err = fmt.Errorf("%s has no entry %q under [seams]; %s", path, entry, text.Nearest(entry, slices.Sorted(maps.Keys(c.Seams))))
+		}
+		return names, err
+	}}
+}
+
+func (c *Config) builtinSeams(env envvar.Env) []string {
+	names := envvar.Names(envvar.Seam)
+	if c.Shared != nil && c.Shared.URLEnv != "" {
+		names = append(names, c.Shared.URLEnv)
+	}
+	// A broken matrix refuses every gated lane by itself.
+	if m, err := lane.LoadMatrix(config.MatrixPath(env)); err == nil {
+		names = append(names, m.Variables()...)
+	}
+	return names
+}
+
+// AllSeams names the seams of chokepoint and of every [seams] entry.
+func (h *Host) AllSeams() []string {
+	names := h.builtinSeams(h.Env)
+	for _, entry := range h.Seams {
+		names = append(names, entry...)
+	}
+	return names
+}
+
+// StateError explains a failure to use the state folder. Other refusals pass through.
+func StateError(err error) error {
+	if _, ok := errors.AsType[*fault.Error](err); ok || err == nil {
+		return err
+	}
+	if errors.Is(err, state.ErrBusy) {
+		return fault.New(fault.Cap, "%v; try again later", err)
+	}
+	fix := "free some space there, or make it writable"
+	if errors.Is(err, fs.ErrNotExist) {
+		fix = "it was deleted meanwhile, so try again"
+	}
+	return fault.New(fault.Config, "cannot use the state folder: %v; %s", err, fix)
+}

@@ -1,0 +1,149 @@
+package host
+
+import (
+	"cmp"
+	"maps"
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+	"github.com/chokepoint-cli/chokepoint/lane"
+)
+
+// Route is a usable lane with the environment that the CLI gets on it.
+type Route struct {
+	*lane.Lane
+	// ChildEnv is the CLI's environment; Stripped names what was left out of it.
+	ChildEnv envvar.Env
+	Stripped []string
+
+	caller envvar.Env
+	global claude.Global
+}
+
+// Route resolves a lane. profile, if not empty, is the native lane's CLAUDE_CONFIG_DIR.
+func (h *Host) Route(name, profile string) (*Route, error) {
+	caller := maps.Clone(h.Env)
+	if dir := cmp.Or(profile, caller.Get(envvar.ClaudeConfigDir)); dir != "" {
+		// The CLI starts in another folder.
+		caller[envvar.ClaudeConfigDir.Name()], _ = filepath.Abs(caller.Expand(dir))
+	}
+	l, err := lane.Resolve(name, h.Lanes, caller.List())
+	if err == nil {
+		err = l.Usable()
+	}
+	if err != nil {
+		return nil, err
+	}
+	if profile != "" && l.Name != lane.Native {
+		return nil, fault.New(fault.Usage, "--profile picks a subscription login, and lane %s has a profile of its own; drop one of the two", l.Name).On("profile")
+	}
+	if info, err := os.Stat(l.Profile()); profile != "" && (err != nil || !info.IsDir()) {
+		return nil, fault.New(fault.Usage, "--profile %s is not a folder; log in there first with CLAUDE_CONFIG_DIR=%[1]s claude", l.Profile()).On("profile")
+	}
+	environ, stripped := l.Environ()
+	r := &Route{Lane: l, ChildEnv: envvar.Parse(environ), Stripped: stripped, caller: caller}
+	if l.Name == lane.Native {
+		r.caller = r.ChildEnv
+	}
+	r.global = claude.ReadGlobal(cmp.Or(h.Env.Get(envvar.AccountConfig), claude.GlobalFile(r.caller)), filepath.Join(h.Dirs.Root, "cache"))
+	return r, nil
+}
+
+// Program finds the CLI, and fills in what a scheduler's bare environment
+// lacks and the CLI needs: without USER, macOS finds no login.
+func (r *Route) Program() (string, error) {
+	path, err := claude.Find(r.caller)
+	if err != nil {
+		return "", err
+	}
+	env := r.ChildEnv
+	env[envvar.Home.Name()] = env.Home()
+	if env.Get(envvar.User) == "" {
+		if u, err := user.Current(); err == nil {
+			env[envvar.User.Name()] = u.Username
+		}
+	}
+	// An npm install may need the node beside it.
+	dirs := filepath.SplitList(cmp.Or(env.Get(envvar.Path), "/usr/bin:/bin"))
+	if r.caller.Get(envvar.ClaudeBin) == "" && !slices.Contains(dirs, filepath.Dir(path)) {
+		env[envvar.Path.Name()] = strings.Join(append(dirs, filepath.Dir(path)), ":")
+	}
+	return path, nil
+}
+
+// Pin makes settings the overlay for a run in cwd, and returns a warning for
+// each settings file that it overrides.
+func (r *Route) Pin(settings *claude.Settings, cwd string) []string {
+	return settings.Pin(r.ChildEnv, claude.Sources(r.caller, r.global, cwd))
+}
+
+// Sessions reaches the sessions of the route's profile.
+func (r *Route) Sessions() (claude.Sessions, error) {
+	program, err := r.Program()
+	return claude.Sessions{Program: program, Env: r.ChildEnv}, err
+}
+
+// account names the route's bank reading.
+func (r *Route) account() string {
+	if r.global.Account != "" && !r.UsesToken() {
+		return r.global.Account
+	}
+	name := "account:" + r.Account
+	if !r.UsesToken() {
+		name += r.ChildEnv.Get(envvar.ClaudeConfigDir)
+	}
+	return claude.Stamp(name)
+}
+
+// Secrets are the values that a run could print and no record may show.
+func (h *Host) Secrets(r *Route) text.Secrets {
+	var secrets text.Secrets
+	for _, env := range []envvar.Env{h.Env, r.ChildEnv} {
+		for name, value := range env {
+			if envvar.LooksSecret(name) && !filepath.IsAbs(value) && strings.ContainsAny(value, "0123456789-_") || name == r.KeyEnv {
+				secrets.Add(strings.TrimSpace(value))
+			} else if strings.Contains(value, "@") {
+				secrets.Add(claude.URLPassword(value))
+			}
+		}
+	}
+	if server, err := h.Server(); err == nil && server != nil {
+		secrets.Add(server.Password)
+	}
+	return secrets
+}
+
+// Advise adds to an authentication failure what would mend it on this route.
+func (r *Route) Advise(problem *fault.Error) *fault.Error {
+	if problem == nil || problem.Reason != fault.Auth {
+		return problem
+	}
+	stripped := func(prefix string) string {
+		i := slices.IndexFunc(r.Stripped, func(name string) bool { return strings.HasPrefix(name, prefix) })
+		if i < 0 {
+			return ""
+		}
+		return r.Stripped[i]
+	}
+	fix := "run claude and /login"
+	switch other := cmp.Or(stripped(claude.AuthToken), stripped("CLAUDE_CODE_USE_")); {
+	case r.Name != lane.Native:
+		fix = "check " + cmp.Or(r.KeyEnv, "the variables of lane "+r.Name)
+	case r.UsesToken():
+		fix = "renew CLAUDE_CODE_OAUTH_TOKEN with claude setup-token"
+	case stripped(envvar.OAuthToken.Name()) != "":
+		fix = `CLAUDE_CODE_OAUTH_TOKEN was stripped; to keep it, set auth = "oauth-token" under [lanes.native] in the config file`
+	case stripped(claude.APIKey) != "":
+		fix += "; ANTHROPIC_API_KEY was stripped, and --lane api pays with it"
+	case other != "":
+		fix += "; " + other + " was stripped, and a [lanes.NAME] table with key_env or pass_env keeps it"
+	}
+	return fault.New(fault.Auth, "%s; %s", problem.Message, fix)
+}

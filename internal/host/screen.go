@@ -1,0 +1,93 @@
+package host
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/proc"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+	"github.com/chokepoint-cli/chokepoint/seamguard"
+)
+
+// ValidateSettings has the CLI check an overlay that holds a caller's
+// settings. Over one wrongly typed key it would drop all of it, pins included.
+func ValidateSettings(ctx context.Context, r *Route, settings *claude.Settings) error {
+	const id = "validate"
+	var answer *claude.ControlResponse
+	stderr, err := Ask(ctx, r, settings, claude.ValidateArgs, claude.ControlLine(id, claude.GetSettings), func(e *claude.Event) {
+		if e.Type == claude.TypeControl && e.Response.RequestID == id && e.Response.OK() {
+			answer = &e.Response
+		}
+	})
+	if answer == nil {
+		if err != nil {
+			stderr = err.Error()
+		}
+		return fault.New(fault.Settings, "claude did not validate --settings, so its pins cannot be relied on: %s; see chokepoint doctor", stderr).On("settings")
+	}
+	var problems []string
+	for _, e := range answer.Body.Errors {
+		problems = append(problems, e.Path+": "+e.Message)
+	}
+	if len(problems) > 0 {
+		return fault.New(fault.Settings, "--settings is invalid, and claude would drop all of it: %s", text.Line(strings.Join(problems, "; "), 500)).On("settings")
+	}
+	return nil
+}
+
+// Mentioned returns the files and folders that the @ mentions of a prompt
+// would attach in cwd.
+func (h *Host) Mentioned(prompt, cwd string) []string {
+	var paths []string
+	for _, path := range claude.Mentions(prompt) {
+		if path = h.Env.Expand(path); !filepath.IsAbs(path) {
+			path = filepath.Join(cwd, path)
+		}
+		if _, err := os.Stat(path); err == nil {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// Redirected returns the path of stdin, if that is a file and the system tells.
+func Redirected(stdin io.Reader) []string {
+	if f, ok := stdin.(*os.File); ok {
+		path, _ := os.Readlink("/proc/self/fd/" + strconv.Itoa(int(f.Fd())))
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+			return []string{path}
+		}
+	}
+	return nil
+}
+
+// DetachedArgs follow the program's name in a supervisor that is meant to
+// outlive its launcher.
+var DetachedArgs = []string{"supervise", "--detached"}
+
+// Outlives reports whether a descendant may outlive the run that started it:
+// Claude Code's shared daemon, and another run's detached supervisor.
+func Outlives(pid int) bool {
+	args, _ := proc.System.Args(pid)
+	return len(args) > len(DetachedArgs) && slices.Equal(args[1:1+len(DetachedArgs)], DetachedArgs) ||
+		claude.Recognize("", proc.System.Exe(pid), args) == claude.Service
+}
+
+// Describe says in a line what the seam guard found.
+func Describe(report seamguard.Report) string {
+	switch {
+	case report.Off != "":
+		return "off: " + report.Off
+	case report.Baseline == 0:
+		return "on; this process is under no Claude session"
+	}
+	return fmt.Sprintf("on; %d seams are as the Claude session (pid %d) was launched", len(report.Same), report.Baseline)
+}

@@ -1,0 +1,68 @@
+package registry
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+
+	"github.com/chokepoint-cli/chokepoint/internal/state"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+// maxLog keeps a worker that floods from filling the disk.
+const maxLog = 1024 * text.MiB
+
+// Log is a file in a run's folder, made at the first write, with secrets
+// masked. Writing never fails, so that a full disk does not stop supervision;
+// Close reports what went wrong.
+type Log struct {
+	masked text.Writer
+	file   logFile
+}
+
+type logFile struct {
+	path string
+	f    *os.File
+	size int
+	err  error
+}
+
+// Log returns a file of a run's folder, to be written from its start.
+func (r Registry) Log(id, name string, secrets text.Secrets) *Log {
+	l := &Log{file: logFile{path: r.RunPath(id, name)}}
+	l.masked = text.Writer{Secrets: secrets, To: &l.file}
+	return l
+}
+
+func (l *Log) Write(p []byte) (int, error) { return l.masked.Write(p) }
+
+func (l *logFile) Write(p []byte) (int, error) {
+	if l.f == nil && l.err == nil && len(p) > 0 {
+		l.f, l.err = state.Open(l.path, os.O_RDWR|os.O_TRUNC)
+	}
+	if l.size += len(p); l.size > maxLog {
+		l.err = cmp.Or(l.err, errors.New("it is over the limit of "+text.Size(maxLog)))
+	}
+	if l.err == nil && len(p) > 0 {
+		_, l.err = l.f.Write(p)
+	}
+	return len(p), nil
+}
+
+// ReadAt reads back what was written.
+func (l *Log) ReadAt(p []byte, offset int64) (int, error) {
+	if l.file.f == nil {
+		return 0, fs.ErrNotExist
+	}
+	return l.file.f.ReadAt(p, offset)
+}
+
+// Close may be called more than once.
+func (l *Log) Close() error {
+	_ = l.masked.Flush() // logFile keeps the error
+	if f := l.file.f; f != nil {
+		l.file.f, l.file.err = nil, cmp.Or(l.file.err, f.Close())
+	}
+	return l.file.err
+}
