@@ -1,0 +1,186 @@
+// Package callsite finds the places where shell code starts Claude Code
+// outside the chokepoint, and the files that it writes.
+package callsite
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+)
+
+// maxNesting bounds scripts within scripts, such as sh -c "eval ...".
+const maxNesting = 16
+
+// unknown stands for what only running the script would tell.
+const unknown = "\x00"
+
+// Call is a start of the CLI.
+type Call struct {
+	Line int
+	claude.CommandLine
+	// Piped is true if its stdin or stdout is not the script's own.
+	Piped bool
+}
+
+// Mode names how the call runs unattended, or is "" if it does not. Without a
+// terminal, the CLI takes a prompt as if -p had been given.
+func (c Call) Mode(terminal bool) string {
+	switch {
+	case c.NoSession && !c.Bypass:
+		return ""
+	case c.Background:
+		return "background"
+	case c.Print, c.Piped, !terminal && len(c.Words) > 0:
+		return "print"
+	case c.Bypass:
+		return "interactive"
+	}
+	return ""
+}
+
+// Script is what was found in one.
+type Script struct {
+	Calls []Call
+	// Writes are the files or folders that may be changed, as spelled or as cd
+	// makes them. Replaces count only if they are files.
+	Writes, Replaces []string
+}
+
+// Analyze parses bash. vars are the variables whose values are known.
+func Analyze(source string, vars map[string]string) (*Script, error) {
+	a := &analyzer{vars: map[string][]string{}, piped: map[*syntax.Stmt]bool{}}
+	for name, value := range vars {
+		a.vars[name] = []string{value}
+	}
+	return &a.Script, a.parse(source)
+}
+
+type analyzer struct {
+	Script
+	vars  map[string][]string
+	piped map[*syntax.Stmt]bool
+	dir   string
+	depth int
+	// line is that of the outer command while a script within it is read.
+	line int
+}
+
+func (a *analyzer) parse(source string) error {
+	file, err := syntax.NewParser().Parse(strings.NewReader(source), "")
+	if err != nil {
+		var zshErr error
+		if file, zshErr = syntax.NewParser(syntax.Variant(syntax.LangZsh)).Parse(strings.NewReader(source), ""); zshErr != nil {
+			return err
+		}
+	}
+	syntax.Walk(file, a.visit)
+	return nil
+}
+
+// nested reads a script that a command runs. One that does not parse would not run either.
+func (a *analyzer) nested(source string, line int) {
+	if a.depth < maxNesting {
+		outer := a.line
+		a.depth, a.line = a.depth+1, line
+		_ = a.parse(strings.ReplaceAll(source, unknown, "${unknown}"))
+		a.depth, a.line = a.depth-1, outer
+	}
+}
+
+func (a *analyzer) visit(node syntax.Node) bool {
+	switch n := node.(type) {
+	case *syntax.BinaryCmd:
+		if n.Op == syntax.Pipe || n.Op == syntax.PipeAll {
+			a.piped[n.X], a.piped[n.Y] = true, true
+			a.echoedScript(n)
+		}
+	case *syntax.CmdSubst:
+		for _, stmt := range n.Stmts {
+			a.piped[stmt] = true
+		}
+	case *syntax.Assign:
+		a.assign(n)
+	case *syntax.Stmt:
+		a.statement(n)
+	}
+	return true
+}
+
+func (a *analyzer) assign(n *syntax.Assign) {
+	if n.Name == nil || n.Naked {
+		return
+	}
+	var values []string
+	if n.Array != nil {
+		for _, elem := range n.Array.Elems {
+			values = append(values, a.fields(elem.Value)...)
+		}
+	} else {
+		values = []string{a.literal(n.Value)}
+	}
+	if old := a.vars[n.Name.Value]; n.Append {
+		values = slices.Concat(old, values)
+	}
+	a.vars[n.Name.Value] = values[:min(len(values), maxFields)]
+}
+
+func (a *analyzer) lineOf(node syntax.Node) int {
+	if a.depth > 0 {
+		return a.line
+	}
+	return int(node.Pos().Line())
+}
+
+func (a *analyzer) statement(stmt *syntax.Stmt) {
+	cmd := command{line: a.lineOf(stmt), piped: a.piped[stmt]}
+	for _, r := range stmt.Redirs {
+		switch r.Op {
+		case syntax.RdrOut, syntax.AppOut, syntax.RdrAll, syntax.AppAll, syntax.RdrClob, syntax.RdrInOut:
+			a.write(a.literal(r.Word))
+			cmd.piped = cmd.piped || r.N == nil || r.N.Value == "1"
+		case syntax.Hdoc, syntax.DashHdoc:
+			cmd.stdin, cmd.piped = a.literal(r.Hdoc), true
+		case syntax.WordHdoc:
+			cmd.stdin, cmd.piped = a.literal(r.Word), true
+		case syntax.RdrIn:
+			cmd.piped = true
+		default:
+		}
+	}
+	cmd.args = a.arguments(stmt)
+	a.run(cmd)
+}
+
+func (a *analyzer) arguments(stmt *syntax.Stmt) (args []string) {
+	if call, ok := stmt.Cmd.(*syntax.CallExpr); ok {
+		for _, word := range call.Args {
+			args = append(args, a.fields(word)...)
+		}
+	}
+	return args
+}
+
+// echoedScript reads `echo SCRIPT | sh`.
+func (a *analyzer) echoedScript(pipe *syntax.BinaryCmd) {
+	from, to := a.arguments(pipe.X), a.arguments(pipe.Y)
+	if len(from) > 1 && (from[0] == "echo" || from[0] == "printf") && len(to) == 1 && slices.Contains(shells, filepath.Base(to[0])) {
+		a.nested(strings.Join(from[1:], " "), a.lineOf(pipe))
+	}
+}
+
+func (a *analyzer) write(path string) {
+	if path != "" && !strings.Contains(path, unknown) {
+		a.Writes = append(a.Writes, a.resolve(path))
+	}
+}
+
+func (a *analyzer) resolve(path string) string {
+	if filepath.IsAbs(path) || strings.HasPrefix(path, "~") {
+		return path
+	}
+	return filepath.Join(a.dir, path)
+}
