@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"path/filepath"
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
@@ -74,17 +73,9 @@ func (r *run) claim(ctx context.Context) (c slot.Claim, detail string, err error
 		c.Take(slot.SessionPrefix+slot.Key(r.resumed.Session()), 1)
 	}
 	for _, path := range req.Artifacts {
-		host.ClaimArtifact(&c, realPath(path))
+		host.ClaimArtifact(&c, path)
 	}
 	return c, detail, nil
-}
-
-// realPath resolves as much of an absolute path as exists.
-func realPath(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil || path == filepath.Dir(path) {
-		return cmp.Or(resolved, "/")
-	}
-	return filepath.Join(realPath(filepath.Dir(path)), filepath.Base(path))
 }
 
 func (r *run) checkBank(ctx context.Context) (string, error) {

@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/envvar"
@@ -86,7 +87,9 @@ func (d *Dispatcher) Dispatch(ctx context.Context, req Request) (Record, error) 
 	}
 	if err != nil {
 		refusal := r.refusal(err)
-		state.Locate(envvar.Parse(d.Environ)).LogRefusal(refusal, req.Role, req.Ticket)
+		if !req.AlreadyRunning(refusal) {
+			state.Locate(envvar.Parse(d.Environ)).LogRefusal(refusal, req.Role, req.Ticket)
+		}
 		return Record{}, refusal
 	}
 	end := r.supervise(ctx)
@@ -117,14 +120,17 @@ func (d *Dispatcher) Plan(ctx context.Context, req Request) (Plan, error) {
 }
 
 // Check returns all that is wrong with req itself, whatever the slots and the
-// bank may say when it runs. It leaves the prompt in req.Prompt, if that came
-// from req.PromptFrom.
+// bank may say when it runs. It leaves the prompt in req.Prompt, wherever that
+// came from.
 func (d *Dispatcher) Check(ctx context.Context, req *Request) []*Error {
 	r, ctx := d.newRun(ctx, *req)
 	defer r.release()
 	r.dry = true
 	err := r.pass(ctx, vetting)
-	req.Prompt, req.PromptFrom = r.req.Prompt, nil
+	if req.PromptFile != "" { // it may be a pipe, which can be read only once
+		r.req.PromptSources = append(slices.Clone(r.req.PromptSources), host.Regular(r.req.PromptFile)...)
+	}
+	req.Prompt, req.PromptSources, req.PromptFile, req.PromptFrom = r.req.Prompt, r.req.PromptSources, "", nil
 	if joined, ok := errors.AsType[faults](err); ok {
 		return []*Error(joined)
 	} else if err != nil {

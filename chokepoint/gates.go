@@ -64,7 +64,7 @@ func (r *run) checkEgress(context.Context) (_ string, err error) {
 	for _, s := range r.skills {
 		x.Files = append(x.Files, s.Location, filepath.Dir(s.Location))
 	}
-	x.Files = append(x.Files, host.Redirected(req.PromptFrom)...)
+	x.Files = append(x.Files, req.PromptSources...)
 	if req.Shape == Headed { // its prompt cannot be made literal
 		x.Dirs = append(x.Dirs, r.host.Mentioned(r.prompt, req.Cwd)...)
 	}

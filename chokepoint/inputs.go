@@ -17,6 +17,7 @@ import (
 
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/host"
 	"github.com/chokepoint-cli/chokepoint/internal/skill"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
@@ -130,11 +131,8 @@ func (r *run) loadServers(f *faults) {
 	req := &r.req
 	var err error
 	if r.servers = req.MCPServers; r.servers == nil && req.MCPConfig != "" {
-		data := []byte(req.MCPConfig)
-		if !claude.IsInline(req.MCPConfig) {
-			data, err = text.ReadFile(r.absolute(req.MCPConfig), claude.MaxSettings)
-		}
-		if err == nil {
+		var data []byte
+		if data, err = claude.Document(r.host.Env.Expand(req.MCPConfig)); err == nil {
 			r.servers, err = claude.ParseMCPConfig(data)
 		}
 	}
@@ -162,7 +160,7 @@ func (r *run) loadPrompt(ctx context.Context, f *faults) {
 			return text.Read(file, maxPrompt)
 		})
 	case req.Prompt == "" && req.PromptFrom != nil:
-		source = "the prompt on stdin"
+		source, req.PromptSources = "the prompt on stdin", append(host.Redirected(req.PromptFrom), req.PromptSources...)
 		req.Prompt, err = r.await(ctx, func() ([]byte, error) { return text.Read(req.PromptFrom, maxPrompt) })
 	}
 	limit := maxPrompt

@@ -18,7 +18,6 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/inbox"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
-	"github.com/chokepoint-cli/chokepoint/lane"
 )
 
 const (
@@ -191,10 +190,8 @@ func (r *run) checkEnv(f *faults) {
 		r.allSeams = r.host.AllSeams()
 	}
 	reserved := []string{envvar.Lane.Name(), envvar.RunChain.Name(), envvar.RunName.Name(), envvar.WorkerEnv.Name()}
-	for _, name := range r.host.Lanes.Names() {
-		if l, err := lane.Resolve(name, r.host.Lanes, nil); err == nil {
-			reserved = append(reserved, l.KeyEnv)
-		}
+	for _, l := range r.host.AllLanes() {
+		reserved = append(reserved, l.KeyEnv)
 	}
 	r.req.Env = maps.Clone(r.req.Env)
 	for _, name := range slices.Sorted(maps.Keys(r.req.Env)) {

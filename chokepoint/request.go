@@ -45,6 +45,8 @@ type Request struct {
 	PromptFile string
 	Prompt     string
 	PromptFrom io.Reader `json:"-"`
+	// PromptSources are files that Prompt was taken from, for the egress gate.
+	PromptSources []string
 
 	Lane, Profile           string
 	Worktree, Cwd, Reviewed string
@@ -78,6 +80,12 @@ type Request struct {
 	FailOn []string
 
 	Timeout, IdleTimeout, VerifyTimeout, Wait time.Duration
+}
+
+// AlreadyRunning reports whether err, which may be nil, says that the worker
+// which req asks for is there already. That is a no-op and no failure.
+func (req Request) AlreadyRunning(err *Error) bool {
+	return (req.Shape == Background || req.Shape == Headed) && err != nil && err.Reason == fault.Duplicate && err.Flag == "name"
 }
 
 // Launch announces a session that has started.

@@ -1,14 +1,18 @@
 package claude
 
 import (
+	"cmp"
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/tidwall/gjson"
 
@@ -46,6 +50,29 @@ func Find(env envvar.Env) (string, error) {
 	}
 	return "", fault.New(fault.NoClaude, "claude is not on PATH (%s) or in %s; install Claude Code, or set %s to its path",
 		env.Get(envvar.Path), strings.Join(usualPlaces, ", "), envvar.ClaudeBin.Name())
+}
+
+// Describe returns the CLI's version, and the flags and modes that we pass and
+// its --help does not offer.
+func (s Sessions) Describe(ctx context.Context) (version string, missing []string, err error) {
+	out, err := s.run(ctx, "--version")
+	if err != nil {
+		return "", nil, err
+	}
+	version, _, _ = strings.Cut(strings.TrimSpace(string(out)), " ")
+	help, err := s.run(ctx, "--help")
+	offered := strings.FieldsFunc(string(help), func(r rune) bool { return r != '-' && !unicode.IsLetter(r) })
+	missing = slices.DeleteFunc(slices.Concat(ListedFlags, Modes), func(word string) bool { return word == "default" || slices.Contains(offered, word) })
+	return version, missing, err
+}
+
+// LoggedIn reports whether the CLI has a credential. It validates none.
+func (s Sessions) LoggedIn(ctx context.Context) (bool, error) {
+	out, err := s.run(ctx, "auth", "status")
+	if answer := gjson.GetBytes(out, "loggedIn"); answer.IsBool() { // it exits 1 for no
+		return answer.Bool(), nil
+	}
+	return false, cmp.Or(err, errors.New("claude auth status gave no answer"))
 }
 
 // ConfigDir is the profile that the CLI uses in env.
@@ -90,7 +117,7 @@ func ReadGlobal(path, cacheDir string) Global {
 	}
 	g := Global{Version: fmt.Sprint(info.ModTime().UnixNano(), info.Size())}
 	cache := filepath.Join(cacheDir, "identity-"+Stamp(path)+".json")
-	if info.Size() > large {
+	if info.Size() > large && cacheDir != "" {
 		var cached Global
 		if data, err := os.ReadFile(cache); err == nil && json.Unmarshal(data, &cached) == nil && cached.Version == g.Version {
 			return cached

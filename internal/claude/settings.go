@@ -86,6 +86,25 @@ func ReadSettings(path string) *Settings {
 // IsInline reports whether the value of --settings or --mcp-config is JSON, not a path.
 func IsInline(value string) bool { return strings.HasPrefix(strings.TrimSpace(value), "{") }
 
+// Document returns the JSON that such a value is, or names.
+func Document(value string) ([]byte, error) {
+	if IsInline(value) {
+		return []byte(value), nil
+	}
+	return text.ReadFile(value, MaxSettings)
+}
+
+// SelectsBypass reports whether settings, inline or in a file, default to bypass.
+func SelectsBypass(value string) bool {
+	data, _ := Document(value)
+	s, err := ParseSettings(data)
+	return err == nil && s.selectsBypass()
+}
+
+func (s *Settings) selectsBypass() bool {
+	return IsBypass(gjson.ParseBytes(s.permissions["defaultMode"]).String())
+}
+
 // CallerSettings loads the value of --settings, and refuses one that asks for
 // bypass or for another credential or endpoint.
 func CallerSettings(value string) (*Settings, error) {
@@ -95,18 +114,15 @@ func CallerSettings(value string) (*Settings, error) {
 	refuse := func(reason fault.Reason, format string, args ...any) (*Settings, error) {
 		return nil, fault.New(reason, "--settings "+format, args...).On("settings")
 	}
-	data := []byte(value)
-	if !IsInline(value) {
-		var err error
-		if data, err = text.ReadFile(value, MaxSettings); err != nil {
-			return refuse(fault.Settings, "%v", err)
-		}
+	data, err := Document(value)
+	if err != nil {
+		return refuse(fault.Settings, "%v", err)
 	}
 	s, err := ParseSettings(data)
 	if err != nil {
 		return refuse(fault.Settings, "%v; correct it, since Claude Code would ignore it in silence", err)
 	}
-	if IsBypass(gjson.ParseBytes(s.permissions["defaultMode"]).String()) {
+	if s.selectsBypass() {
 		return refuse(fault.Policy, "sets permissions.defaultMode to bypassPermissions, which is never allowed; remove that key")
 	}
 	if keys := s.overrides(LaneDecides); len(keys) > 0 {

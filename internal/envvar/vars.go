@@ -50,6 +50,7 @@ var (
 	ConfigHome  = declare(Locator, "XDG_CONFIG_HOME")
 	ConfigFile  = declare(Locator, "CHOKEPOINT_CONFIG")
 	RegistryDir = declare(Seam, "HIMMEL_REGISTRY_DIR")
+	HimmelRepo  = declare(Free, "HIMMEL_REPO")
 	RuntimeDir  = declare(Free, "XDG_RUNTIME_DIR")
 	TempDir     = declare(Free, "TMPDIR")
 	Path        = declare(Free, "PATH")

@@ -163,7 +163,7 @@ func Ask(ctx context.Context, r *Route, settings *claude.Settings, args func(set
 func Observe(s *claude.Summary) preflight.Observation {
 	o := preflight.Observation{Source: "run", Exhausted: s.Problem != nil && s.Problem.Reason == fault.UsageLimit}
 	if limit := s.RateLimit; limit != nil {
-		o.Exhausted, o.Overage, o.ResetsAt = o.Exhausted || limit.Exhausted(), limit.Overage, unix(limit.ResetsAt)
+		o.Exhausted, o.Overage, o.ResetsAt = o.Exhausted || limit.Exhausted(), limit.Overage, epoch(limit.ResetsAt)
 		o.FiveHour, o.SevenDay = window(limit.Windows.FiveHour), window(limit.Windows.SevenDay)
 	}
 	return o
@@ -173,10 +173,10 @@ func window(w *claude.Window) *preflight.Window {
 	if w == nil || w.Utilization == nil || *w.Utilization < 0 {
 		return nil
 	}
-	return &preflight.Window{Percent: min(100, math.Round(*w.Utilization*1e4)/100), ResetsAt: unix(w.ResetsAt)}
+	return &preflight.Window{Percent: min(100, math.Round(*w.Utilization*1e4)/100), ResetsAt: epoch(w.ResetsAt)}
 }
 
-func unix(seconds int64) time.Time {
+func epoch(seconds int64) time.Time {
 	if seconds <= 0 {
 		return time.Time{}
 	}

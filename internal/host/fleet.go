@@ -69,13 +69,14 @@ func (f *Fleet) Claim(c *slot.Claim, name string) {
 
 func reservationID(name string) string { return "reserved-" + claude.Stamp(name) }
 
+// FleetCap is how many long-lived sessions there may be.
+func (h *Host) FleetCap() int { return h.count(envvar.FleetCap, h.Bank.FleetCap, defaultFleetCap) }
+
 // Fleet counts workers, reservations and the sessions that match fleet_names.
 // It asks the CLI only before a launch, or if there are such names to look for.
 // The Fleet is usable even with an error.
 func (h *Host) Fleet(ctx context.Context, profile string, launching bool) (*Fleet, error) {
-	f := &Fleet{
-		Cap: h.count(envvar.FleetCap, h.Bank.FleetCap, defaultFleetCap), ByLane: map[string]int{}, override: h.Env.Get(envvar.FleetCapOK) == "1",
-	}
+	f := &Fleet{Cap: h.FleetCap(), ByLane: map[string]int{}, override: h.Env.Get(envvar.FleetCapOK) == "1"}
 	pool, err := h.Pool()
 	if err != nil {
 		return f, err
@@ -121,17 +122,21 @@ func (f *Fleet) addOutside(laneName string) {
 	f.Total++
 }
 
-func (h *Host) fleetName(name string) bool {
-	return slices.ContainsFunc(h.Bank.FleetNames, func(glob string) bool {
-		matched, _ := path.Match(glob, name)
-		return matched
-	})
+// fleetName goes by the last pattern that matches; one that begins with ! excludes.
+func (h *Host) fleetName(name string) (counts bool) {
+	for _, pattern := range h.Bank.FleetNames {
+		glob, excludes := strings.CutPrefix(pattern, "!")
+		if matched, _ := path.Match(glob, name); matched {
+			counts = !excludes
+		}
+	}
+	return counts
 }
 
 // census lists the live sessions of every lane's profile.
 func (h *Host) census(ctx context.Context, f *Fleet, profile string, ours []slot.Entry) error {
-	for _, name := range h.Lanes.Names() {
-		agents, err := h.agents(ctx, name, profile)
+	for _, l := range h.AllLanes() {
+		agents, err := h.agents(ctx, l, profile)
 		if err != nil {
 			return err
 		}
@@ -142,24 +147,20 @@ func (h *Host) census(ctx context.Context, f *Fleet, profile string, ours []slot
 			f.sessions = append(f.sessions, a)
 			hasSlot := slices.ContainsFunc(ours, func(e slot.Entry) bool { return e.Name == a.Name && e.Expires.IsZero() })
 			if !hasSlot && h.fleetName(a.Name) {
-				f.addOutside(name)
+				f.addOutside(l.Name)
 			}
 		}
 	}
 	return nil
 }
 
-func (h *Host) agents(ctx context.Context, laneName, profile string) ([]claude.Agent, error) {
-	if laneName == lane.Native {
+func (h *Host) agents(ctx context.Context, l *lane.Lane, profile string) ([]claude.Agent, error) {
+	if l.Name == lane.Native {
 		sessions, err := h.NativeSessions(profile)
 		if err != nil {
 			return nil, err
 		}
 		return sessions.List(ctx)
-	}
-	l, err := lane.Resolve(laneName, h.Lanes, h.Env.List())
-	if err != nil {
-		return nil, err
 	}
 	return claude.Sessions{Env: envvar.Env{envvar.ClaudeConfigDir.Name(): l.Profile()}}.Running(), nil
 }

@@ -59,6 +59,8 @@ type Host struct {
 	Local    *slot.Local
 	// Warn takes a line for the user.
 	Warn func(string)
+	// ReadOnly keeps even caches from being written.
+	ReadOnly bool
 
 	server *shared.Client
 }

@@ -52,7 +52,11 @@ func (h *Host) Route(name, profile string) (*Route, error) {
 	if l.Name == lane.Native {
 		r.caller = r.ChildEnv
 	}
-	r.global = claude.ReadGlobal(cmp.Or(h.Env.Get(envvar.AccountConfig), claude.GlobalFile(r.caller)), filepath.Join(h.Dirs.Root, "cache"))
+	cache := filepath.Join(h.Dirs.Root, "cache")
+	if h.ReadOnly {
+		cache = ""
+	}
+	r.global = claude.ReadGlobal(cmp.Or(h.Env.Get(envvar.AccountConfig), claude.GlobalFile(r.caller)), cache)
 	return r, nil
 }
 
@@ -102,12 +106,19 @@ func (r *Route) account() string {
 	return claude.Stamp(name)
 }
 
-// Secrets are the values that a run could print and no record may show.
+// Secrets are the values that a run could print and no record may show. The
+// route may be nil.
 func (h *Host) Secrets(r *Route) text.Secrets {
 	var secrets text.Secrets
-	for _, env := range []envvar.Env{h.Env, r.ChildEnv} {
+	envs := []envvar.Env{h.Env}
+	if r != nil {
+		envs = append(envs, r.ChildEnv)
+		secrets.Add(r.Key())
+	}
+	for _, env := range envs {
 		for name, value := range env {
-			if envvar.LooksSecret(name) && !filepath.IsAbs(value) && strings.ContainsAny(value, "0123456789-_") || name == r.KeyEnv {
+			// Not a path or a plain word: masking those would garble replies.
+			if envvar.LooksSecret(name) && !filepath.IsAbs(value) && strings.ContainsAny(value, "0123456789-_") {
 				secrets.Add(strings.TrimSpace(value))
 			} else if strings.Contains(value, "@") {
 				secrets.Add(claude.URLPassword(value))

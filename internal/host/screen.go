@@ -62,9 +62,15 @@ func (h *Host) Mentioned(prompt, cwd string) []string {
 func Redirected(stdin io.Reader) []string {
 	if f, ok := stdin.(*os.File); ok {
 		path, _ := os.Readlink("/proc/self/fd/" + strconv.Itoa(int(f.Fd())))
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-			return []string{path}
-		}
+		return Regular(path)
+	}
+	return nil
+}
+
+// Regular returns path if that is a regular file.
+func Regular(path string) []string {
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+		return []string{path}
 	}
 	return nil
 }

@@ -23,12 +23,23 @@ func (h *Host) Claim(id string) slot.Claim {
 	return slot.Claim{ID: id, Host: name, PID: os.Getpid(), Since: state.Now(), Ancestors: strings.Fields(h.Env.Get(envvar.RunChain))}
 }
 
+// RealPath resolves the links in as much of a path as exists.
+func RealPath(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	} else if path == filepath.Dir(path) {
+		return path
+	}
+	return filepath.Join(RealPath(filepath.Dir(path)), filepath.Base(path))
+}
+
 // ClaimArtifact adds an artifact to a claim. A folder and a file inside it are
 // one artifact, since writing the file would prove both runs.
 func ClaimArtifact(c *slot.Claim, path string) {
+	path = RealPath(path)
 	c.Take(slot.ArtifactPrefix+slot.Key(path), 1)
 	c.Limits = append(c.Limits, slot.Limit{Key: slot.InsidePrefix + slot.Key(path), Max: 1})
-	for dir := path; dir != "/"; {
+	for dir := path; dir != filepath.Dir(dir); {
 		dir = filepath.Dir(dir)
 		c.Holds = append(c.Holds, slot.InsidePrefix+slot.Key(dir))
 		c.Limits = append(c.Limits, slot.Limit{Key: slot.ArtifactPrefix + slot.Key(dir), Max: 1})

@@ -13,7 +13,7 @@ import (
 type Gateway struct {
 	Tokens Tokens
 	// Socket returns the path on which the named run listens.
-	Socket func(name string) string
+	Socket func(name string) (string, error)
 
 	accepted, refused, unauthorized atomic.Int64
 }
@@ -66,5 +66,9 @@ func (g *Gateway) forward(r *http.Request) (int, Reply) {
 	if req.Text, req.Label = Unwrap(body); r.URL.Query().Has("label") {
 		req.Label = r.URL.Query().Get("label")
 	}
-	return http.StatusOK, Send(g.Socket(name), req)
+	socket, err := g.Socket(name)
+	if err != nil {
+		return http.StatusOK, Refusal(err)
+	}
+	return http.StatusOK, Send(socket, req)
 }

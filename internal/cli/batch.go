@@ -1,0 +1,209 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/chokepoint-cli/chokepoint/chokepoint"
+	"github.com/chokepoint-cli/chokepoint/internal/announce"
+	"github.com/chokepoint-cli/chokepoint/internal/batch"
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/host"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+	"github.com/chokepoint-cli/chokepoint/lane"
+)
+
+const barWidth = 20
+
+type shard struct{ index, count int }
+
+func (s *shard) set(v string) error {
+	index, count, _ := strings.Cut(v, "/")
+	i, indexErr := strconv.ParseUint(index, 10, 31)
+	n, countErr := strconv.ParseUint(count, 10, 31)
+	if indexErr != nil || countErr != nil || n == 0 || i > n {
+		return fmt.Errorf("%q must be I/N, with I from 0 to N-1 or from 1 to N", v)
+	}
+	*s = shard{int(i), int(n)}
+	return nil
+}
+
+func (a *app) batch() *command {
+	defaults, runner, part := &job{}, &batch.Runner{}, shard{0, 1}
+	own := []*option{
+		toggle("resume", "skip each task that is unchanged and already proven", &runner.Resume),
+		toggle("fail-fast", "start no more tasks after one fails", &runner.FailFast),
+		count("retries", "try a task again this often after a transient failure", 0, &runner.Retries),
+		span("until", "when the bank is spent, sleep to a reset that comes within this long of the start", &runner.Until),
+		valued("shard", "I/N", "run every Nth task, for one of N machines", part.set),
+	}
+	return &command{
+		name: "batch", summary: "run the tasks of a JSON, JSONC or TOML file", args: "FILE", least: 1, most: 1,
+		about:   "Every task is checked before any starts. The flags from --permission-mode on are defaults for the tasks.",
+		example: "chokepoint batch night.toml --permission-mode acceptEdits --retries 2 --until 8h",
+		options: append(own, defaults.options(a, "prompt-file", "artifact", "name", "print")...),
+		run: func(args []string) (err error) {
+			if runner.Host, err = a.guardedHost(); err != nil {
+				return err
+			}
+			ctx := a.interruptible()
+			jobs, err := a.vet(ctx, runner.Host, args[0], defaults)
+			if err != nil {
+				return err
+			}
+			if jobs = batch.Shard(jobs, part.index, part.count); defaults.dryRun {
+				return a.printPlan(jobs)
+			}
+			path, _ := filepath.Abs(args[0])
+			runner.Journal = filepath.Join(runner.Host.Registry.BatchDir(), claude.Stamp(host.RealPath(path))+".jsonl")
+			return a.runBatch(ctx, runner, jobs, defaults)
+		},
+	}
+}
+
+func (a *app) vet(ctx context.Context, h *host.Host, path string, defaults *job) ([]*batch.Job, error) {
+	source := a.Stdin
+	if path != "-" {
+		file, err := os.Open(a.env.Expand(path))
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, text.Cause(err))
+		}
+		defer file.Close()
+		source = file
+	}
+	file, malformed, err := batch.Read(source, path)
+	if err != nil {
+		return nil, a.refused(err)
+	}
+	d := a.dispatcher()
+	d.Adopt = false
+	// The file's text goes to each task's provider.
+	if defaults.PromptSources = host.Regular(a.env.Expand(path)); path == "-" {
+		defaults.PromptSources = host.Redirected(source)
+	}
+	jobs, faults := batch.Vet(ctx, d, file, malformed, defaults.Request)
+	if len(faults) == 0 {
+		return jobs, nil
+	}
+	a.speakUp()
+	for _, e := range faults {
+		a.say(e.Message)
+	}
+	refusal := fault.New(faults[0].Reason, "%s has %s, so nothing was started", path, plural(len(faults), "fault"))
+	if refusal.Signal = faults[0].Signal; !defaults.dryRun {
+		h.Dirs.LogRefusal(refusal, defaults.Role, defaults.Ticket)
+	}
+	return nil, cmp.Or[error](a.answer(struct {
+		Status string         `json:"status"`
+		Faults []*fault.Error `json:"faults"`
+	}{announce.Refused, faults}, ""), refusal)
+}
+
+func (a *app) printPlan(jobs []*batch.Job) error {
+	type planned struct {
+		Index          int    `json:"index"`
+		Task           string `json:"task"`
+		Lane           string `json:"lane"`
+		Role           string `json:"role"`
+		PermissionMode string `json:"permission_mode"`
+		Model          string `json:"model"`
+		Evidence       string `json:"evidence"`
+	}
+	rows := [][]string{{"TASK", "LANE", "ROLE", "MODE", "MODEL", "EVIDENCE", "PROMPT"}}
+	for _, j := range jobs {
+		r := j.Request
+		p := planned{j.Index, j.ID, cmp.Or(r.Lane, a.env.Get(envvar.Lane), lane.Native), r.Role, r.PermissionMode, r.Model, cmp.Or(strings.Join(r.Artifacts, ", "), "the reply")}
+		rows = append(rows, []string{p.Task, p.Lane, dash(p.Role), p.PermissionMode, dash(p.Model), p.Evidence, text.Line(r.Prompt, 40)})
+		if err := a.answer(p, ""); err != nil {
+			return err
+		}
+	}
+	if a.json {
+		return nil
+	}
+	return a.printf("%s", table(rows))
+}
+
+func (a *app) runBatch(ctx context.Context, runner *batch.Runner, jobs []*batch.Job, defaults *job) error {
+	launcher, order, err := a.order(defaults)
+	if err != nil {
+		return err
+	}
+	var results []batch.Result
+	runner.Dispatch = func(ctx context.Context, req chokepoint.Request, launched func(chokepoint.Launch)) announce.Outcome {
+		task := order
+		task.Request = req
+		return launcher.Run(ctx, task, launched)
+	}
+	runner.Ended = func(r batch.Result) {
+		if results = append(results, r); a.json {
+			err = cmp.Or(err, a.printJSON(r))
+		}
+	}
+	runner.Changed = func(running []*batch.Job) {
+		var names []string
+		for _, j := range running {
+			names = append(names, j.ID)
+		}
+		filled := barWidth * len(results) / max(1, len(jobs))
+		a.progress(fmt.Sprintf("[%s%s] %d/%d · running: %s", strings.Repeat("#", filled), strings.Repeat("-", barWidth-filled),
+			len(results), len(jobs), cmp.Or(strings.Join(names, ", "), "nothing")))
+	}
+	halt := runner.Run(ctx, jobs)
+	slices.SortFunc(results, func(x, y batch.Result) int { return x.Index - y.Index })
+	return errors.Join(a.sumUp(results, halt), err)
+}
+
+func (a *app) sumUp(results []batch.Result, halt *fault.Error) (err error) {
+	rows := [][]string{{"TASK", "STATUS", "REASON", "RUN", "TIME", "COST", "HINT"}}
+	proven, later, cost := 0, 0, 0.0
+	for _, r := range results {
+		if cost += r.CostUSD; r.Proven() {
+			proven++
+		} else if r.Status == batch.TryLater {
+			later++
+		}
+		rows = append(rows, []string{
+			r.Task, r.Status, dash(string(r.Reason)), dash(short(r.Run)), text.Span(time.Duration(r.DurationMS) * time.Millisecond),
+			fmt.Sprintf("$%.2f", r.CostUSD), r.Hint,
+		})
+	}
+	summary := fmt.Sprintf("%d of %s proven; cost $%.2f", proven, plural(len(results), "task"), cost)
+	if err := a.step.Summarize("chokepoint batch: "+summary, rows); err != nil {
+		a.warn("cannot write the step's summary: " + err.Error())
+	}
+	if proven < len(results) {
+		a.speakUp()
+	}
+	if !a.json && !a.quiet {
+		err = a.printf("%s", table(rows))
+	}
+	if proven == len(results) {
+		a.say(summary)
+		return err
+	}
+	code := fault.ExitFailed
+	if halt != nil {
+		a.say("stopped early: " + halt.Message)
+		// "Try later" must mean that trying later would finish the job.
+		if code = halt.ExitCode(); code == fault.ExitTryLater && proven+later < len(results) {
+			code = fault.ExitFailed
+		}
+	}
+	if later > 0 {
+		summary += fmt.Sprintf("; %d to try later, with --resume", later)
+	}
+	a.annotate(summary, "title", "chokepoint batch")
+	a.say(summary)
+	return a.exitAs(code)
+}

@@ -1,0 +1,190 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/host"
+	"github.com/chokepoint-cli/chokepoint/internal/inbox"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/report"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+const followInterval = 200 * time.Millisecond
+
+// onRun makes c a command about the one run that its argument names.
+func (a *app) onRun(c *command, act func(context.Context, *host.Host, *registry.Row) error) *command {
+	c.args, c.least, c.most, c.options = "NAME|ID", 1, 1, append(c.options, a.jsonOption())
+	c.run = func(args []string) error {
+		h, ctx := a.tolerantHost(), a.interruptible()
+		row, err := h.FindRun(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		return act(ctx, h, row)
+	}
+	return c
+}
+
+func (a *app) show() *command {
+	c := &command{name: "show", summary: "show a run's record", example: "chokepoint show builder"}
+	return a.onRun(c, func(_ context.Context, h *host.Host, row *registry.Row) error {
+		if !row.Status.Ended() {
+			row.Undelivered = h.Registry.Journal(row.ID).Undelivered()
+		}
+		lines := [][]string{
+			{"id", row.ID}, {"name", row.Name}, {"status", string(row.Status)}, {"reason", string(row.Reason)}, {"hint", row.Hint},
+			{"attention", row.Attention}, {"role", row.Role}, {"ticket", row.Ticket}, {"mode", string(row.Mode)}, {"lane", row.Lane},
+			{"model", row.Model}, {"permission mode", row.PermissionMode}, {"folder", cmp.Or(row.Requested.Cwd, row.Worktree)},
+			{"artifacts", cmp.Or(strings.Join(row.Artifacts, ", "), row.Artifact)}, {"started", string(row.DispatchedAt)}, {"time", elapsed(row)},
+			{"cost", fmt.Sprintf("$%.4f", row.CostUSD)}, {"session", row.Session()}, {"short id", row.ShortID}, {"resumed from", row.ResumedFrom},
+			{"socket", row.Socket}, {"row", h.Registry.RowPath(row.ID)},
+		}
+		if row.ArtifactCheck != nil {
+			lines = append(lines, []string{"evidence", row.Verdict()})
+		}
+		for _, note := range row.Notes {
+			lines = append(lines, []string{"note", note})
+		}
+		var waiting strings.Builder
+		for _, m := range row.Undelivered {
+			fmt.Fprintf(&waiting, "\nundelivered %s, sent %s:\n%s\n", m.ID, m.At, inbox.Render(m))
+		}
+		return a.answer(row, "%s%s", table(slices.DeleteFunc(lines, func(line []string) bool { return line[1] == "" })), &waiting)
+	})
+}
+
+func (a *app) logs() *command {
+	var follow bool
+	c := &command{name: "logs", summary: "print a run's transcript", example: "chokepoint logs -f builder"}
+	c.options = []*option{{name: "follow", short: "f", help: "keep printing until the run ends", on: &follow}}
+	return a.onRun(c, func(ctx context.Context, h *host.Host, row *registry.Row) (err error) {
+		secrets := h.Secrets(nil) // a worker's transcript is the CLI's own file, and not masked
+		stream := &claude.Stream{Handle: func(e *claude.Event) {
+			for _, entry := range report.Entries(e) {
+				entry.Text = secrets.Mask(entry.Text)
+				err = cmp.Or(err, a.answer(entry, "%s\n", entry))
+			}
+		}}
+		var file *os.File
+		for ; ; time.Sleep(followInterval) {
+			ended := !follow || row.Status.Ended() || ctx.Err() != nil
+			if file == nil {
+				file, _ = os.Open(cmp.Or(row.Transcript, h.Registry.RunPath(row.ID, registry.EventsFile))) // it may be yet to come
+			}
+			if file != nil {
+				_, readErr := io.Copy(stream, file)
+				err = cmp.Or(err, readErr)
+			}
+			if ended || err != nil {
+				break
+			}
+			if row, err = h.FindRun(ctx, row.ID); err != nil {
+				return err
+			}
+		}
+		for _, name := range []string{registry.LaunchFile, registry.StderrFile, registry.VerifyFile} {
+			if tail := report.Tail(h.Registry.RunPath(row.ID, name)); tail != "" {
+				entry := report.Entry{Who: strings.TrimSuffix(name, ".log"), Text: tail}
+				err = cmp.Or(err, a.answer(entry, "%s\n", entry))
+			}
+		}
+		return err
+	})
+}
+
+func (a *app) wait() *command {
+	var limit time.Duration
+	c := &command{
+		name: "wait", summary: "wait for a run to end, and exit as it did", example: "chokepoint wait builder --timeout 2h",
+		options: []*option{deadline("timeout", "give up after this long, and leave the run going", &limit), a.detailedOption()},
+	}
+	return a.onRun(c, func(ctx context.Context, h *host.Host, row *registry.Row) error {
+		if limit > 0 {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeoutCause(ctx, limit, fault.New(fault.Timeout, "the run is still going after %s", text.Span(limit)))
+			defer cancel()
+		}
+		row, err := h.Await(ctx, row.ID)
+		if err != nil {
+			return err
+		}
+		if row.Hint != "" {
+			a.say(row.Hint)
+		}
+		a.say(statusLine(row, h.Registry.RowPath(row.ID)))
+		return cmp.Or[error](a.answer(row, ""), a.exitAs(row.Exit()))
+	})
+}
+
+func (a *app) stop() *command {
+	c := &command{name: "stop", summary: "end a run, with all that it started", example: "chokepoint stop builder"}
+	return a.onRun(c, func(ctx context.Context, h *host.Host, row *registry.Row) error {
+		row, err := h.Stop(ctx, row)
+		if err != nil {
+			return err
+		}
+		return a.answer(row, "%s %s\n", cmp.Or(row.Name, row.ID), row.Status)
+	})
+}
+
+func (a *app) gc() *command {
+	age := time.Duration(-1)
+	var dryRun bool
+	return &command{
+		name: "gc", summary: "delete the records of runs that ended long ago", example: "chokepoint gc --older-than 30d --dry-run",
+		options: []*option{span("older-than", "required: how long ago", &age), toggle("dry-run", "only list them", &dryRun), a.jsonOption()},
+		run: func([]string) error {
+			if age < 0 {
+				return errors.New("--older-than is required, such as --older-than 30d")
+			}
+			rows, err := a.tolerantHost().Collect(a.interruptible(), time.Now().Add(-age), dryRun)
+			if err != nil {
+				return err
+			}
+			var lines strings.Builder
+			verb := "removed"
+			if dryRun {
+				verb = "would remove"
+				for _, row := range rows {
+					fmt.Fprintln(&lines, row.ID, row.DispatchedAt, row.Status)
+				}
+			}
+			return a.answer(append([]*registry.Row{}, rows...), "%s%s %s\n", &lines, verb, plural(len(rows), "run"))
+		},
+	}
+}
+
+func (a *app) report() *command {
+	since, page := 24*time.Hour, ""
+	return &command{
+		name: "report", summary: "sum up what was proven, failed and refused", example: "chokepoint report --since 24h --html report.html",
+		options: []*option{deadline("since", "how far back (default 24h)", &since), word("html", "FILE", "also write one self-contained page", &page), a.jsonOption()},
+		run: func([]string) error {
+			r, err := report.Build(a.tolerantHost(), since)
+			if err == nil && page != "" {
+				err = r.WriteHTML(page)
+			}
+			if err != nil {
+				return err
+			}
+			out := r.Headline() + "\n"
+			for _, rows := range [][][]string{r.RoleTable(), r.ReasonTable()} {
+				if len(rows) > 1 {
+					out += "\n" + table(rows)
+				}
+			}
+			return a.answer(r, "%s\n%s\n", out, r.BankLine())
+		},
+	}
+}

@@ -1,0 +1,188 @@
+package host
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+
+	"github.com/chokepoint-cli/chokepoint/egress"
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/state"
+	"github.com/chokepoint-cli/chokepoint/lane"
+)
+
+// Admit asks a gated lane's matrix and, if all passes, records what must be.
+func Admit(l *lane.Lane, x lane.Exposure, tool string) (*lane.Gate, []egress.Finding, error) {
+	gate, err := l.Gate()
+	if err != nil {
+		return nil, nil, err
+	}
+	findings, err := gate.Check(x)
+	if err == nil {
+		err = gate.Record(findings, tool)
+	}
+	return gate, findings, err
+}
+
+// Exec replaces this process with the CLI on a lane, and returns only a
+// refusal. On the native lane the arguments pass unchanged.
+func (h *Host) Exec(laneName, reviewed string, args []string) error {
+	route, err := h.Route(laneName, "")
+	if err != nil {
+		return err
+	}
+	line := claude.ParseCommandLine(args)
+	for _, value := range line.Settings {
+		line.Bypass = line.Bypass || claude.SelectsBypass(value)
+	}
+	// Without the flag, the user's settings choose the mode.
+	if line.Bypass || line.PermissionMode == "" && !line.NoSession && route.Name == lane.Native && claude.SelectsBypass(claude.UserSettings(route.ChildEnv)) {
+		return fault.New(fault.Policy, "bypassPermissions is never allowed, by flag or by settings; pass --permission-mode acceptEdits, with --allowed-tools for what else is needed")
+	}
+	if route.Name != lane.Native {
+		overlay, err := h.confine(route, line, reviewed)
+		if err != nil {
+			return err
+		}
+		defer overlay.Close()
+		fd := overlay.File().Fd()
+		if _, err := unix.FcntlInt(fd, unix.F_SETFD, 0); err != nil {
+			return err
+		}
+		args = append([]string{"--settings", overlay.Path(int(fd))}, line.Rest...)
+	}
+	program, err := route.Program()
+	if err != nil {
+		return err
+	}
+	err = syscall.Exec(program, append([]string{program}, args...), route.ChildEnv.List())
+	return fault.New(fault.NoClaude, "cannot start %s: %v", program, err)
+}
+
+// confine passes somebody's command line through the gates of a keyed lane,
+// and returns its overlay.
+func (h *Host) confine(route *Route, line claude.CommandLine, reviewed string) (*state.Private, error) {
+	cwd, err := os.Getwd()
+	if err != nil {
+		return nil, err
+	}
+	if line.Background {
+		return nil, fault.New(fault.Lane, "--bg is for the native lane only: Claude Code's daemon would drop lane %s's endpoint", route.Name)
+	}
+	settings := claude.NewSettings()
+	for _, value := range line.Settings { // the last replaces the others, as in the CLI
+		if settings, err = claude.CallerSettings(value); err != nil {
+			return nil, fault.New(fault.Egress, "%v", err)
+		}
+	}
+	if route.Gated() {
+		x := h.exposure(line, cwd)
+		x.Reviewed = reviewed
+		gate, findings, err := Admit(route.Lane, x, "claude-lane exec")
+		if err != nil {
+			return nil, err
+		}
+		settings.DenyReads(gate.Forbidden(findings))
+		// A piped prompt is never seen here, so its @ mentions must not attach.
+		if !term.IsTerminal(0) {
+			route.ChildEnv[claude.NoAttachments], settings.Env[claude.NoAttachments] = "1", "1"
+		}
+	}
+	for _, warning := range route.Pin(settings, cwd) {
+		h.Warn(warning)
+	}
+	ctx := context.Background()
+	if err = route.Seed(ctx); err == nil && len(line.Settings) > 0 {
+		err = ValidateSettings(ctx, route, settings)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return state.NewPrivate(settings.JSON())
+}
+
+func (h *Host) exposure(line claude.CommandLine, cwd string) lane.Exposure {
+	x := lane.Exposure{Dirs: slices.Concat([]string{cwd}, line.AddDirs), Files: Redirected(os.Stdin), Snapshot: cwd}
+	if dir := h.Env.Get(envvar.OpenRouterCwd); dir != "" {
+		x.Dirs = append(x.Dirs, dir)
+	}
+	// From every argument: one that we take for a flag's value may be the prompt.
+	x.Dirs = append(x.Dirs, h.Mentioned(strings.Join(line.Rest, "\n"), cwd)...)
+	for i, dir := range x.Dirs {
+		x.Dirs[i] = h.Env.Expand(dir)
+	}
+	for _, file := range line.Files {
+		if !claude.IsInline(file) {
+			x.Files = append(x.Files, filepath.Clean(h.Env.Expand(file)))
+		}
+	}
+	return x
+}
+
+// LaneState is a line of the list of lanes.
+type LaneState struct {
+	Name     string    `json:"name"`
+	Provider string    `json:"provider"`
+	Bank     lane.Bank `json:"bank"`
+	Gated    bool      `json:"gated"`
+	Usable   bool      `json:"usable"`
+	Problem  string    `json:"problem,omitempty"`
+}
+
+// AllLanes resolves every lane.
+func (h *Host) AllLanes() (lanes []*lane.Lane) {
+	for _, name := range h.Lanes.Names() {
+		if l, err := lane.Resolve(name, h.Lanes, h.Env.List()); err == nil {
+			lanes = append(lanes, l)
+		}
+	}
+	return lanes
+}
+
+// LaneStates says of each lane whether a run could start on it.
+func (h *Host) LaneStates() (states []LaneState) {
+	for _, l := range h.AllLanes() {
+		err := l.Usable()
+		if err == nil && l.Gated() {
+			_, err = l.Gate()
+		}
+		s := LaneState{Name: l.Name, Provider: l.Provider, Bank: l.Bank, Gated: l.Gated(), Usable: err == nil}
+		if err != nil {
+			_, s.Problem, _ = strings.Cut(err.Error(), ": ")
+			s.Problem, _, _ = strings.Cut(s.Problem, ". To allow")
+		}
+		states = append(states, s)
+	}
+	return states
+}
+
+// GatedProviders are those that the lanes would ask the matrix about.
+func (h *Host) GatedProviders() (providers []string) {
+	for _, l := range h.AllLanes() {
+		if l.Gated() && !slices.Contains(providers, l.Provider) {
+			providers = append(providers, l.Provider)
+		}
+	}
+	return providers
+}
+
+// MatrixWarnings adds to the matrix's own a warning for each rule whose
+// provider is neither a lane's nor described in the matrix.
+func (h *Host) MatrixWarnings(m *egress.Matrix) []string {
+	warnings, known := m.Warnings(), append(h.GatedProviders(), egress.Any, "anthropic")
+	for i, r := range m.Rules {
+		if _, described := m.Providers[r.Provider]; !described && !slices.Contains(known, r.Provider) {
+			warnings = append(warnings, fmt.Sprintf("rule %d names provider %q, which no lane has", i+1, r.Provider))
+		}
+	}
+	return warnings
+}
