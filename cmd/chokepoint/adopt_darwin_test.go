@@ -1,0 +1,4 @@
+package main
+
+// The seam guard does not walk here.
+func adoptOrphans() {}

@@ -1,0 +1,108 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/chokepoint-cli/chokepoint/internal/cli"
+	"github.com/chokepoint-cli/chokepoint/seamguard"
+)
+
+// The test binary is every applet, and also "claude", as the stand-in.
+func TestMain(m *testing.M) {
+	commands := map[string]func(){"mcp-echo": mcpEcho, "claude-headless.sh": applet}
+	for _, name := range append([]string{"chokepoint", "claude"}, cli.Applets...) {
+		commands[name] = applet
+	}
+	testscript.Main(suite{m}, commands)
+}
+
+// applet is main, with the seam guard's walk ending below the test process:
+// the suite may itself run inside a Claude session, which is not ours to read.
+func applet() {
+	if os.Args[0] == "claude" {
+		os.Args[0] = "claude-stub"
+	}
+	self, _ := os.Executable()
+	data, _ := os.ReadFile(filepath.Join(filepath.Dir(self), "boundary"))
+	boundary, err := strconv.Atoi(string(data))
+	if err != nil {
+		panic("no boundary beside " + self)
+	}
+	os.Exit(cli.Main(cli.Process{
+		Args: os.Args, Environ: os.Environ(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Ancestry: seamguard.Ancestry{StopAt: boundary},
+	}))
+}
+
+// binDir holds the commands.
+var binDir string
+
+type suite struct{ *testing.M }
+
+func (s suite) Run() int {
+	path, err := exec.LookPath("claude-stub")
+	if binDir = filepath.Dir(path); err == nil {
+		err = os.WriteFile(filepath.Join(binDir, "boundary"), fmt.Append(nil, os.Getpid()), 0o644)
+	}
+	if err != nil {
+		panic(err)
+	}
+	adoptOrphans()
+	return s.M.Run()
+}
+
+// baseEnv is a fresh user's environment, with no real claude in reach.
+func baseEnv(home string) []string {
+	return []string{"HOME=" + home, "PATH=" + binDir + ":/usr/bin:/bin", "GORACE=atexit_sleep_ms=0"}
+}
+
+func TestScripts(t *testing.T) {
+	root, _ := filepath.Abs("../..")
+	dirs, _ := filepath.Glob(root + "/testdata/*")
+	for _, dir := range dirs {
+		if scripts, _ := filepath.Glob(dir + "/*.txtar"); len(scripts) == 0 {
+			continue
+		}
+		t.Run(filepath.Base(dir), func(t *testing.T) {
+			t.Parallel()
+			testscript.Run(t, params(root, dir))
+		})
+	}
+}
+
+func params(root, dir string) testscript.Params {
+	return testscript.Params{
+		Dir: dir, Cmds: scriptCommands(), RequireExplicitExec: true, Deadline: time.Now().Add(9 * time.Minute),
+		Setup: func(e *testscript.Env) error {
+			// Short, for the limit on a socket's path.
+			runtimeDir, err := os.MkdirTemp("/tmp", "cp")
+			e.Defer(func() { _ = os.RemoveAll(runtimeDir) })
+			home := e.WorkDir + "/home"
+			e.Vars = append(e.Vars, append(baseEnv(home), "ROOT="+root, "BIN="+binDir, "XDG_RUNTIME_DIR="+runtimeDir,
+				"CLAUDE_STUB_LOG="+e.WorkDir+"/stub.log", "CONFIG="+home+"/.config/chokepoint", "STATE="+home+"/.himmel")...)
+			e.Values[testKey{}] = e.T()
+			if err == nil {
+				err = os.MkdirAll(home+"/.config/chokepoint", 0o700)
+			}
+			return err
+		},
+		Condition: func(name string) (bool, error) {
+			if name == "root" {
+				return os.Geteuid() == 0, nil
+			} else if path, ok := strings.CutPrefix(name, "exists:"); ok {
+				_, err := os.Stat(path)
+				return err == nil, nil
+			}
+			return false, fmt.Errorf("unknown condition %q on %s", name, runtime.GOOS)
+		},
+	}
+}

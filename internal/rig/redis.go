@@ -1,0 +1,73 @@
+package rig
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+)
+
+// RedisPassword is that of every test server.
+const RedisPassword = "redis-pass-0042"
+
+// Redis is a server of our own on loopback.
+type Redis struct {
+	URL     string
+	address string
+	cmd     *exec.Cmd
+}
+
+// StartRedis returns once the server has been up for settle, as it must have
+// been for a lease before it admits anyone.
+func StartRedis(settle time.Duration) (*Redis, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	r := &Redis{address: listener.Addr().String()}
+	r.URL = "redis://:" + RedisPassword + "@" + r.address + "/0"
+	return r, errors.Join(listener.Close(), r.Start(settle))
+}
+
+// Start brings the server up empty, on the same port.
+func (r *Redis) Start(settle time.Duration) error {
+	_, port, _ := net.SplitHostPort(r.address)
+	r.cmd = exec.Command("redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--requirepass", RedisPassword)
+	r.cmd.Dir = os.TempDir()
+	if err := r.cmd.Start(); err != nil {
+		return err
+	}
+	for deadline := time.Now().Add(settle + 30*time.Second); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		info, err := redis.String(r.Do("INFO", "server"))
+		_, after, _ := strings.Cut(info, "uptime_in_seconds:")
+		var up time.Duration
+		if _, scanErr := fmt.Sscan(after, &up); err == nil && scanErr == nil && (settle == 0 || up*time.Second > settle) {
+			return nil
+		}
+	}
+	return errors.New("redis-server did not come up")
+}
+
+// Do runs one command.
+func (r *Redis) Do(command string, args ...any) (any, error) {
+	conn, err := redis.DialURL(r.URL)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	return conn.Do(command, args...)
+}
+
+// Signal is for pausing and resuming the server.
+func (r *Redis) Signal(sig os.Signal) error { return r.cmd.Process.Signal(sig) }
+
+// Stop kills the server.
+func (r *Redis) Stop() {
+	_ = r.cmd.Process.Kill()
+	_ = r.cmd.Wait()
+}
