@@ -14,22 +14,27 @@ import (
 )
 
 func (r *run) takeSlot(ctx context.Context) (string, error) {
-	claim, detail, err := r.claim(ctx)
-	if err != nil {
-		return "", err
-	}
-	if r.dry {
-		if err = r.host.Room(claim); err != nil && r.req.Wait > 0 {
-			return "none is free, so the run would queue", nil
+	asked := time.Now()
+	detail, err := r.acquire(ctx)
+	for err != nil && r.req.AlreadyRunning(fault.From(err, fault.Config)) {
+		// The holder of the name may yet be refused, and then this launch is the one.
+		if up, err := r.host.Namesake(ctx, r.req.Name); err != nil {
+			return "", err
+		} else if up || r.dry || r.foreign {
+			break
 		}
+		detail, err = r.acquire(ctx)
+	}
+	if err != nil || r.dry {
 		return detail, err
 	}
-	asked := time.Now()
-	if r.ticket, err = r.host.Acquire(ctx, claim, r.req.Wait); err != nil {
-		return "", err
-	}
 	r.waited = time.Since(asked)
-	r.onRelease(func() { r.ticket.Release() })
+	r.onRelease(func() {
+		if r.unfinished {
+			r.ticket.Leave()
+		}
+		r.ticket.Release()
+	})
 	if lost := r.ticket.Lost(); lost != nil {
 		go func() {
 			select {
@@ -40,7 +45,33 @@ func (r *run) takeSlot(ctx context.Context) (string, error) {
 			}
 		}()
 	}
-	return detail, nil
+	if r.gate != nil && r.waited > min(r.searched, time.Second) { // the answer may have aged
+		_, err = r.checkEgress(ctx)
+	}
+	return detail, err
+}
+
+func (r *run) acquire(ctx context.Context) (string, error) {
+	claim, detail, err := r.claim(ctx)
+	if err != nil {
+		return "", err
+	}
+	queues := func(err error) bool {
+		return err != nil && r.req.Wait > 0 && !r.req.AlreadyRunning(fault.From(err, fault.Config))
+	}
+	if r.dry {
+		if err = r.host.Room(claim); queues(err) {
+			return "none is free, so the run would queue", nil
+		}
+		return detail, err
+	}
+	if r.isWorker() { // it must not queue behind its own name
+		if r.ticket, err = r.host.Acquire(ctx, claim, 0); !queues(err) {
+			return detail, err
+		}
+	}
+	r.ticket, err = r.host.Acquire(ctx, claim, r.req.Wait)
+	return detail, err
 }
 
 func (r *run) claim(ctx context.Context) (c slot.Claim, detail string, err error) {
@@ -57,7 +88,7 @@ func (r *run) claim(ctx context.Context) (c slot.Claim, detail string, err error
 		if err != nil && !fleet.Overridden() {
 			return c, "", err
 		}
-		if fleet.Running(req.Name) {
+		if r.foreign = fleet.Running(req.Name); r.foreign {
 			return c, "", fault.New(fault.Duplicate, "%s is already running", req.Name).On("name")
 		}
 		fleet.Claim(&c, req.Name)

@@ -5,14 +5,15 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
-	"github.com/chokepoint-cli/chokepoint/internal/slot"
 	"github.com/chokepoint-cli/chokepoint/internal/state"
 	"github.com/chokepoint-cli/chokepoint/internal/supervise"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
@@ -26,6 +27,7 @@ const (
 	// listInterval spaces the calls of claude agents, which is costly.
 	listInterval = 2 * time.Second
 	stopWait     = 7 * time.Second
+	maxPause     = 5 * time.Minute
 )
 
 // background is claude --bg. The session belongs to Claude Code's daemon, so
@@ -35,12 +37,21 @@ type background struct {
 	options  claude.Options
 	launched bool
 	listed   time.Time
-	// checked is the count of replies at which the evidence was last checked.
+	// The evidence is checked after each reply, and then ever less often.
 	checked int
+	recheck time.Time
+	pause   time.Duration
+	// unlock lets the next launch examine the daemon, which ours may start.
+	unlock func()
 }
 
-func (r *run) newBackground() (session, error) {
-	b := &background{worker: r.newWorker(), options: r.options()}
+func (r *run) newBackground(ctx context.Context) (session, error) {
+	unlock, err := state.Lock(ctx, filepath.Join(r.host.Dirs.Root, "daemon.lock"))
+	if err != nil {
+		return nil, err
+	}
+	b := &background{worker: r.newWorker(), options: r.options(), unlock: sync.OnceFunc(unlock)}
+	r.onRelease(b.unlock)
 	if err := b.deliverEnvironment(); err != nil {
 		return nil, err
 	}
@@ -51,7 +62,7 @@ func (r *run) newBackground() (session, error) {
 	// An artifact is promised at its path, which a worktree of the session's own would move.
 	r.settings.ForWorker(len(r.req.Artifacts) > 0 || r.req.Verify != "", statusLine)
 	b.options.Settings = r.host.Registry.RunPath(r.id, registry.SettingsFile)
-	err := state.Replace(b.options.Settings, r.settings.JSON(), state.Synced)
+	err = state.Replace(b.options.Settings, r.settings.JSON(), state.Synced)
 	if err == nil && r.servers != nil {
 		b.options.MCPConfig = r.host.Registry.RunPath(r.id, registry.MCPFile)
 		err = state.Replace(b.options.MCPConfig, r.servers.JSON(), state.Synced)
@@ -71,6 +82,7 @@ func (b *background) start(ctx context.Context) *Error {
 	}
 	b.launched, b.told = true, time.Now()
 	exit, err := supervise.Run(ctx, spec, confirmWait)
+	b.unlock()
 	r.mu.Lock()
 	r.row.ShortID, r.dirty = claude.LaunchedID(output.String()), true
 	r.mu.Unlock()
@@ -178,13 +190,24 @@ func (b *background) step(ctx context.Context) (bool, *Error) {
 			return true, nil
 		}
 	}
-	if !b.tend() || !r.declaresEvidence() || r.summary.Replies == b.checked {
+	if !b.tend() || !r.declaresEvidence() || r.summary.Replies == b.checked && time.Now().Before(b.recheck) {
 		return false, nil
 	}
-	b.checked = r.summary.Replies
-	// Nobody is there to prompt it again after an error.
-	if r.summary.Problem == nil && (r.checkFreshness() != nil || r.verify(ctx) != nil) {
-		return false, nil
+	if b.pause = min(2*b.pause, maxPause); r.summary.Replies != b.checked {
+		b.checked, b.pause = r.summary.Replies, time.Second
+	}
+	// After an error it ends unproven: nobody is there to prompt it again.
+	if r.summary.Problem == nil {
+		lacking := r.checkFreshness()
+		if lacking == nil {
+			lacking = r.verify(ctx)
+		} else {
+			lacking = cmp.Or(r.denied(), lacking)
+		}
+		if lacking != nil {
+			b.lacking, b.recheck = lacking.Message, time.Now().Add(b.pause)
+			return false, nil
+		}
 	}
 	done := r.box.Finish()
 	r.verified = done && r.summary.Problem == nil
@@ -203,7 +226,7 @@ func (b *background) stop(time.Duration) supervise.Exit {
 			r.mu.Lock()
 			r.note("the session could not be stopped and still counts: %v; run chokepoint stop again", err)
 			r.mu.Unlock()
-			r.ticket = abandoned{r.ticket}
+			r.unfinished = true
 			return supervise.Exit{}
 		}
 		if b.look(); r.summary.Replies == 0 && r.row.WorkerPID == 0 {
@@ -213,8 +236,3 @@ func (b *background) stop(time.Duration) supervise.Exit {
 	r.host.Registry.DropSecrets(r.id)
 	return supervise.Exit{}
 }
-
-// abandoned is a ticket whose durable claim is left to stand for its session.
-type abandoned struct{ slot.Ticket }
-
-func (abandoned) Release() {}

@@ -132,7 +132,13 @@ func (d *Dispatcher) Check(ctx context.Context, req *Request) []*Error {
 	}
 	req.Prompt, req.PromptSources, req.PromptFile, req.PromptFrom = r.req.Prompt, r.req.PromptSources, "", nil
 	if joined, ok := errors.AsType[faults](err); ok {
-		return []*Error(joined)
+		// A lane and its matrix can be judged whatever else is wrong.
+		for _, g := range vetting[2:4] {
+			if _, err := g.pass(r, ctx); err != nil {
+				return append(joined, r.refusal(err))
+			}
+		}
+		return joined
 	} else if err != nil {
 		return []*Error{r.refusal(err)}
 	}

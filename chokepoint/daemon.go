@@ -2,7 +2,6 @@ package chokepoint
 
 import (
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -12,49 +11,34 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/proc"
 )
 
-// workerPatterns match the variables that a launcher sets for one worker.
-var workerPatterns = []string{
-	"HIMMEL_*", "CHOKEPOINT_*", "CADENCE_*", "WORKER_*", "LEG_*", "CONSOLE_*", "HANDOVER_*", "IMPL_*", "CR_*", "ARM*", "*_OK", "JIRA_PROJECT_KEY",
-}
-
-func (b *background) isWorkerVariable(name string) bool {
-	return slices.Contains(b.r.allSeams, name) || slices.ContainsFunc(workerPatterns, func(pattern string) bool {
-		matched, _ := path.Match(pattern, name)
-		return matched
-	})
-}
+// ambientPrefixes begin the variables that the CLI or a shell sets for itself.
+var ambientPrefixes = []string{"CLAUDE_", "AI_AGENT", "COREPACK_", "INVOCATION_ID", "NoDefaultCurrentDirectory", "PWD", "OLDPWD", "SHLVL", "TERM", "_"}
 
 // deliverEnvironment puts into the overlay what makes the session's
 // environment ours. The session inherits the daemon's, which is that of
-// whoever launched first.
+// whoever launched first. A settings file cannot unset, so it blanks.
 func (b *background) deliverEnvironment() error {
 	r := b.r
-	r.allSeams = r.host.AllSeams()
 	ours, pins := r.route.ChildEnv, r.settings.Env
-	for name, value := range ours {
-		if _, pinned := pins[name]; !pinned && b.isWorkerVariable(name) && !envvar.LooksSecret(name) && claude.URLPassword(value) == "" {
-			pins[name] = value
-		}
-	}
 	maps.Copy(pins, r.ownVariables())
 	pins[claude.ForcePersistence] = "1"
-	pins[envvar.WorkerEnv.Name()] = strings.Join(envvar.Env(r.req.Env).Names(), " ")
 	theirs, err := b.daemonEnvironment()
-	if err != nil {
+	if theirs == nil { // our launch starts it
 		return err
 	}
-	// A daemon that was started from inside a worker has that worker's --env.
-	foreign := strings.Fields(theirs.Get(envvar.WorkerEnv))
-	for name, value := range theirs {
-		stray := claude.LaneDecides(name) || envvar.LooksSecret(name) || b.isWorkerVariable(name) || slices.Contains(foreign, name)
-		if _, pinned := pins[name]; !stray || pinned || value == ours[name] {
+	var withheld []string
+	for _, name := range slices.Concat(theirs.Names(), ours.Names()) {
+		_, pinned := pins[name]
+		ambient := slices.ContainsFunc(ambientPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+		if pinned || ours[name] == theirs[name] || ambient && ours[name] == "" && !claude.LaneDecides(name) || name == "PWD" || !envvar.ValidName(name) {
 			continue
 		}
-		if pins[name] = ours[name]; envvar.LooksSecret(name) || claude.URLPassword(ours[name]) != "" {
-			if pins[name] = ""; ours[name] != "" {
-				r.note("Claude Code's daemon has another %s, so the worker gets none; pass it with --env", name)
-			}
+		if pins[name] = ours[name]; ours[name] != "" && (envvar.LooksSecret(name) || claude.URLPassword(ours[name]) != "") {
+			pins[name], withheld = "", append(withheld, name)
 		}
+	}
+	if len(withheld) > 0 {
+		r.note("Claude Code's daemon was started without our %s, and a secret is written to the worker's settings only if --env names it", strings.Join(withheld, ", "))
 	}
 	return nil
 }

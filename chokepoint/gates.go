@@ -8,12 +8,17 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
+
+// plainWord is the longest lower-case value of --env that is not masked.
+const plainWord = len("development")
 
 func (r *run) guardSeams(context.Context) (string, error) {
 	if r.seamDetail == "" {
@@ -30,9 +35,6 @@ func (r *run) resolveLane(context.Context) (_ string, err error) {
 	if r.route, err = r.host.Route(r.req.Lane, r.req.Profile); err != nil {
 		return "", err
 	}
-	r.secrets = r.host.Secrets(r.route)
-	r.secrets.Add(slices.Collect(maps.Values(r.req.Env))...)
-	r.servers.AddSecrets(&r.secrets)
 	switch {
 	case r.route.Name == lane.Native:
 		r.row.Requested.Profile = r.route.ChildEnv.Get(envvar.ClaudeConfigDir)
@@ -65,10 +67,15 @@ func (r *run) checkEgress(context.Context) (_ string, err error) {
 		x.Files = append(x.Files, s.Location, filepath.Dir(s.Location))
 	}
 	x.Files = append(x.Files, req.PromptSources...)
-	if req.Shape == Headed { // its prompt cannot be made literal
-		x.Dirs = append(x.Dirs, r.host.Mentioned(r.prompt, req.Cwd)...)
+	if mentioned := claude.Mentioned(r.host.Env, req.Cwd, r.prompt); !r.literal() {
+		x.Dirs = append(x.Dirs, mentioned...)
+	} else if len(mentioned) > 0 {
+		r.note("on lane %s an @ mention attaches nothing, so the model must read %s itself", r.route.Name, mentioned[0])
 	}
-	if r.findings, err = r.gate.Check(x); err != nil {
+	r.route.Widen(&x, r.settings, req.Cwd, req.Isolated)
+	asked := time.Now()
+	r.findings, err = r.gate.Check(x)
+	if r.searched = time.Since(asked); err != nil {
 		return "", err
 	}
 	r.settings.DenyReads(r.gate.Forbidden(r.findings))
@@ -84,6 +91,17 @@ func (r *run) pinSettings(ctx context.Context) (_ string, err error) {
 		return "", err
 	}
 	overridden := r.route.Pin(r.settings, r.req.Cwd)
+	r.secrets = r.host.Secrets(r.route)
+	r.servers.AddSecrets(&r.secrets)
+	for name, value := range r.req.Env {
+		// Masking a short plain word, such as production, would garble the reply.
+		if envvar.LooksSecret(name) || len(value) > plainWord || strings.ContainsFunc(value, func(c rune) bool { return c < 'a' || c > 'z' }) {
+			r.secrets.Add(value)
+		}
+	}
+	if r.isWorker() && len(r.servers) > 0 {
+		r.note("Claude Code does not tell a worker's launcher whether its MCP servers started")
+	}
 	for _, warning := range overridden {
 		r.note("%s", warning)
 	}

@@ -56,13 +56,14 @@ func (r *run) loadInputs(ctx context.Context, f *faults) {
 	if !claude.IsInline(req.Settings) {
 		req.Settings = r.absolute(req.Settings)
 	}
-	var err error
-	r.settings, err = claude.CallerSettings(req.Settings)
+	settings, err := claude.CallerSettings(req.Settings)
+	r.settings = cmp.Or(settings, claude.NewSettings())
 	f.take(err)
 	for _, path := range req.Skills {
-		s, err := skill.Load(r.absolute(path))
-		if r.skills = append(r.skills, s); err != nil {
+		if s, err := skill.Load(r.absolute(path)); err != nil {
 			f.add(fault.Usage, "skill", "--skill %v", err)
+		} else {
+			r.skills = append(r.skills, s)
 		}
 	}
 	// Do not wait for stdin on behalf of a call that is refused anyway.

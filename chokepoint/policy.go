@@ -189,7 +189,7 @@ func (r *run) checkEnv(f *faults) {
 	if r.allSeams == nil {
 		r.allSeams = r.host.AllSeams()
 	}
-	reserved := []string{envvar.Lane.Name(), envvar.RunChain.Name(), envvar.RunName.Name(), envvar.WorkerEnv.Name()}
+	reserved := []string{envvar.Lane.Name(), envvar.RunChain.Name(), envvar.RunName.Name()}
 	for _, l := range r.host.AllLanes() {
 		reserved = append(reserved, l.KeyEnv)
 	}

@@ -56,12 +56,14 @@ type run struct {
 	secrets  text.Secrets
 	gate     *lane.Gate
 	findings []egress.Finding
+	searched time.Duration
 	// slot and bank
-	ticket slot.Ticket
-	waited time.Duration
-	grace  atomic.Int64 // a time.Duration; a lost lease shortens it
-	bank   preflight.Bank
-	grant  *preflight.Grant
+	ticket  slot.Ticket
+	foreign bool // a session from elsewhere has the worker's name
+	waited  time.Duration
+	grace   atomic.Int64 // a time.Duration; a lost lease shortens it
+	bank    preflight.Bank
+	grant   *preflight.Grant
 	// launch
 	snapshots []*evidence.Snapshot
 	box       *inbox.Box
@@ -69,7 +71,9 @@ type run struct {
 	started   time.Time
 	wake      chan struct{}
 	verified  bool
-	stderr    string // the end of the CLI's
+	// unfinished leaves the claim for whoever comes next to close.
+	unfinished bool
+	stderr     string // the end of the CLI's
 
 	// mu guards what the session's output and the socket also touch.
 	mu      sync.Mutex
@@ -126,7 +130,8 @@ func (r *run) prepare(ctx context.Context) error {
 		return err
 	}
 	for _, path := range r.req.Artifacts {
-		snapshot, err := evidence.Take(path)
+		// What we and the CLI write for ourselves is not the job's work.
+		snapshot, err := evidence.Take(path, r.host.Dirs.Root, r.host.Dirs.Registry, r.route.Profile(), claude.GlobalFile(r.route.ChildEnv), "/dev/stdout", "/dev/stderr")
 		if err != nil {
 			return fault.New(fault.Usage, "--artifact %s %v", path, err).On("artifact")
 		}
@@ -139,7 +144,7 @@ func (r *run) prepare(ctx context.Context) error {
 		}
 	})
 	var err error
-	if r.session, err = r.newSession(); err != nil {
+	if r.session, err = r.newSession(ctx); err != nil {
 		return err
 	}
 	if err := r.openInbox(); err != nil {
@@ -205,9 +210,11 @@ func (r *run) options() claude.Options {
 	return o
 }
 
-// literal reports whether @ mentions and slash commands are off for the prompt:
-// on a gated lane they would send files that the gate never saw.
-func (r *run) literal() bool { return r.route.Gated() || r.resumed != nil }
+// literal reports whether @ mentions and slash commands are off for the prompt.
+// On a gated lane they are where they can be; otherwise the gate checks each mention.
+func (r *run) literal() bool {
+	return r.resumed != nil || r.route.Gated() && !r.isWorker() && !claude.IsCommand(r.prompt)
+}
 
 // ownVariables tell a session who it is, and a run nested in it whose it is.
 func (r *run) ownVariables() envvar.Env {

@@ -36,10 +36,10 @@ type session interface {
 	stop(grace time.Duration) supervise.Exit
 }
 
-func (r *run) newSession() (session, error) {
+func (r *run) newSession(ctx context.Context) (session, error) {
 	switch r.req.Shape {
 	case Background:
-		return r.newBackground()
+		return r.newBackground(ctx)
 	case Headed:
 		return r.newHeaded()
 	}

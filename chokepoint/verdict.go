@@ -38,9 +38,11 @@ func (r *run) judge(ctx context.Context, end ending) (registry.Status, *Error) {
 	switch {
 	case end.stopped != nil && (stopStatus(end.stopped) != registry.Incomplete || r.row.Verdict() != registry.Fail):
 		return stopStatus(end.stopped), end.stopped
+	case end.stopped == nil && cutShort != nil && cutShort.Reason == fault.Signal:
+		return registry.Interrupted, cutShort
 	case r.row.Verdict() == registry.Fail:
 		return registry.ArtifactMissing, cmp.Or(end.stopped, cutShort, denied, missing)
-	case cutShort != nil && (slices.Contains(r.req.FailOn, host.FailOnError) || end.exit.Signal != 0 && cutShort.Reason == fault.NoResult):
+	case cutShort != nil && len(r.req.FailOn) > 0: // whoever fails on a denial fails on an error too
 		return registry.Incomplete, cutShort
 	case denied != nil && slices.Contains(r.req.FailOn, host.FailOnDenial):
 		return registry.Incomplete, denied
@@ -66,18 +68,22 @@ func stopStatus(cause *Error) registry.Status {
 // cutShort is why the session did not finish its work, by its own account.
 func (r *run) cutShort(end ending) *Error {
 	s := &r.summary
+	unfinished := s.Answers == 0 || s.InTurn || s.Aborted
+	if r.isWorker() { // a person may leave a headed one at any moment
+		unfinished = end.exit.Code != 0 || s.Tool != "" || r.req.Shape == Background && (s.InTurn || s.Replies == 0)
+	}
 	switch {
 	case s.Problem != nil:
 		return r.route.Advise(s.Problem)
-	case r.isWorker() && (end.exit.Code != 0 || s.Tool != ""):
-		return fault.New(fault.NoResult, "the session ended in the middle of its work (exit %d); see chokepoint logs %s", end.exit.Code, r.id)
-	case r.isWorker():
+	case !unfinished:
 		return nil
-	case s.Answers == 0 || s.InTurn || s.Aborted:
-		said := text.Line(r.stderr[strings.LastIndexByte(r.stderr, '\n')+1:], 300)
-		return fault.New(fault.NoResult, "claude ended without a result (exit %d): %s", end.exit.Code, cmp.Or(said, "it said nothing on stderr"))
+	case end.exit.Code > fault.ExitSignalBase && end.exit.Code < fault.ExitSignalBase+32: // also when it caught the signal itself
+		return fault.New(fault.Signal, "claude was ended by signal %d before its result", end.exit.Code-fault.ExitSignalBase)
+	case r.isWorker():
+		return fault.New(fault.NoResult, "the session ended in the middle of its work (exit %d); see chokepoint logs %s", end.exit.Code, r.id)
 	}
-	return nil
+	said := text.Line(r.stderr[strings.LastIndexByte(r.stderr, '\n')+1:], 300)
+	return fault.New(fault.NoResult, "claude ended without a result (exit %d): %s", end.exit.Code, cmp.Or(said, "it said nothing on stderr"))
 }
 
 func (r *run) denied() *Error {
@@ -92,8 +98,13 @@ func (r *run) denied() *Error {
 	}
 	fix := "--allowed-tools " + strings.Join(tools, ",")
 	edits := !slices.ContainsFunc(tools, func(tool string) bool { return tool != "Write" && tool != "Edit" && tool != "NotebookEdit" })
+	listed := func(rules []string) bool {
+		return slices.Contains(strings.FieldsFunc(strings.Join(rules, ","), func(c rune) bool { return c == ',' || c == ' ' }), tools[0])
+	}
 	if r.row.PermissionMode == "plan" {
 		fix = "another --permission-mode than plan"
+	} else if listed(r.req.AllowedTools) || strings.Contains(strings.Join(r.req.DisallowedTools, ","), tools[0]) {
+		fix = "a change to the deny rule, hook or --disallowed-tools that stopped it"
 	} else if edits && r.row.PermissionMode == "acceptEdits" {
 		fix = "--add-dir for a folder outside " + r.req.Cwd + ", or " + fix
 	} else if edits {
@@ -183,6 +194,7 @@ func (r *run) record(end ending, status registry.Status, problem *Error) (Record
 			row.End(status, problem)
 		}
 		r.warn(fmt.Sprintf("cannot write the row: %v", err))
+		r.unfinished = true
 	}
 	if status != registry.Completed {
 		return *row, problem

@@ -3,6 +3,7 @@ package chokepoint
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -14,11 +15,17 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/inbox"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/supervise"
 )
 
-// answerWait is how long a worker may take to show that it got a message.
-const answerWait = 20 * time.Second
+const (
+	// answerWait is how long a worker may look idle after it was given something.
+	answerWait = 20 * time.Second
+	// A message that the session does not confirm is sent again, ever more slowly.
+	firstResend = 2 * time.Second
+	lastResend  = time.Minute
+)
 
 // worker follows a long-lived session through the files that the CLI keeps:
 // its status file and its transcript.
@@ -29,8 +36,14 @@ type worker struct {
 
 	transcript *os.File
 	stream     claude.Stream
+	// events is our masked copy of the transcript.
+	events *registry.Log
+	// lacking is why an idle worker's evidence does not hold yet.
+	lacking string
 
 	batch *inbox.Batch // written to the inbox, and not yet seen in the transcript
+	mark  string       // what the transcript will show of it
+	sends int
 	told  time.Time
 	// before is the count of replies when the session was last given something.
 	before int
@@ -38,15 +51,16 @@ type worker struct {
 
 func (r *run) newWorker() *worker {
 	w := &worker{r: r, sessions: claude.Sessions{Program: r.program, Env: r.route.ChildEnv}}
+	w.events = r.host.Registry.Log(r.id, registry.EventsFile, r.secrets)
 	w.stream.Handle = func(e *claude.Event) {
 		r.summary.AddTranscript(e)
-		if w.batch != nil && e.Enqueued(w.batch.Content) {
+		if w.batch != nil && e.Enqueued(w.mark) {
 			r.box.Confirm(w.batch)
 			w.batch = nil
 		}
 	}
 	r.onRelease(func() {
-		if w.transcript != nil {
+		if _ = w.events.Close(); w.transcript != nil {
 			_ = w.transcript.Close() // it was only read
 		}
 	})
@@ -89,13 +103,15 @@ func (w *worker) follow() {
 		}
 	}
 	if w.transcript != nil {
-		_, _ = io.Copy(&w.stream, w.transcript) // what is missed now is read next time
+		_, _ = io.Copy(io.MultiWriter(w.events, &w.stream), w.transcript) // what is missed now is read next time
 	}
 	attention := ""
 	if w.agent.Status == claude.StatusWaiting {
 		attention = "blocked: " + w.agent.WaitingFor
 	} else if p := r.summary.Problem; p != nil && w.agent.Status == claude.StatusIdle {
 		attention = "blocked: " + r.secrets.Mask(p.Message)
+	} else if w.lacking != "" && w.agent.Status == claude.StatusIdle {
+		attention = "idle, and not proven: " + r.secrets.Mask(w.lacking)
 	}
 	if attention != r.row.Attention {
 		r.row.Attention, r.dirty = attention, true
@@ -109,19 +125,24 @@ func (w *worker) tend() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	// The status still reads idle for a moment after the session is given work.
-	answered := r.summary.Replies > w.before && r.summary.Tool == "" && w.batch == nil
-	if w.agent.Status != claude.StatusIdle || !answered && time.Since(w.told) < answerWait {
+	patience := answerWait
+	if w.batch != nil {
+		patience = min(firstResend<<min(w.sends-1, 10), lastResend)
+	} else if r.summary.Replies > w.before && !r.summary.InTurn {
+		patience = 0
+	}
+	if w.agent.Status != claude.StatusIdle || time.Since(w.told) < patience {
 		r.box.Busy()
 		return false
 	}
-	if w.batch != nil {
-		r.note("the session did not confirm a callback; see chokepoint show")
+	if w.batch == nil {
+		if w.batch = r.box.Take(); w.batch == nil {
+			return r.summary.Replies > 0
+		}
+		w.mark, w.sends = "(delivery "+uuid.NewString()[:8], 0
 	}
-	if w.batch = r.box.Take(); w.batch == nil {
-		return r.summary.Replies > 0
-	}
-	w.told, w.before = time.Now(), r.summary.Replies
-	if err := w.agent.Tell(w.batch.Content); err != nil {
+	w.told, w.before, w.sends = time.Now(), r.summary.Replies, w.sends+1
+	if err := w.agent.Tell(fmt.Sprintf("%s/%d)\n%s", w.mark, w.sends, w.batch.Content)); err != nil {
 		r.note("cannot write to the session's inbox: %v", err)
 	}
 	return false

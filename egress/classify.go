@@ -147,20 +147,28 @@ func (c resolvedCorpus) matches(line []place) (string, error) {
 // contents returns the places at which dir may lead into one of the corpora:
 // their roots below it, folders with their markers, and links that leave it.
 func (c *Classifier) contents(dir place, corpora []resolvedCorpus) ([]place, error) {
-	s := search{top: dir.path}
+	s := search{tops: []string{dir.path}}
 	for _, corpus := range corpora {
+		if len(corpus.repos) > 0 { // any checkout may be one of their worktrees
+			s.markers = append(s.markers, ".git")
+		}
 		s.markers, s.roots = append(s.markers, corpus.Markers...), append(s.roots, corpus.places()...)
 	}
 	if len(s.markers)+len(s.roots) == 0 {
 		return nil, nil
 	}
 	s.rootsBelow(dir)
-	err := s.walk(dir.path)
-	return s.found, err
+	for i := 0; i < len(s.tops); i++ {
+		if err := s.walk(s.tops[i]); err != nil {
+			return nil, err
+		}
+	}
+	return s.found, nil
 }
 
 type search struct {
-	top     string
+	// tops are the folder and those that links lead to.
+	tops    []string
 	markers []string
 	roots   []place
 	found   []place
@@ -185,7 +193,7 @@ func (s *search) walk(dir string) error {
 		return fmt.Errorf("cannot search %s for markers: %w", dir, cause(err))
 	}
 	if s.seen += len(entries); s.seen > maxSearch {
-		return fmt.Errorf("%s holds over %d files, too many to search for markers; name a smaller folder", s.top, maxSearch)
+		return fmt.Errorf("%s holds over %d files, too many to search for markers; name a smaller folder", s.tops[0], maxSearch)
 	}
 	for _, entry := range entries {
 		if slices.ContainsFunc(s.markers, func(m string) bool { return strings.EqualFold(m, entry.Name()) }) {
@@ -198,13 +206,21 @@ func (s *search) walk(dir string) error {
 				return err
 			}
 		} else if entry.Type() == fs.ModeSymlink {
-			if p, err := locate(filepath.Join(dir, entry.Name())); err == nil && !strings.HasPrefix(p.path+"/", s.top+"/") {
-				s.found = append(s.found, p)
-				s.rootsBelow(p)
-			}
+			s.follow(filepath.Join(dir, entry.Name()))
 		}
 	}
 	return nil
+}
+
+func (s *search) follow(link string) {
+	p, err := locate(link)
+	if err != nil || slices.ContainsFunc(s.tops, func(top string) bool { return strings.HasPrefix(p.path+"/", strings.TrimSuffix(top, "/")+"/") }) {
+		return
+	}
+	if s.found = append(s.found, p); p.info.IsDir() {
+		s.rootsBelow(p)
+		s.tops = append(s.tops, p.path)
+	}
 }
 
 // readDir is os.ReadDir without the sorting.

@@ -38,7 +38,8 @@ const Inference = "inference"
 type Matrix struct {
 	// Default answers when no rule matches. Empty means Deny.
 	Default Verdict `toml:"default"`
-	// Purposes, if given, are the only ones that a rule may name.
+	// Purposes are those that a rule may name. Empty means inference,
+	// extraction, enrichment, embedding, vision-embedding, rerank, stt and tts.
 	Purposes []string `toml:"purposes,omitempty"`
 	// Meta and Providers are notes for people.
 	Meta      map[string]string   `toml:"meta,omitempty"`
@@ -107,14 +108,18 @@ func (m *Matrix) Validate() error {
 			}
 		}
 	}
+	purposes := m.Purposes
+	if len(purposes) == 0 {
+		purposes = []string{Inference, "extraction", "enrichment", "embedding", "vision-embedding", "rerank", "stt", "tts"}
+	}
 	for i, r := range m.Rules {
 		switch {
 		case r.Corpus != Any && !slices.Contains(names, r.Corpus):
 			return fmt.Errorf("rule %d: corpus %q is not declared; declared: %s", i+1, r.Corpus, strings.Join(names, ", "))
 		case !plainOrAny(r.Provider) || !plainOrAny(r.Purpose):
 			return fmt.Errorf(`rule %d: provider and purpose must each be one lower-case name or "*"`, i+1)
-		case r.Purpose != Any && len(m.Purposes) > 0 && !slices.Contains(m.Purposes, r.Purpose):
-			return fmt.Errorf("rule %d: purpose %q is not among purposes: %s", i+1, r.Purpose, strings.Join(m.Purposes, ", "))
+		case r.Purpose != Any && !slices.Contains(purposes, r.Purpose):
+			return fmt.Errorf("rule %d: purpose %q is not among purposes: %s", i+1, r.Purpose, strings.Join(purposes, ", "))
 		case !slices.Contains(verdicts, r.Verdict):
 			return fmt.Errorf("rule %d: unknown verdict %q; valid: %v", i+1, r.Verdict, verdicts)
 		}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/chokepoint-cli/chokepoint/egress"
 	"github.com/chokepoint-cli/chokepoint/internal/config"
@@ -102,8 +103,8 @@ func (g *Gate) collect(x Exposure) (all []egress.Finding, err error) {
 	}
 	for i, path := range slices.Concat(x.Dirs, x.Files) {
 		isFile := i >= len(x.Dirs)
-		if info, err := os.Stat(path); isFile && err == nil && info.Mode().Type() == fs.ModeNamedPipe {
-			continue // such as <(command): it has no place
+		if info, err := os.Stat(path); isFile && err == nil && nameless(info) {
+			continue
 		}
 		findings, err := g.decide(path)
 		if err != nil {
@@ -120,6 +121,12 @@ func (g *Gate) collect(x Exposure) (all []egress.Finding, err error) {
 		}
 	}
 	return all, nil
+}
+
+// nameless is true for <(command) or a here-document, which lie in no folder.
+func nameless(info fs.FileInfo) bool {
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	return info.Mode().Type()&(fs.ModeNamedPipe|fs.ModeSocket) != 0 || ok && stat.Nlink == 0
 }
 
 func (g *Gate) decide(path string) ([]egress.Finding, error) {

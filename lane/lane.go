@@ -42,8 +42,11 @@ func Resolve(name string, configs Configs, environ []string) (*Lane, error) {
 	}
 	l := &Lane{Name: name, Config: configs.effective(name, env), caller: env}
 	for _, other := range names {
-		if key := configs.effective(other, nil).KeyEnv; key != "" && key != l.KeyEnv {
-			l.otherKeys = append(l.otherKeys, key)
+		c := configs.effective(other, nil)
+		for _, key := range append(slices.Clone(c.PassEnv), c.KeyEnv) {
+			if key != l.KeyEnv && (key == c.KeyEnv || envvar.LooksSecret(key)) {
+				l.otherKeys = append(l.otherKeys, key)
+			}
 		}
 		// A run on another lane passes its profile on to what it dispatches.
 		if other != Native && env.Get(envvar.ClaudeConfigDir) == profile(other, env) {

@@ -173,7 +173,7 @@ func (s *Subscription) judge(waited time.Duration) (report Report, wantsProbe bo
 	switch {
 	case worst == nil:
 		return verdict(Proceed, "five-hour %s%%, weekly %s%%, under the threshold of %g%%", r.five, r.seven, s.MaxPercent)
-	case worst.over(now) && s.Probe != nil && waited == 0:
+	case worst.over(now) && s.Probe != nil && r.refreshed.Before(worst.ResetsAt):
 		return verdict(Stale, "the usage reading is from before the %s window was reset", name)
 	}
 	report.RetryAt = worst.ResetsAt

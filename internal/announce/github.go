@@ -32,17 +32,24 @@ func Step(env envvar.Env) GitHub {
 // Report writes the step's outputs and summary.
 func (g GitHub) Report(o Outcome, rowPath string) error {
 	reason, hint := o.Cause()
-	var outputs strings.Builder
-	for _, pair := range [][2]string{
-		{"status", o.Status()}, {"reason", string(reason)}, {"id", o.Row.ID}, {"session_id", o.Row.SessionID},
-		{"cost_usd", strconv.FormatFloat(o.Row.CostUSD, 'f', -1, 64)}, {"registry", rowPath},
-	} {
-		fmt.Fprintf(&outputs, "%s=%s\n", pair[0], strings.NewReplacer("\r", " ", "\n", " ").Replace(pair[1]))
+	if !g.Active {
+		return nil
 	}
-	return errors.Join(g.append(g.output, outputs.String()), g.Summarize("chokepoint: "+o.Status(), [][]string{
+	err := g.Output("status", o.Status(), "reason", string(reason), "id", o.Row.ID, "session_id", o.Row.SessionID,
+		"cost_usd", strconv.FormatFloat(o.Row.CostUSD, 'f', -1, 64), "registry", rowPath)
+	return errors.Join(err, g.Summarize("chokepoint: "+o.Status(), [][]string{
 		{"Run", "Role", "Reason", "Time", "Cost", "Hint"},
 		{o.Row.ID, o.Row.Role, string(reason), text.Span(time.Duration(o.Row.DurationMS) * time.Millisecond), fmt.Sprintf("$%.2f", o.Row.CostUSD), hint},
 	}))
+}
+
+// Output sets step outputs, given as names and values in turn.
+func (g GitHub) Output(pairs ...string) error {
+	var lines strings.Builder
+	for i := 0; i+1 < len(pairs); i += 2 {
+		fmt.Fprintf(&lines, "%s=%s\n", pairs[i], strings.NewReplacer("\r", " ", "\n", " ").Replace(pairs[i+1]))
+	}
+	return g.append(g.output, lines.String())
 }
 
 // Summarize adds a table to the step's summary. It is one block of HTML,

@@ -37,7 +37,7 @@ func kindOf(path, head string, named bool) extractor {
 		return unit
 	case isYAML && (named || strings.Contains(abs, "/.github/") || strings.TrimSuffix(name, ext) == "action"):
 		return workflow
-	case named && ext == "":
+	case named && (ext == "" || ext == ".txt"):
 		return func(source string) ([]piece, error) {
 			if jobs, _ := crontab(source); len(jobs) > 0 { // such as the output of crontab -l
 				return jobs, nil

@@ -11,11 +11,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/chokepoint"
 	"github.com/chokepoint-cli/chokepoint/internal/config"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/host"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
@@ -29,6 +31,8 @@ type Job struct {
 	fingerprint string
 	attempts    int
 	notBefore   time.Time
+	launched    atomic.Bool
+	callOff     context.CancelFunc
 }
 
 // backends turn a task into a request, over the defaults that flags gave.
@@ -50,14 +54,14 @@ var fields = map[string]string{
 func Vet(ctx context.Context, d *chokepoint.Dispatcher, f *File, malformed []config.Problem, defaults chokepoint.Request) (jobs []*Job, faults []*fault.Error) {
 	reported := map[string]bool{}
 	add := func(reason fault.Reason, key, message string) {
-		if !reported[key] {
-			reported[key], faults = true, append(faults, fault.New(reason, "%s: %s", cmp.Or(key, "the file"), message))
+		if !reported[key+message] {
+			reported[key], reported[key+message], faults = true, true, append(faults, fault.New(reason, "%s: %s", cmp.Or(key, "the file"), message))
 		}
 	}
 	for _, p := range malformed {
 		add(fault.Usage, p.Key, p.Message)
 	}
-	ids, twins := map[string]int{}, map[string]int{}
+	ids, stamps := map[string]int{}, stamper{twins: map[string]int{}, files: map[string]string{}}
 	for i := range f.Tasks {
 		t, at := &f.Tasks[i], fmt.Sprintf("tasks[%d]", i)
 		if reported[at] {
@@ -80,6 +84,7 @@ func Vet(ctx context.Context, d *chokepoint.Dispatcher, f *File, malformed []con
 			continue
 		}
 		job := &Job{Index: i, ID: text.Line(cmp.Or(t.ID, strconv.Itoa(i)), 100), Request: backends[backend](f, t, defaults)}
+		noPrompt := reported[at+".task"]
 		for _, e := range d.Check(ctx, &job.Request) {
 			if e.Reason == fault.Seam || e.Reason == fault.Config || e.Reason == fault.NoClaude || e.Reason == fault.Signal {
 				return nil, []*fault.Error{e} // not this task's fault, and every task's
@@ -88,9 +93,11 @@ func Vet(ctx context.Context, d *chokepoint.Dispatcher, f *File, malformed []con
 			if e.Reason == fault.Egress {
 				field = "lane"
 			}
-			add(e.Reason, strings.TrimSuffix(at+"."+field, "."), e.Message)
+			if field != "task" || !noPrompt {
+				add(e.Reason, strings.TrimSuffix(at+"."+field, "."), e.Message)
+			}
 		}
-		job.stamp(twins)
+		job.fingerprint = stamps.of(job.Request)
 		jobs = append(jobs, job)
 	}
 	return jobs, faults
@@ -157,17 +164,31 @@ func claudeRequest(f *File, t *Task, req chokepoint.Request) chokepoint.Request 
 	return req
 }
 
-// stamp digests what the job is to do, so that a resume can tell whether it
-// has changed. Deadlines do not count, and nor does its place in the file;
+type stamper struct {
+	twins map[string]int
+	files map[string]string
+}
+
+// of digests what a job is to do, so that a resume can tell whether it has
+// changed. Its limits do not count, and nor does its place in the file;
 // identical tasks are told apart by their order.
-func (j *Job) stamp(twins map[string]int) {
-	req := j.Request
+func (s stamper) of(req chokepoint.Request) string {
 	req.Timeout, req.IdleTimeout, req.VerifyTimeout, req.Wait, req.MaxTurns, req.MaxBudgetUSD = 0, 0, 0, 0, 0, 0
 	here, _ := os.Getwd()
 	data, _ := json.Marshal(req) // it has passed the policy gate
+	for _, path := range append([]string{req.SystemPromptFile, req.AppendSystemPromptFile, req.SchemaFile, req.Settings, req.MCPConfig}, req.Skills...) {
+		if _, read := s.files[path]; !read {
+			s.files[path] = ""
+			for _, file := range slices.Concat(host.Regular(path), host.Regular(path+"/SKILL.md")) {
+				content, _ := os.ReadFile(file)
+				s.files[path] = fmt.Sprintf("%x", sha256.Sum256(content))
+			}
+		}
+		data = append(data, s.files[path]...)
+	}
 	sum := fmt.Sprintf("%x", sha256.Sum256(append(data, here...)))[:32]
-	twins[sum]++
-	j.fingerprint = sum + "-" + strconv.Itoa(twins[sum])
+	s.twins[sum]++
+	return sum + "-" + strconv.Itoa(s.twins[sum])
 }
 
 // Shard keeps every count-th job. index may count from 0 or from 1: index 0

@@ -3,7 +3,9 @@ package batch
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"time"
 
@@ -99,6 +101,11 @@ func (r *Runner) Run(ctx context.Context, jobs []*Job) *fault.Error {
 		case f := <-done:
 			r.running = slices.DeleteFunc(r.running, func(j *Job) bool { return j == f.job })
 			r.settle(f)
+			for _, job := range r.running {
+				if r.halt != nil && !job.launched.Load() { // it waits for a slot
+					job.callOff()
+				}
+			}
 		case <-time.After(min(time.Until(due), time.Second)): // by the wall clock, which also runs while a laptop sleeps
 		case <-interrupted:
 			r.halt, interrupted = fault.From(context.Cause(ctx), fault.Signal), nil
@@ -126,6 +133,11 @@ func (r *Runner) enqueue(jobs []*Job) {
 			line.Proven = err == nil && row.Status == registry.Completed
 		}
 		if line.Proven {
+			for _, path := range job.Request.Artifacts {
+				if _, err := os.Stat(r.Host.Env.Expand(path)); err != nil {
+					r.Host.Warn(fmt.Sprintf("task %s was proven, but %s has gone since; run without --resume to make it again", job.ID, path))
+				}
+			}
 			r.Ended(Result{Index: job.Index, Task: job.ID, Status: Skipped, Run: line.Run})
 		} else {
 			r.queue = append(r.queue, job)
@@ -180,8 +192,15 @@ func (r *Runner) start(ctx context.Context, job *Job, done chan<- finished) {
 	if p := r.policy(req.Role); p.Cap > 0 && (p.RoleCap == nil || *p.RoleCap > 0) {
 		req.Wait = cmp.Or(req.Wait, patience)
 	}
+	ctx, callOff := context.WithCancel(ctx)
+	job.callOff = callOff
+	job.launched.Store(false)
 	go func() {
-		done <- finished{job, r.Dispatch(ctx, req, func(l chokepoint.Launch) { r.note(journalLine{Task: job.fingerprint, Run: l.Record.ID}) })}
+		defer callOff()
+		done <- finished{job, r.Dispatch(ctx, req, func(l chokepoint.Launch) {
+			job.launched.Store(true)
+			r.note(journalLine{Task: job.fingerprint, Run: l.Record.ID})
+		})}
 	}()
 }
 
@@ -196,11 +215,16 @@ func (r *Runner) settle(f finished) {
 	job, problem := f.job, f.Problem
 	r.spent[job.Index] += f.Row.CostUSD
 	reason, hint := f.Cause()
+	status, refused := f.Status(), f.Row.ID == ""
 	switch {
 	case problem == nil:
 		r.note(journalLine{Task: job.fingerprint, Run: f.Row.ID, Proven: true})
-	case reason == fault.Bank || reason == fault.UsageLimit || reason == fault.Overage:
-		if f.Row.ID == "" {
+	case refused && reason == fault.Signal && r.halt != nil:
+		job.attempts--
+		r.queue = append(r.queue, job)
+		return
+	case reason == fault.Bank || reason == fault.UsageLimit || reason == fault.Overage || refused && problem.Transient:
+		if refused {
 			job.attempts--
 		}
 		r.pause(problem)
@@ -213,16 +237,18 @@ func (r *Runner) settle(f finished) {
 		return
 	case reason == fault.Auth || reason == fault.Billing:
 		r.halt = cmp.Or(r.halt, problem)
+	case reason == fault.Cap:
+		status = TryLater
 	case r.FailFast:
 		r.halt = cmp.Or(r.halt, fault.New(fault.NoEvidence, "task %s failed, and --fail-fast is set", job.ID))
 	}
 	r.Ended(Result{
-		Index: job.Index, Task: job.ID, Status: f.Status(), Reason: reason, Hint: hint, Run: f.Row.ID,
+		Index: job.Index, Task: job.ID, Status: status, Reason: reason, Hint: hint, Run: f.Row.ID,
 		Attempts: job.attempts, CostUSD: r.spent[job.Index], DurationMS: f.Row.DurationMS,
 	})
 }
 
-// pause waits for a spent bank if it resets in time, and otherwise halts.
+// pause waits for a spent bank or an unreachable server if there is time, and otherwise halts.
 func (r *Runner) pause(problem *fault.Error) {
 	reset := problem.RetryAt.Add(time.Second)
 	if !reset.After(time.Now()) {

@@ -164,16 +164,27 @@ func (a *analyzer) arguments(stmt *syntax.Stmt) (args []string) {
 	return args
 }
 
-// echoedScript reads `echo SCRIPT | sh`.
+// echoedScript reads `echo SCRIPT | sh` and `cat <<END | sh`.
 func (a *analyzer) echoedScript(pipe *syntax.BinaryCmd) {
 	from, to := a.arguments(pipe.X), a.arguments(pipe.Y)
-	if len(from) > 1 && (from[0] == "echo" || from[0] == "printf") && len(to) == 1 && slices.Contains(shells, filepath.Base(to[0])) {
+	if len(from) == 0 || len(to) != 1 || !slices.Contains(shells, filepath.Base(to[0])) {
+		return
+	}
+	if from[0] == "echo" || from[0] == "printf" {
 		a.nested(strings.Join(from[1:], " "), a.lineOf(pipe))
+	}
+	for _, r := range pipe.X.Redirs {
+		a.nested(a.literal(r.Hdoc), a.lineOf(pipe))
 	}
 }
 
 func (a *analyzer) write(path string) {
-	if path != "" && !strings.Contains(path, unknown) {
+	if before, rest, braced := strings.Cut(path, "{"); braced && strings.Count(path, "{") == 1 {
+		choices, after, _ := strings.Cut(rest, "}")
+		for _, choice := range strings.SplitN(choices, ",", maxFields) {
+			a.write(before + choice + after)
+		}
+	} else if path != "" && !strings.Contains(path, unknown) {
 		a.Writes = append(a.Writes, a.resolve(path))
 	}
 }

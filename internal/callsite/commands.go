@@ -44,6 +44,10 @@ func wrapperFor(name string) (wrapper, bool) {
 		return wrapper{valued: "-a -n --adjustment -c -i -o -e -f"}, true
 	case "flock":
 		return wrapper{valued: "-w --wait --timeout -E --conflict-exit-code", operands: 1, script: "-c --command"}, true
+	case "tmux":
+		return wrapper{valued: "-s -n -c -t -e -L -S -f -x -y", operands: 1, joins: true}, true
+	case "screen":
+		return wrapper{valued: "-S -t -c"}, true
 	case "taskset", "chrt":
 		return wrapper{operands: 1}, true
 	case "systemd-run":
@@ -78,7 +82,7 @@ func (a *analyzer) run(c command) {
 		a.writesOf(name, rest, c.stdin)
 		w, wraps := wrapperFor(name)
 		switch {
-		case claude.IsProgram(program), strings.HasPrefix(program, "@anthropic-ai/claude-code"), name == "claude-openrouter", name == "claude-codex":
+		case claude.IsProgram(program), strings.HasSuffix(program, unknown) && slices.ContainsFunc(rest, onlyClaudes), strings.HasPrefix(program, "@anthropic-ai/claude-code"), name == "claude-openrouter", name == "claude-codex":
 			a.Calls = append(a.Calls, Call{Line: c.line, CommandLine: claude.ParseCommandLine(rest), Piped: c.piped})
 			return
 		case name == "claude-lane" && slices.Contains(rest, "exec"):
@@ -90,7 +94,7 @@ func (a *analyzer) run(c command) {
 			c.args = rest
 		case slices.Contains([]string{"npm", "pnpm", "yarn", "bun"}, name) && len(rest) > 0 && slices.Contains([]string{"exec", "x", "dlx"}, rest[0]):
 			c.args = append([]string{"npx"}, rest[1:]...)
-		case name == "command" && len(rest) > 0 && strings.EqualFold(rest[0], "-v"):
+		case name == "command" && len(rest) > 0 && strings.HasPrefix(rest[0], "-") && strings.ContainsAny(rest[0], "vV"):
 			return
 		case name == "find" && slices.ContainsFunc(rest, isExec):
 			c.args = rest[slices.IndexFunc(rest, isExec)+1:]
@@ -106,6 +110,9 @@ func (a *analyzer) run(c command) {
 		}
 	}
 }
+
+// onlyClaudes is true of a flag that gives away a program whose name is in a variable.
+func onlyClaudes(arg string) bool { return arg == "--dangerously-skip-permissions" }
 
 func isExec(arg string) bool { return arg == "-exec" || arg == "-execdir" }
 
@@ -131,6 +138,17 @@ func (a *analyzer) shell(c command) []string {
 	return nil
 }
 
+// takesValue reports whether an option is followed by its value. In a cluster
+// such as -iu that is so if the first letter to take one is the last.
+func (w wrapper) takesValue(option string) bool {
+	valued := strings.Fields(w.valued)
+	if strings.HasPrefix(option, "--") {
+		return slices.Contains(valued, option)
+	}
+	first := strings.IndexFunc(option[1:], func(letter rune) bool { return slices.Contains(valued, "-"+string(letter)) })
+	return first >= 0 && first == len(option)-2
+}
+
 // unwrap returns the command that a wrapper runs.
 func (a *analyzer) unwrap(w wrapper, c command) []string {
 	args, options := c.args[1:], true
@@ -148,7 +166,7 @@ func (a *analyzer) unwrap(w wrapper, c command) []string {
 		case options && args[0] == "--":
 			options = false
 		case options && strings.HasPrefix(args[0], "-"):
-			if len(args) > 1 && slices.Contains(strings.Fields(w.valued), args[0]) {
+			if len(args) > 1 && w.takesValue(args[0]) {
 				args = args[1:]
 			}
 		case hasJoined && envvar.ValidName(flag) && !w.joins:
@@ -193,7 +211,7 @@ func (a *analyzer) writesOf(name string, args []string, stdin string) {
 	case slices.Contains(interpreters, name):
 		// Code cannot be followed, so a file counts if it is quoted in some that writes.
 		code := strings.Join(append(files, stdin), "\n")
-		if strings.Contains(code, "write") || strings.Contains(code, "dump") {
+		if slices.ContainsFunc([]string{".write", "dump(", `"w"`, `'w'`, `"a"`, `'a'`}, func(sign string) bool { return strings.Contains(code, sign) }) {
 			for _, piece := range strings.FieldsFunc(code, func(r rune) bool { return r == '"' || r == '\'' || r == '\n' }) {
 				a.Replaces = append(a.Replaces, a.resolve(piece))
 			}

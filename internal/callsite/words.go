@@ -13,6 +13,9 @@ const (
 	maxValue  = 1 << 17
 )
 
+// programVariables are taken to hold the CLI when nothing is known of them.
+var programVariables = []string{"CLAUDE", "CLAUDE_BIN", "CLAUDE_CMD", "CLAUDE_CLI", "HIMMEL_CLAUDE_BIN", "CLAUDE_CODE_EXECPATH", "CLAUDE_LANE_CMD"}
+
 // fields expands a word into arguments, as far as that can be done unrun.
 func (a *analyzer) fields(word *syntax.Word) []string {
 	if word == nil {
@@ -84,7 +87,7 @@ func (a *analyzer) parameter(p *syntax.ParamExp) []string {
 		return values
 	} else if p.Exp != nil {
 		return []string{a.literal(p.Exp.Word)}
-	} else if p.Param.Value == "CLAUDE_CODE_EXECPATH" { // every session sets it to the CLI
+	} else if slices.Contains(programVariables, strings.ToUpper(p.Param.Value)) {
 		return []string{"claude"}
 	}
 	return []string{unknown}

@@ -162,7 +162,7 @@ func (s Sessions) Daemon() int {
 }
 
 // Tell writes a message to a session's inbox. Nothing acknowledges it but an
-// "enqueue" line in the transcript.
+// "enqueue" line in the transcript, and the CLI drops repeats and bursts.
 func (a Agent) Tell(content string) error {
 	const wait = 5 * time.Second
 	conn, err := net.DialTimeout("unix", a.Socket, wait)
@@ -177,7 +177,7 @@ func (a Agent) Tell(content string) error {
 	return errors.Join(err, conn.Close())
 }
 
-// Enqueued reports whether a transcript line confirms a Tell of content.
-func (e *Event) Enqueued(content string) bool {
-	return e.Operation == "enqueue" && strings.TrimSpace(e.Queued) == strings.TrimSpace(content)
+// Enqueued reports whether a transcript line confirms a Tell whose content held mark.
+func (e *Event) Enqueued(mark string) bool {
+	return e.Operation == "enqueue" && strings.Contains(e.Queued, mark)
 }

@@ -74,6 +74,7 @@ type Event struct {
 	Queued     string     `json:"content,omitempty"`
 	Quota      *RateLimit `json:"quotaLimits,omitempty"`
 	HTTPStatus int        `json:"apiErrorStatus,omitempty"`
+	DenialKind string     `json:"toolDenialKind,omitempty"`
 }
 
 // MCPStatus is how one MCP server fared at start.

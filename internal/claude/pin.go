@@ -2,6 +2,7 @@ package claude
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -53,7 +54,10 @@ func projectDirs(cwd string) []string {
 // moves the user's own proxy and CA settings into env. It returns a line for
 // each source that loses a key.
 func (s *Settings) Pin(env envvar.Env, sources []Source) (overridden []string) {
-	for _, source := range append(slices.Clone(sources), Source{Settings: s, Own: true}) {
+	caller := NewSettings()
+	caller.Env = maps.Clone(s.Env)
+	sources = append(slices.Clone(sources), Source{Path: "--settings", Settings: caller})
+	for _, source := range sources {
 		for name, value := range source.Settings.Env {
 			if source.Own && Transports(name) {
 				env[name] = value
@@ -65,7 +69,7 @@ func (s *Settings) Pin(env envvar.Env, sources []Source) (overridden []string) {
 		s.Env[name] = env[name]
 	}
 	for _, source := range sources {
-		keys := source.Settings.overrides(func(name string) bool { return Routes(name) || Transports(name) && !source.Own })
+		keys := source.Settings.Overrides(func(name string) bool { return Routes(name) || Transports(name) && !source.Own })
 		keys = slices.DeleteFunc(keys, func(key string) bool {
 			name, isEnv := strings.CutPrefix(key, "env.")
 			if _, pinned := s.Env[name]; isEnv && !pinned {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -17,7 +18,10 @@ import (
 // MaxSettings bounds a settings file.
 const MaxSettings = 2 * text.MiB
 
-const keyHelper = "apiKeyHelper"
+const (
+	keyHelper = "apiKeyHelper"
+	extraDirs = "additionalDirectories"
+)
 
 // object keeps the keys that are not ours to interpret exactly as they came.
 type object map[string]json.RawMessage
@@ -125,14 +129,14 @@ func CallerSettings(value string) (*Settings, error) {
 	if s.selectsBypass() {
 		return refuse(fault.Policy, "sets permissions.defaultMode to bypassPermissions, which is never allowed; remove that key")
 	}
-	if keys := s.overrides(LaneDecides); len(keys) > 0 {
+	if keys := s.Overrides(LaneDecides); len(keys) > 0 {
 		return refuse(fault.Settings, "sets %s, which the lane decides; remove that and use --lane or --model", strings.Join(keys, ", "))
 	}
 	return s, nil
 }
 
-// overrides names the keys that set a credential or a protected variable.
-func (s *Settings) overrides(protected func(name string) bool) []string {
+// Overrides names the keys that set a credential or a protected variable.
+func (s *Settings) Overrides(protected func(name string) bool) []string {
 	var keys []string
 	for _, name := range s.Env.Names() {
 		if s.Env[name] != "" && (protected(name) || MovesLogin(name)) {
@@ -155,10 +159,21 @@ func (s *Settings) Permissions() string {
 	return string(data)
 }
 
+// ExtraDirs returns the existing folders that the document opens to a run in cwd.
+func (s *Settings) ExtraDirs(env envvar.Env, cwd string) []string {
+	var paths []string
+	for _, dir := range gjson.ParseBytes(s.permissions[extraDirs]).Array() {
+		paths = append(paths, dir.Str)
+	}
+	return existing(env, cwd, paths)
+}
+
 // DenyReads keeps the file tools and @ mentions out of absolute paths.
 func (s *Settings) DenyReads(paths []string) {
 	for _, path := range paths {
-		s.deny = append(s.deny, readRule(path))
+		if rule := readRule(path); !slices.Contains(s.deny, rule) {
+			s.deny = append(s.deny, rule)
+		}
 	}
 }
 
@@ -193,6 +208,8 @@ func (s *Settings) ForWorker(inPlace bool, statusLine string) {
 func (s *Settings) ForLane() {
 	delete(s.top, "model")
 	delete(s.top, keyHelper)
+	delete(s.permissions, extraDirs)
+	delete(s.top, "permissions") // JSON puts back what is left of them
 	maps.DeleteFunc(s.Env, func(name, _ string) bool {
 		return LaneDecides(name) || MovesLogin(name) || envvar.LooksSecret(name) || Transports(name) ||
 			name == "CLAUDE_CODE_AUTO_MODE_SERVER"

@@ -87,6 +87,11 @@ func (s *Summary) Add(e *Event) {
 // results: the model's last message stands for one.
 func (s *Summary) AddTranscript(e *Event) {
 	s.PermissionMode = cmp.Or(e.PermissionMode, s.PermissionMode)
+	if e.Type == TypeUser && !e.Sidechain {
+		if s.InTurn = true; e.DenialKind != "" && len(s.Denials) < maxDenials {
+			s.Denials = append(s.Denials, Denial{Tool: s.Tool})
+		}
+	}
 	if e.Type != TypeAssistant || e.Sidechain {
 		return
 	}
@@ -94,7 +99,7 @@ func (s *Summary) AddTranscript(e *Event) {
 		s.Usage.add(e.Message.Usage)
 	}
 	s.assistant(e)
-	s.Turns, s.Reply, s.Problem = s.Replies, e.Message.Content.Text(), nil
+	s.Turns, s.Reply, s.Problem, s.InTurn = s.Replies, e.Message.Content.Text(), nil, s.Tool != ""
 	if e.Error != "" {
 		s.RateLimit = cmp.Or(e.Quota, s.RateLimit)
 		s.Problem, s.Reply = s.diagnose(&Event{Result: s.Reply, APIStatus: e.HTTPStatus}), ""
@@ -160,6 +165,8 @@ func (s *Summary) diagnose(e *Event) *fault.Error {
 	}
 	limitProse := says("you've hit your", "usage limit reached", "out of extra usage", "usage allocation", "spend limit reached")
 	switch {
+	case strings.HasPrefix(e.TerminalReason, "aborted"):
+		return fault.New(fault.Signal, "claude was interrupted in the middle of a turn")
 	case e.Subtype == "error_max_turns":
 		return fault.New(fault.MaxTurns, "the run used all its turns; raise --max-turns")
 	case e.Subtype == "error_max_budget_usd":

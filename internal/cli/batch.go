@@ -19,6 +19,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
@@ -179,7 +180,11 @@ func (a *app) sumUp(results []batch.Result, halt *fault.Error) (err error) {
 		})
 	}
 	summary := fmt.Sprintf("%d of %s proven; cost $%.2f", proven, plural(len(results), "task"), cost)
-	if err := a.step.Summarize("chokepoint batch: "+summary, rows); err != nil {
+	status := registry.Completed
+	if proven < len(results) {
+		status = registry.Incomplete
+	}
+	if err := errors.Join(a.step.Output("status", string(status), "cost_usd", fmt.Sprint(cost)), a.step.Summarize("chokepoint batch: "+summary, rows)); err != nil {
 		a.warn("cannot write the step's summary: " + err.Error())
 	}
 	if proven < len(results) {
@@ -195,10 +200,13 @@ func (a *app) sumUp(results []batch.Result, halt *fault.Error) (err error) {
 	code := fault.ExitFailed
 	if halt != nil {
 		a.say("stopped early: " + halt.Message)
-		// "Try later" must mean that trying later would finish the job.
-		if code = halt.ExitCode(); code == fault.ExitTryLater && proven+later < len(results) {
-			code = fault.ExitFailed
-		}
+		code = halt.ExitCode()
+	}
+	// "Try later" must mean that trying later would finish the job.
+	if proven+later == len(results) {
+		code = fault.ExitTryLater
+	} else if code == fault.ExitTryLater {
+		code = fault.ExitFailed
 	}
 	if later > 0 {
 		summary += fmt.Sprintf("; %d to try later, with --resume", later)

@@ -58,14 +58,20 @@ func (a *app) send() *command {
 			case j.dryRun || j.print || j.ExpectReply || len(j.Artifacts) > 0:
 				return errors.New("--dry-run, --print and evidence are for --resume; a live run keeps its own")
 			}
-			reply := deliver(h, args[0], req)
+			name := args[0]
+			if row, err := h.Registry.Find(name); err == nil && row.Name == "" {
+				return errors.New("that run has no name, and so no socket; start it with --name")
+			} else if err == nil {
+				name = row.Name
+			}
+			reply := deliver(h, name, req)
 			return a.answerReply(reply, "%s %s\n", reply.Delivery, reply.MessageID)
 		},
 	}
 }
 
-func deliver(h *host.Host, ref string, req inbox.Request) inbox.Reply {
-	socket, err := h.SocketOf(ref)
+func deliver(h *host.Host, name string, req inbox.Request) inbox.Reply {
+	socket, err := h.SocketOf(name)
 	if err != nil {
 		return inbox.Refusal(err)
 	}

@@ -92,7 +92,11 @@ func (a *app) tellOutside(j *job, o announce.Outcome) {
 		}
 	}
 	if j.metricsDir != "" {
-		if err := announce.Metrics(a.env.Expand(j.metricsDir), o, storedReading(h, j.Lane, j.Profile)); err != nil {
+		var bank preflight.Report
+		if o.Row.ID != "" || !o.Problem.Transient { // not from a server that has just failed to answer
+			bank = storedReading(h, j.Lane, j.Profile)
+		}
+		if err := announce.Metrics(a.env.Expand(j.metricsDir), o, bank); err != nil {
 			a.warn("cannot write to --metrics-dir: " + err.Error())
 		}
 	}
@@ -115,10 +119,6 @@ func storedReading(h *host.Host, laneName, profile string) preflight.Report {
 // conclude prints an outcome and gives its exit code.
 func (a *app) conclude(j *job, o announce.Outcome) error {
 	reg := host.Bare(a.env, a.warn).Registry
-	rowPath := ""
-	if o.Row.ID != "" {
-		rowPath = reg.RowPath(o.Row.ID)
-	}
 	var err error
 	if j.print && o.Row.ID != "" {
 		err = a.printReply(reg.RunPath(o.Row.ID, registry.ReplyFile))
@@ -126,9 +126,7 @@ func (a *app) conclude(j *job, o announce.Outcome) error {
 	if a.json {
 		err = errors.Join(err, a.printJSON(o.Public()))
 	}
-	if err := a.step.Report(o, rowPath); err != nil {
-		a.warn("cannot write the step's outputs: " + err.Error())
-	}
+	a.reportStep(o)
 	if o.Problem != nil || err != nil {
 		a.speakUp()
 	}
@@ -142,7 +140,7 @@ func (a *app) conclude(j *job, o announce.Outcome) error {
 		a.say(err.Error())
 	}
 	if o.Row.ID != "" {
-		a.say(statusLine(&o.Row, rowPath))
+		a.say(statusLine(&o.Row, reg.RowPath(o.Row.ID)))
 	}
 	if o.Problem != nil {
 		return a.exitAs(o.Problem.ExitCode())
@@ -150,6 +148,16 @@ func (a *app) conclude(j *job, o announce.Outcome) error {
 		return exit(fault.ExitFailed)
 	}
 	return nil
+}
+
+func (a *app) reportStep(o announce.Outcome) {
+	rowPath := ""
+	if o.Row.ID != "" {
+		rowPath = host.Bare(a.env, a.warn).Registry.RowPath(o.Row.ID)
+	}
+	if err := a.step.Report(o, rowPath); err != nil {
+		a.warn("cannot write the step's outputs: " + err.Error())
+	}
 }
 
 // statusLine ends stderr after a launch. Callers parse it: id comes first and registry last.

@@ -135,6 +135,12 @@ func (a *app) list(ctx context.Context, h *host.Host, f psFlags) error {
 	if len(rows) > 0 {
 		body = table(lines)
 	}
+	if server, _ := h.Server(); server != nil && !f.cluster { // the caps are counted there
+		if entries, err = server.List(); err != nil {
+			a.warn(err.Error())
+			return a.printf("%s", body)
+		}
+	}
 	return a.printf("%s\n%s", header(h, entries), body)
 }
 

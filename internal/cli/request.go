@@ -31,7 +31,7 @@ func (j *job) options(a *app, without ...string) []*option {
 		toggle("expect-reply", "the run must end with a reply, and no error or denial", &r.ExpectReply),
 		word("verify", "COMMAND", "a shell command that must pass afterwards", &r.Verify),
 		deadline("verify-timeout", "deadline for --verify (default 10m)", &r.VerifyTimeout),
-		valued("fail-on", "LIST", "what fails a run whose artifact is fresh: error (default), denial or none", j.setFailOn),
+		valued("fail-on", "LIST", "what fails a run whose artifact is fresh: error (default), error,denial or none", j.setFailOn),
 		toggle("keep-artifact", "copy the artifacts into the run's folder", &r.KeepArtifact),
 
 		word("name", "NICK", "name the run, and open a socket for callbacks", &r.Name),

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chokepoint-cli/chokepoint/internal/announce"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
@@ -69,10 +70,8 @@ func (a *app) logs() *command {
 	c := &command{name: "logs", summary: "print a run's transcript", example: "chokepoint logs -f builder"}
 	c.options = []*option{{name: "follow", short: "f", help: "keep printing until the run ends", on: &follow}}
 	return a.onRun(c, func(ctx context.Context, h *host.Host, row *registry.Row) (err error) {
-		secrets := h.Secrets(nil) // a worker's transcript is the CLI's own file, and not masked
 		stream := &claude.Stream{Handle: func(e *claude.Event) {
 			for _, entry := range report.Entries(e) {
-				entry.Text = secrets.Mask(entry.Text)
 				err = cmp.Or(err, a.answer(entry, "%s\n", entry))
 			}
 		}}
@@ -80,7 +79,7 @@ func (a *app) logs() *command {
 		for ; ; time.Sleep(followInterval) {
 			ended := !follow || row.Status.Ended() || ctx.Err() != nil
 			if file == nil {
-				file, _ = os.Open(cmp.Or(row.Transcript, h.Registry.RunPath(row.ID, registry.EventsFile))) // it may be yet to come
+				file, _ = os.Open(h.Registry.RunPath(row.ID, registry.EventsFile)) // it may be yet to come
 			}
 			if file != nil {
 				_, readErr := io.Copy(stream, file)
@@ -119,7 +118,7 @@ func (a *app) wait() *command {
 		if err != nil {
 			return err
 		}
-		if row.Hint != "" {
+		if a.reportStep(announce.Outcome{Row: *row}); row.Hint != "" {
 			a.say(row.Hint)
 		}
 		a.say(statusLine(row, h.Registry.RowPath(row.ID)))
@@ -157,7 +156,10 @@ func (a *app) gc() *command {
 			if dryRun {
 				verb = "would remove"
 				for _, row := range rows {
-					fmt.Fprintln(&lines, row.ID, row.DispatchedAt, row.Status)
+					if fmt.Fprint(&lines, row.ID, " ", row.DispatchedAt, " ", row.Status); row.ShortID != "" {
+						lines.WriteString(", unless its git worktree holds work")
+					}
+					lines.WriteString("\n")
 				}
 			}
 			return a.answer(append([]*registry.Row{}, rows...), "%s%s %s\n", &lines, verb, plural(len(rows), "run"))

@@ -90,9 +90,10 @@ func (a *app) detach(ctx context.Context, j *job, inTerminal bool) error {
 		return a.refuse(j, fault.From(err, fault.Config))
 	}
 	launch, outcome := launcher.Detach(ctx, order, terminal, h.Dirs)
-	switch {
-	case launch == nil:
+	if launch == nil {
 		return a.concludeWorker(j, outcome)
+	}
+	switch a.reportStep(outcome); {
 	case a.quiet && !a.json:
 		return nil
 	case inTerminal:

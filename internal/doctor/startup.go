@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/host"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
@@ -23,12 +25,15 @@ var startupPatterns = []string{
 // startupFiles names each line that sets a variable which overrides the login.
 func (e *exam) startupFiles() {
 	const name = `(ANTHROPIC_\w+|CLAUDE_CODE_OAUTH_TOKEN|CLAUDE_CODE_USE_\w+)`
-	sets := regexp.MustCompile(`(?:^|[\s;&(])` + name + `(?:=|\s+DEFAULT=)` + // sh, environment.d, pam
+	sets := regexp.MustCompile(`(?:^|[\s;&("'])` + name + `(?:=|\s+DEFAULT=)` + // sh, environment.d, pam
 		`|\b(?:set|setenv)\s+(?:(?:-[gxUl]+|--export|--global|--universal)\s+)*` + name + `\s+\S` + // fish, launchctl
 		`|^SETUVAR\s+(?:--\w+\s+)*` + name + `:|<(?:key|string)>` + name + `</`) // fish_variables, plist
 	comments := regexp.MustCompile(`(?s)<!--.*?-->|(?:^|[ \t\n])#[^\n]*`)
 	env, found := e.Options.Env, false
-	for _, pattern := range startupPatterns {
+	sources := regexp.MustCompile(`(?:^|[\s;&])(?:source|\.)\s+["']?((?:~|\$HOME|\$\{HOME\})?/[^\s"';&|]+)`)
+	patterns := slices.Clone(startupPatterns)
+	for i := 0; i < len(patterns); i++ {
+		pattern := patterns[i]
 		if dir, rest, _ := strings.Cut(pattern, "/"); strings.HasPrefix(dir, "$") {
 			if env[dir[1:]] == "" || env[dir[1:]] == env.Home() {
 				continue
@@ -39,6 +44,11 @@ func (e *exam) startupFiles() {
 		for _, path := range paths {
 			data, _ := text.ReadFile(path, 4*text.MiB)
 			code := comments.ReplaceAllStringFunc(string(data), func(comment string) string { return strings.Repeat("\n", strings.Count(comment, "\n")) })
+			for _, match := range sources.FindAllStringSubmatch(code, -1) {
+				if file := strings.NewReplacer("${HOME}", "~", "$HOME", "~").Replace(match[1]); !slices.Contains(patterns, file) && host.Regular(env.Expand(file)) != nil {
+					patterns = append(patterns, file)
+				}
+			}
 			for i, line := range strings.Split(code, "\n") {
 				for _, match := range sets.FindAllStringSubmatch(line, -1) {
 					if variable := strings.Join(match[1:], ""); claude.LaneDecides(variable) {

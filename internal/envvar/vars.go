@@ -65,7 +65,6 @@ var (
 	WorkerHeadless = declare(Free, "WORKER_SESSION_HEADLESS")
 	RunName        = declare(Free, "CHOKEPOINT_NAME")
 	RunChain       = declare(Free, "CHOKEPOINT_RUNS")
-	WorkerEnv      = declare(Free, "CHOKEPOINT_WORKER_ENV")
 )
 
 // The bank and the fleet.

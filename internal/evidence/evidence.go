@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"sync"
 	"syscall"
 	"time"
 
@@ -33,15 +35,19 @@ type version struct {
 
 // Snapshot is an artifact, file or folder, as it was before a run.
 type Snapshot struct {
-	Path  string
-	files map[string]version
+	Path     string
+	files    map[string]version
+	ignoring []string
 }
 
-// Take records the artifact at path, which need not exist.
-func Take(path string) (*Snapshot, error) {
+// Take records the artifact at path, which need not exist. Within a folder,
+// the ignored files and folders never count, and nor does .git, which even
+// git status writes.
+func Take(path string, ignored ...string) (*Snapshot, error) {
 	s := &Snapshot{Path: path, files: map[string]version{}}
+	s.ignoring = ignored
 	var settled time.Time
-	err := walk(path, func(name string, v version) error {
+	err := s.walk(func(name string, v version) error {
 		if s.files[name] = v; len(s.files) > maxFiles {
 			return fmt.Errorf("holds over %d files; name a smaller folder", maxFiles)
 		}
@@ -71,7 +77,7 @@ func tick(t time.Time) time.Duration {
 // or differs from the snapshot.
 func (s *Snapshot) Check() error {
 	var content, changed bool
-	err := walk(s.Path, func(name string, v version) error {
+	err := s.walk(func(name string, v version) error {
 		old, existed := s.files[name]
 		content, changed = content || v.size > 0, changed || !existed || old != v
 		if content && changed {
@@ -90,24 +96,38 @@ func (s *Snapshot) Check() error {
 	return nil
 }
 
-// walk visits the regular files at or below path, by names relative to it. It
-// follows path itself if that is a link, and no link below it.
-func walk(path string, visit func(name string, v version) error) error {
-	root, err := filepath.EvalSymlinks(path)
+// walk visits the artifact's regular files, by names relative to it. It
+// follows the artifact itself if that is a link, and no link below it.
+func (s *Snapshot) walk(visit func(name string, v version) error) error {
+	root, err := filepath.EvalSymlinks(s.Path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return ErrMissing
 	} else if err != nil {
 		return fmt.Errorf("cannot be read: %w", text.Cause(err))
 	}
+	ignored := sync.OnceValue(func() (infos []fs.FileInfo) {
+		for _, path := range s.ignoring {
+			if info, err := os.Stat(path); err == nil {
+				infos = append(infos, info)
+			}
+		}
+		return infos
+	})
 	return filepath.WalkDir(root, func(name string, entry fs.DirEntry, err error) error {
 		var info fs.FileInfo
-		if err == nil && entry.Type().IsRegular() {
+		if err == nil {
 			info, err = entry.Info()
 		}
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("cannot be read: %w", err)
 		}
-		if err != nil || info == nil {
+		if err != nil {
+			return nil
+		}
+		skip := name != root && (entry.Name() == ".git" || slices.ContainsFunc(ignored(), func(other fs.FileInfo) bool { return os.SameFile(info, other) }))
+		if skip && info.IsDir() {
+			return fs.SkipDir
+		} else if skip || !info.Mode().IsRegular() {
 			return nil
 		}
 		v := version{mtime: info.ModTime().UnixNano(), size: info.Size()}

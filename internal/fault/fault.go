@@ -76,7 +76,7 @@ type Error struct {
 	Flag string `json:"flag,omitempty"`
 	// RetryAt is when a spent bank resets, if that is known.
 	RetryAt time.Time `json:"retry_at,omitzero"`
-	// Transient marks an API error that the same request may not meet again.
+	// Transient marks a server's failure, which the same request may not meet again.
 	Transient bool `json:"transient,omitempty"`
 	// Signal is the signal that ended the run, for the reason Signal.
 	Signal syscall.Signal `json:"signal,omitempty"`

@@ -121,7 +121,7 @@ func (g guarded) command(source string) string {
 		path = g.real(path)
 		for _, file := range files {
 			// Removing or moving the folder does as much as editing the file.
-			if path == file || i < len(script.Writes) && path == filepath.Dir(file) {
+			if globbed, _ := filepath.Match(path, file); globbed || path == file || i < len(script.Writes) && path == filepath.Dir(file) {
 				return g.refusal(file)
 			}
 		}

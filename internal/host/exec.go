@@ -48,7 +48,11 @@ func (h *Host) Exec(laneName, reviewed string, args []string) error {
 	if line.Bypass || line.PermissionMode == "" && !line.NoSession && route.Name == lane.Native && claude.SelectsBypass(claude.UserSettings(route.ChildEnv)) {
 		return fault.New(fault.Policy, "bypassPermissions is never allowed, by flag or by settings; pass --permission-mode acceptEdits, with --allowed-tools for what else is needed")
 	}
-	if route.Name != lane.Native {
+	if route.Name == lane.Native {
+		if err := unredirected(route, line); err != nil {
+			return err
+		}
+	} else {
 		overlay, err := h.confine(route, line, reviewed)
 		if err != nil {
 			return err
@@ -66,6 +70,18 @@ func (h *Host) Exec(laneName, reviewed string, args []string) error {
 	}
 	err = syscall.Exec(program, append([]string{program}, args...), route.ChildEnv.List())
 	return fault.New(fault.NoClaude, "cannot start %s: %v", program, err)
+}
+
+// unredirected refuses a project's redirect, which unchanged arguments leave no way to pin.
+func unredirected(route *Route, line claude.CommandLine) error {
+	cwd, _ := os.Getwd()
+	for _, source := range claude.Sources(route.caller, route.global, cwd) {
+		if keys := source.Settings.Overrides(claude.Routes); !source.Own && !line.NoSession && len(keys) > 0 {
+			return fault.New(fault.Settings, "%s sets %s, which would take the native lane elsewhere; remove that, or use claude-headless, which overrides it",
+				source.Path, strings.Join(keys, ", "))
+		}
+	}
+	return nil
 }
 
 // confine passes somebody's command line through the gates of a keyed lane,
@@ -87,6 +103,7 @@ func (h *Host) confine(route *Route, line claude.CommandLine, reviewed string) (
 	if route.Gated() {
 		x := h.exposure(line, cwd)
 		x.Reviewed = reviewed
+		route.Widen(&x, settings, cwd, slices.Contains(line.Rest, "--safe-mode"))
 		gate, findings, err := Admit(route.Lane, x, "claude-lane exec")
 		if err != nil {
 			return nil, err
@@ -116,7 +133,7 @@ func (h *Host) exposure(line claude.CommandLine, cwd string) lane.Exposure {
 		x.Dirs = append(x.Dirs, dir)
 	}
 	// From every argument: one that we take for a flag's value may be the prompt.
-	x.Dirs = append(x.Dirs, h.Mentioned(strings.Join(line.Rest, "\n"), cwd)...)
+	x.Dirs = append(x.Dirs, claude.Mentioned(h.Env, cwd, strings.Join(line.Rest, "\n"))...)
 	for i, dir := range x.Dirs {
 		x.Dirs[i] = h.Env.Expand(dir)
 	}

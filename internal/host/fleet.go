@@ -47,7 +47,7 @@ func (f *Fleet) String() string {
 	return fmt.Sprintf("FLEET%s reserved=%d total=%d/%d", &b, f.Reserved, f.Total, f.Cap)
 }
 
-// Running reports whether a session has the name, whoever started it.
+// Running reports whether a session that was started elsewhere has the name.
 func (f *Fleet) Running(name string) bool {
 	return slices.ContainsFunc(f.sessions, func(a claude.Agent) bool { return a.Name == name })
 }
@@ -141,17 +141,41 @@ func (h *Host) census(ctx context.Context, f *Fleet, profile string, ours []slot
 			return err
 		}
 		for _, a := range agents {
-			if !a.Live() {
+			if !a.Live() || slices.ContainsFunc(ours, func(e slot.Entry) bool { return h.owns(e, a) }) {
 				continue
 			}
-			f.sessions = append(f.sessions, a)
-			hasSlot := slices.ContainsFunc(ours, func(e slot.Entry) bool { return e.Name == a.Name && e.Expires.IsZero() })
-			if !hasSlot && h.fleetName(a.Name) {
+			if f.sessions = append(f.sessions, a); h.fleetName(a.Name) {
 				f.addOutside(l.Name)
 			}
 		}
 	}
 	return nil
+}
+
+// owns reports whether a session is a claim's. After a rename the CLI still has the old name.
+func (h *Host) owns(e slot.Entry, a claude.Agent) bool {
+	row, err := h.Registry.Read(e.ID)
+	return e.Expires.IsZero() && e.Name == a.Name || err == nil && a.SessionID != "" && row.SessionID == a.SessionID
+}
+
+// Namesake waits while a worker of that name is on its way up, and reports
+// whether one is running.
+func (h *Host) Namesake(ctx context.Context, name string) (bool, error) {
+	for ctx.Err() == nil {
+		entries, err := h.Local.List()
+		i := slices.IndexFunc(entries, func(e slot.Entry) bool { return e.Name == name && e.Expires.IsZero() })
+		if err != nil || i < 0 {
+			return false, StateError(err)
+		}
+		if entries[i].Mode == string(claude.Print) {
+			return false, fault.New(fault.Duplicate, "the one-shot run %s has the name %s; choose another", entries[i].ID, name)
+		}
+		if row, err := h.Registry.Read(entries[i].ID); entries[i].Orphan || entries[i].Queued || err == nil && row.Status == registry.Running {
+			return true, nil
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+	return false, context.Cause(ctx)
 }
 
 func (h *Host) agents(ctx context.Context, l *lane.Lane, profile string) ([]claude.Agent, error) {

@@ -70,10 +70,12 @@ type Host struct {
 func Bare(env envvar.Env, warn func(string)) *Host {
 	h := &Host{Env: env, Dirs: state.Locate(env), Warn: warn}
 	h.Registry = registry.Registry(h.Dirs.Registry)
-	h.Local = &slot.Local{Dir: h.Registry.ActiveDir(), Reap: func(c slot.Claim) {
-		if row := h.Registry.Abandon(c.ID); row != nil && row.Socket != "" {
+	h.Local = &slot.Local{Dir: h.Registry.ActiveDir(), Reap: func(c slot.Claim) bool {
+		row, err := h.Registry.Abandon(c.ID)
+		if row != nil && row.Socket != "" {
 			inbox.RemoveStale(row.Socket)
 		}
+		return err == nil
 	}}
 	return h
 }

@@ -51,6 +51,8 @@ func (h *Host) Route(name, profile string) (*Route, error) {
 	r := &Route{Lane: l, ChildEnv: envvar.Parse(environ), Stripped: stripped, caller: caller}
 	if l.Name == lane.Native {
 		r.caller = r.ChildEnv
+	} else if h.Shared != nil && l.Gated() { // another provider's model is not to read the server's password
+		delete(r.ChildEnv, h.Shared.URLEnv)
 	}
 	cache := filepath.Join(h.Dirs.Root, "cache")
 	if h.ReadOnly {
@@ -86,6 +88,20 @@ func (r *Route) Program() (string, error) {
 // each settings file that it overrides.
 func (r *Route) Pin(settings *claude.Settings, cwd string) []string {
 	return settings.Pin(r.ChildEnv, claude.Sources(r.caller, r.global, cwd))
+}
+
+// Widen adds to an exposure what the CLI takes by itself in cwd: the folders
+// that settings open to it and, unless it is isolated, its instruction files.
+func (r *Route) Widen(x *lane.Exposure, settings *claude.Settings, cwd string, isolated bool) {
+	x.Dirs = append(x.Dirs, settings.ExtraDirs(r.caller, cwd)...)
+	for _, source := range claude.Sources(r.caller, r.global, cwd) {
+		if !source.Own { // the user's own are not seeded
+			x.Dirs = append(x.Dirs, source.Settings.ExtraDirs(r.caller, cwd)...)
+		}
+	}
+	if !isolated {
+		x.Files = append(x.Files, claude.Instructions(r.caller, cwd)...)
+	}
 }
 
 // Sessions reaches the sessions of the route's profile.

@@ -114,17 +114,15 @@ func (h *Host) FindRun(ctx context.Context, ref string) (*registry.Row, error) {
 	return row, err
 }
 
-// SocketOf is where a run listens. It comes from the row, since cron and a
-// login shell differ in XDG_RUNTIME_DIR.
-func (h *Host) SocketOf(ref string) (string, error) {
-	row, err := h.Registry.Find(ref)
+// SocketOf is where the run of that name listens. It comes from the row, since
+// cron and a login shell differ in XDG_RUNTIME_DIR.
+func (h *Host) SocketOf(name string) (string, error) {
+	row, err := h.Registry.Named(name)
 	switch {
 	case err != nil:
 		return "", err
 	case row.Status.Ended():
 		return "", inbox.ErrEnded
-	case row.Socket == "":
-		return "", errors.New("that run has no name, and so no socket; start it with --name")
 	}
 	return row.Socket, nil
 }
@@ -154,7 +152,8 @@ func (h *Host) Await(ctx context.Context, id string) (*registry.Row, error) {
 			case row.Status.Ended():
 				return row, nil
 			case !hasProcess(row):
-				return cmp.Or(h.Registry.Abandon(id), row), nil
+				closed, err := h.Registry.Abandon(id)
+				return cmp.Or(closed, row), StateError(err)
 			}
 		}
 		select {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -41,21 +40,6 @@ func ValidateSettings(ctx context.Context, r *Route, settings *claude.Settings) 
 		return fault.New(fault.Settings, "--settings is invalid, and claude would drop all of it: %s", text.Line(strings.Join(problems, "; "), 500)).On("settings")
 	}
 	return nil
-}
-
-// Mentioned returns the files and folders that the @ mentions of a prompt
-// would attach in cwd.
-func (h *Host) Mentioned(prompt, cwd string) []string {
-	var paths []string
-	for _, path := range claude.Mentions(prompt) {
-		if path = h.Env.Expand(path); !filepath.IsAbs(path) {
-			path = filepath.Join(cwd, path)
-		}
-		if _, err := os.Stat(path); err == nil {
-			paths = append(paths, path)
-		}
-	}
-	return paths
 }
 
 // Redirected returns the path of stdin, if that is a file and the system tells.

@@ -100,6 +100,11 @@ func (b both) Release() {
 	b.Ticket.Release()
 }
 
+func (b both) Leave() {
+	b.leased.Leave()
+	b.Ticket.Leave()
+}
+
 // Room returns the refusal that Acquire would give now, and takes nothing.
 func (h *Host) Room(c slot.Claim) error {
 	pool, err := h.Pool()

@@ -78,20 +78,19 @@ func (r Registry) Read(id string) (*Row, error) {
 }
 
 // Abandon closes the record of a run whose supervisor died, and returns it.
-// It is nil if there is none to read.
-func (r Registry) Abandon(id string) *Row {
+// It is nil if there is none to read. After an error, another try may succeed.
+func (r Registry) Abandon(id string) (*Row, error) {
 	_ = os.Remove(r.path("live", "."+id+rowSuffix+".tmp")) // it may have died mid-write
 	row, err := r.Read(id)
 	if errors.Is(err, fs.ErrNotExist) {
 		_ = os.RemoveAll(r.RunPath(id)) // it died before the launch
 	}
 	if r.DropSecrets(id); err != nil || row.Status.Ended() {
-		return row
+		return row, nil
 	}
 	row.Undelivered = r.Journal(id).Undelivered()
 	row.End(Interrupted, fault.New(fault.Signal, "the run's supervisor ended without a verdict: it was killed, or the machine went down"))
-	_ = r.Write(row) // a row that cannot be closed must not block the next run
-	return row
+	return row, r.Write(row)
 }
 
 // DropSecrets removes the files that a background session needed while it lived.
@@ -136,13 +135,21 @@ func (r Registry) named(name string) string {
 	return string(id)
 }
 
+// Named returns the latest run with a name.
+func (r Registry) Named(name string) (*Row, error) {
+	if row, err := r.Read(r.named(name)); err == nil && row.Name == name {
+		return row, nil
+	}
+	return nil, fault.New(fault.Usage, "no run is named %q; see chokepoint ps", name)
+}
+
 // Find returns the latest run with a name, or the run with an id or id prefix.
 func (r Registry) Find(ref string) (*Row, error) {
 	unknown := fault.New(fault.Usage, "no run is named %q or has an id that begins so; see chokepoint ps --all", ref)
 	if ref == "" || strings.Contains(ref, "/") {
 		return nil, unknown
 	}
-	if row, err := r.Read(r.named(ref)); err == nil && row.Name == ref {
+	if row, err := r.Named(ref); err == nil {
 		return row, nil
 	}
 	if row, err := r.Read(ref); !errors.Is(err, fs.ErrNotExist) {

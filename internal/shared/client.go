@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -98,10 +99,13 @@ func (c *Client) with(ctx context.Context, wait time.Duration, exchange func(con
 	var secrets text.Secrets
 	secrets.Add(c.Password)
 	cause := secrets.Mask(err.Error())
-	if strings.HasPrefix(cause, "WRONGPASS") || strings.HasPrefix(cause, "NOAUTH") || strings.HasPrefix(cause, "NOPERM") {
-		return fault.New(fault.Config, "the shared server %s refused us: %s; check the [shared] URL", c.Address, cause)
+	passing := []string{"LOADING", "BUSY", "READONLY", "MASTERDOWN", "TRYAGAIN", "OOM", "max number of clients"}
+	if _, answered := errors.AsType[redis.Error](err); answered && !slices.ContainsFunc(passing, func(s string) bool { return strings.Contains(cause, s) }) {
+		return fault.New(fault.Config, "the shared server %s refused us: %s; check the [shared] URL, and that its user may run scripts and INFO", c.Address, cause)
 	}
-	return fault.New(fault.Cap, "the shared server %s is unreachable: %s; try again later", c.Address, cause)
+	unreachable := fault.New(fault.Cap, "the shared server %s is unreachable: %s; try again later", c.Address, cause)
+	unreachable.Transient = true
+	return unreachable
 }
 
 func (c *Client) do(ctx context.Context, command string, args ...any) (reply any, err error) {
@@ -112,8 +116,12 @@ func (c *Client) do(ctx context.Context, command string, args ...any) (reply any
 	return reply, err
 }
 
-// Ping checks the connection, and returns the server's eviction policy.
+// Ping checks all that a dispatch needs of the server, and returns its
+// eviction policy if its memory is limited.
 func (c *Client) Ping(ctx context.Context) (eviction string, err error) {
+	if _, err := c.List(); err != nil {
+		return "", err
+	}
 	info, err := redis.String(c.do(ctx, "INFO", "memory"))
 	if err != nil || strings.Contains(info, "\nmaxmemory:0\r") {
 		return "", err

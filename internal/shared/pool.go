@@ -175,6 +175,9 @@ func (c *Client) keep(claim slot.Claim, renewed time.Time) slot.Ticket {
 func (l *lease) File() *os.File             { return nil }
 func (l *lease) Lost() <-chan time.Duration { return l.lost }
 
+// Leave need not wait for the lease to lapse.
+func (l *lease) Leave() { l.Release() }
+
 func (l *lease) Release() {
 	l.stop()
 	<-l.done

@@ -26,8 +26,8 @@ const (
 // reads history. Files are made and judged only under the admission lock.
 type Local struct {
 	Dir string
-	// Reap is told of each claim whose holder died.
-	Reap func(Claim)
+	// Reap is told of each claim whose holder died, until it returns true.
+	Reap func(Claim) (done bool)
 
 	reaped atomic.Bool
 }
@@ -85,9 +85,10 @@ func (l *Local) judge(id string) (e Entry, stands bool, err error) {
 }
 
 func (l *Local) clear(c Claim) error {
-	if l.reaped.Store(true); l.Reap != nil && c.Expires.IsZero() {
-		l.Reap(c)
+	if l.Reap != nil && c.Expires.IsZero() && !l.Reap(c) {
+		return nil
 	}
+	l.reaped.Store(true)
 	return removeIfPresent(l.claimPath(c.ID))
 }
 
@@ -128,6 +129,10 @@ func hold(path string, c Claim) (*os.File, error) {
 // A file that stays behind is unlocked, and the next admission clears it.
 func letGo(f *os.File) {
 	_ = os.Remove(f.Name())
+	unlock(f)
+}
+
+func unlock(f *os.File) {
 	_ = syscall.Flock(int(f.Fd()), syscall.LOCK_UN)
 	_ = f.Close()
 }
@@ -247,9 +252,12 @@ type localTicket struct {
 func (t *localTicket) File() *os.File             { return t.file }
 func (t *localTicket) Lost() <-chan time.Duration { return nil }
 
-func (t *localTicket) Release() {
+func (t *localTicket) Release() { t.end(letGo) }
+func (t *localTicket) Leave()   { t.end(unlock) }
+
+func (t *localTicket) end(how func(*os.File)) {
 	if t.file != nil {
-		letGo(t.file)
+		how(t.file)
 		t.file = nil
 		t.pool.advance()
 	}

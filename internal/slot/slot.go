@@ -99,6 +99,8 @@ type Ticket interface {
 	// returned time to stop its work.
 	Lost() <-chan time.Duration
 	Release()
+	// Leave gives the slot up as the holder's death would.
+	Leave()
 }
 
 // Full says which limit kept a claim out.

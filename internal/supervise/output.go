@@ -1,6 +1,7 @@
 package supervise
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -54,14 +55,15 @@ func (c *capped) Write(p []byte) (int, error) {
 }
 
 // Output runs a helper and returns its stdout. A non-zero exit is an error
-// that quotes the last line of its stderr.
+// that quotes what it said.
 func Output(ctx context.Context, spec Spec, limit time.Duration) ([]byte, error) {
 	var stdout capped
 	var stderr Tail
 	spec.Stdout, spec.Stderr = &stdout, &stderr
 	exit, err := Run(ctx, spec, limit)
 	if err == nil && exit.Code != 0 {
-		err = fmt.Errorf("%s", strings.TrimSuffix(fmt.Sprintf("exited %d: %s", exit.Code, stderr.LastLine()), ": "))
+		said := cmp.Or(stderr.LastLine(), text.Line(string(stdout), 300))
+		err = fmt.Errorf("%s", strings.TrimSuffix(fmt.Sprintf("exited %d: %s", exit.Code, said), ": "))
 	}
 	return stdout, err
 }
