@@ -140,7 +140,11 @@ func (s *oneShot) closeInput() {
 	}
 }
 
-func (s *oneShot) start(context.Context) *Error { return s.launch(s.r) }
+func (s *oneShot) start(context.Context) *Error {
+	problem := s.launch(s.r)
+	s.events.Create() // while the CLI loads
+	return problem
+}
 
 // Write takes the CLI's stdout.
 func (s *oneShot) Write(p []byte) (int, error) {

@@ -198,12 +198,15 @@ func parse(options []*option, args []string) (positional []string, err error) {
 		}
 	}
 	parser := &cli.App{
-		HideHelp: true, HideVersion: true, Writer: io.Discard, ErrWriter: io.Discard, ExitErrHandler: func(*cli.Context, error) {},
+		Name: umbrella, Compiled: time.Unix(0, 0), HideHelp: true, HideVersion: true, Writer: io.Discard, ErrWriter: io.Discard, ExitErrHandler: func(*cli.Context, error) {},
 		Action:       func(*cli.Context) error { return nil },
 		OnUsageError: func(_ *cli.Context, err error, _ bool) error { return err },
 	}
 	for _, o := range options {
-		if o.on != nil {
+		// The library is slow to register a flag, and most are not given.
+		if !slices.ContainsFunc(line, func(arg string) bool { return strings.HasPrefix(arg+"=", "--"+o.name+"=") }) {
+			continue
+		} else if o.on != nil {
 			parser.Flags = append(parser.Flags, &cli.BoolFlag{Name: o.name, Destination: o.on})
 		} else {
 			parser.Flags = append(parser.Flags, &cli.GenericFlag{Name: o.name, Value: o})

@@ -44,15 +44,15 @@ type Snapshot struct {
 // the ignored files and folders never count, and nor does .git, which even
 // git status writes.
 func Take(path string, ignored ...string) (*Snapshot, error) {
-	s := &Snapshot{Path: path, files: map[string]version{}}
-	s.ignoring = ignored
-	var settled time.Time
+	s := &Snapshot{Path: path, files: map[string]version{}, ignoring: ignored}
+	var latest time.Time
+	now := fileClock()
 	err := s.walk(func(name string, v version) error {
 		if s.files[name] = v; len(s.files) > maxFiles {
 			return fmt.Errorf("holds over %d files; name a smaller folder", maxFiles)
 		}
-		if t := time.Unix(0, v.mtime); t.Add(tick(t)).After(settled) && t.Before(time.Now()) {
-			settled = t.Add(tick(t))
+		if t := time.Unix(0, v.mtime); t.After(latest) && !t.After(now) {
+			latest = t
 		}
 		return nil
 	})
@@ -60,17 +60,13 @@ func Take(path string, ignored ...string) (*Snapshot, error) {
 		return nil, err
 	}
 	// A rewrite within the clock tick of the last one would keep its mtime.
-	time.Sleep(time.Until(settled))
-	return s, nil
-}
-
-// tick is the longest that a file system's clock may stay at t.
-func tick(t time.Time) time.Duration {
-	const jiffy = 11 * time.Millisecond
-	if t.Nanosecond() == 0 { // it keeps whole seconds
-		return time.Second + jiffy
+	if latest.Nanosecond() == 0 { // this file system keeps whole seconds
+		latest = latest.Add(time.Second)
 	}
-	return jiffy
+	for start := time.Now(); !fileClock().After(latest) && time.Since(start) < 2*time.Second; {
+		time.Sleep(100 * time.Microsecond)
+	}
+	return s, nil
 }
 
 // Check returns nil if the artifact has content and one of its files is new

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"sync"
 
 	"github.com/chokepoint-cli/chokepoint/internal/state"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
@@ -23,6 +24,7 @@ type Log struct {
 
 type logFile struct {
 	path string
+	once sync.Once
 	f    *os.File
 	size int
 	err  error
@@ -37,14 +39,22 @@ func (r Registry) Log(id, name string, secrets text.Secrets) *Log {
 
 func (l *Log) Write(p []byte) (int, error) { return l.masked.Write(p) }
 
+// Create makes the file now, which may be done while a first Write is under way.
+func (l *Log) Create() { l.file.create() }
+
+func (l *logFile) create() {
+	l.once.Do(func() { l.f, l.err = state.Open(l.path, os.O_RDWR|os.O_TRUNC) })
+}
+
 func (l *logFile) Write(p []byte) (int, error) {
-	if l.f == nil && l.err == nil && len(p) > 0 {
-		l.f, l.err = state.Open(l.path, os.O_RDWR|os.O_TRUNC)
+	if len(p) == 0 {
+		return 0, nil
 	}
+	l.create()
 	if l.size += len(p); l.size > maxLog {
 		l.err = cmp.Or(l.err, errors.New("it is over the limit of "+text.Size(maxLog)))
 	}
-	if l.err == nil && len(p) > 0 {
+	if l.err == nil {
 		_, l.err = l.f.Write(p)
 	}
 	return len(p), nil

@@ -2,7 +2,7 @@ package supervise
 
 import (
 	"os"
-	"os/exec"
+	"runtime"
 	"slices"
 	"sync"
 	"syscall"
@@ -22,7 +22,7 @@ type victim = proc.Stat
 // adopting orphans is a property of a whole process.
 type household struct {
 	mu sync.Mutex
-	// started holds the children that os/exec will wait for; true marks a job.
+	// started holds the children that a Process waits for; true marks a job.
 	started  map[int]bool
 	adopting bool
 	// inherited were our children before we began, as after `server & exec
@@ -57,14 +57,19 @@ func Adopt(spare func(pid int) bool) {
 	}()
 }
 
-func (h *household) start(cmd *exec.Cmd, job bool) error {
+// start forks directly. os/exec would first fork once more, to probe for pidfds.
+func (h *household) start(spec Spec, files []*os.File) (int, error) {
+	attr := &syscall.ProcAttr{Dir: spec.Dir, Env: spec.Env, Sys: attributes(spec.Kind)}
+	for _, f := range files {
+		attr.Files = append(attr.Files, f.Fd())
+	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if err := cmd.Start(); err != nil {
-		return err
+	pid, err := syscall.ForkExec(spec.Path, append([]string{spec.Path}, spec.Args...), attr)
+	if runtime.KeepAlive(files); err == nil {
+		h.started[pid] = spec.Kind <= Foreground
 	}
-	h.started[cmd.Process.Pid] = job
-	return nil
+	return pid, err
 }
 
 func (h *household) forget(pid int) {

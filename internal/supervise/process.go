@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
+
 	"runtime"
 	"sync"
 	"syscall"
@@ -81,16 +81,12 @@ type Process struct {
 
 // Start launches a child.
 func Start(spec Spec) (*Process, error) {
-	cmd := &exec.Cmd{
-		Path: spec.Path, Args: append([]string{spec.Path}, spec.Args...), Env: spec.Env, Dir: spec.Dir,
-		ExtraFiles: spec.Files, SysProcAttr: attributes(spec.Kind),
-	}
 	p := &Process{kind: spec.Kind, exited: make(chan struct{})}
-	theirs, err := p.connect(cmd, spec)
+	streams, theirs, err := p.connect(spec)
 	defer closeAll(theirs)
 	if err == nil {
 		started := make(chan error)
-		go p.live(cmd, started)
+		go p.live(spec, append(streams, spec.Files...), started)
 		err = <-started
 	}
 	if err != nil {
@@ -100,61 +96,77 @@ func Start(spec Spec) (*Process, error) {
 	return p, nil
 }
 
-// connect gives the child real files only. With other streams, os/exec would
-// wait for every grandchild that inherited a pipe before it reported the exit.
-func (p *Process) connect(cmd *exec.Cmd, spec Spec) (theirs []*os.File, err error) {
-	if f, ok := spec.Stdin.(*os.File); ok {
-		cmd.Stdin = f
-	} else if spec.Stdin != nil {
-		r, w, err := os.Pipe()
-		if err != nil {
-			return theirs, err
+// connect returns the child's three streams, and those of them that are ours
+// to close once it has started.
+func (p *Process) connect(spec Spec) (streams, theirs []*os.File, err error) {
+	for fd, stream := range []any{spec.Stdin, spec.Stdout, spec.Stderr} {
+		f, isFile := stream.(*os.File)
+		switch {
+		case isFile:
+		case stream == nil:
+			f, err = os.OpenFile(os.DevNull, os.O_RDWR, 0)
+		case fd == 0:
+			f, err = p.feed(spec.Stdin)
+		case fd == 2 && spec.Stderr == spec.Stdout:
+			f, isFile = streams[1], true
+		default:
+			f, err = p.drain(stream.(io.Writer))
 		}
-		cmd.Stdin, theirs, p.pipes = r, append(theirs, r), append(p.pipes, w)
+		if err != nil {
+			return nil, theirs, err
+		}
+		if streams = append(streams, f); !isFile {
+			theirs = append(theirs, f)
+		}
+	}
+	return streams, theirs, nil
+}
+
+func (p *Process) feed(from io.Reader) (*os.File, error) {
+	r, w, err := os.Pipe()
+	if err == nil {
+		p.pipes = append(p.pipes, w)
 		go func() {
-			_, _ = io.Copy(w, spec.Stdin) // a child need not read its input
+			_, _ = io.Copy(w, from) // a child need not read its input
 			_ = w.Close()
 		}()
 	}
-	output := func(to io.Writer) io.Writer {
-		if _, isFile := to.(*os.File); isFile || to == nil || err != nil {
-			return to
-		}
-		var r, w *os.File
-		if r, w, err = os.Pipe(); err != nil {
-			return nil
-		}
-		theirs, p.pipes = append(theirs, w), append(p.pipes, r)
+	return r, err
+}
+
+func (p *Process) drain(to io.Writer) (*os.File, error) {
+	r, w, err := os.Pipe()
+	if err == nil {
+		p.pipes = append(p.pipes, r)
 		p.copying.Go(func() {
-			_, _ = io.Copy(to, r)
-			_, _ = io.Copy(io.Discard, r) // a failed writer must not block the child
+			if _, err := io.Copy(to, r); err != nil {
+				_, _ = io.Copy(io.Discard, r) // a failed writer must not block the child
+			}
 		})
-		return w
 	}
-	cmd.Stdout = output(spec.Stdout)
-	if cmd.Stderr = cmd.Stdout; spec.Stderr != spec.Stdout {
-		cmd.Stderr = output(spec.Stderr)
-	}
-	return theirs, err
+	return w, err
 }
 
 // live starts the child and waits for it on one thread, because the kernel
 // sends the parent-death signal when the thread that forked ends.
-func (p *Process) live(cmd *exec.Cmd, started chan<- error) {
+func (p *Process) live(spec Spec, files []*os.File, started chan<- error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	if err := family.start(cmd, p.kind <= Foreground); err != nil {
-		started <- err
+	var err error
+	p.PID, err = family.start(spec, files)
+	if started <- err; err != nil {
 		return
 	}
-	p.PID = cmd.Process.Pid
-	started <- nil
 	callOff := p.watch()
-	_ = cmd.Wait() // the status below says all that the error would
+	var status syscall.WaitStatus
+	for err = syscall.EINTR; errors.Is(err, syscall.EINTR); {
+		_, err = syscall.Wait4(p.PID, &status, 0, nil)
+	}
 	family.forget(p.PID)
 	callOff()
-	p.exit.Code = cmd.ProcessState.ExitCode()
-	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+	if p.exit.Code = status.ExitStatus(); err != nil { // somebody else reaped it, so nothing says that it succeeded
+		p.exit.Code = 1
+	} else if status.Signaled() {
 		p.exit = Exit{Code: 128 + int(status.Signal()), Signal: status.Signal()}
 	}
 	close(p.exited)

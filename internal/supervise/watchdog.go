@@ -2,8 +2,8 @@ package supervise
 
 import (
 	"os"
-	"os/exec"
 	"strconv"
+	"syscall"
 	"time"
 )
 
@@ -11,9 +11,9 @@ import (
 const watchdogDelay = 20 * time.Millisecond
 
 // watchdogScript waits on a pipe that only this process can write. End of
-// file without a line means that this process was killed. TERM comes first, so
+// file means that this process was killed. TERM comes first, so
 // that Claude Code ends its tools, which run in sessions of their own.
-const watchdogScript = `read -r _ && exit
+const watchdogScript = `read -r _
 kill -s TERM -- "$1"; kill -s CONT -- "$1"
 for _ in 1 2 3 4 5 6 7 8 9 10; do kill -s 0 -- "$1" || exit; sleep 0.1; done
 kill -s KILL -- "$1"`
@@ -33,17 +33,16 @@ func (p *Process) watch() (callOff func()) {
 			return
 		}
 		defer closeAll([]*os.File{r, w})
-		cmd := &exec.Cmd{
-			Path: "/bin/sh", Args: []string{"sh", "-c", watchdogScript, "chokepoint-watchdog", strconv.Itoa(p.target())},
-			Env: []string{"PATH=/usr/bin:/bin"}, Dir: "/", Stdin: r, SysProcAttr: attributes(Detached),
-		}
-		if family.start(cmd, false) != nil {
+		dog, err := Start(Spec{
+			Path: "/bin/sh", Args: []string{"-c", watchdogScript, "chokepoint-watchdog", strconv.Itoa(p.target())},
+			Env: []string{"PATH=/usr/bin:/bin"}, Dir: "/", Stdin: r, Kind: Detached,
+		})
+		if err != nil {
 			return // the parent-death signal remains
 		}
 		<-off
-		_ = cmd.Process.Kill()
-		_ = cmd.Wait()
-		family.forget(cmd.Process.Pid)
+		dog.Signal(syscall.SIGKILL)
+		<-dog.Exited()
 	})
 	return func() {
 		if close(off); !timer.Stop() {

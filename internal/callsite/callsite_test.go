@@ -1,0 +1,61 @@
+package callsite_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/chokepoint-cli/chokepoint/internal/callsite"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+var launches = []string{
+	`claude -p x`, `claude x --print`, `claude -cp x`, `claude --bg`, `claude --dangerously-skip-permissions`, `claude "no terminal"`,
+	`claude --permission-mode=bypassPermissions`, `claude --debug mcp -p x`, `echo x | claude`, `a && b=$(claude -p x)`, "`claude -p x`",
+	`cat <(claude -p x)`, `c"lau"de -p`, `\claude -p`, `~/.local/bin/claude -p`, `f() { claude -p; }`, `C=claude; $C -p`,
+	`cmd=(claude -p); "${cmd[@]}"`, `"${X:-claude}" -p`, `$(which claude) -p`, `"$CLAUDE_BIN" -p`, `"$P" --dangerously-skip-permissions`,
+	`env -u A B=1 claude -p`, `env -S 'claude -p'`, `timeout -s KILL 5 claude -p`, `nohup nice -n 5 claude -p &`, `xargs -rn 1 -I{} claude -p {}`,
+	`sudo -iu bob -- claude -p`, `npx -y @anthropic-ai/claude-code@2 -p`, `pnpm dlx @anthropic-ai/claude-code -p`, `node x/claude-code/cli.js -p`,
+	`bash -lc 'cd x; claude -p'`, `bash -o pipefail -c "claude -p $X"`, `eval claude -p`, "sh <<E\nclaude -p\nE", "cat <<E | bash\nclaude -p\nE",
+	`echo claude -p | sh`, "cat <<E\n$(claude -p)\nE", `flock -w 5 f claude -p`, `flock f -c 'claude -p'`, `find . -exec claude -p {} \;`,
+	`parallel -j2 claude -p ::: a`, `tmux new -d -s a 'claude -p'`, `screen -dm claude -p`, `claude-lane exec --lane x -- -p`,
+	`chokepoint claude-lane exec -- --bg`, `claude-openrouter -p`, `bash scripts/claude-codex -p`, `seam-guard exec a -- claude -p`,
+}
+
+var innocent = []string{
+	`claude --version`, `claude -p --help`, `claude mcp add x -- cmd -p 1`, `claude agents --json | jq .`, `echo "claude -p x"`, `# claude -p`,
+	"cat <<'E'\n$(claude -p)\nE", "cat >f <<E\nclaude -p\nE", `grep -r 'claude -p' .`, `git commit -m "claude -p"`, `command -pv claude >/dev/null`,
+	`echo x | claude-headless --permission-mode plan`, `chokepoint claude-worker --headless`, `mkdir -p claude`, `which claude`, `cd claude -P`,
+	`claude --append-system-prompt -p`, `sudo -u claude mkdir -p x`, `timeout 5 claude-headless --print`, `bash script.sh claude -p`,
+}
+
+func unattended(source string) bool {
+	script, _ := callsite.Analyze(source, nil)
+	for _, call := range script.Calls {
+		if call.Mode(false) != "" {
+			return true
+		}
+	}
+	return false
+}
+
+func TestAnalyze(t *testing.T) {
+	for want, sources := range map[bool][]string{true: launches, false: innocent} {
+		for _, source := range sources {
+			if unattended(source) != want || unattended("sh -c "+text.Quote(source)) != want {
+				t.Errorf("%s: want %v", source, want)
+			}
+		}
+	}
+}
+
+// Nothing crashes the analysis, and quoted text is never a call.
+func FuzzAnalyze(f *testing.F) {
+	for _, source := range append(launches, innocent...) {
+		f.Add(source)
+	}
+	f.Fuzz(func(t *testing.T, source string) {
+		if unattended(source); !strings.Contains(source, "\x00") && unattended("echo "+text.Quote(source)) {
+			t.Fatalf("echo of %q is a call", source)
+		}
+	})
+}
