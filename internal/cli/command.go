@@ -30,7 +30,7 @@ type command struct {
 	options     []*option
 	subs        []*command
 	hidden      bool
-	// verbatim passes every argument to run, --help included.
+	// verbatim passes every argument to run, but for a lone --help or --version.
 	verbatim bool
 	run      func(args []string) error
 	// misused, if set, handles a fault in the command line.
@@ -100,7 +100,7 @@ func (a *app) detailedOption() *option {
 
 // execute runs c, or the subcommand that args name. path is c's full name.
 func (a *app) execute(c *command, path string, args []string) error {
-	if c.verbatim && !slices.Equal(args, []string{"--help"}) {
+	if c.verbatim && !slices.Equal(args, []string{"--help"}) && !slices.Equal(args, []string{"--version"}) {
 		return c.run(args)
 	}
 	if len(args) > 0 && len(c.subs) > 0 {

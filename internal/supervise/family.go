@@ -23,8 +23,8 @@ type victim = proc.Stat
 type household struct {
 	mu sync.Mutex
 	// started holds the children that a Process waits for; true marks a job.
-	started  map[int]bool
-	adopting bool
+	started           map[int]bool
+	adopting, reaping bool
 	// inherited were our children before we began, as after `server & exec
 	// chokepoint` or with `2> >(tee log)`. They are not the run's.
 	inherited []proc.Stat
@@ -48,13 +48,15 @@ func Adopt(spare func(pid int) bool) {
 		h.inherited = proc.List()
 	}
 	becomeSubreaper()
-	go func() {
-		for range time.Tick(reapInterval) {
-			if _, zombie := peek(); zombie {
-				h.orphans()
-			}
+}
+
+// reap starts with the first child, so that a process in the queue never wakes.
+func (h *household) reap() {
+	for range time.Tick(reapInterval) {
+		if _, zombie := peek(); zombie {
+			h.orphans()
 		}
-	}()
+	}
 }
 
 // start forks directly. os/exec would first fork once more, to probe for pidfds.
@@ -68,6 +70,10 @@ func (h *household) start(spec Spec, files []*os.File) (int, error) {
 	pid, err := syscall.ForkExec(spec.Path, append([]string{spec.Path}, spec.Args...), attr)
 	if runtime.KeepAlive(files); err == nil {
 		h.started[pid] = spec.Kind <= Foreground
+	}
+	if h.adopting && !h.reaping {
+		h.reaping = true
+		go h.reap()
 	}
 	return pid, err
 }
