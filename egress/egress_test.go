@@ -88,7 +88,7 @@ func TestDecideOnRandomTrees(t *testing.T) {
 		}
 		marked, listed, open := pick(r, dirs[1:]...), pick(r, dirs[1:]...), pick(r, dirs[:3]...)
 		must(t, os.WriteFile(marked+"/.private", nil, 0o600))
-		must(t, os.WriteFile(top+"/roots", []byte(pick(r, "", "\ufeff", "# c\r\n\r\n")+"~"+listed[len(top):]+pick(r, "", "/", " \r\n", " # c\n")), 0o600))
+		must(t, os.WriteFile(top+"/roots", []byte(pick(r, "", "\ufeff", "# c\r\n\r\n", "# c\r")+"~"+listed[len(top):]+pick(r, "", "/", " \r\n", " # c\n")), 0o600))
 		c, err := egress.NewClassifier(&egress.Matrix{
 			Corpora: []egress.Corpus{{Name: "private", Markers: []string{".private"}, RootsFiles: []string{"~/roots"}}, {Name: "open", Roots: []string{open}}},
 			Rules:   []egress.Rule{{Corpus: "open", Provider: "*", Purpose: "*", Verdict: egress.Allow}},

@@ -171,7 +171,7 @@ func (r resolver) addFile(path string) error {
 	if err != nil {
 		return fmt.Errorf("roots file %s cannot be read: %w", path, cause(err))
 	}
-	for i, line := range strings.Split(content, "\n") {
+	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(content), "\n") {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}

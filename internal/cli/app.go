@@ -7,7 +7,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -19,16 +18,12 @@ import (
 	"strings"
 	"sync"
 	"syscall"
-	"text/tabwriter"
-
-	"golang.org/x/term"
 
 	"github.com/chokepoint-cli/chokepoint/internal/announce"
 	"github.com/chokepoint-cli/chokepoint/internal/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
 	"github.com/chokepoint-cli/chokepoint/internal/stub"
-	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/seamguard"
 )
 
@@ -142,123 +137,6 @@ func (a *app) exitAs(code int) exit {
 		return exit(code)
 	}
 	return exit(fault.Plain(code))
-}
-
-// say writes a message to stderr, which may be closed or full to no effect.
-func (a *app) say(message string) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	line := a.step.Defuse(text.Harmless(a.name + ": " + message + "\n"))
-	if a.quiet {
-		a.held = append(a.held, line)
-		return
-	}
-	a.eraseStatus()
-	_, _ = io.WriteString(a.Stderr, line)
-}
-
-// warn says each thing once, however many tasks of a batch give cause.
-func (a *app) warn(message string) {
-	if _, said := a.warned.LoadOrStore(message, true); said {
-		return
-	} else if a.relay != nil {
-		a.relay(message)
-		return
-	}
-	a.say("warning: " + message)
-}
-
-// speakUp ends --quiet, and says what it kept back.
-func (a *app) speakUp() {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.eraseStatus()
-	_, _ = io.WriteString(a.Stderr, strings.Join(a.held, ""))
-	a.quiet, a.held = false, nil
-}
-
-// width is that of the terminal that a stream is on, or 0.
-func (a *app) width(stream io.Writer) int {
-	f, ok := stream.(*os.File)
-	if !ok || a.env.Get(envvar.Term) == "dumb" {
-		return 0
-	}
-	columns, _, _ := term.GetSize(int(f.Fd()))
-	return columns
-}
-
-// progress replaces the live line on a terminal, and elsewhere does nothing.
-func (a *app) progress(line string) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if columns := a.width(a.Stderr); columns > 2 && !a.quiet {
-		a.status = true
-		_, _ = io.WriteString(a.Stderr, "\r"+text.Line(line, columns-1)+"\x1b[K")
-	}
-}
-
-func (a *app) eraseStatus() {
-	if a.status {
-		a.status = false
-		_, _ = io.WriteString(a.Stderr, "\r\x1b[K")
-	}
-}
-
-// write puts text on stdout as it is.
-func (a *app) write(s string) error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.eraseStatus()
-	if s == "" {
-		return nil
-	}
-	if _, err := io.WriteString(a.Stdout, s); err != nil {
-		return fmt.Errorf("cannot write to stdout: %w", text.Cause(err))
-	}
-	return nil
-}
-
-// printf puts text for people on stdout.
-func (a *app) printf(format string, args ...any) error {
-	return a.write(a.step.Defuse(text.Harmless(fmt.Sprintf(format, args...))))
-}
-
-// printJSON puts v on stdout as one line.
-func (a *app) printJSON(v any) error {
-	var b strings.Builder
-	enc := json.NewEncoder(&b)
-	enc.SetEscapeHTML(false)
-	if err := enc.Encode(v); err != nil {
-		return err
-	}
-	return a.write(a.step.DefuseJSON(text.HarmlessJSON(b.String())))
-}
-
-// answer prints v under --json, and otherwise the text.
-func (a *app) answer(v any, format string, args ...any) error {
-	if a.json {
-		return a.printJSON(v)
-	}
-	return a.printf(format, args...)
-}
-
-// table aligns rows in columns.
-func table(rows [][]string) string {
-	const widest = 400
-	var b, trimmed strings.Builder
-	w := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		cells := make([]string, len(row))
-		for i, cell := range row {
-			cells[i] = text.Line(cell, widest)
-		}
-		_, _ = fmt.Fprintln(w, strings.Join(cells, "\t")) // a Builder takes everything
-	}
-	_ = w.Flush()
-	for line := range strings.Lines(b.String()) {
-		trimmed.WriteString(strings.TrimRight(line, " \n") + "\n")
-	}
-	return trimmed.String()
 }
 
 // interruptible returns a context that TERM, INT and HUP end. It also makes a

@@ -66,7 +66,9 @@ func (a *app) askBank(ctx context.Context, h *host.Host, laneName, profile strin
 		a.say(fleet.String())
 	} else {
 		a.say(fmt.Sprintf("FLEET ?/%d", fleet.Cap))
-		if !launching || fleet.Overridden() {
+		if fault.From(err, fault.Cap).Transient && !launching { // the bank is on the same server
+			return bankAnswer{Report: host.Unusable(err)}
+		} else if !launching || fleet.Overridden() {
 			a.warn(err.Error())
 			err = nil
 		}

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -135,58 +134,4 @@ func (a *app) stop() *command {
 		}
 		return a.answer(row, "%s %s\n", cmp.Or(row.Name, row.ID), row.Status)
 	})
-}
-
-func (a *app) gc() *command {
-	age := time.Duration(-1)
-	var dryRun bool
-	return &command{
-		name: "gc", summary: "delete the records of runs that ended long ago", example: "chokepoint gc --older-than 30d --dry-run",
-		options: []*option{span("older-than", "required: how long ago", &age), toggle("dry-run", "only list them", &dryRun), a.jsonOption()},
-		run: func([]string) error {
-			if age < 0 {
-				return errors.New("--older-than is required, such as --older-than 30d")
-			}
-			rows, err := a.tolerantHost().Collect(a.interruptible(), time.Now().Add(-age), dryRun)
-			if err != nil {
-				return err
-			}
-			var lines strings.Builder
-			verb := "removed"
-			if dryRun {
-				verb = "would remove"
-				for _, row := range rows {
-					if fmt.Fprint(&lines, row.ID, " ", row.DispatchedAt, " ", row.Status); row.ShortID != "" {
-						lines.WriteString(", unless its git worktree holds work")
-					}
-					lines.WriteString("\n")
-				}
-			}
-			return a.answer(append([]*registry.Row{}, rows...), "%s%s %s\n", &lines, verb, plural(len(rows), "run"))
-		},
-	}
-}
-
-func (a *app) report() *command {
-	since, page := 24*time.Hour, ""
-	return &command{
-		name: "report", summary: "sum up what was proven, failed and refused", example: "chokepoint report --since 24h --html report.html",
-		options: []*option{deadline("since", "how far back (default 24h)", &since), word("html", "FILE", "also write one self-contained page", &page), a.jsonOption()},
-		run: func([]string) error {
-			r, err := report.Build(a.tolerantHost(), since)
-			if err == nil && page != "" {
-				err = r.WriteHTML(page)
-			}
-			if err != nil {
-				return err
-			}
-			out := r.Headline() + "\n"
-			for _, rows := range [][][]string{r.RoleTable(), r.ReasonTable()} {
-				if len(rows) > 1 {
-					out += "\n" + table(rows)
-				}
-			}
-			return a.answer(r, "%s\n%s\n", out, r.BankLine())
-		},
-	}
 }

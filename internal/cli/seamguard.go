@@ -2,13 +2,10 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"strings"
 	"syscall"
 
-	"github.com/chokepoint-cli/chokepoint/internal/announce"
-	"github.com/chokepoint-cli/chokepoint/internal/audit"
 	"github.com/chokepoint-cli/chokepoint/internal/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/hook"
@@ -117,43 +114,4 @@ func (a *app) seamHook() *command {
 			return nil
 		},
 	}
-}
-
-func (a *app) audit() *command {
-	var annotations bool
-	return &command{
-		name: "audit", summary: "list the scripts that start claude unattended outside the chokepoint", args: "[PATH...]", most: many,
-		about:   "It reads shell scripts, crontabs, systemd units and GitHub workflows, and exits 1 on a finding.\nA comment \"# chokepoint:allow REASON\" on or above a call waives it.",
-		example: "chokepoint audit ~/src/app /etc/cron.d",
-		options: []*option{a.jsonOption(), toggle("github", "print GitHub annotations (the default under GitHub Actions)", &annotations)},
-		run: func(paths []string) error {
-			if len(paths) == 0 {
-				paths = []string{"."}
-			}
-			findings, scripts, err := audit.Run(context.Background(), a.env, paths)
-			if err != nil {
-				a.say(err.Error())
-				return exitTrouble
-			}
-			var report, marks strings.Builder
-			for _, f := range findings {
-				fmt.Fprintf(&report, "%s:%d: %s\n", strings.ReplaceAll(f.File, "\n", `\n`), f.Line, f.Message())
-				marks.WriteString(announce.Annotation(f.Message(), "file", f.File, "line", fmt.Sprint(f.Line), "title", "chokepoint audit"))
-			}
-			if err = a.answer(findings, "%s", &report); err == nil && !a.json && (annotations || a.step.Active) {
-				err = a.write(marks.String())
-			}
-			if a.say(fmt.Sprintf("%s in %s", plural(len(findings), "finding"), plural(scripts, "script"))); len(findings) > 0 {
-				return exit(fault.ExitFailed)
-			}
-			return err
-		},
-	}
-}
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -6,7 +6,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/chokepoint-cli/chokepoint/chokepoint"
 	"github.com/chokepoint-cli/chokepoint/internal/announce"
@@ -116,54 +115,4 @@ func terminalCommand(h *host.Host, j *job) ([]string, error) {
 		return nil, fault.New(fault.Config, "worker.terminal names %s, which is not on PATH; install it, or name another", command[0])
 	}
 	return append([]string{program}, command[1:]...), nil
-}
-
-// terminalVariables describe the terminal that a supervisor finds itself in.
-var terminalVariables = []string{"TERM", "COLORTERM", "TERM_PROGRAM", "TMUX", "TMUX_PANE"}
-
-// supervise is the process that a launcher delegates to.
-func (a *app) supervise() *command {
-	var detached bool
-	return &command{
-		name: "supervise", summary: "supervise a run for another chokepoint", args: "[SOCKET]", most: 1, hidden: true, example: "chokepoint batch night.toml",
-		options: []*option{toggle("detached", "outlive the launcher", &detached)},
-		run: func(args []string) error {
-			socket := strings.Join(args, "")
-			link, err := delegate.Accept(socket)
-			if err != nil {
-				return err
-			}
-			env := envvar.Parse(link.Order.Environ)
-			for _, name := range terminalVariables {
-				if delete(env, name); a.env[name] != "" {
-					env[name] = a.env[name]
-				}
-			}
-			a.env, a.Environ = env, env.List()
-			a.relay = func(warning string) { link.Tell(delegate.Notice{Warning: warning}) }
-			ctx, hangUp := context.WithCancelCause(a.interruptible())
-			defer hangUp(nil)
-			launched := make(chan struct{})
-			d := a.dispatcher()
-			d.Self, _ = self() // without it a worker only leaves the bank unfed
-			d.OnLaunch = func(l chokepoint.Launch) {
-				close(launched)
-				link.Tell(delegate.Notice{Launch: &l})
-			}
-			go func() {
-				link.AwaitHangUp()
-				select {
-				case <-launched:
-					if detached {
-						return
-					}
-				default:
-				}
-				hangUp(fault.Interrupted(syscall.SIGHUP))
-			}()
-			outcome := a.carryOut(ctx, d, &job{Request: link.Order.Request, metricsDir: link.Order.MetricsDir})
-			link.Tell(delegate.Notice{Outcome: &outcome})
-			return nil
-		},
-	}
 }

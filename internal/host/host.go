@@ -4,10 +4,7 @@ package host
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
-	"maps"
-	"slices"
 
 	"github.com/chokepoint-cli/chokepoint/internal/config"
 	"github.com/chokepoint-cli/chokepoint/internal/envvar"
@@ -17,7 +14,6 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/shared"
 	"github.com/chokepoint-cli/chokepoint/internal/slot"
 	"github.com/chokepoint-cli/chokepoint/internal/state"
-	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/lane"
 	"github.com/chokepoint-cli/chokepoint/preflight"
 	"github.com/chokepoint-cli/chokepoint/seamguard"
@@ -113,45 +109,6 @@ func (h *Host) Server() (server *shared.Client, err error) {
 		h.server, err = h.Shared.Open(h.Env)
 	}
 	return h.server, err
-}
-
-// Guard is the seam guard for chokepoint's own commands or, with an entry, for
-// that entry of [seams].
-func Guard(env envvar.Env, ancestry seamguard.Ancestry, entry string) seamguard.Guard {
-	return seamguard.Guard{Environ: env.List(), Ancestry: ancestry, Seams: func(environ []string) ([]string, error) {
-		base := envvar.Parse(environ)
-		path, c, err := readConfig(base)
-		if entry == "" {
-			// With the same locators, a broken file is refused next, by its own name.
-			return c.builtinSeams(base), nil
-		}
-		names, known := c.Seams[entry]
-		if err == nil && !known {
-			err = fmt.Errorf("%s has no entry %q under [seams]; %s", path, entry, text.Nearest(entry, slices.Sorted(maps.Keys(c.Seams))))
-		}
-		return names, err
-	}}
-}
-
-func (c *Config) builtinSeams(env envvar.Env) []string {
-	names := envvar.Names(envvar.Seam)
-	if c.Shared != nil && c.Shared.URLEnv != "" {
-		names = append(names, c.Shared.URLEnv)
-	}
-	// A broken matrix refuses every gated lane by itself.
-	if m, err := lane.LoadMatrix(config.MatrixPath(env)); err == nil {
-		names = append(names, m.Variables()...)
-	}
-	return names
-}
-
-// AllSeams names the seams of chokepoint and of every [seams] entry.
-func (h *Host) AllSeams() []string {
-	names := h.builtinSeams(h.Env)
-	for _, entry := range h.Seams {
-		names = append(names, entry...)
-	}
-	return names
 }
 
 // StateError explains a failure to use the state folder. Other refusals pass through.

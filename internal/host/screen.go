@@ -2,18 +2,14 @@ package host
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
-	"github.com/chokepoint-cli/chokepoint/internal/proc"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
-	"github.com/chokepoint-cli/chokepoint/seamguard"
 )
 
 // ValidateSettings has the CLI check an overlay that holds a caller's
@@ -57,27 +53,4 @@ func Regular(path string) []string {
 		return []string{path}
 	}
 	return nil
-}
-
-// DetachedArgs follow the program's name in a supervisor that is meant to
-// outlive its launcher.
-var DetachedArgs = []string{"supervise", "--detached"}
-
-// Outlives reports whether a descendant may outlive the run that started it:
-// Claude Code's shared daemon, and another run's detached supervisor.
-func Outlives(pid int) bool {
-	args, _ := proc.System.Args(pid)
-	return len(args) > len(DetachedArgs) && slices.Equal(args[1:1+len(DetachedArgs)], DetachedArgs) ||
-		claude.Recognize("", proc.System.Exe(pid), args) == claude.Service
-}
-
-// Describe says in a line what the seam guard found.
-func Describe(report seamguard.Report) string {
-	switch {
-	case report.Off != "":
-		return "off: " + report.Off
-	case report.Baseline == 0:
-		return "on; this process is under no Claude session"
-	}
-	return fmt.Sprintf("on; %d seams are as the Claude session (pid %d) was launched", len(report.Same), report.Baseline)
 }

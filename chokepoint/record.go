@@ -1,0 +1,119 @@
+package chokepoint
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+)
+
+// record writes the final row. A run whose record is lost is not a success.
+func (r *run) record(end ending, status registry.Status, problem *Error) (Record, error) {
+	row, reg := &r.row, r.host.Registry
+	r.account()
+	row.Outcome = r.outcome(end)
+	if r.box != nil {
+		if row.Undelivered = reg.Journal(r.id).Undelivered(); len(row.Undelivered) > 0 {
+			r.note("%d callbacks were not delivered; see chokepoint show %s", len(row.Undelivered), r.id)
+		}
+	}
+	err := r.keep()
+	if err != nil && status == registry.Completed {
+		status, problem = registry.Incomplete, r.refusal(err)
+	}
+	if problem != nil {
+		problem = r.refusal(problem)
+	}
+	row.End(status, problem)
+	if err := reg.Write(row); err != nil {
+		if status == registry.Completed {
+			status, problem = registry.Incomplete, r.refusal(err)
+			row.End(status, problem)
+		}
+		r.warn(fmt.Sprintf("cannot write the row: %v", err))
+		r.unfinished = true
+	}
+	if status != registry.Completed {
+		return *row, problem
+	}
+	return *row, nil
+}
+
+// account puts the run's cost on the row and settles it with a daily ceiling.
+func (r *run) account() {
+	row, s := &r.row, &r.summary
+	row.DurationMS, row.APIDurationMS, row.Tokens = time.Since(r.started).Milliseconds(), s.APIDurationMS, s.Usage
+	if row.WorkerPID == 0 {
+		row.CostUSD = 0
+	}
+	if s.CostUSD == nil {
+		return
+	}
+	// The CLI's total includes the earlier runs of a resumed session.
+	cost := *s.CostUSD
+	if cost >= row.SessionCostUSD {
+		cost -= row.SessionCostUSD
+	}
+	if row.SessionCostUSD = *s.CostUSD; r.grant != nil && s.InTurn { // its last turn never reported
+		cost = max(cost, r.grant.USD)
+	}
+	if row.CostUSD = cost; r.grant != nil {
+		if err := r.grant.Settle(cost); err != nil {
+			r.note("the run counts at its full budget, since its cost could not be stored: %v", err)
+		}
+	}
+}
+
+func (r *run) outcome(end ending) *registry.Outcome {
+	s := &r.summary
+	mask := func(raw json.RawMessage) json.RawMessage {
+		if masked := r.secrets.Mask(string(raw)); json.Valid([]byte(masked)) {
+			return json.RawMessage(masked)
+		}
+		return nil
+	}
+	o := &registry.Outcome{RC: end.exit.Code, Turns: s.Turns, SessionID: r.row.SessionID, Structured: mask(s.Structured), Denials: []claude.Denial{}}
+	for _, d := range s.Denials {
+		d.Input = mask(d.Input)
+		o.Denials = append(o.Denials, d)
+	}
+	if s.Results > 0 || r.isWorker() {
+		o.IsError = new(s.Problem != nil)
+	} else {
+		o.ParseError, o.StderrTail = true, r.stderr
+	}
+	return o
+}
+
+// keep stores the reply and, if asked, copies of the artifacts.
+func (r *run) keep() error {
+	reg, reply := r.host.Registry, r.summary.Reply
+	if r.summary.Structured != nil {
+		reply = string(r.summary.Structured)
+	}
+	if reply != "" {
+		log := reg.Log(r.id, registry.ReplyFile, r.secrets)
+		_, _ = io.WriteString(log, reply) // Close reports the error
+		if err := log.Close(); err != nil {
+			return err
+		}
+	}
+	for i, snapshot := range r.snapshots {
+		if !r.req.KeepArtifact || snapshot.Check() != nil {
+			continue
+		}
+		dest := reg.RunPath(r.id, registry.ArtifactsDir, filepath.Base(snapshot.Path))
+		if _, err := os.Lstat(dest); err == nil {
+			dest += fmt.Sprintf(".%d", i+1)
+		}
+		if err := snapshot.Keep(dest); err != nil {
+			return err
+		}
+	}
+	return nil
+}
