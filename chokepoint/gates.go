@@ -14,11 +14,9 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
-
-// plainWord is the longest lower-case value of --env that is not masked.
-const plainWord = len("development")
 
 func (r *run) guardSeams(context.Context) (string, error) {
 	if r.seamDetail == "" {
@@ -94,8 +92,7 @@ func (r *run) pinSettings(ctx context.Context) (_ string, err error) {
 	r.secrets = r.host.Secrets(r.route)
 	r.servers.AddSecrets(&r.secrets)
 	for name, value := range r.req.Env {
-		// Masking a short plain word, such as production, would garble the reply.
-		if envvar.LooksSecret(name) || len(value) > plainWord || strings.ContainsFunc(value, func(c rune) bool { return c < 'a' || c > 'z' }) {
+		if envvar.LooksSecret(name) || len(value) > text.PlainWord || strings.ContainsFunc(value, func(c rune) bool { return c < 'a' || c > 'z' }) {
 			r.secrets.Add(value)
 		}
 	}

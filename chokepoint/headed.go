@@ -13,6 +13,8 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/supervise"
 )
 
+const startupWait = 10 * time.Second
+
 // headed is an interactive session on our terminal.
 type headed struct {
 	child
@@ -56,7 +58,8 @@ func (h *headed) start(context.Context) *Error {
 }
 
 func (h *headed) step(context.Context) (bool, *Error) {
-	if h.look() {
+	// The CLI registers a session only once its start-up prompts are answered.
+	if h.starting = time.Since(h.r.started) > startupWait && h.agent.PID == 0; h.look() {
 		h.tend()
 	}
 	return false, nil

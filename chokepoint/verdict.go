@@ -103,7 +103,7 @@ func (r *run) denied() *Error {
 	if r.row.PermissionMode == "plan" {
 		fix = "another --permission-mode than plan"
 	} else if listed(r.req.AllowedTools) || strings.Contains(strings.Join(r.req.DisallowedTools, ","), tools[0]) {
-		fix = "a change to the deny rule, hook or --disallowed-tools that stopped it"
+		return fault.New(fault.Denied, "%s was denied by a hook, a deny rule or --disallowed-tools; chokepoint logs %s shows the call and why", tools[0], r.id)
 	} else if edits && r.row.PermissionMode == "acceptEdits" {
 		fix = "--add-dir for a folder outside " + r.req.Cwd + ", or " + fix
 	} else if edits {

@@ -36,6 +36,8 @@ type worker struct {
 	events *registry.Log
 	// lacking is why an idle worker's evidence does not hold yet.
 	lacking string
+	// starting is true for a headed session that is slow to come up.
+	starting bool
 
 	batch *inbox.Batch // written to the inbox, and not yet seen in the transcript
 	mark  string       // what the transcript will show of it
@@ -103,7 +105,11 @@ func (w *worker) follow() {
 	}
 	attention := ""
 	if w.agent.Status == claude.StatusWaiting {
-		attention = "blocked: " + w.agent.WaitingFor
+		if attention = "blocked: " + w.agent.WaitingFor; r.row.ShortID != "" {
+			attention += "; claude attach " + r.row.ShortID
+		}
+	} else if w.starting && w.agent.PID == 0 {
+		attention = "blocked: a start-up prompt on its terminal, such as whether to trust the folder"
 	} else if p := r.summary.Problem; p != nil && w.agent.Status == claude.StatusIdle {
 		attention = "blocked: " + r.secrets.Mask(p.Message)
 	} else if w.lacking != "" && w.agent.Status == claude.StatusIdle {

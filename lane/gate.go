@@ -59,12 +59,7 @@ func (l *Lane) Gate() (*Gate, error) {
 			l.Provider, g.path, g.corpusLines("~/path/to/the/project"))
 	}
 	if err == nil {
-		g.classifier, err = egress.NewClassifier(m, func(name string) string {
-			if name == envvar.Home.Name() {
-				return l.caller.Home()
-			}
-			return l.caller[name]
-		})
+		g.classifier, err = egress.NewClassifier(m, l.caller.Value)
 	}
 	if err != nil {
 		return nil, g.refuse("%v; correct that or %s, as until then the gate must fail closed", err, filepath.Base(g.path))

@@ -87,6 +87,9 @@ func (l *Lane) Usable() error {
 }
 
 func (l *Lane) checkEnvironment() error {
+	if l.KeyEnv == claude.APIKey && l.Key() == "" && l.caller.Get(envvar.RunChain) != "" {
+		return fmt.Errorf("%s is not set, and no run passes it on to one that it dispatches; use --lane native", l.KeyEnv)
+	}
 	if l.KeyEnv != "" && l.Key() == "" {
 		return fmt.Errorf("%s is not set, or is empty; export this lane's key in it", l.KeyEnv)
 	}

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/chokepoint"
@@ -41,6 +42,7 @@ type Result struct {
 	Reason     fault.Reason `json:"reason,omitempty"`
 	Hint       string       `json:"hint,omitempty"`
 	Run        string       `json:"id,omitempty"`
+	ReplyFile  string       `json:"reply_file,omitempty"`
 	Attempts   int          `json:"attempts"`
 	CostUSD    float64      `json:"cost_usd"`
 	DurationMS int64        `json:"duration_ms"`
@@ -242,8 +244,9 @@ func (r *Runner) settle(f finished) {
 	case r.FailFast:
 		r.halt = cmp.Or(r.halt, fault.New(fault.NoEvidence, "task %s failed, and --fail-fast is set", job.ID))
 	}
+	reply := strings.Join(host.Regular(r.Host.Registry.RunPath(f.Row.ID, registry.ReplyFile)), "")
 	r.Ended(Result{
-		Index: job.Index, Task: job.ID, Status: status, Reason: reason, Hint: hint, Run: f.Row.ID,
+		ReplyFile: reply, Index: job.Index, Task: job.ID, Status: status, Reason: reason, Hint: hint, Run: f.Row.ID,
 		Attempts: job.attempts, CostUSD: r.spent[job.Index], DurationMS: f.Row.DurationMS,
 	})
 }

@@ -74,6 +74,13 @@ func (a *app) logs() *command {
 				err = cmp.Or(err, a.answer(entry, "%s\n", entry))
 			}
 		}}
+		tail := func(name string) {
+			if end := report.Tail(h.Registry.RunPath(row.ID, name)); end != "" {
+				entry := report.Entry{Who: strings.TrimSuffix(name, ".log"), Text: end}
+				err = cmp.Or(err, a.answer(entry, "%s\n", entry))
+			}
+		}
+		tail(registry.LaunchFile)
 		var file *os.File
 		for ; ; time.Sleep(followInterval) {
 			ended := !follow || row.Status.Ended() || ctx.Err() != nil
@@ -91,12 +98,8 @@ func (a *app) logs() *command {
 				return err
 			}
 		}
-		for _, name := range []string{registry.LaunchFile, registry.StderrFile, registry.VerifyFile} {
-			if tail := report.Tail(h.Registry.RunPath(row.ID, name)); tail != "" {
-				entry := report.Entry{Who: strings.TrimSuffix(name, ".log"), Text: tail}
-				err = cmp.Or(err, a.answer(entry, "%s\n", entry))
-			}
-		}
+		tail(registry.StderrFile)
+		tail(registry.VerifyFile)
 		return err
 	})
 }

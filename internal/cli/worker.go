@@ -56,7 +56,7 @@ func (a *app) concludeWorker(j *job, o announce.Outcome) error {
 	if !j.AlreadyRunning(o.Problem) {
 		return a.conclude(j, o)
 	}
-	a.say(j.Name + " is already running; nothing to do")
+	a.say(j.Name + " is already running, so nothing was started and no prompt was sent; chokepoint send reaches it")
 	return a.answer(struct {
 		Status string `json:"status"`
 		Name   string `json:"name"`

@@ -121,7 +121,10 @@ func (b *binder) table(value any, key string, to reflect.Value) {
 		}
 		names := fieldNames(to.Type())
 		if i := slices.Index(names, name); i < 0 || name == "" {
-			valid := slices.DeleteFunc(names, func(s string) bool { return s == "" })
+			// A field of no type is there only for the caller to refuse or ignore.
+			valid := slices.DeleteFunc(slices.Clone(names), func(s string) bool {
+				return s == "" || to.Field(slices.Index(names, s)).Kind() == reflect.Interface
+			})
 			b.fail(joinKey(key, name), "unknown key; %s", text.Nearest(name, valid))
 		} else if tree[name] != nil {
 			b.bind(tree[name], joinKey(key, name), to.Field(i))

@@ -28,6 +28,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/state"
 	"github.com/chokepoint-cli/chokepoint/internal/supervise"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
 const (
@@ -149,7 +150,14 @@ func (l Launcher) inTerminal(ctx context.Context, order Order, terminal []string
 	}
 	defer listener.Close()
 	args := slices.Concat(terminal[1:], []string{l.Self}, host.DetachedArgs, []string{path})
-	p, err := supervise.Start(supervise.Spec{Path: terminal[0], Args: args, Env: order.Environ, Kind: supervise.Detached})
+	// A file, not a pipe: the terminal goes on writing after we have gone.
+	stderr, err := os.CreateTemp(dirs.Runtime, "terminal")
+	if err != nil {
+		return nil, host.StateError(err)
+	}
+	defer stderr.Close()
+	_ = os.Remove(stderr.Name()) // it is read through the descriptor
+	p, err := supervise.Start(supervise.Spec{Path: terminal[0], Args: args, Env: order.Environ, Stderr: stderr, Kind: supervise.Detached})
 	if err != nil {
 		return nil, fmt.Errorf("cannot start the terminal: %w", err)
 	}
@@ -160,7 +168,8 @@ func (l Launcher) inTerminal(ctx context.Context, order Order, terminal []string
 		select {
 		case <-p.Exited():
 			if code := p.Stop(0).Code; code != 0 {
-				cancel(fault.New(fault.Unconfirmed, "UNCONFIRMED: %s exited %d; run worker.terminal by hand to see why", terminal[0], code))
+				said, _ := io.ReadAll(io.NewSectionReader(stderr, 0, text.KiB))
+				cancel(fault.New(fault.Unconfirmed, "UNCONFIRMED: %s exited %d: %s; check worker.terminal", text.Quote(terminal...), code, text.Line(string(said), 300)))
 			}
 		case <-ctx.Done():
 		}

@@ -66,6 +66,14 @@ func (e Env) Home() string {
 	return "/"
 }
 
+// Value is that of a variable which the user's own files name.
+func (e Env) Value(name string) string {
+	if name == Home.Name() {
+		return e.Home()
+	}
+	return e[name]
+}
+
 // Expand replaces a leading ~ in path.
 func (e Env) Expand(path string) string {
 	if path == "~" || strings.HasPrefix(path, "~/") {

@@ -56,10 +56,13 @@ func (h *Host) GatedProviders() (providers []string) {
 	return providers
 }
 
-// MatrixWarnings adds to the matrix's own a warning for each rule whose
-// provider is neither a lane's nor described in the matrix.
+// MatrixWarnings adds to the matrix's own a warning for a root that cannot be
+// resolved, and for each rule whose provider is neither a lane's nor described.
 func (h *Host) MatrixWarnings(m *egress.Matrix) []string {
 	warnings, known := m.Warnings(), append(h.GatedProviders(), egress.Any, "anthropic")
+	if _, err := egress.NewClassifier(m, h.Env.Value); err != nil {
+		warnings = append(warnings, fmt.Sprintf("every gated run is refused, because of %v", err))
+	}
 	for i, r := range m.Rules {
 		if _, described := m.Providers[r.Provider]; !described && !slices.Contains(known, r.Provider) {
 			warnings = append(warnings, fmt.Sprintf("rule %d names provider %q, which no lane has", i+1, r.Provider))

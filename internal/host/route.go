@@ -133,8 +133,8 @@ func (h *Host) Secrets(r *Route) text.Secrets {
 	}
 	for _, env := range envs {
 		for name, value := range env {
-			// Not a path or a plain word: masking those would garble replies.
-			if envvar.LooksSecret(name) && !filepath.IsAbs(value) && strings.ContainsAny(value, "0123456789-_") {
+			// Not a path or a short word: masking those would garble replies.
+			if envvar.LooksSecret(name) && !filepath.IsAbs(value) && (len(value) > text.PlainWord || strings.ContainsAny(value, "0123456789-_")) {
 				secrets.Add(strings.TrimSpace(value))
 			} else if strings.Contains(value, "@") {
 				secrets.Add(claude.URLPassword(value))

@@ -100,7 +100,9 @@ func (h *Host) FindRun(ctx context.Context, ref string) (*registry.Row, error) {
 	if err != nil {
 		return nil, err
 	}
-	if i := slices.IndexFunc(rows, func(row *registry.Row) bool { return ref != "" && (row.Name == ref || row.ID == ref) }); i >= 0 {
+	if i := slices.IndexFunc(rows, func(row *registry.Row) bool {
+		return ref != "" && (row.Name == ref || row.ID == ref || row.ShortID == ref)
+	}); i >= 0 {
 		return rows[i], nil
 	}
 	row, err := h.Registry.Find(ref)

@@ -11,6 +11,10 @@ import (
 // would wreck a transcript and hide nothing.
 const minSecret = 6
 
+// PlainWord is the length up to which a value of letters alone may be an
+// ordinary word, which masking would take out of every reply.
+const PlainWord = len("development")
+
 // Secrets are values that must not reach a record.
 type Secrets [][]byte
 
