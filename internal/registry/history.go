@@ -10,9 +10,14 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
+	"github.com/tidwall/gjson"
+
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/state"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
 func (r Registry) ids() ([]string, error) {
@@ -34,7 +39,8 @@ func (r Registry) ids() ([]string, error) {
 }
 
 // Rows returns the readable rows that were last written at or after since and
-// that keep wants, oldest first. keep is called concurrently.
+// that keep wants, oldest first. keep is called concurrently, and sees only a
+// row's id, name, role, status, reason, hint, times, cost and verdict.
 func (r Registry) Rows(since time.Time, keep func(*Row) bool) ([]*Row, error) {
 	ids, err := r.ids()
 	return r.load(ids, since, keep), err
@@ -46,14 +52,17 @@ func (r Registry) load(ids []string, since time.Time, keep func(*Row) bool) []*R
 	readers := runtime.GOMAXPROCS(0)
 	for first := range readers {
 		wg.Go(func() {
+			buffer := make([]byte, 16*text.KiB)
 			for i := first; i < len(ids); i += readers {
 				if !since.IsZero() {
 					if info, err := os.Stat(r.RowPath(ids[i])); err != nil || info.ModTime().Before(since) {
 						continue
 					}
 				}
-				if row, err := r.Read(ids[i]); err == nil && keep(row) {
-					rows[i] = row
+				if brief := r.glance(ids[i], buffer); brief != nil && keep(brief) {
+					if row, err := r.Read(ids[i]); err == nil && row.Status == brief.Status {
+						rows[i] = row
+					}
 				}
 			}
 		})
@@ -64,6 +73,52 @@ func (r Registry) load(ids []string, since time.Time, keep func(*Row) bool) []*R
 		return cmp.Or(cmp.Compare(a.DispatchedAt, b.DispatchedAt), cmp.Compare(a.ID, b.ID))
 	})
 	return rows
+}
+
+// glance reads the fields that keep sees, or gives nil. It is several times
+// cheaper than Read, most of all by going round os.File.
+func (r Registry) glance(id string, buffer []byte) *Row {
+	fd, err := syscall.Open(r.RowPath(id), syscall.O_RDONLY|syscall.O_CLOEXEC|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil
+	}
+	n, _ := syscall.Read(fd, buffer)
+	if _ = syscall.Close(fd); n == len(buffer) {
+		row, _ := r.Read(id)
+		return row
+	}
+	if n <= 0 || !gjson.ValidBytes(buffer[:n]) {
+		return nil
+	}
+	row := &Row{ID: id}
+	for key, value := range gjson.ParseBytes(buffer[:n]).ForEach {
+		switch key.Str {
+		case "name":
+			row.Name = value.Str
+		case "role":
+			row.Role = value.Str
+		case "status":
+			row.Status = Status(value.Str)
+		case "reason":
+			row.Reason = fault.Reason(value.Str)
+		case "hint":
+			row.Hint = value.Str
+		case "dispatched_at":
+			row.DispatchedAt = state.Stamp(value.Str)
+		case "terminal_at":
+			if value.Str != "" {
+				row.TerminalAt = new(state.Stamp(value.Str))
+			}
+		case "cost_usd":
+			row.CostUSD = value.Num
+		case "artifact_check":
+			row.ArtifactCheck = &Check{Verdict: value.Get("verdict").Str}
+		}
+	}
+	if row.Status == "" {
+		return nil
+	}
+	return row
 }
 
 // A registry with more rows than bigRegistry is searched for new unfinished
