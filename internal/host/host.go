@@ -67,6 +67,12 @@ func Bare(env envvar.Env, warn func(string)) *Host {
 	h := &Host{Env: env, Dirs: state.Locate(env), Warn: warn}
 	h.Registry = registry.Registry(h.Dirs.Registry)
 	h.Local = &slot.Local{Dir: h.Registry.ActiveDir(), Reap: func(c slot.Claim) bool {
+		if c.Name != "" { // it may have died while taking its name, before any row said so
+			h.Registry.DropUnfinishedName(c.Name)
+			if socket, err := inbox.SocketPath(h.Dirs, c.Name); err == nil {
+				inbox.RemoveStale(socket)
+			}
+		}
 		row, err := h.Registry.Abandon(c.ID)
 		if row != nil && row.Socket != "" {
 			inbox.RemoveStale(row.Socket)

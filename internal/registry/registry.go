@@ -80,7 +80,7 @@ func (r Registry) Read(id string) (*Row, error) {
 // Abandon closes the record of a run whose supervisor died, and returns it.
 // It is nil if there is none to read. After an error, another try may succeed.
 func (r Registry) Abandon(id string) (*Row, error) {
-	_ = os.Remove(r.path("live", "."+id+rowSuffix+".tmp")) // it may have died mid-write
+	state.DropUnfinished(r.RowPath(id))
 	row, err := r.Read(id)
 	if errors.Is(err, fs.ErrNotExist) {
 		_ = os.RemoveAll(r.RunPath(id)) // it died before the launch
@@ -126,6 +126,9 @@ func CheckName(name string) error {
 func (r Registry) Name(name, id string) error {
 	return state.Replace(r.path("names", name), []byte(id), state.Buffered)
 }
+
+// DropUnfinishedName clears up after a process that died inside Name.
+func (r Registry) DropUnfinishedName(name string) { state.DropUnfinished(r.path("names", name)) }
 
 func (r Registry) named(name string) string {
 	if CheckName(name) != nil {

@@ -83,7 +83,7 @@ func Replace(path string, data []byte, d Durability) error {
 
 // ReplaceAs is Replace with a mode of the caller's choice.
 func ReplaceAs(path string, data []byte, mode fs.FileMode, d Durability) error {
-	temp := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".tmp")
+	temp := draft(path)
 	f, err := Open(temp, os.O_WRONLY|os.O_TRUNC)
 	if err != nil {
 		return err
@@ -130,4 +130,13 @@ func finish(f *os.File, err error, d Durability) error {
 		err = closeErr
 	}
 	return err
+}
+
+// DropUnfinished removes what a writer left that died inside Replace.
+func DropUnfinished(path string) {
+	_ = os.Remove(draft(path)) // usually there is none
+}
+
+func draft(path string) string {
+	return filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".tmp")
 }
