@@ -40,21 +40,22 @@ nfpms:
       - {src: bin/share/chokepoint.bash, dst: /usr/share/bash-completion/completions/chokepoint}
       - {src: bin/share/chokepoint.zsh, dst: /usr/share/zsh/vendor-completions/_chokepoint}
       - {src: bin/share/chokepoint.fish, dst: /usr/share/fish/vendor_completions.d/chokepoint.fish}
-      - {type: symlink, src: chokepoint, dst: /usr/bin/claude-headless}
-      - {type: symlink, src: chokepoint, dst: /usr/bin/claude-worker}
-      - {type: symlink, src: chokepoint, dst: /usr/bin/bank-preflight}
-      - {type: symlink, src: chokepoint, dst: /usr/bin/claude-lane}
-      - {type: symlink, src: chokepoint, dst: /usr/bin/claude-openrouter}
-      - {type: symlink, src: chokepoint, dst: /usr/bin/claude-codex}
-      - {type: symlink, src: chokepoint, dst: /usr/bin/seam-guard}
-      - {type: symlink, src: chokepoint, dst: /usr/bin/claude-stub}
-      - {type: symlink, src: chokepoint, dst: /usr/share/bash-completion/completions/claude-headless}
+      # Not plain "chokepoint": nfpm would find the package folder of that name, and pack a folder.
+      - {type: symlink, src: ../bin/chokepoint, dst: /usr/bin/claude-headless}
+      - {type: symlink, src: ../bin/chokepoint, dst: /usr/bin/claude-worker}
+      - {type: symlink, src: ../bin/chokepoint, dst: /usr/bin/bank-preflight}
+      - {type: symlink, src: ../bin/chokepoint, dst: /usr/bin/claude-lane}
+      - {type: symlink, src: ../bin/chokepoint, dst: /usr/bin/claude-openrouter}
+      - {type: symlink, src: ../bin/chokepoint, dst: /usr/bin/claude-codex}
+      - {type: symlink, src: ../bin/chokepoint, dst: /usr/bin/seam-guard}
+      - {type: symlink, src: ../bin/chokepoint, dst: /usr/bin/claude-stub}
+      - {type: symlink, src: ../completions/chokepoint, dst: /usr/share/bash-completion/completions/claude-headless}
       - {type: symlink, src: chokepoint.fish, dst: /usr/share/fish/vendor_completions.d/claude-headless.fish}
-      - {type: symlink, src: chokepoint, dst: /usr/share/bash-completion/completions/claude-worker}
+      - {type: symlink, src: ../completions/chokepoint, dst: /usr/share/bash-completion/completions/claude-worker}
       - {type: symlink, src: chokepoint.fish, dst: /usr/share/fish/vendor_completions.d/claude-worker.fish}
-      - {type: symlink, src: chokepoint, dst: /usr/share/bash-completion/completions/bank-preflight}
+      - {type: symlink, src: ../completions/chokepoint, dst: /usr/share/bash-completion/completions/bank-preflight}
       - {type: symlink, src: chokepoint.fish, dst: /usr/share/fish/vendor_completions.d/bank-preflight.fish}
-      - {type: symlink, src: chokepoint, dst: /usr/share/bash-completion/completions/claude-lane}
+      - {type: symlink, src: ../completions/chokepoint, dst: /usr/share/bash-completion/completions/claude-lane}
       - {type: symlink, src: chokepoint.fish, dst: /usr/share/fish/vendor_completions.d/claude-lane.fish}
-      - {type: symlink, src: chokepoint, dst: /usr/share/bash-completion/completions/seam-guard}
+      - {type: symlink, src: ../completions/chokepoint, dst: /usr/share/bash-completion/completions/seam-guard}
       - {type: symlink, src: chokepoint.fish, dst: /usr/share/fish/vendor_completions.d/seam-guard.fish}
