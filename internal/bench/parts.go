@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"slices"
 	"strings"
@@ -85,7 +86,11 @@ func callbacks(b *bench) {
 		check(os.RemoveAll(b.home + "/go"))
 		cmd := b.command(headless + " --name b")
 		check(cmd.Start())
-		for _, err := os.Stat(socket); err != nil; _, err = os.Stat(socket) {
+		for { // the file exists a moment before it takes connections
+			if conn, err := net.Dial("unix", socket); err == nil {
+				check(conn.Close())
+				break
+			}
 			time.Sleep(time.Millisecond)
 		}
 		while()

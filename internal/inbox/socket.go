@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
@@ -188,8 +189,10 @@ func (b *Box) handle(req Request, own bool) (reply Reply, err error) {
 // Send delivers a request to a run's socket.
 func Send(path string, req Request) Reply {
 	conn, err := net.DialTimeout("unix", path, StallLimit)
-	if err != nil {
+	if errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.ECONNREFUSED) {
 		return Refusal(errors.New("no run of that name is listening; see chokepoint ps"))
+	} else if err != nil {
+		return Refusal(fmt.Errorf("cannot reach the run: %w; see chokepoint show", err))
 	}
 	defer conn.Close()
 	var reply Reply
