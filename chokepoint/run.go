@@ -195,7 +195,7 @@ func (r *run) options() claude.Options {
 	req := &r.req
 	o := claude.Options{
 		Shape: req.Shape, PermissionMode: req.PermissionMode, Model: req.Model, FallbackModel: req.FallbackModel, Effort: req.Effort,
-		MaxTurns: req.MaxTurns, MaxBudgetUSD: req.MaxBudgetUSD, Tools: req.Tools, AllowedTools: slices.Clone(req.AllowedTools),
+		MaxTurns: req.MaxTurns, MaxBudgetUSD: req.MaxBudgetUSD, Tools: req.Tools, AllowedTools: req.AllowedTools,
 		DisallowedTools: req.DisallowedTools, AddDirs: req.AddDirs, Schema: r.schema, Isolated: req.Isolated,
 		SystemPromptFile: req.SystemPromptFile, AppendSystemPromptFile: req.AppendSystemPromptFile, Autocompact: req.Autocompact,
 	}

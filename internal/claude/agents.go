@@ -22,7 +22,6 @@ const commandWait = 15 * time.Second
 // A session's status. Its state, by contrast, is a model's opinion.
 const (
 	StatusIdle    = "idle"
-	StatusBusy    = "busy"
 	StatusWaiting = "waiting"
 )
 

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/state"
 )
 
@@ -113,14 +112,6 @@ type Full struct {
 }
 
 func (f *Full) Error() string { return "no room for " + string(f.Limit.Key) }
-
-// Reason tells a full cap from a second claim on one thing.
-func (f *Full) Reason() fault.Reason {
-	if f.Limit.Key.Counted() {
-		return fault.Cap
-	}
-	return fault.Duplicate
-}
 
 // Blocked returns the first of c's limits that holders have used up, or nil.
 func Blocked(c Claim, holders []Entry) *Full {

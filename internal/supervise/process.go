@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-
 	"runtime"
 	"sync"
 	"syscall"
