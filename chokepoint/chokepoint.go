@@ -133,8 +133,8 @@ func (d *Dispatcher) Check(ctx context.Context, req *Request) []*Error {
 	req.Prompt, req.PromptSources, req.PromptFile, req.PromptFrom = r.req.Prompt, r.req.PromptSources, "", nil
 	if joined, ok := errors.AsType[faults](err); ok {
 		// A lane and its matrix can be judged whatever else is wrong.
-		for _, g := range vetting[2:4] {
-			if _, err := g.pass(r, ctx); err != nil {
+		for _, pass := range []func(context.Context) (string, error){r.resolveLane, r.checkEgress} {
+			if _, err := pass(ctx); err != nil {
 				return append(joined, r.refusal(err))
 			}
 		}

@@ -30,10 +30,11 @@ const maxPrompt = 10 * text.MiB
 func (r *run) loadInputs(ctx context.Context, f *faults) {
 	req := &r.req
 	req.Cwd = cmp.Or(req.Cwd, req.Worktree, ".")
-	same := req.Worktree == "" || req.Worktree == req.Cwd
-	if req.Worktree == "" {
-		r.folder(f, "cwd", &req.Cwd)
-	} else if r.folder(f, "worktree", &req.Worktree); same {
+	same := req.Worktree == req.Cwd
+	if req.Worktree != "" {
+		r.folder(f, "worktree", &req.Worktree)
+	}
+	if same {
 		req.Cwd = req.Worktree
 	} else {
 		r.folder(f, "cwd", &req.Cwd)
