@@ -154,8 +154,11 @@ func (h *Host) census(ctx context.Context, f *Fleet, profile string, ours []slot
 
 // owns reports whether a session is a claim's. After a rename the CLI still has the old name.
 func (h *Host) owns(e slot.Entry, a claude.Agent) bool {
+	if e.Expires.IsZero() && e.Name == a.Name {
+		return true
+	}
 	row, err := h.Registry.Read(e.ID)
-	return e.Expires.IsZero() && e.Name == a.Name || err == nil && a.SessionID != "" && row.SessionID == a.SessionID
+	return err == nil && a.SessionID != "" && row.SessionID == a.SessionID
 }
 
 // Namesake waits while a worker of that name is on its way up, and reports
