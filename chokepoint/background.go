@@ -97,9 +97,9 @@ func (b *background) start(ctx context.Context) *Error {
 		return fault.From(err, fault.Auth)
 	}
 	r.flush()
-	line := Launch{Record: r.row, Argv: append([]string{r.program}, spec.Args...), Settings: b.options.Settings}
-	_, _ = fmt.Fprintln(log, state.Now(), line) // a Log keeps its error for later
-	r.announce(spec.Args, b.options.Settings)
+	launch := r.launched(spec.Args, b.options.Settings)
+	_, _ = fmt.Fprintln(log, state.Now(), launch) // a Log keeps its error for later
+	r.announce(launch)
 	return nil
 }
 

@@ -49,7 +49,7 @@ func (c *child) launch(r *run) *Error {
 	r.mu.Lock()
 	r.running(c.process.PID)
 	r.mu.Unlock()
-	r.announce(c.spec.Args, "")
+	r.announce(r.launched(c.spec.Args, ""))
 	return nil
 }
 

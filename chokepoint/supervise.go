@@ -111,12 +111,15 @@ func (r *run) running(pid int) {
 	}
 }
 
-func (r *run) announce(args []string, settings string) {
+func (r *run) launched(args []string, settings string) Launch {
 	r.mu.Lock()
-	row := r.row
-	r.mu.Unlock()
+	defer r.mu.Unlock()
+	return Launch{Record: r.row, Argv: append([]string{r.program}, args...), Settings: settings}
+}
+
+func (r *run) announce(launch Launch) {
 	if r.OnLaunch != nil {
-		r.OnLaunch(Launch{Record: row, Argv: append([]string{r.program}, args...), Settings: settings})
+		r.OnLaunch(launch)
 	}
 }
 

@@ -105,7 +105,7 @@ func (g *Gate) collect(x Exposure) (all []egress.Finding, err error) {
 		if err != nil {
 			return all, err
 		}
-		lent := snapshot != "" && strings.HasPrefix(findings[0].Path+"/", snapshot+"/")
+		lent := snapshot != "" && within(findings[0].Path, snapshot)
 		if findings[0].Corpus == "" && (isFile || lent) {
 			findings = findings[1:]
 		}
@@ -116,6 +116,11 @@ func (g *Gate) collect(x Exposure) (all []egress.Finding, err error) {
 		}
 	}
 	return all, nil
+}
+
+// within reports whether a real path is dir or lies below it.
+func within(path, dir string) bool {
+	return strings.HasPrefix(path+"/", strings.TrimSuffix(dir, "/")+"/")
 }
 
 // nameless is true for <(command) or a here-document, which lie in no folder.
@@ -145,7 +150,7 @@ func (g *Gate) temporary(dir string) (string, error) {
 	temp := cmp.Or(g.lane.caller.Get(envvar.TempDir), "/tmp")
 	root, err := filepath.EvalSymlinks(temp)
 	// TMPDIR is the caller's to set, so it cannot turn a home into a snapshot.
-	wide := root != "/tmp" && root != "/private/tmp" && strings.HasPrefix(home+"/", strings.TrimSuffix(root, "/")+"/")
+	wide := root != "/tmp" && root != "/private/tmp" && within(home, root)
 	if err != nil || wide || !strings.HasPrefix(resolved, root+"/") {
 		return "", fmt.Errorf("--reviewed stands in for a snapshot in the temporary folder (%s), and %s is not one", temp, resolved)
 	}
@@ -206,6 +211,6 @@ func (g *Gate) Record(findings []egress.Finding, tool string) error {
 // those that hold one of the passing findings: denying these would blind the run.
 func (g *Gate) Forbidden(passing []egress.Finding) []string {
 	return slices.DeleteFunc(g.classifier.Forbidden(g.lane.Provider, egress.Inference), func(root string) bool {
-		return slices.ContainsFunc(passing, func(f egress.Finding) bool { return strings.HasPrefix(f.Path+"/", strings.TrimSuffix(root, "/")+"/") })
+		return slices.ContainsFunc(passing, func(f egress.Finding) bool { return within(f.Path, root) })
 	})
 }

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"math"
 	"time"
-
-	"github.com/chokepoint-cli/chokepoint/internal/fault"
 )
 
 // leastGrant is the smallest budget worth starting a run with.
@@ -70,11 +68,11 @@ func (d *Daily) Check(context.Context) Report {
 	key := d.key()
 	data, err := d.Store.Read(key)
 	if err != nil {
-		return unknown(err, fault.Config)
+		return Unusable(err)
 	}
 	a, err := parseAccount(key, data)
 	if err != nil {
-		return unknown(err, fault.Config)
+		return Unusable(err)
 	}
 	return d.report(a)
 }
@@ -94,7 +92,7 @@ func (d *Daily) Reserve(id string, wantUSD float64) (*Grant, Report) {
 		return json.Marshal(a)
 	})
 	if err != nil {
-		return nil, unknown(err, fault.Config)
+		return nil, Unusable(err)
 	}
 	if report.Verdict != Proceed {
 		return nil, report

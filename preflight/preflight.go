@@ -70,6 +70,9 @@ func (r Report) Err() error {
 // Check makes a fixed Report a Bank, for a lane that has none.
 func (r Report) Check(context.Context) Report { return r }
 
+// Unusable is the report of a bank that could not be asked.
+func Unusable(err error) Report { return unknown(err, fault.Config) }
+
 func unknown(err error, fallback fault.Reason) Report {
 	e := fault.From(err, fallback)
 	return Report{Verdict: Unknown, Detail: e.Message, Reason: string(e.Reason)}

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/chokepoint-cli/chokepoint/internal/callsite"
 )
 
 // piece is shell code inside a file.
@@ -24,7 +26,8 @@ func kindOf(path, head string, named bool) extractor {
 	name, ext, dir := filepath.Base(abs), strings.ToLower(filepath.Ext(abs)), filepath.Base(filepath.Dir(abs))
 	shebang, _, _ := strings.Cut(strings.TrimPrefix(head, "\ufeff"), "\n")
 	isShell := func(word string) bool {
-		return slices.Contains([]string{"sh", "bash", "dash", "zsh", "ksh", "ash", "bats"}, strings.TrimPrefix(filepath.Base(word), "#!"))
+		program := strings.TrimPrefix(filepath.Base(word), "#!")
+		return callsite.IsShell(program) || program == "bats"
 	}
 	switch isYAML := ext == ".yml" || ext == ".yaml"; {
 	case strings.HasPrefix(shebang, "#!") && slices.ContainsFunc(strings.Fields(shebang), isShell), ext != "" && isShell(ext[1:]):

@@ -167,7 +167,7 @@ func (a *analyzer) arguments(stmt *syntax.Stmt) (args []string) {
 // echoedScript reads `echo SCRIPT | sh` and `cat <<END | sh`.
 func (a *analyzer) echoedScript(pipe *syntax.BinaryCmd) {
 	from, to := a.arguments(pipe.X), a.arguments(pipe.Y)
-	if len(from) == 0 || len(to) != 1 || !slices.Contains(shells, filepath.Base(to[0])) {
+	if len(from) == 0 || len(to) != 1 || !IsShell(filepath.Base(to[0])) {
 		return
 	}
 	if from[0] == "echo" || from[0] == "printf" {

@@ -65,7 +65,6 @@ func wrapperFor(name string) (wrapper, bool) {
 }
 
 var (
-	shells = []string{"sh", "bash", "dash", "zsh", "ksh", "ash"}
 	// writers may change each file that they are given.
 	writers = []string{"tee", "rm", "unlink", "mv", "truncate", "shred", "chmod", "chown", "touch", "sponge", "patch", "ed", "ex", "vi", "vim", "nano"}
 	// copiers change the last.
@@ -74,6 +73,11 @@ var (
 	editors      = []string{"sed", "gsed", "perl", "ruby", "yq", "awk", "gawk"}
 	interpreters = []string{"python", "python3", "perl", "ruby", "node"}
 )
+
+// IsShell reports whether a program of that name runs what Analyze reads.
+func IsShell(name string) bool {
+	return slices.Contains([]string{"sh", "bash", "dash", "zsh", "ksh", "ash"}, name)
+}
 
 func (a *analyzer) run(c command) {
 	for len(c.args) > 0 {
@@ -98,7 +102,7 @@ func (a *analyzer) run(c command) {
 			return
 		case name == "find" && slices.ContainsFunc(rest, isExec):
 			c.args = rest[slices.IndexFunc(rest, isExec)+1:]
-		case slices.Contains(shells, name):
+		case IsShell(name):
 			c.args = a.shell(c)
 		case wraps:
 			c.args = a.unwrap(w, c)

@@ -41,7 +41,7 @@ func (a *app) bank() *command {
 			ctx := a.interruptible()
 			answer := bankAnswer{}
 			if err != nil {
-				answer.Report = host.Unusable(err)
+				answer.Report = preflight.Unusable(err)
 			} else {
 				answer = a.askBank(ctx, h, cmp.Or(laneName, a.env.Get(envvar.BankLane)), profile)
 			}
@@ -67,7 +67,7 @@ func (a *app) askBank(ctx context.Context, h *host.Host, laneName, profile strin
 	} else {
 		a.say(fmt.Sprintf("FLEET ?/%d", fleet.Cap))
 		if fault.From(err, fault.Cap).Transient && !launching { // the bank is on the same server
-			return bankAnswer{Report: host.Unusable(err)}
+			return bankAnswer{Report: preflight.Unusable(err)}
 		} else if !launching || fleet.Overridden() {
 			a.warn(err.Error())
 			err = nil
@@ -82,7 +82,7 @@ func (a *app) askBank(ctx context.Context, h *host.Host, laneName, profile strin
 		return answer
 	}
 	if route, err := h.Route(laneName, profile); err != nil {
-		answer.Report = host.Unusable(err)
+		answer.Report = preflight.Unusable(err)
 	} else {
 		answer.Lane, answer.Report = route.Name, h.BankOf(route, host.MayProbe).Check(ctx)
 	}

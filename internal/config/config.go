@@ -55,8 +55,11 @@ func MatrixPath(env envvar.Env) string {
 	if path == "" {
 		path = Candidates(env)[0]
 	}
-	return filepath.Join(filepath.Dir(path), "egress.toml")
+	return MatrixBeside(path)
 }
+
+// MatrixBeside is the matrix that goes with a config file.
+func MatrixBeside(path string) string { return filepath.Join(filepath.Dir(path), "egress.toml") }
 
 // DecodeFile fills the zero struct at v from a TOML file.
 func DecodeFile(path string, v any) error {

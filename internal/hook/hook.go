@@ -142,7 +142,7 @@ func (g guarded) refusal(file string) string {
 func (g guarded) policyFiles() []string {
 	var files []string
 	for _, path := range config.Candidates(g.env) {
-		files = append(files, g.real(path), g.real(filepath.Join(filepath.Dir(path), "egress.toml")))
+		files = append(files, g.real(path), g.real(config.MatrixBeside(path)))
 	}
 	return files
 }

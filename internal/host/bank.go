@@ -39,15 +39,9 @@ const (
 func (h *Host) BankOf(r *Route, refresh Refresh) preflight.Bank {
 	bank, err := h.bank(r, refresh)
 	if err != nil {
-		return Unusable(err)
+		return preflight.Unusable(err)
 	}
 	return bank
-}
-
-// Unusable is the report of a bank that could not be asked.
-func Unusable(err error) preflight.Report {
-	e := fault.From(err, fault.Config)
-	return preflight.Report{Verdict: preflight.Unknown, Detail: e.Message, Reason: string(e.Reason)}
 }
 
 func (h *Host) bank(r *Route, refresh Refresh) (preflight.Bank, error) {
