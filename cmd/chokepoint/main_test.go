@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"runtime"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -57,7 +59,16 @@ func (s suite) Run() int {
 		panic(err)
 	}
 	adoptOrphans()
+	restoreHangUp()
 	return s.M.Run()
+}
+
+// restoreHangUp keeps the suite's children from inheriting nohup. A signal that
+// is ignored stays so across exec, and one that is caught does not.
+func restoreHangUp() {
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
 }
 
 // baseEnv is a fresh user's environment, with no real claude in reach.

@@ -3,11 +3,8 @@ package batch
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,7 +14,6 @@ import (
 	"github.com/chokepoint-cli/chokepoint/chokepoint"
 	"github.com/chokepoint-cli/chokepoint/internal/config"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
-	"github.com/chokepoint-cli/chokepoint/internal/host"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
@@ -28,11 +24,11 @@ type Job struct {
 	ID      string
 	Request chokepoint.Request
 
-	fingerprint string
-	attempts    int
-	notBefore   time.Time
-	launched    atomic.Bool
-	callOff     context.CancelFunc
+	identity  string
+	attempts  int
+	notBefore time.Time
+	launched  atomic.Bool
+	callOff   context.CancelFunc
 }
 
 // backends turn a task into a request, over the defaults that flags gave.
@@ -61,7 +57,8 @@ func Vet(ctx context.Context, d *chokepoint.Dispatcher, f *File, malformed []con
 	for _, p := range malformed {
 		add(fault.Usage, p.Key, p.Message)
 	}
-	ids, stamps := map[string]int{}, stamper{twins: map[string]int{}, files: map[string]string{}}
+	ids := map[string]int{}
+	identities := newIdentifier()
 	for i := range f.Tasks {
 		t, at := &f.Tasks[i], fmt.Sprintf("tasks[%d]", i)
 		if reported[at] {
@@ -97,7 +94,7 @@ func Vet(ctx context.Context, d *chokepoint.Dispatcher, f *File, malformed []con
 				add(e.Reason, strings.TrimSuffix(at+"."+field, "."), e.Message)
 			}
 		}
-		job.fingerprint = stamps.of(job.Request)
+		job.identity = identities.next(job.Request)
 		jobs = append(jobs, job)
 	}
 	return jobs, faults
@@ -162,33 +159,6 @@ func claudeRequest(f *File, t *Task, req chokepoint.Request) chokepoint.Request 
 		}
 	}
 	return req
-}
-
-type stamper struct {
-	twins map[string]int
-	files map[string]string
-}
-
-// of digests what a job is to do, so that a resume can tell whether it has
-// changed. Its limits do not count, and nor does its place in the file;
-// identical tasks are told apart by their order.
-func (s stamper) of(req chokepoint.Request) string {
-	req.Timeout, req.IdleTimeout, req.VerifyTimeout, req.Wait, req.MaxTurns, req.MaxBudgetUSD = 0, 0, 0, 0, 0, 0
-	here, _ := os.Getwd()
-	data, _ := json.Marshal(req) // it has passed the policy gate
-	for _, path := range append([]string{req.SystemPromptFile, req.AppendSystemPromptFile, req.SchemaFile, req.Settings, req.MCPConfig}, req.Skills...) {
-		if _, read := s.files[path]; !read {
-			s.files[path] = ""
-			for _, file := range slices.Concat(host.Regular(path), host.Regular(path+"/SKILL.md")) {
-				content, _ := os.ReadFile(file)
-				s.files[path] = fmt.Sprintf("%x", sha256.Sum256(content))
-			}
-		}
-		data = append(data, s.files[path]...)
-	}
-	sum := fmt.Sprintf("%x", sha256.Sum256(append(data, here...)))[:32]
-	s.twins[sum]++
-	return sum + "-" + strconv.Itoa(s.twins[sum])
 }
 
 // Shard keeps every count-th job. index may count from 0 or from 1: index 0

@@ -129,7 +129,7 @@ func (r *Runner) enqueue(jobs []*Job) {
 		_ = state.Scan(r.Journal, nil, func(line journalLine) { last[line.Task] = line }) // what is unknown is run again
 	}
 	for _, job := range jobs {
-		line, known := last[job.fingerprint]
+		line, known := last[job.identity]
 		if known && !line.Proven { // the batch may have died before its task ended
 			row, err := r.Host.Registry.Read(line.Run)
 			line.Proven = err == nil && row.Status == registry.Completed
@@ -201,7 +201,7 @@ func (r *Runner) start(ctx context.Context, job *Job, done chan<- finished) {
 		defer callOff()
 		done <- finished{job, r.Dispatch(ctx, req, func(l chokepoint.Launch) {
 			job.launched.Store(true)
-			r.note(journalLine{Task: job.fingerprint, Run: l.Record.ID})
+			r.note(journalLine{Task: job.identity, Run: l.Record.ID})
 		})}
 	}()
 }
@@ -220,7 +220,7 @@ func (r *Runner) settle(f finished) {
 	status, refused := f.Status(), f.Row.ID == ""
 	switch {
 	case problem == nil:
-		r.note(journalLine{Task: job.fingerprint, Run: f.Row.ID, Proven: true})
+		r.note(journalLine{Task: job.identity, Run: f.Row.ID, Proven: true})
 	case refused && reason == fault.Signal && r.halt != nil:
 		job.attempts--
 		r.queue = append(r.queue, job)

@@ -108,12 +108,13 @@ func testCap(t *testing.T, pool slot.Pool, _ preflight.Store) {
 func testQueue(t *testing.T, pool slot.Pool, _ preflight.Store) {
 	holder := take(t, pool, claim("holder", slot.Dispatch, 1))
 	order := make(chan int)
+	var waiters sync.WaitGroup
 	for i := range 5 {
-		go func() {
+		waiters.Go(func() {
 			ticket := take(t, pool, claim(fmt.Sprint(9-i), slot.Dispatch, 1))
 			order <- i
 			ticket.Release()
-		}()
+		})
 		awaitEntries(t, pool, i+2)
 	}
 	take(t, pool, claim("other", slot.Fleet, 1)).Release() // the queue holds up no other key
@@ -130,6 +131,7 @@ func testQueue(t *testing.T, pool slot.Pool, _ preflight.Store) {
 	if got := []int{<-order, <-order, <-order, <-order, <-order}; !slices.IsSorted(got) {
 		t.Errorf("served in order %v", got)
 	}
+	waiters.Wait() // a release still uses the folder after its claim has gone
 	awaitEntries(t, pool, 0)
 }
 
