@@ -72,10 +72,10 @@ func (r *run) newBackground(ctx context.Context) (session, error) {
 
 func (b *background) start(ctx context.Context) *Error {
 	r := b.r
-	var output supervise.Tail
+	output := supervise.NewTail(r.secrets)
 	log := r.host.Registry.Log(r.id, registry.LaunchFile, r.secrets)
 	defer log.Close()
-	both := io.MultiWriter(log, &output)
+	both := io.MultiWriter(log, output)
 	spec := supervise.Spec{
 		Path: r.program, Args: b.options.Args(), Env: r.route.ChildEnv.List(), Dir: r.req.Cwd,
 		Stdin: strings.NewReader(r.prompt), Stdout: both, Stderr: both, Kind: supervise.Launcher,
@@ -151,7 +151,8 @@ func (b *background) confirm(ctx context.Context) *Error {
 }
 
 func (b *background) failure() *Error {
-	detail := cmp.Or(b.sessions.Detail(b.agent.ID), "claude gave no cause")
+	detail := b.r.secrets.Mask(b.sessions.Detail(b.agent.ID))
+	detail = cmp.Or(text.Line(detail, maxLabel), "claude gave no cause")
 	if strings.Contains(strings.ToLower(detail), "login") {
 		return b.r.route.Advise(fault.New(fault.Auth, "the session is blocked: %s", detail))
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/proc"
+	"github.com/chokepoint-cli/chokepoint/internal/secret"
 )
 
 // ambientPrefixes begin the variables that the CLI or a shell sets for itself.
@@ -33,7 +34,7 @@ func (b *background) deliverEnvironment() error {
 		if pinned || ours[name] == theirs[name] || ambient && ours[name] == "" && !claude.LaneDecides(name) || name == "PWD" || !envvar.ValidName(name) {
 			continue
 		}
-		if pins[name] = ours[name]; ours[name] != "" && (envvar.LooksSecret(name) || claude.URLPassword(ours[name]) != "") {
+		if pins[name] = ours[name]; ours[name] != "" && (secret.Named(name) || len(secret.InURLs(ours[name])) > 0) {
 			pins[name], withheld = "", append(withheld, name)
 		}
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
-	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
 
@@ -89,13 +88,9 @@ func (r *run) pinSettings(ctx context.Context) (_ string, err error) {
 		return "", err
 	}
 	overridden := r.route.Pin(r.settings, r.req.Cwd)
-	r.secrets = r.host.Secrets(r.route)
-	r.servers.AddSecrets(&r.secrets)
-	for name, value := range r.req.Env {
-		if envvar.LooksSecret(name) || len(value) > text.PlainWord || strings.ContainsFunc(value, func(c rune) bool { return c < 'a' || c > 'z' }) {
-			r.secrets.Add(value)
-		}
-	}
+	r.secrets.AddEnv(r.route.ChildEnv)
+	r.secrets.AddCredential(r.route.Key())
+	r.summary.Secrets = r.secrets
 	if r.isWorker() && len(r.servers) > 0 {
 		r.note("Claude Code does not tell a worker's launcher whether its MCP servers started")
 	}

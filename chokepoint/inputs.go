@@ -59,6 +59,7 @@ func (r *run) loadInputs(ctx context.Context, f *faults) {
 	}
 	settings, err := claude.CallerSettings(req.Settings)
 	r.settings = cmp.Or(settings, claude.NewSettings())
+	r.secrets.AddGiven(r.settings.Env)
 	f.take(err)
 	for _, path := range req.Skills {
 		if s, err := skill.Load(r.absolute(path)); err != nil {
@@ -132,12 +133,15 @@ func (r *run) loadSchema(f *faults) {
 func (r *run) loadServers(f *faults) {
 	req := &r.req
 	var err error
-	if r.servers = req.MCPServers; r.servers == nil && req.MCPConfig != "" {
+	r.servers = claude.EncodeServers(req.MCPServers)
+	if r.servers == nil && req.MCPConfig != "" {
 		var data []byte
 		if data, err = claude.Document(r.host.Env.Expand(req.MCPConfig)); err == nil {
 			r.servers, err = claude.ParseMCPConfig(data)
 		}
 	}
+	r.servers.AddSecrets(&r.secrets)
+
 	if err = cmp.Or(err, r.servers.Validate()); err != nil {
 		f.add(fault.Usage, "mcp-config", "--mcp-config %v", err)
 	} else if len(r.servers) > 0 && req.Isolated {

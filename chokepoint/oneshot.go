@@ -28,7 +28,7 @@ type oneShot struct {
 	r              *run
 	stream         claude.Stream
 	events, stderr *registry.Log
-	tail           supervise.Tail
+	tail           *supervise.Tail
 	heard          atomic.Int64 // when it last printed, as a time.Duration since the launch
 
 	// A named run keeps stdin open for callbacks. Under r.mu:
@@ -45,11 +45,11 @@ func (r *run) newOneShot() (session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &oneShot{child: c, r: r, acks: map[string]chan bool{}}
+	s := &oneShot{child: c, r: r, tail: supervise.NewTail(r.secrets), acks: map[string]chan bool{}}
 	s.events, s.stderr = r.host.Registry.Log(r.id, registry.EventsFile, r.secrets), r.host.Registry.Log(r.id, registry.StderrFile, r.secrets)
 	r.onRelease(func() { s.events.Close(); s.stderr.Close() })
-	s.stream = claude.Stream{Handle: s.handle, Wants: claude.Summarized, Log: s.events}
-	s.spec.Stdout, s.spec.Stderr = s, io.MultiWriter(s.stderr, &s.tail)
+	s.stream = claude.Stream{Handle: s.handle, Wants: claude.Summarized}
+	s.spec.Stdout, s.spec.Stderr = s, io.MultiWriter(s.stderr, s.tail)
 	if s.spec.Stdin = strings.NewReader(r.prompt); options.StreamInput {
 		s.turn = uuid.NewString()
 		s.input = make(chan []byte, 16)
@@ -209,6 +209,10 @@ func (s *oneShot) stop(grace time.Duration) supervise.Exit {
 	if err := s.events.Close(); err != nil {
 		r.note("the event log is incomplete: %v", err)
 	}
-	r.stderr = r.secrets.Mask(s.tail.String())
+	r.stderr = s.tail.String()
+	if s.stream.Overflowed {
+		tooLarge := fault.New(fault.NoResult, "claude's result is over the limit of %s; have the job write a file instead", text.Size(claude.MaxResult))
+		r.summary.Problem = cmp.Or(r.summary.Problem, tooLarge)
+	}
 	return exit
 }

@@ -53,6 +53,9 @@ func (r *run) applyPolicy(ctx context.Context) (string, error) {
 		}
 		r.host = h
 	}
+	r.secrets = r.host.Secrets(nil)
+	r.secrets.AddGiven(r.req.Env)
+
 	if err := r.inherit(); err != nil {
 		return "", err
 	}
@@ -118,7 +121,7 @@ func (r *run) checkValues(f *faults) {
 		for _, v := range option.values {
 			switch {
 			case strings.HasPrefix(strings.TrimSpace(v), "-"):
-				f.add(fault.Policy, option.flag, "--%s got %q, which looks like a flag; give it a value", option.flag, text.Line(v, 60))
+				f.add(fault.Policy, option.flag, "--%s got %q, which looks like a flag; give it a value", option.flag, text.Line(r.secrets.Mask(v), 60))
 			case len(v) > option.limit || strings.ContainsRune(v, 0) || option.limit == maxLabel && strings.ContainsFunc(v, unicode.IsControl):
 				f.add(fault.Usage, option.flag, "--%s takes at most %d bytes, and no control characters", option.flag, option.limit)
 			}

@@ -6,17 +6,24 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/secret"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
+
+// maxStderrTail is how much of its stderr the row of a run without a result keeps.
+const maxStderrTail = 2 * text.KiB
 
 // record writes the final row. A run whose record is lost is not a success.
 func (r *run) record(end ending, status registry.Status, problem *Error) (Record, error) {
 	row, reg := &r.row, r.host.Registry
 	r.account()
 	row.Outcome = r.outcome(end)
+	row.Answer = registry.Answer{Text: r.secrets.Credentials().Mask(r.reply()), Structured: r.summary.Structured != nil}
 	if r.box != nil {
 		if row.Undelivered = reg.Journal(r.id).Undelivered(); len(row.Undelivered) > 0 {
 			r.note("%d callbacks were not delivered; see chokepoint show %s", len(row.Undelivered), r.id)
@@ -72,10 +79,10 @@ func (r *run) account() {
 func (r *run) outcome(end ending) *registry.Outcome {
 	s := &r.summary
 	mask := func(raw json.RawMessage) json.RawMessage {
-		if masked := r.secrets.Mask(string(raw)); json.Valid([]byte(masked)) {
-			return json.RawMessage(masked)
+		if raw == nil {
+			return nil
 		}
-		return nil
+		return json.RawMessage(r.secrets.Mask(string(raw)))
 	}
 	o := &registry.Outcome{RC: end.exit.Code, Turns: s.Turns, SessionID: r.row.SessionID, Structured: mask(s.Structured), Denials: []claude.Denial{}}
 	for _, d := range s.Denials {
@@ -85,20 +92,24 @@ func (r *run) outcome(end ending) *registry.Outcome {
 	if s.Results > 0 || r.isWorker() {
 		o.IsError = new(s.Problem != nil)
 	} else {
-		o.ParseError, o.StderrTail = true, r.stderr
+		o.ParseError, o.StderrTail = true, strings.ToValidUTF8(r.stderr[max(0, len(r.stderr)-maxStderrTail):], "")
 	}
 	return o
 }
 
+func (r *run) reply() string {
+	if r.summary.Structured != nil {
+		return string(r.summary.Structured)
+	}
+	return r.summary.Reply
+}
+
 // keep stores the reply and, if asked, copies of the artifacts.
 func (r *run) keep() error {
-	reg, reply := r.host.Registry, r.summary.Reply
-	if r.summary.Structured != nil {
-		reply = string(r.summary.Structured)
-	}
-	if reply != "" {
-		log := reg.Log(r.id, registry.ReplyFile, r.secrets)
-		_, _ = io.WriteString(log, reply) // Close reports the error
+	reg := r.host.Registry
+	if reply := r.reply(); reply != "" {
+		log := reg.Log(r.id, registry.ReplyFile, secret.Set{})
+		_, _ = io.WriteString(log, r.secrets.Mask(reply)) // Close reports the error
 		if err := log.Close(); err != nil {
 			return err
 		}

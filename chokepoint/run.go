@@ -22,11 +22,11 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/inbox"
 	"github.com/chokepoint-cli/chokepoint/internal/proc"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/secret"
 	"github.com/chokepoint-cli/chokepoint/internal/skill"
 	"github.com/chokepoint-cli/chokepoint/internal/slot"
 	"github.com/chokepoint-cli/chokepoint/internal/state"
 	"github.com/chokepoint-cli/chokepoint/internal/supervise"
-	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/lane"
 	"github.com/chokepoint-cli/chokepoint/preflight"
 )
@@ -53,7 +53,7 @@ type run struct {
 	// lane and egress
 	route    *host.Route
 	program  string
-	secrets  text.Secrets
+	secrets  secret.Set
 	gate     *lane.Gate
 	findings []egress.Finding
 	searched time.Duration

@@ -5,21 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
-	"github.com/chokepoint-cli/chokepoint/internal/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/evidence"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/state"
-	"github.com/chokepoint-cli/chokepoint/internal/supervise"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
@@ -141,30 +137,4 @@ func (r *run) whereElse(path string, err error) string {
 		}
 	}
 	return "name it in the prompt, and see chokepoint logs " + r.id
-}
-
-func (r *run) verify(ctx context.Context) *Error {
-	if r.req.Verify == "" || r.verified {
-		return nil
-	}
-	log := r.host.Registry.Log(r.id, registry.VerifyFile, r.secrets)
-	defer log.Close()
-	var tail supervise.Tail
-	// It may run what the model wrote, so it cannot command the CI runner either.
-	env := claude.WithoutRunner(r.host.Env)
-	env[envvar.RunChain.Name()] = r.ownVariables().Get(envvar.RunChain)
-	spec := supervise.Shell(r.req.Verify, env.List())
-	spec.Dir, spec.Stdout = r.req.Cwd, io.MultiWriter(log, &tail)
-	spec.Stderr = spec.Stdout
-	exit, err := supervise.Run(ctx, spec, r.req.VerifyTimeout)
-	switch {
-	case errors.Is(err, supervise.ErrDeadline):
-		return fault.New(fault.Verify, "--verify %v; raise --verify-timeout", err)
-	case err != nil:
-		return fault.New(fault.Verify, "--verify could not run: %v", err)
-	case exit.Code != 0:
-		return fault.New(fault.Verify, "--verify exited %d: %s", exit.Code,
-			cmp.Or(tail.LastLine(), "it printed nothing"))
-	}
-	return nil
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/secret"
 	"github.com/chokepoint-cli/chokepoint/internal/state"
 )
 
@@ -44,7 +45,7 @@ func Resolve(name string, configs Configs, environ []string) (*Lane, error) {
 	for _, other := range names {
 		c := configs.effective(other, nil)
 		for _, key := range append(slices.Clone(c.PassEnv), c.KeyEnv) {
-			if key != l.KeyEnv && (key == c.KeyEnv || envvar.LooksSecret(key)) {
+			if key != l.KeyEnv && (key == c.KeyEnv || secret.Named(key)) {
 				l.otherKeys = append(l.otherKeys, key)
 			}
 		}

@@ -86,7 +86,7 @@ func (s script) given(args []string) {
 
 func (s script) refuses(args []string) {
 	traces := func() string {
-		rows, _ := filepath.Glob(s.Getenv("STATE") + "/registry/live/*")
+		rows, _ := filepath.Glob(s.Getenv("STATE") + "/registry/live/*.json")
 		log, _ := os.ReadFile(s.Getenv("CLAUDE_STUB_LOG"))
 		return fmt.Sprint(len(rows), " rows, ", strings.Count(string(log), "\n")-strings.Count(string(log), claude.ProbePrompt), " jobs")
 	}

@@ -53,6 +53,17 @@ func (o Outcome) Cause() (fault.Reason, string) {
 	return o.Row.Reason, o.Row.Hint
 }
 
+// WithAnswer is the outcome for the caller's own stdout, on which structured
+// output is as whole as the answer.
+func (o Outcome) WithAnswer() Outcome {
+	if o.Row.Answer.Structured {
+		reported := *o.Row.Outcome
+		reported.Structured = json.RawMessage(o.Row.Answer.Text)
+		o.Row.Outcome = &reported
+	}
+	return o
+}
+
 // Public is the row or the refusal, as --json prints it.
 func (o Outcome) Public() any {
 	if o.Row.ID != "" {

@@ -14,7 +14,6 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/proc"
 	"github.com/chokepoint-cli/chokepoint/internal/supervise"
-	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
 const commandWait = 15 * time.Second
@@ -132,7 +131,7 @@ func (s Sessions) Running() []Agent {
 func (s Sessions) Detail(id string) string {
 	var job struct{ Detail, Needs string }
 	s.read(&job, "jobs", id, "state.json")
-	return text.Line(job.Needs+" "+job.Detail, 300)
+	return strings.TrimSpace(job.Needs + " " + job.Detail)
 }
 
 // Transcript is the path of a session's transcript, or "" before it has one.

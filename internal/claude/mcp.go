@@ -6,14 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 
-	"github.com/chokepoint-cli/chokepoint/internal/text"
+	"github.com/chokepoint-cli/chokepoint/internal/secret"
 )
 
-// MCPServer is one entry of an MCP config.
+// MCPServer is a server that a Go program or a task file describes.
 type MCPServer struct {
 	Type    string            `json:"type,omitempty"`
 	Command string            `json:"command,omitempty"`
@@ -23,8 +22,37 @@ type MCPServer struct {
 	Headers map[string]string `json:"headers,omitempty"`
 }
 
-// MCPServers are a run's servers by name.
-type MCPServers map[string]MCPServer
+// Validate checks that the server can be started or reached. A transport that
+// we do not know is the CLI's to judge.
+func (s MCPServer) Validate() error {
+	switch cmp.Or(s.Type, "stdio") {
+	case "stdio":
+		if s.Command == "" {
+			return errors.New(`needs a command, or type "http" and a url`)
+		}
+	case "http", "streamable-http", "sse", "ws":
+		if !strings.Contains(s.URL, "://") && !strings.Contains(s.URL, "${") {
+			return errors.New("needs a url, such as https://host/mcp")
+		}
+	}
+	return nil
+}
+
+// MCPServers are a run's servers by name, each exactly as it was given.
+type MCPServers map[string]json.RawMessage
+
+// EncodeServers converts described servers. Nil stays nil.
+func EncodeServers(described map[string]MCPServer) MCPServers {
+	if described == nil {
+		return nil
+	}
+
+	servers := MCPServers{}
+	for name, server := range described {
+		servers[name], _ = json.Marshal(server) // strings always encode
+	}
+	return servers
+}
 
 // ParseMCPConfig reads the CLI's own format: {"mcpServers": {NAME: {...}}}.
 func ParseMCPConfig(data []byte) (MCPServers, error) {
@@ -40,54 +68,38 @@ func ParseMCPConfig(data []byte) (MCPServers, error) {
 // Validate checks that each server can be started or reached.
 func (m MCPServers) Validate() error {
 	for _, name := range slices.Sorted(maps.Keys(m)) {
-		if err := m[name].Validate(); err != nil {
+		var server MCPServer
+		if json.Unmarshal(m[name], &server) != nil {
+			return fmt.Errorf("server %q must be an object whose command, url, args, env and headers hold text", name)
+		}
+		if err := server.Validate(); err != nil {
 			return fmt.Errorf("server %q %w", name, err)
 		}
 	}
 	return nil
 }
 
-// Validate checks that the server can be started or reached.
-func (s MCPServer) Validate() error {
-	switch cmp.Or(s.Type, "stdio") {
-	case "stdio":
-		if s.Command == "" {
-			return errors.New(`needs a command, or type "http" and a url`)
-		}
-	case "http", "sse":
-		if !strings.HasPrefix(s.URL, "http://") && !strings.HasPrefix(s.URL, "https://") {
-			return errors.New("needs an http or https url")
-		}
-	default:
-		return fmt.Errorf("has transport %q; use stdio or http", s.Type)
-	}
-	return nil
-}
-
 // JSON encodes the servers for --mcp-config.
 func (m MCPServers) JSON() []byte {
-	data, _ := json.Marshal(map[string]MCPServers{"mcpServers": m}) // strings always encode
+	data, _ := json.Marshal(map[string]MCPServers{"mcpServers": m}) // every part is valid JSON already
 	return data
 }
 
 // AddSecrets adds the values that no record may show.
-func (m MCPServers) AddSecrets(secrets *text.Secrets) {
-	for _, s := range m {
-		secrets.Add(slices.Collect(maps.Values(s.Env))...)
-		for _, value := range s.Headers {
-			_, token, _ := strings.Cut(value, " ") // as in "Bearer TOKEN"
-			secrets.Add(value, token)
-		}
-		secrets.Add(URLPassword(s.URL))
-	}
-}
+func (m MCPServers) AddSecrets(secrets *secret.Set) {
+	for _, raw := range m {
+		var server MCPServer
+		_ = json.Unmarshal(raw, &server) // a field of the wrong type leaves the others
+		secrets.AddGiven(server.Env)
+		secrets.AddGiven(server.Headers)
+		secrets.AddCredential(secret.InURLs(server.URL)...)
 
-// URLPassword is the password in a URL, or "".
-func URLPassword(raw string) string {
-	u, err := url.Parse(raw)
-	if err != nil {
-		return ""
+		for i, arg := range server.Args {
+			name, value, joined := strings.Cut(arg, "=")
+			if !joined && strings.HasPrefix(name, "--") && i+1 < len(server.Args) {
+				value = server.Args[i+1]
+			}
+			secrets.AddEnv(map[string]string{name: value, "": arg})
+		}
 	}
-	password, _ := u.User.Password()
-	return password
 }

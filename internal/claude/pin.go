@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/secret"
 )
 
 // Source is a settings file that the CLI loads by itself.
@@ -84,7 +85,7 @@ func (s *Settings) Pin(env envvar.Env, sources []Source) (overridden []string) {
 	// Under ManagedByHost no settings can replace these, so the overlay need
 	// not carry a secret.
 	for name, value := range s.Env {
-		if value != "" && LaneDecides(name) && envvar.LooksSecret(name) {
+		if value != "" && LaneDecides(name) && secret.Named(name) {
 			delete(s.Env, name)
 		}
 	}

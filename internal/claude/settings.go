@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/chokepoint-cli/chokepoint/internal/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/secret"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
@@ -87,8 +89,19 @@ func ReadSettings(path string) *Settings {
 	return NewSettings()
 }
 
-// IsInline reports whether the value of --settings or --mcp-config is JSON, not a path.
-func IsInline(value string) bool { return strings.HasPrefix(strings.TrimSpace(value), "{") }
+// IsInline reports whether the value of --settings or --mcp-config is JSON, not
+// a path. JSON that is broken at its start counts too: taken for a path, it
+// would be quoted in an error, secrets and all.
+func IsInline(value string) bool {
+	if strings.HasPrefix(strings.TrimSpace(value), "{") {
+		return true
+	}
+	if !strings.ContainsAny(value, `{}"`) {
+		return false
+	}
+	_, err := os.Lstat(value)
+	return err != nil
+}
 
 // Document returns the JSON that such a value is, or names.
 func Document(value string) ([]byte, error) {
@@ -211,7 +224,7 @@ func (s *Settings) ForLane() {
 	delete(s.permissions, extraDirs)
 	delete(s.top, "permissions") // JSON puts back what is left of them
 	maps.DeleteFunc(s.Env, func(name, _ string) bool {
-		return LaneDecides(name) || MovesLogin(name) || envvar.LooksSecret(name) || Transports(name) ||
+		return LaneDecides(name) || MovesLogin(name) || secret.Named(name) || Transports(name) ||
 			name == "CLAUDE_CODE_AUTO_MODE_SERVER"
 	})
 }

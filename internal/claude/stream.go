@@ -2,7 +2,6 @@ package claude
 
 import (
 	"bytes"
-	"io"
 
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
@@ -16,6 +15,15 @@ const (
 	MaxResult = 256 * text.MiB
 )
 
+// bulk is what becomes of an event that has outgrown roomy.
+type bulk int
+
+const (
+	undecided bulk = iota
+	keptWhole
+	shortened
+)
+
 // Stream splits the CLI's output into events as it is written. It takes one
 // object per line, a pretty-printed object or an array of objects, and passes
 // over lines of anything else.
@@ -23,16 +31,15 @@ type Stream struct {
 	// Handle gets each event whose type Wants, if set, accepts.
 	Handle func(*Event)
 	Wants  func(eventType string) bool
-	// Log, if set, holds all that was written so far. A result too large to
-	// hold is read back from it.
-	Log io.ReaderAt
+	// Overflowed is true once a result was passed over for being above MaxResult.
+	Overflowed bool
 
 	event             []byte
-	offset, start     int64
+	bulk              bulk
 	depth             int
 	stringStart       int
 	inString, escaped bool
-	dropping, cut     bool
+	dropping          bool
 	junk, lineStart   bool
 }
 
@@ -45,9 +52,8 @@ func (s *Stream) Write(p []byte) (int, error) {
 				break
 			}
 		}
-		s.step(p[i], s.offset+int64(i))
+		s.step(p[i])
 	}
-	s.offset += int64(len(p))
 	return len(p), nil
 }
 
@@ -72,22 +78,51 @@ func (s *Stream) keep(p ...byte) {
 		return
 	}
 	s.event = append(s.event, p...)
-	if s.inString && len(s.event) > roomy && len(s.event)-s.stringStart > shortString {
+	if len(s.event) <= roomy {
+		return
+	}
+
+	// A result names its type near its end, and every other event at its start.
+	if s.bulk == undecided {
+		s.bulk = shortened
+		if kind := eventType(s.event[:roomy]); kind == "" || kind == TypeResult {
+			s.bulk = keptWhole
+		}
+	}
+
+	switch {
+	case s.bulk == keptWhole && len(s.event) > MaxResult:
+		s.Overflowed = true
+		s.skipLine()
+	case s.bulk == keptWhole:
+	case s.inString && len(s.event)-s.stringStart > shortString:
 		s.event = append(s.event[:s.stringStart], "…"...)
-		s.dropping, s.cut = true, true
-	}
-	if len(s.event) > 4*roomy {
-		s.abandon()
-		s.junk = true
+		s.dropping = true
+	case len(s.event) > 4*roomy:
+		s.skipLine()
 	}
 }
 
+func (s *Stream) skipLine() {
+	s.abandon()
+	s.junk = true
+}
+
+// abandon forgets the event in hand.
 func (s *Stream) abandon() {
-	s.event, s.depth = s.event[:0], 0
-	s.inString, s.escaped, s.dropping, s.cut, s.junk = false, false, false, false, false
+	s.event = s.event[:0]
+	if s.bulk == keptWhole {
+		s.event = nil
+	}
+	s.bulk = undecided
+	s.depth = 0
+	s.inString = false
+	s.escaped = false
+	s.dropping = false
+	s.junk = false
 }
 
-func (s *Stream) step(c byte, at int64) {
+func (s *Stream) step(c byte) {
 	// No JSON string spans lines, and only a new event has a brace in the
 	// first column: either way what came before was broken.
 	if c == '\n' && (s.inString || s.junk) || c == '{' && s.lineStart {
@@ -96,7 +131,7 @@ func (s *Stream) step(c byte, at int64) {
 	s.lineStart = c == '\n'
 	switch {
 	case s.depth == 0 && c == '{':
-		s.depth, s.start = 1, at
+		s.depth = 1
 		s.keep(c)
 	case s.depth == 0:
 		s.junk = !bytes.ContainsAny([]byte{c}, "[], \t\r\n")
@@ -107,11 +142,11 @@ func (s *Stream) step(c byte, at int64) {
 		s.escaped = c == '\\' && !s.escaped
 		s.keep(c)
 	default:
-		s.structure(c, at)
+		s.structure(c)
 	}
 }
 
-func (s *Stream) structure(c byte, at int64) {
+func (s *Stream) structure(c byte) {
 	if s.keep(c); s.junk {
 		return
 	}
@@ -122,27 +157,18 @@ func (s *Stream) structure(c byte, at int64) {
 		s.depth++
 	case '}':
 		if s.depth--; s.depth == 0 {
-			s.emit(at + 1 - s.start)
+			s.emit()
 			s.abandon()
 		}
 	}
 }
 
-func (s *Stream) emit(size int64) {
-	data, kind := s.event, eventType(s.event)
+func (s *Stream) emit() {
+	kind := eventType(s.event)
 	if s.Wants != nil && !s.Wants(kind) {
 		return
 	}
-	if s.cut && kind == TypeResult && s.Log != nil {
-		if size > MaxResult {
-			return
-		}
-		data = make([]byte, size)
-		if _, err := s.Log.ReadAt(data, s.start); err != nil {
-			return
-		}
-	}
-	if e, ok := decodeEvent(data, kind); ok {
+	if e, ok := decodeEvent(s.event, kind); ok {
 		s.Handle(e)
 	}
 }

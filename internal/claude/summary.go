@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/secret"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
@@ -18,8 +19,14 @@ const (
 	maxDenialInput = 2 * text.KiB
 )
 
+// maxQuote is how many characters of the CLI's words a message holds.
+const maxQuote = 300
+
 // Summary is what a run's events have said so far.
 type Summary struct {
+	// Secrets are masked in each message, before that is cut to length.
+	Secrets secret.Set
+
 	SessionID      string
 	PermissionMode string
 	APIKeySource   string
@@ -159,7 +166,7 @@ func (s *Summary) result(e *Event) {
 // diagnose names the cause of an error result. It goes by structured fields
 // first, and reads prose only there: never in a reply or a tool's output.
 func (s *Summary) diagnose(e *Event) *fault.Error {
-	said := text.Line(cmp.Or(e.Result, strings.Join(e.Errors, "; "), e.TerminalReason, e.Subtype, "an error"), 300)
+	said := s.quote(cmp.Or(e.Result, strings.Join(e.Errors, "; "), e.TerminalReason, e.Subtype, "an error"))
 	says := func(phrases ...string) bool {
 		return slices.ContainsFunc(phrases, func(p string) bool { return strings.Contains(strings.ToLower(said), p) })
 	}
@@ -193,6 +200,11 @@ func (s *Summary) diagnose(e *Event) *fault.Error {
 }
 
 const statusOverloaded = 529
+
+// quote makes the CLI's words fit for a message.
+func (s *Summary) quote(said string) string {
+	return text.Line(s.Secrets.Mask(said), maxQuote)
+}
 
 // Metered reports whether the CLI says that it pays with an API key.
 func (s *Summary) Metered() bool {

@@ -13,7 +13,9 @@ import (
 
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config"
+	"github.com/chokepoint-cli/chokepoint/internal/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/secret"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
@@ -122,7 +124,7 @@ func (a *app) execute(c *command, path string, args []string) error {
 	case slices.Contains(flags, "--version"):
 		return a.printf("%s %s\n", umbrella, version())
 	case err == nil:
-		err = c.checkArgs(path, positional)
+		err = c.checkArgs(path, positional, a.env)
 	}
 	if err == nil {
 		return c.run(positional)
@@ -137,18 +139,30 @@ func (a *app) execute(c *command, path string, args []string) error {
 	return misuse
 }
 
-func (c *command) checkArgs(path string, args []string) error {
+func (c *command) checkArgs(path string, args []string, env envvar.Env) error {
 	switch {
 	case c.run == nil && len(args) == 0:
 		return errors.New("name a command: " + strings.Join(c.subNames(), ", "))
 	case len(c.subs) > 0 && len(args) > c.most:
 		return fmt.Errorf("unknown command %q; %s", args[0], text.Nearest(args[0], c.subNames()))
 	case len(args) > c.most:
-		return fmt.Errorf("unexpected argument %q; usage: %s", text.Line(args[c.most], 40), strings.TrimSpace(path+" "+c.args))
+		return fmt.Errorf("unexpected argument %s; usage: %s", quoteArgument(args[c.most], env), strings.TrimSpace(path+" "+c.args))
 	case len(args) < c.least:
 		return fmt.Errorf("usage: %s %s", path, c.args)
 	}
 	return nil
+}
+
+// quoteArgument shows a stray argument, unless it is a piece of JSON or of an
+// assignment that the shell has split: those hold secrets.
+func quoteArgument(arg string, env envvar.Env) string {
+	if strings.ContainsAny(arg, `{}"=`) {
+		return "(put JSON and NAME=VALUE in quotes, after their flag)"
+	}
+
+	var secrets secret.Set
+	secrets.AddEnv(env)
+	return strconv.Quote(text.Line(secrets.Mask(arg), 40))
 }
 
 func (c *command) subNames() (names []string) {

@@ -120,11 +120,11 @@ func storedReading(h *host.Host, laneName, profile string) preflight.Report {
 func (a *app) conclude(j *job, o announce.Outcome) error {
 	reg := host.Bare(a.env, a.warn).Registry
 	var err error
-	if j.print && o.Row.ID != "" {
-		err = a.printReply(reg.RunPath(o.Row.ID, registry.ReplyFile))
+	if j.print {
+		err = a.printReply(o.Row.Answer.Text)
 	}
 	if a.json {
-		err = errors.Join(err, a.printJSON(o.Public()))
+		err = errors.Join(err, a.printJSON(o.WithAnswer().Public()))
 	}
 	a.reportStep(o)
 	if o.Problem != nil || err != nil {
@@ -132,6 +132,7 @@ func (a *app) conclude(j *job, o announce.Outcome) error {
 	}
 	if reason, hint := o.Cause(); o.Problem != nil {
 		a.annotate(hint, "title", fmt.Sprintf("%s: %s (%s)", a.name, o.Status(), reason))
+		a.sayCheckOutput("--verify", o.Row.VerifyOutput)
 		a.say(hint)
 	} else if hint != "" {
 		a.warn(hint)
@@ -148,6 +149,13 @@ func (a *app) conclude(j *job, o announce.Outcome) error {
 		return exit(fault.ExitFailed)
 	}
 	return nil
+}
+
+// sayCheckOutput shows how a failed check ended. Its last line alone is in the hint.
+func (a *app) sayCheckOutput(check string, lines []string) {
+	if len(lines) > 1 {
+		a.say(check + " ended with:\n  " + strings.Join(lines, "\n  "))
+	}
 }
 
 func (a *app) reportStep(o announce.Outcome) {
@@ -173,14 +181,12 @@ func (a *app) annotate(message string, properties ...string) {
 }
 
 // printReply leaves the reply as it is for a pipe or a file.
-func (a *app) printReply(path string) error {
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
+func (a *app) printReply(reply string) error {
+	if reply == "" {
 		return nil
-	} else if err != nil {
-		return err
 	}
-	reply := strings.TrimSuffix(string(data), "\n") + "\n"
+
+	reply = strings.TrimSuffix(reply, "\n") + "\n"
 	if f, ok := a.Stdout.(*os.File); ok {
 		if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
 			return a.write(reply)

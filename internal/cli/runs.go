@@ -56,6 +56,9 @@ func (a *app) show() *command {
 		for _, note := range row.Notes {
 			lines = append(lines, []string{"note", note})
 		}
+		for _, line := range row.VerifyOutput {
+			lines = append(lines, []string{"verify", line})
+		}
 		var waiting strings.Builder
 		for _, m := range row.Undelivered {
 			fmt.Fprintf(&waiting, "\nundelivered %s, sent %s:\n%s\n", m.ID, m.At, inbox.Render(m))
@@ -120,7 +123,9 @@ func (a *app) wait() *command {
 		if err != nil {
 			return err
 		}
-		if a.reportStep(announce.Outcome{Row: *row}); row.Hint != "" {
+		a.reportStep(announce.Outcome{Row: *row})
+		a.sayCheckOutput("--verify", row.VerifyOutput)
+		if row.Hint != "" {
 			a.say(row.Hint)
 		}
 		a.say(statusLine(row, h.Registry.RowPath(row.ID)))

@@ -20,6 +20,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/hook"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
+	"github.com/chokepoint-cli/chokepoint/internal/secret"
 	"github.com/chokepoint-cli/chokepoint/internal/supervise"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/lane"
@@ -57,7 +58,7 @@ type exam struct {
 	Options
 	*host.Host
 	prefix  string
-	secrets text.Secrets
+	secrets secret.Set
 	checks  []Check
 }
 

@@ -96,11 +96,3 @@ func ValidName(name string) bool {
 	}
 	return name != ""
 }
-
-// LooksSecret reports whether name is spelled like that of a credential.
-func LooksSecret(name string) bool {
-	name = strings.ToUpper(name)
-	words := []string{"TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "APIKEY", "_KEY", "CREDENTIAL"}
-	return !strings.HasSuffix(name, "_TOKENS") &&
-		slices.ContainsFunc(words, func(w string) bool { return strings.Contains(name, w) })
-}

@@ -14,6 +14,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/secret"
 	"github.com/chokepoint-cli/chokepoint/internal/state"
 	"github.com/chokepoint-cli/chokepoint/internal/supervise"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
@@ -110,7 +111,7 @@ func (h *Host) WouldProbe(bank preflight.Bank, report preflight.Report) bool {
 // Probe spends the smallest possible turn on a route, with a run's
 // environment and pins.
 func (h *Host) Probe(ctx context.Context, r *Route) (*claude.Summary, error) {
-	summary := &claude.Summary{}
+	summary := &claude.Summary{Secrets: h.Secrets(r)}
 	settings := claude.NewSettings()
 	r.Pin(settings, "")
 	stderr, err := Ask(ctx, r, settings, claude.ProbeArgs, []byte(claude.ProbePrompt), summary.Add)
@@ -127,7 +128,7 @@ func (h *Host) Probe(ctx context.Context, r *Route) (*claude.Summary, error) {
 	case problem.Reason != fault.Auth && problem.Reason != fault.Billing && problem.Reason != fault.UsageLimit:
 		problem.Reason = fault.Bank
 	}
-	return summary, fault.New(problem.Reason, "the usage probe failed: %s", h.Secrets(r).Mask(problem.Message))
+	return summary, fault.New(problem.Reason, "the usage probe failed: %s", problem.Message)
 }
 
 // Ask runs the CLI briefly on a route, outside any project, and hands each
@@ -144,8 +145,11 @@ func Ask(ctx context.Context, r *Route, settings *claude.Settings, args func(set
 	defer overlay.Close()
 	env := maps.Clone(r.ChildEnv)
 	env[claude.MaxRetries] = "1"
-	var stderr supervise.Tail
-	spec := supervise.Spec{Path: program, Env: env.List(), Dir: "/", Stdin: strings.NewReader(string(input)), Stdout: &claude.Stream{Handle: handle}, Stderr: &stderr}
+	var secrets secret.Set
+	secrets.AddEnv(env)
+	secrets.AddGiven(settings.Env)
+	stderr := supervise.NewTail(secrets)
+	spec := supervise.Spec{Path: program, Env: env.List(), Dir: "/", Stdin: strings.NewReader(string(input)), Stdout: &claude.Stream{Handle: handle}, Stderr: stderr}
 	spec.Args = args(spec.Share(overlay))
 	if _, err = supervise.Run(ctx, spec, probeLimit); err != nil {
 		err = fmt.Errorf("claude %w", err)

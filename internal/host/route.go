@@ -12,7 +12,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
-	"github.com/chokepoint-cli/chokepoint/internal/text"
+	"github.com/chokepoint-cli/chokepoint/internal/secret"
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
 
@@ -122,27 +122,16 @@ func (r *Route) account() string {
 	return claude.Stamp(name)
 }
 
-// Secrets are the values that a run could print and no record may show. The
-// route may be nil.
-func (h *Host) Secrets(r *Route) text.Secrets {
-	var secrets text.Secrets
-	envs := []envvar.Env{h.Env}
+// Secrets are the credentials that a run could print. The route may be nil.
+func (h *Host) Secrets(r *Route) secret.Set {
+	var secrets secret.Set
+	secrets.AddEnv(h.Env)
 	if r != nil {
-		envs = append(envs, r.ChildEnv)
-		secrets.Add(r.Key())
-	}
-	for _, env := range envs {
-		for name, value := range env {
-			// Not a path or a short word: masking those would garble replies.
-			if envvar.LooksSecret(name) && !filepath.IsAbs(value) && (len(value) > text.PlainWord || strings.ContainsAny(value, "0123456789-_")) {
-				secrets.Add(strings.TrimSpace(value))
-			} else if strings.Contains(value, "@") {
-				secrets.Add(claude.URLPassword(value))
-			}
-		}
+		secrets.AddEnv(r.ChildEnv)
+		secrets.AddCredential(r.Key())
 	}
 	if server, err := h.Server(); err == nil && server != nil {
-		secrets.Add(server.Password)
+		secrets.AddCredential(server.Password)
 	}
 	return secrets
 }

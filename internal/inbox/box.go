@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/secret"
 	"github.com/chokepoint-cli/chokepoint/internal/state"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
@@ -30,7 +31,7 @@ var ErrEnded = errors.New("the run has ended; continue it with chokepoint send -
 // Run is what a Box needs of its run. The functions are called concurrently.
 type Run struct {
 	Journal registry.Journal
-	Secrets text.Secrets
+	Secrets secret.Set
 	// Wake tells the run that a message is waiting.
 	Wake func()
 	// Owns reports whether a process belongs to the run.

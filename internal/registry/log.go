@@ -3,10 +3,10 @@ package registry
 import (
 	"cmp"
 	"errors"
-	"io/fs"
 	"os"
 	"sync"
 
+	"github.com/chokepoint-cli/chokepoint/internal/secret"
 	"github.com/chokepoint-cli/chokepoint/internal/state"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
@@ -18,7 +18,7 @@ const maxLog = 1024 * text.MiB
 // masked. Writing never fails, so that a full disk does not stop supervision;
 // Close reports what went wrong.
 type Log struct {
-	masked text.Writer
+	masked secret.Writer
 	file   logFile
 }
 
@@ -31,9 +31,9 @@ type logFile struct {
 }
 
 // Log returns a file of a run's folder, to be written from its start.
-func (r Registry) Log(id, name string, secrets text.Secrets) *Log {
+func (r Registry) Log(id, name string, secrets secret.Set) *Log {
 	l := &Log{file: logFile{path: r.RunPath(id, name)}}
-	l.masked = text.Writer{Secrets: secrets, To: &l.file}
+	l.masked = secret.Writer{Secrets: secrets, To: &l.file}
 	return l
 }
 
@@ -43,7 +43,7 @@ func (l *Log) Write(p []byte) (int, error) { return l.masked.Write(p) }
 func (l *Log) Create() { l.file.create() }
 
 func (l *logFile) create() {
-	l.once.Do(func() { l.f, l.err = state.Open(l.path, os.O_RDWR|os.O_TRUNC) })
+	l.once.Do(func() { l.f, l.err = state.Open(l.path, os.O_WRONLY|os.O_TRUNC) })
 }
 
 func (l *logFile) Write(p []byte) (int, error) {
@@ -58,14 +58,6 @@ func (l *logFile) Write(p []byte) (int, error) {
 		_, l.err = l.f.Write(p)
 	}
 	return len(p), nil
-}
-
-// ReadAt reads back what was written.
-func (l *Log) ReadAt(p []byte, offset int64) (int, error) {
-	if l.file.f == nil {
-		return 0, fs.ErrNotExist
-	}
-	return l.file.f.ReadAt(p, offset)
 }
 
 // Close may be called more than once.

@@ -78,6 +78,8 @@ type Row struct {
 	Artifacts     []string `json:"artifacts,omitempty"`
 	Outcome       *Outcome `json:"outcome"`
 	ArtifactCheck *Check   `json:"artifact_check"`
+	// VerifyOutput is the last lines of a check that failed.
+	VerifyOutput []string `json:"verify_output,omitempty"`
 
 	Model          string       `json:"model,omitempty"`
 	PermissionMode string       `json:"permission_mode,omitempty"`
@@ -96,6 +98,16 @@ type Row struct {
 
 	Undelivered []Message `json:"undelivered,omitempty"`
 	Requested   Requested `json:"requested,omitzero"`
+
+	// Answer is for the caller who is waiting, and is never stored.
+	Answer Answer `json:"-"`
+}
+
+// Answer is what the model replied. Unlike a record, it loses only credentials to masking.
+type Answer struct {
+	// Text is the structured output if there is one, and otherwise the reply.
+	Text       string
+	Structured bool
 }
 
 // Outcome is what the worker reported. It never decides the status alone.

@@ -17,7 +17,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/config"
 	"github.com/chokepoint-cli/chokepoint/internal/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
-	"github.com/chokepoint-cli/chokepoint/internal/text"
+	"github.com/chokepoint-cli/chokepoint/internal/secret"
 )
 
 const (
@@ -96,8 +96,8 @@ func (c *Client) with(ctx context.Context, wait time.Duration, exchange func(con
 	} else if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	var secrets text.Secrets
-	secrets.Add(c.Password)
+	var secrets secret.Set
+	secrets.AddCredential(c.Password)
 	cause := secrets.Mask(err.Error())
 	passing := []string{"LOADING", "BUSY", "READONLY", "MASTERDOWN", "TRYAGAIN", "OOM", "max number of clients"}
 	if _, answered := errors.AsType[redis.Error](err); answered && !slices.ContainsFunc(passing, func(s string) bool { return strings.Contains(cause, s) }) {

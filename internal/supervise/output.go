@@ -7,42 +7,14 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"time"
 
+	"github.com/chokepoint-cli/chokepoint/internal/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/secret"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
-const (
-	tailSize  = 2 * text.KiB
-	maxOutput = 64 * text.MiB
-)
-
-// Tail keeps the end of what is written to it.
-type Tail struct {
-	mu   sync.Mutex
-	data []byte
-}
-
-func (t *Tail) Write(p []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.data = append(t.data, p[max(0, len(p)-tailSize):]...)
-	t.data = append(t.data[:0], t.data[max(0, len(t.data)-tailSize):]...)
-	return len(p), nil
-}
-
-func (t *Tail) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return strings.ToValidUTF8(strings.TrimSpace(string(t.data)), "\uFFFD")
-}
-
-// LastLine is the final line, fit for a message.
-func (t *Tail) LastLine() string {
-	s := t.String()
-	return text.Line(s[strings.LastIndexByte(s, '\n')+1:], 300)
-}
+const maxOutput = 64 * text.MiB
 
 type capped []byte
 
@@ -55,17 +27,25 @@ func (c *capped) Write(p []byte) (int, error) {
 }
 
 // Output runs a helper and returns its stdout. A non-zero exit is an error
-// that quotes what it said.
+// that quotes what it said, less the credentials in its environment.
 func Output(ctx context.Context, spec Spec, limit time.Duration) ([]byte, error) {
+	var secrets secret.Set
+	secrets.AddEnv(envvar.Parse(spec.Env))
+
 	var stdout capped
-	var stderr Tail
-	spec.Stdout, spec.Stderr = &stdout, &stderr
+	stderr := NewTail(secrets)
+	spec.Stdout = &stdout
+	spec.Stderr = stderr
 	exit, err := Run(ctx, spec, limit)
-	if err == nil && exit.Code != 0 {
-		said := cmp.Or(stderr.LastLine(), text.Line(string(stdout), 300))
-		err = fmt.Errorf("%s", strings.TrimSuffix(fmt.Sprintf("exited %d: %s", exit.Code, said), ": "))
+	if err != nil || exit.Code == 0 {
+		return stdout, err
 	}
-	return stdout, err
+
+	said := cmp.Or(stderr.LastLine(), text.Line(secrets.Mask(string(stdout)), maxTailLine))
+	if said == "" {
+		return stdout, fmt.Errorf("exited %d", exit.Code)
+	}
+	return stdout, fmt.Errorf("exited %d: %s", exit.Code, said)
 }
 
 // LookPath finds a program as a shell would on the given PATH, but never in a

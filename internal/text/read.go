@@ -1,5 +1,4 @@
-// Package text reads what people save, and keeps foreign text harmless and
-// secrets hidden on the way out.
+// Package text reads what people save, and keeps foreign text harmless on the way out.
 package text
 
 import (

@@ -40,7 +40,12 @@ func HarmlessJSON(s string) string {
 
 // Line makes s one harmless line of at most limit characters.
 func Line(s string, limit int) string {
-	s = Harmless(strings.Join(strings.Fields(s[:min(len(s), 8*limit)]), " "))
+	words := strings.Fields(s[:min(len(s), 8*limit)])
+	return Cut(Harmless(strings.Join(words, " ")), limit)
+}
+
+// Cut shortens s to at most limit characters.
+func Cut(s string, limit int) string {
 	if utf8.RuneCountInString(s) <= limit {
 		return s
 	}

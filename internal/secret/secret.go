@@ -1,0 +1,102 @@
+// Package secret recognizes credentials, and keeps them out of all that leaves.
+//
+// Text is masked before it is cut, wrapped or encoded: a part of a secret can
+// no longer be recognized.
+package secret
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// minLength is the shortest value that is masked. Masking "1" or "true" would
+// wreck a transcript and hide nothing.
+const minLength = 6
+
+// Set holds the values that no record may show. The zero Set is empty.
+type Set struct {
+	// values are longest first, or one that contains another would be left in part.
+	values []value
+}
+
+type value struct {
+	text       string
+	credential bool
+}
+
+// AddCredential adds values that are known to be credentials.
+func (s *Set) AddCredential(texts ...string) {
+	for _, text := range texts {
+		s.add(text, true)
+	}
+}
+
+// AddEnv adds the credentials of an environment that was inherited.
+func (s *Set) AddEnv(env map[string]string) {
+	for name, text := range env {
+		text = strings.TrimSpace(text)
+		if isCredential(name, text) {
+			s.AddCredential(text)
+		}
+		s.AddCredential(InURLs(text)...)
+	}
+}
+
+// AddGiven adds variables or headers that a caller gave to one run. Records
+// show none of these but the plainest, whatever their names.
+func (s *Set) AddGiven(given map[string]string) {
+	s.AddEnv(given)
+	for name, text := range given {
+		switch {
+		case namesCredential(name) && !isExistingPath(text), looksRandom(text):
+			s.AddCredential(text)
+		case !isPlain(text):
+			s.add(text, false)
+		}
+
+		scheme, token, _ := strings.Cut(text, " ")
+		if slices.Contains([]string{"bearer", "basic", "token"}, strings.ToLower(scheme)) {
+			s.AddCredential(token)
+		}
+	}
+}
+
+// Credentials is the part of the set that even the caller's own answer loses.
+func (s Set) Credentials() Set {
+	return Set{slices.DeleteFunc(slices.Clone(s.values), func(v value) bool { return !v.credential })}
+}
+
+// add takes a value in each form in which a program is likely to print it.
+func (s *Set) add(text string, credential bool) {
+	if len(text) < minLength {
+		return
+	}
+
+	forms := []string{text, escapeJSON(text), url.QueryEscape(text)}
+	if strings.Contains(text, "\n") { // such as a private key, of which a part may be printed
+		for line := range strings.Lines(text) {
+			forms = append(forms, strings.TrimSpace(line))
+		}
+	}
+
+	values := slices.Clone(s.values) // a copy of the set may be in use
+	for _, form := range forms {
+		if len(form) >= minLength {
+			values = append(values, value{form, credential})
+		}
+	}
+	slices.SortStableFunc(values, func(a, b value) int { return len(b.text) - len(a.text) })
+	s.values = slices.Compact(values)
+}
+
+// escapeJSON is text as it stands between the quotes of a JSON string.
+func escapeJSON(text string) string {
+	var quoted bytes.Buffer
+	enc := json.NewEncoder(&quoted)
+	enc.SetEscapeHTML(false)
+	_ = enc.Encode(text) // a string always encodes
+	return string(quoted.Bytes()[1 : quoted.Len()-len("\"\n")])
+}
