@@ -82,7 +82,7 @@ func (r *run) claim(ctx context.Context) (c slot.Claim, detail string, err error
 	if req.Name != "" {
 		c.Take(slot.NamePrefix+slot.Key(req.Name), 1)
 	}
-	role := slot.RolePrefix + slot.Key(req.Role)
+	role := slot.RolePrefix + slot.Key(r.policy.Role)
 	if r.isWorker() {
 		fleet, err := r.host.Fleet(ctx, req.Profile, true)
 		if err != nil && !fleet.Overridden() {

@@ -61,13 +61,14 @@ func (r *run) newBackground(ctx context.Context) (session, error) {
 	}
 	// An artifact is promised at its path, which a worktree of the session's own would move.
 	r.settings.ForWorker(len(r.req.Artifacts) > 0 || r.req.Verify != "", statusLine)
-	b.options.Settings = r.host.Registry.RunPath(r.id, registry.SettingsFile)
-	err = state.Replace(b.options.Settings, r.settings.JSON(), state.Synced)
-	if err == nil && r.servers != nil {
-		b.options.MCPConfig = r.host.Registry.RunPath(r.id, registry.MCPFile)
-		err = state.Replace(b.options.MCPConfig, r.servers.JSON(), state.Synced)
+
+	for _, d := range r.documents(&b.options) {
+		*d.path = r.host.Registry.RunPath(r.id, d.name)
+		if err := state.Replace(*d.path, d.content, state.Synced); err != nil {
+			return nil, err
+		}
 	}
-	return b, err
+	return b, nil
 }
 
 func (b *background) start(ctx context.Context) *Error {
@@ -199,7 +200,7 @@ func (b *background) step(ctx context.Context) (bool, *Error) {
 	}
 	// After an error it ends unproven: nobody is there to prompt it again.
 	if r.summary.Problem == nil {
-		lacking := r.checkFreshness()
+		lacking := r.checkFreshness(ctx)
 		if lacking == nil {
 			lacking = r.verify(ctx)
 		} else {

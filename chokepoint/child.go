@@ -7,6 +7,7 @@ import (
 
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/state"
 	"github.com/chokepoint-cli/chokepoint/internal/supervise"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
@@ -19,26 +20,47 @@ type child struct {
 }
 
 // newChild hands the CLI its slot, so that it stays held while either of us
-// lives, and its settings and servers in private files.
+// lives, and its documents in private files.
 func (r *run) newChild(options claude.Options) (child, error) {
 	env := maps.Clone(r.route.ChildEnv)
 	maps.Copy(env, r.req.Env)
 	maps.Copy(env, r.ownVariables())
 	spec := supervise.Spec{Path: r.program, Env: env.List(), Dir: r.req.Cwd, Files: []*os.File{r.ticket.File()}}
-	share := func(data []byte) (string, error) {
-		private, err := state.NewPrivate(data)
+
+	for _, d := range r.documents(&options) {
+		private, err := state.NewPrivate(d.content)
 		if err != nil {
-			return "", err
+			return child{}, err
 		}
 		r.onRelease(private.Close)
-		return spec.Share(private), nil
+		*d.path = spec.Share(private)
 	}
-	var err error
-	if options.Settings, err = share(r.settings.JSON()); err == nil && r.servers != nil {
-		options.MCPConfig, err = share(r.servers.JSON())
-	}
+
 	spec.Args = options.Args()
-	return child{spec: spec}, err
+	return child{spec: spec}, nil
+}
+
+// document is something that the CLI reads from a file of our making.
+type document struct {
+	// name is the file's in the run's folder, where a background session needs it.
+	name    string
+	content []byte
+	// path is the option that must name the file.
+	path *string
+}
+
+func (r *run) documents(options *claude.Options) []document {
+	documents := []document{{registry.SettingsFile, r.settings.JSON(), &options.Settings}}
+	if r.servers != nil {
+		documents = append(documents, document{registry.MCPFile, r.servers.JSON(), &options.MCPConfig})
+	}
+	if r.systemPrompt != nil {
+		documents = append(documents, document{registry.SystemPromptFile, r.systemPrompt, &options.SystemPromptFile})
+	}
+	if r.appendedPrompt != nil {
+		documents = append(documents, document{registry.AppendedPromptFile, r.appendedPrompt, &options.AppendSystemPromptFile})
+	}
+	return documents
 }
 
 func (c *child) launch(r *run) *Error {

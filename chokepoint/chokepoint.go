@@ -38,6 +38,9 @@ type Dispatcher struct {
 	// Self is the path of the chokepoint binary. With it, a background worker
 	// feeds the bank through its status line.
 	Self string
+	// Outputs are files that the caller writes while a run goes on, such as its
+	// log. They are never evidence.
+	Outputs []string
 
 	// The callbacks may be nil.
 	Warn       func(message string)
@@ -94,7 +97,7 @@ func (d *Dispatcher) Dispatch(ctx context.Context, req Request) (Record, error) 
 	}
 	end := r.supervise(ctx)
 	status, problem := r.judge(ctx, end)
-	return r.record(end, status, problem)
+	return r.record(ctx, end, status, problem)
 }
 
 // Plan asks each gate until one refuses. It starts no job, takes no slot and

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chokepoint-cli/chokepoint/egress"
+	"github.com/chokepoint-cli/chokepoint/internal/blocking"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
@@ -44,7 +46,7 @@ func (r *run) resolveLane(context.Context) (_ string, err error) {
 	return fmt.Sprintf("%s (provider %s)", r.route.Name, r.route.Provider), nil
 }
 
-func (r *run) checkEgress(context.Context) (_ string, err error) {
+func (r *run) checkEgress(ctx context.Context) (_ string, err error) {
 	if !r.route.Gated() {
 		return "Anthropic is not gated", nil
 	}
@@ -71,7 +73,11 @@ func (r *run) checkEgress(context.Context) (_ string, err error) {
 	}
 	r.route.Widen(&x, r.settings, req.Cwd, req.Isolated)
 	asked := time.Now()
-	r.findings, err = r.gate.Check(x)
+	gate := r.gate
+	r.findings, err = blocking.Call(ctx, func() ([]egress.Finding, error) { return gate.Check(x) })
+	if ctx.Err() != nil { // the search goes on, and the gate is its own
+		delete(r.gates, r.route.Name)
+	}
 	if r.searched = time.Since(asked); err != nil {
 		return "", err
 	}

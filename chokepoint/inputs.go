@@ -6,24 +6,16 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
-	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/config"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
-	"github.com/chokepoint-cli/chokepoint/internal/host"
 	"github.com/chokepoint-cli/chokepoint/internal/skill"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
-
-// maxPrompt is what the CLI takes on stdin.
-const maxPrompt = 10 * text.MiB
 
 // loadInputs makes every path absolute, since the CLI starts in another
 // folder, and reads what the request names.
@@ -50,24 +42,17 @@ func (r *run) loadInputs(ctx context.Context, f *faults) {
 			f.add(fault.Usage, "artifact", "--artifact is empty; give a path")
 		}
 	}
-	r.readable(f, "system-prompt-file", &req.SystemPromptFile)
-	r.readable(f, "append-system-prompt-file", &req.AppendSystemPromptFile)
-	r.loadSchema(f)
-	r.loadServers(f)
-	if !claude.IsInline(req.Settings) {
-		req.Settings = r.absolute(req.Settings)
-	}
-	settings, err := claude.CallerSettings(req.Settings)
-	r.settings = cmp.Or(settings, claude.NewSettings())
-	r.secrets.AddGiven(r.settings.Env)
-	f.take(err)
-	for _, path := range req.Skills {
-		if s, err := skill.Load(r.absolute(path)); err != nil {
-			f.add(fault.Usage, "skill", "--skill %v", err)
-		} else {
-			r.skills = append(r.skills, s)
-		}
-	}
+
+	// Any of these may be a pipe that nobody closes.
+	ctx, cancel := text.Within(ctx, cmp.Or(req.Timeout, r.policy.Timeout))
+	defer cancel()
+	r.systemPrompt = r.loadSystemPrompt(ctx, f, "system-prompt-file", &req.SystemPromptFile)
+	r.appendedPrompt = r.loadSystemPrompt(ctx, f, "append-system-prompt-file", &req.AppendSystemPromptFile)
+	r.loadSchema(ctx, f)
+	r.loadServers(ctx, f)
+	r.loadSettings(ctx, f)
+	r.loadSkills(ctx, f)
+
 	// Do not wait for stdin on behalf of a call that is refused anyway.
 	if len(*f) == 0 || req.PromptFrom == nil {
 		r.loadPrompt(ctx, f)
@@ -96,28 +81,71 @@ func (r *run) folder(f *faults, flag string, path *string) {
 	}
 }
 
-// readable does not open the file, which may be a pipe for the CLI to read.
-func (r *run) readable(f *faults, flag string, path *string) {
-	if *path = r.absolute(*path); *path == "" {
-		return
-	}
-	info, err := os.Stat(*path)
-	if err == nil && (info.IsDir() || info.Size() > maxPrompt) {
-		err = fmt.Errorf("not a file of at most %s", text.Size(maxPrompt))
-	} else if err == nil {
-		err = unix.Access(*path, unix.R_OK)
-	}
-	if err != nil {
-		f.add(fault.Usage, flag, "--%s %s: %v", flag, *path, text.Cause(err))
+// warnUnlessUTF8 is for text that goes on with its odd bytes replaced.
+func (r *run) warnUnlessUTF8(source string, data []byte) {
+	if err := text.CheckUTF8(data); err != nil {
+		r.note("%s %v, or some of its characters will be garbled", source, err)
 	}
 }
 
-func (r *run) loadSchema(f *faults) {
+func (r *run) loadSettings(ctx context.Context, f *faults) {
+	req := &r.req
+	r.settings = claude.NewSettings()
+	if req.Settings == "" {
+		return
+	}
+	if !claude.IsInline(req.Settings) {
+		req.Settings = r.absolute(req.Settings)
+	}
+
+	data, err := claude.Document(ctx, req.Settings)
+	if err != nil {
+		f.add(fault.Settings, "settings", "--settings %v", err)
+		return
+	}
+	settings, err := claude.CallerSettings(data)
+	if err != nil {
+		f.take(err)
+		return
+	}
+
+	r.settings = settings
+	r.secrets.AddGiven(settings.Env)
+	r.warnUnlessUTF8("--settings", data)
+	for _, key := range config.RepeatedKeys(data) {
+		if claude.Protective(key) {
+			f.add(fault.Settings, "settings", "--settings gives %s twice, and only the last would count; merge them", key)
+			continue
+		}
+		r.note("--settings gives %s twice, and only the last counts", key)
+	}
+}
+
+func (r *run) loadSkills(ctx context.Context, f *faults) {
+	for _, given := range r.req.Skills {
+		path := skill.File(r.absolute(given))
+		data, err := text.ReadFile(ctx, path, text.MiB)
+		if err != nil {
+			f.add(fault.Usage, "skill", "--skill %v", err)
+			continue
+		}
+		r.warnUnlessUTF8("--skill "+path, data)
+
+		s, err := skill.Parse(path, data)
+		if err != nil {
+			f.add(fault.Usage, "skill", "--skill %v", err)
+			continue
+		}
+		r.skills = append(r.skills, s)
+	}
+}
+
+func (r *run) loadSchema(ctx context.Context, f *faults) {
 	const flag = "json-schema-file"
 	if r.req.SchemaFile = r.absolute(r.req.SchemaFile); r.req.SchemaFile == "" {
 		return
 	}
-	data, err := text.ReadFile(r.req.SchemaFile, 10*maxArgument)
+	data, err := text.ReadFile(ctx, r.req.SchemaFile, 10*maxArgument)
 	var compact bytes.Buffer
 	switch {
 	case err != nil:
@@ -127,80 +155,39 @@ func (r *run) loadSchema(f *faults) {
 	case compact.Len() > maxArgument:
 		f.add(fault.Usage, flag, "--%s %s is over the limit of %s", flag, r.req.SchemaFile, text.Size(maxArgument))
 	}
+	r.warnUnlessUTF8("--"+flag+" "+r.req.SchemaFile, data)
 	r.schema = compact.String()
 }
 
-func (r *run) loadServers(f *faults) {
-	req := &r.req
+func (r *run) loadServers(ctx context.Context, f *faults) {
 	var err error
-	r.servers = claude.EncodeServers(req.MCPServers)
-	if r.servers == nil && req.MCPConfig != "" {
-		var data []byte
-		if data, err = claude.Document(r.host.Env.Expand(req.MCPConfig)); err == nil {
-			r.servers, err = claude.ParseMCPConfig(data)
-		}
-	}
+	r.servers, err = r.readServers(ctx)
 	r.servers.AddSecrets(&r.secrets)
 
 	if err = cmp.Or(err, r.servers.Validate()); err != nil {
 		f.add(fault.Usage, "mcp-config", "--mcp-config %v", err)
-	} else if len(r.servers) > 0 && req.Isolated {
+	} else if len(r.servers) > 0 && r.req.Isolated {
 		f.add(fault.Usage, "mcp-config", "--isolated turns MCP servers off; drop it or the servers")
 	}
 }
 
-func (r *run) loadPrompt(ctx context.Context, f *faults) {
-	req := &r.req
-	var err error
-	source := "the prompt"
-	switch {
-	case req.PromptFile != "":
-		req.PromptFile = r.absolute(req.PromptFile)
-		source = "--prompt-file " + req.PromptFile
-		req.Prompt, err = r.await(ctx, func() ([]byte, error) {
-			file, err := os.Open(req.PromptFile)
-			if err != nil {
-				return nil, err
-			}
-			defer file.Close()
-			return text.Read(file, maxPrompt)
-		})
-	case req.Prompt == "" && req.PromptFrom != nil:
-		source, req.PromptSources = "the prompt on stdin", append(host.Redirected(req.PromptFrom), req.PromptSources...)
-		req.Prompt, err = r.await(ctx, func() ([]byte, error) { return text.Read(req.PromptFrom, maxPrompt) })
+func (r *run) readServers(ctx context.Context) (claude.MCPServers, error) {
+	if r.req.MCPServers != nil || r.req.MCPConfig == "" {
+		return claude.EncodeServers(r.req.MCPServers), nil
 	}
-	limit := maxPrompt
-	if req.Shape == Headed { // it goes on the command line
-		limit = maxArgument
-	}
-	switch r.prompt = req.Prompt + skill.Catalog(r.skills); {
-	case err != nil:
-		f.add(fault.Usage, "prompt-file", "%s: %v", source, text.Cause(err))
-	case strings.TrimSpace(req.Prompt) == "" && (req.Shape != Headed || req.PromptFile != ""):
-		f.add(fault.Usage, "prompt-file", "%s is empty; pipe a prompt in, or name a file with --prompt-file", source)
-	case len(r.prompt) > limit:
-		f.add(fault.Usage, "prompt-file", "%s is over the limit of %s; put the bulk in a file for the job to read", source, text.Size(limit))
-	case strings.ContainsRune(r.prompt, 0):
-		f.add(fault.Usage, "prompt-file", "%s holds NUL bytes, so it is not text; save it as UTF-8", source)
-	}
-}
 
-// await bounds a read that may be of a pipe which nobody closes.
-func (r *run) await(ctx context.Context, read func() ([]byte, error)) (string, error) {
-	var data []byte
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		data, err = read()
-		done <- err
-	}()
-	limit := cmp.Or(r.req.Timeout, r.policy.Timeout)
-	select {
-	case err := <-done:
-		return string(data), err
-	case <-ctx.Done():
-		return "", context.Cause(ctx)
-	case <-time.After(limit):
-		return "", fmt.Errorf("it did not end within %s; close the pipe after writing", text.Span(limit))
+	data, err := claude.Document(ctx, r.host.Env.Expand(r.req.MCPConfig))
+	if err != nil {
+		return nil, err
 	}
+	servers, err := claude.ParseMCPConfig(data)
+	if err != nil {
+		return nil, err
+	}
+
+	r.warnUnlessUTF8("--mcp-config", data)
+	for _, key := range config.RepeatedKeys(data) {
+		r.note("--mcp-config gives %s twice, and only the last counts", key)
+	}
+	return servers, nil
 }

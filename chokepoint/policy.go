@@ -60,6 +60,10 @@ func (r *run) applyPolicy(ctx context.Context) (string, error) {
 		return "", err
 	}
 	r.policy = r.host.Policy(r.req.Role)
+	if r.policy.Role != r.req.Role {
+		r.note("--role %q has the limits of [roles.%s]", r.req.Role, r.policy.Role)
+	}
+
 	var f faults
 	r.checkMode(&f)
 	r.checkRequired(&f)
@@ -67,12 +71,13 @@ func (r *run) applyPolicy(ctx context.Context) (string, error) {
 	r.checkShape(&f)
 	r.checkEvidence(&f)
 	r.checkEnv(&f)
+	failOn := r.req.FailOn
 	r.applyLimits()
 	r.loadInputs(ctx, &f)
 	if len(f) > 0 {
 		return "", f
 	}
-	r.keepRequested()
+	r.keepRequested(failOn)
 	return fmt.Sprintf("mode %s is among %s", r.req.PermissionMode, strings.Join(r.policy.Modes, ", ")), nil
 }
 
@@ -84,7 +89,7 @@ func (r *run) checkMode(f *faults) {
 		f.add(fault.Usage, flag, "--permission-mode is required; %s", allowed)
 	case claude.IsBypass(mode):
 		f.add(fault.Policy, flag, "bypassPermissions is never allowed; use acceptEdits, with --allowed-tools for what else the job needs")
-	case !r.policy.Allows(mode) && r.host.Roles[r.req.Role].PermissionModes != nil:
+	case !r.policy.Allows(mode) && r.host.Roles[r.policy.Role].PermissionModes != nil:
 		f.add(fault.Policy, flag, "permission mode %q is not allowed for role %s; %s", mode, r.req.Role, allowed)
 	case !r.policy.Allows(mode):
 		f.add(fault.Policy, flag, "permission mode %q is not allowed; %s", mode, allowed)
@@ -171,6 +176,9 @@ func (r *run) checkShape(f *faults) {
 func (r *run) declaresEvidence() bool { return len(r.req.Artifacts) > 0 || r.req.ExpectReply }
 
 func (r *run) checkEvidence(f *faults) {
+	// A shell takes a CR for part of the last word, and "! grep" of a file that is not there passes.
+	r.req.Verify = strings.TrimSuffix(strings.ReplaceAll(r.req.Verify, "\r\n", "\n"), "\r")
+
 	if !r.declaresEvidence() && (!r.isWorker() || r.req.Verify != "") {
 		f.add(fault.Usage, "artifact", "say what proves the work: --artifact PATH for a file or folder that the run writes, or --expect-reply")
 	}

@@ -1,11 +1,11 @@
 package chokepoint
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -19,7 +19,7 @@ import (
 const maxStderrTail = 2 * text.KiB
 
 // record writes the final row. A run whose record is lost is not a success.
-func (r *run) record(end ending, status registry.Status, problem *Error) (Record, error) {
+func (r *run) record(ctx context.Context, end ending, status registry.Status, problem *Error) (Record, error) {
 	row, reg := &r.row, r.host.Registry
 	r.account()
 	row.Outcome = r.outcome(end)
@@ -29,9 +29,14 @@ func (r *run) record(end ending, status registry.Status, problem *Error) (Record
 			r.note("%d callbacks were not delivered; see chokepoint show %s", len(row.Undelivered), r.id)
 		}
 	}
-	err := r.keep()
+	r.warnOfUnreadStdin()
+
+	err := errors.Join(r.keepReply(), r.keepArtifacts(ctx))
 	if err != nil && status == registry.Completed {
-		status, problem = registry.Incomplete, r.refusal(err)
+		problem = r.refusal(err)
+		status = stopStatus(problem)
+	} else if err != nil {
+		r.note("not all of the run was kept: %v", err)
 	}
 	if problem != nil {
 		problem = r.refusal(problem)
@@ -104,27 +109,13 @@ func (r *run) reply() string {
 	return r.summary.Reply
 }
 
-// keep stores the reply and, if asked, copies of the artifacts.
-func (r *run) keep() error {
-	reg := r.host.Registry
-	if reply := r.reply(); reply != "" {
-		log := reg.Log(r.id, registry.ReplyFile, secret.Set{})
-		_, _ = io.WriteString(log, r.secrets.Mask(reply)) // Close reports the error
-		if err := log.Close(); err != nil {
-			return err
-		}
+func (r *run) keepReply() error {
+	reply := r.reply()
+	if reply == "" {
+		return nil
 	}
-	for i, snapshot := range r.snapshots {
-		if !r.req.KeepArtifact || snapshot.Check() != nil {
-			continue
-		}
-		dest := reg.RunPath(r.id, registry.ArtifactsDir, filepath.Base(snapshot.Path))
-		if _, err := os.Lstat(dest); err == nil {
-			dest += fmt.Sprintf(".%d", i+1)
-		}
-		if err := snapshot.Keep(dest); err != nil {
-			return err
-		}
-	}
-	return nil
+
+	log := r.host.Registry.Log(r.id, registry.ReplyFile, secret.Set{})
+	_, _ = io.WriteString(log, r.secrets.Mask(reply)) // Close reports the error
+	return log.Close()
 }

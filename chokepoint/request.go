@@ -37,8 +37,11 @@ type MCPServer = claude.MCPServer
 type Request struct {
 	Shape              Shape
 	Name, Role, Ticket string
+	// Task labels the run as a batch's task, by which it can be found later.
+	Task string
 	// Resume is the name or id of an ended run to continue. That run's lane,
-	// folder, mode, model and tool limits replace those given here.
+	// folder, mode, model and tool limits replace those given here, and its
+	// Verify applies unless another is given.
 	Resume string
 
 	// The prompt is the first of these that is set.

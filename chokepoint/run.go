@@ -17,7 +17,6 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/evidence"
-	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
 	"github.com/chokepoint-cli/chokepoint/internal/inbox"
 	"github.com/chokepoint-cli/chokepoint/internal/proc"
@@ -43,13 +42,15 @@ type run struct {
 	cleanups []func()
 
 	// policy
-	policy   host.Policy
-	prompt   string
-	schema   string
-	skills   []skill.Skill
-	servers  claude.MCPServers
-	settings *claude.Settings
-	resumed  *registry.Row
+	policy host.Policy
+	prompt string
+	schema string
+	// The system prompts are nil where the CLI can read their files itself.
+	systemPrompt, appendedPrompt []byte
+	skills                       []skill.Skill
+	servers                      claude.MCPServers
+	settings                     *claude.Settings
+	resumed                      *registry.Row
 	// lane and egress
 	route    *host.Route
 	program  string
@@ -129,13 +130,8 @@ func (r *run) prepare(ctx context.Context) error {
 	if err := r.route.Seed(ctx); err != nil {
 		return err
 	}
-	for _, path := range r.req.Artifacts {
-		// What we and the CLI write for ourselves is not the job's work.
-		snapshot, err := evidence.Take(path, r.host.Dirs.Root, r.host.Dirs.Registry, r.route.Profile(), claude.GlobalFile(r.route.ChildEnv), "/dev/stdout", "/dev/stderr")
-		if err != nil {
-			return fault.New(fault.Usage, "--artifact %s %v", path, err).On("artifact")
-		}
-		r.snapshots = append(r.snapshots, snapshot)
+	if err := r.takeSnapshots(ctx); err != nil {
+		return err
 	}
 	r.describe()
 	r.onRelease(func() {
@@ -177,6 +173,7 @@ func (r *run) describe() {
 	req, row := &r.req, &r.row
 	row.Version, row.ID, row.Status, row.DispatchedAt = registry.Version, r.id, registry.Dispatched, state.Now()
 	row.Name, row.Role, row.Ticket, row.Mode, row.Lane = req.Name, req.Role, req.Ticket, req.Shape, r.route.Name
+	row.Task = req.Task
 	row.PID, row.PIDStart, row.WaitMS = os.Getpid(), proc.Started(os.Getpid()), r.waited.Milliseconds()
 	row.Worktree, row.Artifacts, row.Model, row.PermissionMode = req.Worktree, req.Artifacts, req.Model, req.PermissionMode
 	if len(req.Artifacts) > 0 {

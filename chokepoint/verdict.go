@@ -3,15 +3,9 @@ package chokepoint
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/chokepoint-cli/chokepoint/internal/evidence"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
@@ -22,7 +16,7 @@ import (
 // judge decides the status. The problem of a completed run is one that the
 // caller chose to accept.
 func (r *run) judge(ctx context.Context, end ending) (registry.Status, *Error) {
-	missing := r.checkFreshness()
+	missing := r.checkFreshness(ctx)
 	r.row.ArtifactCheck = &registry.Check{Path: r.row.Artifact, Verdict: registry.Pass, CheckedAt: state.Now()}
 	cutShort, denied := r.cutShort(end), r.denied()
 	if missing != nil || r.req.ExpectReply && (cutShort != nil || denied != nil || end.stopped != nil) {
@@ -35,6 +29,8 @@ func (r *run) judge(ctx context.Context, end ending) (registry.Status, *Error) {
 		return stopStatus(end.stopped), end.stopped
 	case end.stopped == nil && cutShort != nil && cutShort.Reason == fault.Signal:
 		return registry.Interrupted, cutShort
+	case missing != nil && stopStatus(missing) != registry.Incomplete: // the check itself was stopped
+		return stopStatus(missing), missing
 	case r.row.Verdict() == registry.Fail:
 		return registry.ArtifactMissing, cmp.Or(end.stopped, cutShort, denied, missing)
 	case cutShort != nil && len(r.req.FailOn) > 0: // whoever fails on a denial fails on an error too
@@ -42,12 +38,34 @@ func (r *run) judge(ctx context.Context, end ending) (registry.Status, *Error) {
 	case denied != nil && slices.Contains(r.req.FailOn, host.FailOnDenial):
 		return registry.Incomplete, denied
 	}
-	if failed := r.verify(ctx); ctx.Err() != nil {
-		return stopStatus(stopCause(ctx)), stopCause(ctx)
-	} else if failed != nil {
-		return registry.VerifyFailed, failed
+
+	if status, failed := r.judgeCheck(ctx); failed != nil {
+		return status, failed
 	}
 	return registry.Completed, cmp.Or(cutShort, denied)
+}
+
+// judgeCheck runs --verify, and sees that the artifacts have survived it.
+func (r *run) judgeCheck(ctx context.Context) (registry.Status, *Error) {
+	failed := r.verify(ctx)
+	switch {
+	case ctx.Err() != nil:
+		return stopStatus(stopCause(ctx)), stopCause(ctx)
+	case failed != nil:
+		return registry.VerifyFailed, failed
+	case r.req.Verify == "":
+		return registry.Completed, nil
+	}
+
+	missing := r.checkArtifacts(ctx)
+	if missing == nil {
+		return registry.Completed, nil
+	}
+	r.row.ArtifactCheck.Verdict = registry.Fail
+	if missing.Reason != fault.NoEvidence {
+		return stopStatus(missing), missing
+	}
+	return registry.ArtifactMissing, fault.New(fault.NoEvidence, "--verify passed, but removed or undid an artifact; a check must leave the work in place")
 }
 
 func stopStatus(cause *Error) registry.Status {
@@ -109,12 +127,11 @@ func (r *run) denied() *Error {
 }
 
 // checkFreshness returns the first declared evidence that is missing.
-func (r *run) checkFreshness() *Error {
-	for _, snapshot := range r.snapshots {
-		if err := snapshot.Check(); err != nil {
-			return fault.New(fault.NoEvidence, "the artifact %s %v; %s", snapshot.Path, err, r.whereElse(snapshot.Path, err))
-		}
+func (r *run) checkFreshness(ctx context.Context) *Error {
+	if missing := r.checkArtifacts(ctx); missing != nil {
+		return missing
 	}
+
 	switch s := &r.summary; {
 	case !r.req.ExpectReply:
 	case s.Turns == 0:
@@ -125,16 +142,4 @@ func (r *run) checkFreshness() *Error {
 		return fault.New(fault.NoEvidence, "the model's reply was empty; see chokepoint logs %s", r.id)
 	}
 	return nil
-}
-
-// whereElse catches a relative artifact that the job wrote under its own folder.
-func (r *run) whereElse(path string, err error) string {
-	if here, _ := os.Getwd(); !errors.Is(err, evidence.ErrEmpty) {
-		relative, _ := filepath.Rel(here, path)
-		there := filepath.Join(r.req.Cwd, relative)
-		if info, err := os.Stat(there); err == nil && there != path && info.ModTime().After(r.started.Add(-time.Second)) {
-			return fmt.Sprintf("it appeared under --cwd instead, so pass --artifact %s", there)
-		}
-	}
-	return "name it in the prompt, and see chokepoint logs " + r.id
 }

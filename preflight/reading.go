@@ -52,7 +52,7 @@ const (
 
 func parseReading(data []byte) (reading, bool) {
 	doc := gjson.ParseBytes(data)
-	if !gjson.ValidBytes(data) || !doc.IsObject() {
+	if !json.Valid(data) || !doc.IsObject() {
 		return reading{}, false
 	}
 	return reading{

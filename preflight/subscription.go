@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -17,8 +16,8 @@ const (
 	sourceProbe = "probe"
 	// clockSlack is how far in the future a reading from another host may be.
 	clockSlack = 5 * time.Second
-	// probeWait bounds the wait for another caller's probe.
-	probeWait = 90 * time.Second
+	// probeWait is how long another caller's probe is waited for, before we make our own.
+	probeWait = 10 * time.Second
 	// probeRest is how long a failed probe answers for the callers behind it.
 	probeRest = time.Minute
 )
@@ -47,9 +46,7 @@ func (s *Subscription) Check(ctx context.Context) Report {
 		return report
 	}
 	asked := time.Now()
-	ctx, cancel := context.WithTimeoutCause(ctx, probeWait, errors.New("another caller's usage probe is taking too long; try again later"))
-	defer cancel()
-	release, err := s.Store.Lock(ctx, "probe/"+s.Account)
+	release, err := s.awaitTurn(ctx)
 	if err != nil {
 		return unknown(err, fault.Bank)
 	}
@@ -65,6 +62,19 @@ func (s *Subscription) Check(ctx context.Context) Report {
 	}
 	report, _ = s.judge(time.Since(asked))
 	return report
+}
+
+// awaitTurn lets callers share one probe. Whoever has the turn may be suspended,
+// so after probeWait it is taken without the lock: a second probe costs little.
+func (s *Subscription) awaitTurn(ctx context.Context) (release func(), err error) {
+	limited, cancel := context.WithTimeout(ctx, probeWait)
+	defer cancel()
+
+	release, err = s.Store.Lock(limited, "probe/"+s.Account)
+	if err != nil && limited.Err() != nil && ctx.Err() == nil {
+		return func() {}, nil
+	}
+	return release, err
 }
 
 type probeFailure struct {

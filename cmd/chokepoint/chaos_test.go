@@ -146,7 +146,9 @@ func (c chaos) audit(codes []int) {
 	if over := c.lines("exceeded"); len(over) > 0 {
 		c.Errorf("jobs %v ran past the cap", over)
 	}
-	rows, err := registry.Registry(c.home+"/.himmel/registry").Rows(time.Time{}, func(*registry.Row) bool { return true })
+	reg := registry.Registry(c.home + "/.himmel/registry")
+	briefs, err := reg.Briefs(time.Time{}, func(*registry.Row) bool { return true })
+	rows := slices.Collect(reg.Rows(briefs))
 	if files, _ := os.ReadDir(c.home + "/.himmel/registry/live"); err != nil || len(files) != len(rows) {
 		c.Errorf("%d files hold %d rows: %v", len(files), len(rows), err)
 	}

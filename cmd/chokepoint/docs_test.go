@@ -84,7 +84,7 @@ func TestDocsExamplesLoad(t *testing.T) {
 		case strings.HasPrefix(example, "# egress.toml"):
 			_, err = lane.LoadMatrix(path)
 		case strings.Contains(example, "[[tasks]]"):
-			if _, problems, readErr := batch.Read(strings.NewReader(example), path); readErr != nil || len(problems) > 0 {
+			if _, problems, readErr := batch.Parse([]byte(example), path); readErr != nil || len(problems) > 0 {
 				err = fmt.Errorf("%w, %v", readErr, problems)
 			}
 		default:

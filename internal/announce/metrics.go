@@ -12,6 +12,7 @@ import (
 
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/evidence"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/state"
 	"github.com/chokepoint-cli/chokepoint/preflight"
@@ -30,7 +31,7 @@ func Metrics(dir string, o Outcome, bank preflight.Report) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	path := filepath.Join(dir, "chokepoint_"+stem+".prom")
+	path := filepath.Join(dir, evidence.MetricsPrefix+stem+".prom")
 	release, err := state.LockBriefly(context.Background(), filepath.Join(dir, "."+filepath.Base(path)+".lock"))
 	if err != nil {
 		return err

@@ -57,7 +57,7 @@ func Run(ctx context.Context, env envvar.Env, paths []string) (findings []Findin
 			return nil, 0, fmt.Errorf("%s: %w", path, text.Cause(err))
 		}
 		for _, file := range files {
-			if found, isScript := inspect(file, !info.IsDir()); isScript {
+			if found, isScript := inspect(ctx, file, !info.IsDir()); isScript {
 				findings, scripts = append(findings, found...), scripts+1
 			}
 		}
@@ -112,7 +112,7 @@ func list(ctx context.Context, env envvar.Env, dir string) ([]string, error) {
 }
 
 // inspect audits one file. One that was named and is of no known kind is taken for shell.
-func inspect(path string, named bool) (findings []Finding, isScript bool) {
+func inspect(ctx context.Context, path string, named bool) (findings []Finding, isScript bool) {
 	unreadable := func(line int, what string, err error) {
 		findings = append(findings, Finding{File: path, Line: line, Problems: []string{what + ": " + text.Line(err.Error(), 200)}})
 	}
@@ -128,7 +128,7 @@ func inspect(path string, named bool) (findings []Finding, isScript bool) {
 	if extract == nil {
 		return nil, false
 	}
-	data, err := text.Read(io.MultiReader(bytes.NewReader(head[:n]), f), maxScript)
+	data, err := text.Read(ctx, io.MultiReader(bytes.NewReader(head[:n]), f), maxScript)
 	if err != nil {
 		unreadable(1, "cannot read", err)
 		return findings, true

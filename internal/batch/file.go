@@ -2,23 +2,20 @@
 package batch
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
+	"reflect"
 	"strconv"
 	"strings"
-
-	"github.com/tailscale/hujson"
 
 	"github.com/chokepoint-cli/chokepoint/internal/config"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
 const (
-	maxFile  = 64 * text.MiB
+	// MaxFile bounds a task file.
+	MaxFile  = 64 * text.MiB
 	maxTasks = 100_000
 )
 
@@ -108,51 +105,63 @@ type envelope struct {
 	Summarize any    `toml:"summarize"`
 }
 
-// Read parses a task file, named for messages by path. The error is for a file
+// Parse reads a task file, named for messages by path. The error is for a file
 // that cannot be parsed at all; the problems are all those of its keys.
-func Read(r io.Reader, path string) (*File, []config.Problem, error) {
-	data, err := text.Read(r, maxFile)
+func Parse(data []byte, path string) (*File, []config.Problem, error) {
+	value, problems, err := parseValue(data, path)
 	if err != nil {
-		return nil, nil, fmt.Errorf("%s: %w", path, text.Cause(err))
+		return nil, nil, err
 	}
-	var value any
-	if strings.EqualFold(filepath.Ext(path), ".toml") {
-		if value, err = config.ParseTOML(data); err != nil {
-			return nil, nil, fmt.Errorf("%s:%w", path, err)
-		}
-	} else if value, err = parseJSONC(data); err != nil {
-		return nil, nil, fmt.Errorf("%s is not valid JSON: %w; a TOML file's name must end in .toml", path, err)
-	}
-	var problems []config.Problem
-	if tree, ok := value.(config.Tree); !ok {
+
+	tree, isTable := value.(config.Tree)
+	switch {
+	case !isTable:
 		value = config.Tree{"tasks": value}
-	} else if tree["action"] != nil || tree["input"] != nil {
+	case tree["action"] != nil || tree["input"] != nil:
 		var e envelope
-		if problems = config.Bind(tree, "", &e); e.Action != "" && e.Action != "emanate" {
+		problems = append(problems, config.Bind(tree, "", &e)...)
+		if e.Action != "" && e.Action != "emanate" {
 			return nil, nil, fmt.Errorf("%s: action is %q; only emanate holds tasks", path, e.Action)
 		}
 		value = e.Input
 	}
+
 	f := &File{}
+	wrongCount := config.Problem{Key: "tasks", Message: fmt.Sprintf("must hold 1 to %d tasks", maxTasks)}
+	if countTasks(value) > maxTasks {
+		return f, append(problems, wrongCount), nil
+	}
 	problems = append(problems, config.Bind(value, "", f)...)
-	if len(problems) == 0 && (len(f.Tasks) == 0 || len(f.Tasks) > maxTasks) {
-		problems = append(problems, config.Problem{Key: "tasks", Message: fmt.Sprintf("must hold 1 to %d tasks", maxTasks)})
+	if len(problems) == 0 && len(f.Tasks) == 0 {
+		problems = append(problems, wrongCount)
 	}
 	return f, problems, nil
 }
 
-func parseJSONC(data []byte) (value any, err error) {
-	if !json.Valid(data) {
-		// The parser recurses, and a file of brackets alone would overflow its stack.
-		if bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) > 10*maxTasks {
-			return nil, fmt.Errorf("with comments it may hold %d lists and tables", 10*maxTasks)
-		}
-		if data, err = hujson.Standardize(append(data, '\n')); err != nil {
-			// Only the place: the rest quotes the file, which may hold a secret.
-			place, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "hujson: "), ":")
-			return nil, errors.New("see " + place)
-		}
+func parseValue(data []byte, path string) (any, []config.Problem, error) {
+	if err := text.CheckUTF8(data); err != nil {
+		return nil, nil, fmt.Errorf("%s %w", path, err)
 	}
-	err = json.Unmarshal(data, &value)
-	return value, err
+
+	if strings.EqualFold(filepath.Ext(path), ".toml") {
+		tree, err := config.ParseTOML(data)
+		if err != nil {
+			return nil, nil, fmt.Errorf("%s:%w", path, err)
+		}
+		return tree, nil, nil
+	}
+
+	value, repeated, err := config.ParseJSONC(data)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s is not valid JSON: %w; a TOML file's name must end in .toml", path, err)
+	}
+	return value, repeated, nil
+}
+
+func countTasks(value any) int {
+	tree, _ := value.(config.Tree)
+	if tasks := reflect.ValueOf(tree["tasks"]); tasks.Kind() == reflect.Slice {
+		return tasks.Len()
+	}
+	return 0
 }

@@ -46,7 +46,7 @@ var fields = map[string]string{
 }
 
 // Vet checks every task, policy and egress included, and returns all faults
-// at once. malformed are the problems that Read found.
+// at once. malformed are the problems that Parse found.
 func Vet(ctx context.Context, d *chokepoint.Dispatcher, f *File, malformed []config.Problem, defaults chokepoint.Request) (jobs []*Job, faults []*fault.Error) {
 	reported := map[string]bool{}
 	add := func(reason fault.Reason, key, message string) {
@@ -81,6 +81,7 @@ func Vet(ctx context.Context, d *chokepoint.Dispatcher, f *File, malformed []con
 			continue
 		}
 		job := &Job{Index: i, ID: text.Line(cmp.Or(t.ID, strconv.Itoa(i)), 100), Request: backends[backend](f, t, defaults)}
+		job.Request.Task = text.Line(t.ID, 100)
 		noPrompt := reported[at+".task"]
 		for _, e := range d.Check(ctx, &job.Request) {
 			if e.Reason == fault.Seam || e.Reason == fault.Config || e.Reason == fault.NoClaude || e.Reason == fault.Signal {

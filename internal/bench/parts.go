@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"os"
@@ -24,7 +25,7 @@ func files(b *bench) {
 	// Unchanged is the slow case: a fresh file would end the check early.
 	snapshot := func(dir string) func() time.Duration {
 		return timed(func() {
-			if must(evidence.Take(dir)).Check() == nil {
+			if must(evidence.Take(context.Background(), dir)).Check(context.Background()) == nil {
 				panic("an untouched artifact passed")
 			}
 		})

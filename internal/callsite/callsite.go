@@ -3,6 +3,8 @@
 package callsite
 
 import (
+	"cmp"
+	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -56,7 +58,8 @@ func Analyze(source string, vars map[string]string) (*Script, error) {
 	for name, value := range vars {
 		a.vars[name] = []string{value}
 	}
-	return &a.Script, a.parse(source)
+	err := a.parse(source)
+	return &a.Script, cmp.Or(err, a.err)
 }
 
 type analyzer struct {
@@ -67,15 +70,14 @@ type analyzer struct {
 	depth int
 	// line is that of the outer command while a script within it is read.
 	line int
+	// err is set if a script within it could not be checked.
+	err error
 }
 
 func (a *analyzer) parse(source string) error {
-	file, err := syntax.NewParser().Parse(strings.NewReader(source), "")
+	file, err := parseShell(source)
 	if err != nil {
-		var zshErr error
-		if file, zshErr = syntax.NewParser(syntax.Variant(syntax.LangZsh)).Parse(strings.NewReader(source), ""); zshErr != nil {
-			return err
-		}
+		return err
 	}
 	syntax.Walk(file, a.visit)
 	return nil
@@ -86,7 +88,9 @@ func (a *analyzer) nested(source string, line int) {
 	if a.depth < maxNesting {
 		outer := a.line
 		a.depth, a.line = a.depth+1, line
-		_ = a.parse(strings.ReplaceAll(source, unknown, "${unknown}"))
+		if err := a.parse(strings.ReplaceAll(source, unknown, "${unknown}")); errors.Is(err, ErrTooDeep) {
+			a.err = err
+		}
 		a.depth, a.line = a.depth-1, outer
 	}
 }

@@ -1,6 +1,7 @@
 package callsite_test
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
@@ -58,4 +59,20 @@ func FuzzAnalyze(f *testing.F) {
 			t.Fatalf("echo of %q is a call", source)
 		}
 	})
+}
+
+func TestNestingLimit(t *testing.T) {
+	for _, level := range [][2]string{
+		{"( ", " )"}, {"echo $(", ")"}, {`echo "$(`, `)"`}, {"{ ", "; }"}, {"if true; then ", "; fi"}, {"time ", ""}, {"true && ", ""}, {"true | ", ""},
+	} {
+		nest := func(depth int) string {
+			return strings.Repeat(level[0], depth) + "claude -p" + strings.Repeat(level[1], depth)
+		}
+		if !unattended(nest(200)) {
+			t.Errorf("%q: the call is missed at 200 levels", level)
+		}
+		if _, err := callsite.Analyze(nest(50_000), nil); !errors.Is(err, callsite.ErrTooDeep) {
+			t.Errorf("%q at 50,000 levels: got %v", level, err)
+		}
+	}
 }

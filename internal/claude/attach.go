@@ -69,7 +69,7 @@ func Instructions(env envvar.Env, cwd string) []string {
 		files = append(files, existing(env, dir, []string{"CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/CLAUDE.md", ".claude/rules"})...)
 	}
 	for i := 0; i < min(len(files), maxInstructions); i++ {
-		content, _ := text.ReadFile(files[i], MaxSettings)
+		content, _ := text.ReadFound(files[i], MaxSettings)
 		for _, imported := range Mentioned(env, filepath.Dir(files[i]), string(content)) {
 			if info, err := os.Stat(imported); err == nil && info.Mode().IsRegular() && !slices.Contains(files, imported) {
 				files = append(files, imported)

@@ -112,7 +112,7 @@ type Global struct {
 func ReadGlobal(path, cacheDir string) Global {
 	const large, limit = 128 * text.KiB, 512 * text.MiB
 	info, err := os.Stat(path)
-	if err != nil || info.Size() > limit {
+	if err != nil || !info.Mode().IsRegular() || info.Size() > limit {
 		return Global{}
 	}
 	g := Global{Version: fmt.Sprint(info.ModTime().UnixNano(), info.Size())}
@@ -123,7 +123,7 @@ func ReadGlobal(path, cacheDir string) Global {
 			return cached
 		}
 	}
-	data, _ := os.ReadFile(path)
+	data, _ := os.ReadFile(path) // a regular file, of the CLI's own writing
 	if id := gjson.GetBytes(data, "oauthAccount.accountUuid"); id.Type == gjson.String && id.Str != "" {
 		g.Account = Stamp(id.Str)
 	}

@@ -1,6 +1,8 @@
 package claude
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -45,22 +47,30 @@ func NewSettings() *Settings {
 	return &Settings{Env: envvar.Env{}, top: object{}, permissions: object{}}
 }
 
-// ParseSettings reads a document.
+// ParseSettings reads a document. With an error, it still returns all that it
+// could read, since the CLI may forgive what we do not.
 func ParseSettings(data []byte) (*Settings, error) {
 	s := NewSettings()
 	if err := json.Unmarshal(data, &s.top); err != nil || s.top == nil {
-		return nil, errors.New("is not a JSON object")
-	}
-	if raw := s.top["permissions"]; raw != nil && (json.Unmarshal(raw, &s.permissions) != nil || s.permissions == nil) {
-		return nil, errors.New(`has a "permissions" that is not an object`)
-	}
-	for key, rules := range map[string]*[]string{"allow": &s.allow, "deny": &s.deny} {
-		if raw := s.permissions[key]; raw != nil && json.Unmarshal(raw, rules) != nil {
-			return nil, fmt.Errorf(`has a "permissions.%s" that is not a list of strings`, key)
-		}
+		return NewSettings(), errors.New("is not a JSON object")
 	}
 	s.Env = envBlock(s.top["env"])
-	return s, nil
+
+	raw := s.top["permissions"]
+	if raw != nil && (json.Unmarshal(raw, &s.permissions) != nil || s.permissions == nil) {
+		s.permissions = object{}
+		return s, errors.New(`has a "permissions" that is not an object`)
+	}
+	return s, cmp.Or(s.readRules("allow", &s.allow), s.readRules("deny", &s.deny))
+}
+
+func (s *Settings) readRules(key string, rules *[]string) error {
+	raw := s.permissions[key]
+	if raw == nil || json.Unmarshal(raw, rules) == nil {
+		return nil
+	}
+	*rules = slices.DeleteFunc(*rules, func(rule string) bool { return rule == "" })
+	return fmt.Errorf(`has a "permissions.%s" that is not a list of strings`, key)
 }
 
 // envBlock reads an env object. A value that is no string counts as its JSON text.
@@ -78,15 +88,12 @@ func envBlock(raw []byte) envvar.Env {
 	return env
 }
 
-// ReadSettings reads a file that the CLI would load. Like the CLI, it takes a
-// missing or broken one to be empty.
+// ReadSettings reads a file that the CLI would load. Like the CLI, it takes one
+// that is missing or is not JSON to be empty.
 func ReadSettings(path string) *Settings {
-	if data, err := text.ReadFile(path, MaxSettings); err == nil {
-		if s, err := ParseSettings(data); err == nil {
-			return s
-		}
-	}
-	return NewSettings()
+	data, _ := text.ReadFound(path, MaxSettings)
+	s, _ := ParseSettings(data)
+	return s
 }
 
 // IsInline reports whether the value of --settings or --mcp-config is JSON, not
@@ -104,42 +111,30 @@ func IsInline(value string) bool {
 }
 
 // Document returns the JSON that such a value is, or names.
-func Document(value string) ([]byte, error) {
+func Document(ctx context.Context, value string) ([]byte, error) {
 	if IsInline(value) {
 		return []byte(value), nil
 	}
-	return text.ReadFile(value, MaxSettings)
+	return text.ReadFile(ctx, value, MaxSettings)
 }
 
-// SelectsBypass reports whether settings, inline or in a file, default to bypass.
-func SelectsBypass(value string) bool {
-	data, _ := Document(value)
-	s, err := ParseSettings(data)
-	return err == nil && s.selectsBypass()
-}
-
-func (s *Settings) selectsBypass() bool {
+// SelectsBypass reports whether the document defaults to bypass.
+func (s *Settings) SelectsBypass() bool {
 	return IsBypass(gjson.ParseBytes(s.permissions["defaultMode"]).String())
 }
 
-// CallerSettings loads the value of --settings, and refuses one that asks for
-// bypass or for another credential or endpoint.
-func CallerSettings(value string) (*Settings, error) {
-	if value == "" {
-		return NewSettings(), nil
-	}
+// CallerSettings parses the document that --settings gave, and refuses one that
+// asks for bypass or for another credential or endpoint.
+func CallerSettings(data []byte) (*Settings, error) {
 	refuse := func(reason fault.Reason, format string, args ...any) (*Settings, error) {
 		return nil, fault.New(reason, "--settings "+format, args...).On("settings")
 	}
-	data, err := Document(value)
-	if err != nil {
-		return refuse(fault.Settings, "%v", err)
-	}
+
 	s, err := ParseSettings(data)
 	if err != nil {
 		return refuse(fault.Settings, "%v; correct it, since Claude Code would ignore it in silence", err)
 	}
-	if s.selectsBypass() {
+	if s.SelectsBypass() {
 		return refuse(fault.Policy, "sets permissions.defaultMode to bypassPermissions, which is never allowed; remove that key")
 	}
 	if keys := s.Overrides(LaneDecides); len(keys) > 0 {
@@ -162,13 +157,16 @@ func (s *Settings) Overrides(protected func(name string) bool) []string {
 	return keys
 }
 
-// Permissions returns the document's permission rules alone, as inline
-// settings, or "" if it has none.
-func (s *Settings) Permissions() string {
-	if s.top["permissions"] == nil {
+// Restrictions returns the keys that restrict a run as inline settings, or ""
+// if there are none. The others may hold secrets.
+func (s *Settings) Restrictions() string {
+	kept := maps.Clone(s.top)
+	maps.DeleteFunc(kept, func(key string, _ json.RawMessage) bool { return !Protective(key) })
+	if len(kept) == 0 {
 		return ""
 	}
-	data, _ := json.Marshal(object{"permissions": s.top["permissions"]}) // it was parsed from JSON
+
+	data, _ := json.Marshal(kept) // it was parsed from JSON
 	return string(data)
 }
 
@@ -243,4 +241,10 @@ func (s *Settings) JSON() []byte {
 	top.set("env", s.Env)
 	data, _ := json.Marshal(top) // every part is valid JSON already
 	return data
+}
+
+// Protective reports whether a dotted key of a settings document is among those that restrict a run.
+func Protective(key string) bool {
+	top, _, _ := strings.Cut(key, ".")
+	return slices.Contains([]string{"permissions", "hooks", "sandbox"}, top)
 }

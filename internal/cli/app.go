@@ -53,6 +53,10 @@ type app struct {
 	env  envvar.Env
 	step announce.GitHub
 
+	stdout, stderr outlet
+	// signalled ends at a signal, once interruptible has been called.
+	signalled context.Context
+
 	// detailed, json and quiet are the flags of those names, where a command has them.
 	detailed, json, quiet bool
 
@@ -76,6 +80,11 @@ func (e exit) Error() string { return fmt.Sprint("exit ", int(e)) }
 func Main(p Process) int {
 	a := &app{Process: p, name: filepath.Base(p.Args[0]), env: envvar.Parse(p.Environ)}
 	a.step = announce.Step(a.env)
+	a.stdout.to = p.Stdout
+	a.stderr.to = p.Stderr
+	a.signalled = context.Background()
+	defer a.stderr.drain()
+
 	args := p.Args[1:]
 	if !slices.Contains(Applets, strings.TrimSuffix(a.name, ".sh")) {
 		if a.name = umbrella; len(args) > 0 && slices.Contains(Applets, args[0]) {
@@ -155,6 +164,7 @@ func (a *app) interruptible() context.Context {
 			}
 		}
 	}()
+	a.signalled = ctx
 	return ctx
 }
 

@@ -98,7 +98,7 @@ func (a *app) bankStatusLine() *command {
 		example: `in ~/.claude/settings.json:  "statusLine": {"type": "command", "command": "bank-preflight statusline"}`,
 		run: func([]string) error {
 			var line claude.StatusLine
-			data, err := text.Read(a.Stdin, text.MiB)
+			data, err := text.Read(context.Background(), a.Stdin, text.MiB)
 			if err == nil {
 				err = json.Unmarshal(data, &line)
 			}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -73,16 +72,11 @@ func (a *app) batch() *command {
 }
 
 func (a *app) vet(ctx context.Context, h *host.Host, path string, defaults *job) ([]*batch.Job, error) {
-	source := a.Stdin
-	if path != "-" {
-		file, err := os.Open(a.env.Expand(path))
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", path, text.Cause(err))
-		}
-		defer file.Close()
-		source = file
+	data, err := a.readTasks(ctx, path, cmp.Or(defaults.Timeout, h.Policy(defaults.Role).Timeout))
+	if err != nil {
+		return nil, a.refused(err)
 	}
-	file, malformed, err := batch.Read(source, path)
+	file, malformed, err := batch.Parse(data, path)
 	if err != nil {
 		return nil, a.refused(err)
 	}
@@ -90,7 +84,7 @@ func (a *app) vet(ctx context.Context, h *host.Host, path string, defaults *job)
 	d.Adopt = false
 	// The file's text goes to each task's provider.
 	if defaults.PromptSources = host.Regular(a.env.Expand(path)); path == "-" {
-		defaults.PromptSources = host.Redirected(source)
+		defaults.PromptSources = host.Redirected(a.Stdin)
 	}
 	jobs, faults := batch.Vet(ctx, d, file, malformed, defaults.Request)
 	if len(faults) == 0 {
@@ -108,6 +102,20 @@ func (a *app) vet(ctx context.Context, h *host.Host, path string, defaults *job)
 		Status string         `json:"status"`
 		Faults []*fault.Error `json:"faults"`
 	}{announce.Refused, faults}, ""), refusal)
+}
+
+func (a *app) readTasks(ctx context.Context, path string, limit time.Duration) ([]byte, error) {
+	ctx, cancel := text.Within(ctx, limit)
+	defer cancel()
+	if path != "-" {
+		return text.ReadFile(ctx, a.env.Expand(path), batch.MaxFile)
+	}
+
+	data, err := text.Read(ctx, a.Stdin, batch.MaxFile)
+	if err != nil {
+		return nil, fmt.Errorf("the task file on stdin: %w", text.Cause(err))
+	}
+	return data, nil
 }
 
 func (a *app) printPlan(jobs []*batch.Job) error {

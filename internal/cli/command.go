@@ -46,11 +46,15 @@ type option struct {
 	on                             *bool
 	set                            func(string) error
 	failed                         error
+	// repeatable options add up. Of any other, the last value counts.
+	repeatable bool
+	given      []string
 }
 
 func (o *option) String() string { return "" }
 
 func (o *option) Set(value string) error {
+	o.given = append(o.given, value)
 	if err := o.set(value); err != nil && o.failed == nil {
 		o.failed = fault.New(fault.Usage, "--%s: %v", o.name, err).On(o.name)
 	}
@@ -68,7 +72,13 @@ func word(name, placeholder, help string, to *string) *option {
 }
 
 func list(name, placeholder, help string, to *[]string) *option {
-	return valued(name, placeholder, help+"; repeatable", func(v string) error { *to = append(*to, v); return nil })
+	return repeated(name, placeholder, help, func(v string) error { *to = append(*to, v); return nil })
+}
+
+func repeated(name, placeholder, help string, add func(string) error) *option {
+	o := valued(name, placeholder, help+"; repeatable", add)
+	o.repeatable = true
+	return o
 }
 
 func count(name, help string, least int, to *int) *option {
@@ -113,20 +123,20 @@ func (a *app) execute(c *command, path string, args []string) error {
 			return a.execute(c, path, append(args[1:], "--help"))
 		}
 	}
-	flags := args
-	if end := slices.Index(args, "--"); end >= 0 {
-		flags = args[:end]
-	}
-	positional, err := parse(c.options, args)
+
+	// As options like the rest, so that the value of another flag is never taken for one.
+	var wantsHelp, wantsVersion bool
+	positional, err := parse(append([]*option{{name: "help", short: "h", on: &wantsHelp}, {name: "version", on: &wantsVersion}}, c.options...), args)
 	switch {
-	case slices.Contains(flags, "--help") || slices.Contains(flags, "-h"):
+	case wantsHelp:
 		return a.write(c.help(path))
-	case slices.Contains(flags, "--version"):
+	case wantsVersion:
 		return a.printf("%s %s\n", umbrella, version())
 	case err == nil:
 		err = c.checkArgs(path, positional, a.env)
 	}
 	if err == nil {
+		a.warnOfLostFlags(c.options)
 		return c.run(positional)
 	}
 	misuse := fault.From(err, fault.Usage)
@@ -137,6 +147,18 @@ func (a *app) execute(c *command, path string, args []string) error {
 		return c.misused(misuse)
 	}
 	return misuse
+}
+
+// warnOfLostFlags names each flag that was given and will not do what it says.
+func (a *app) warnOfLostFlags(options []*option) {
+	for _, o := range options {
+		if !o.repeatable && len(slices.Compact(slices.Clone(o.given))) > 1 {
+			a.warn(fmt.Sprintf("--%s was given more than once, and only the last counts", o.name))
+		}
+		if o.name == "verify" && len(o.given) > 0 && strings.TrimSpace(o.given[len(o.given)-1]) == "" {
+			a.warn("--verify is empty, so nothing is checked")
+		}
+	}
 }
 
 func (c *command) checkArgs(path string, args []string, env envvar.Env) error {
@@ -206,6 +228,9 @@ func parse(options []*option, args []string) (positional []string, err error) {
 			fail(fmt.Errorf("%s needs a value", flag))
 		case strings.HasPrefix(args[i+1], "--"):
 			fail(fault.New(fault.Policy, "%s needs a value, and what follows it looks like a flag", flag))
+			if args[i+1] == "--help" || args[i+1] == "--version" { // these would end in exit 0
+				i++
+			}
 		default:
 			i++
 			line = append(line, "--"+options[j].name+"="+args[i])

@@ -62,7 +62,7 @@ func (a *app) config() *command {
 				return err
 			}
 			l := &listing{Host: h}
-			if data, err := text.ReadFile(h.Path, text.MiB); err == nil {
+			if data, err := text.ReadFound(h.Path, text.MiB); err == nil {
 				l.file, _ = config.ParseTOML(data) // it has just been loaded
 			}
 			report, refusal := host.Guard(a.env, a.Ancestry, "").Check()

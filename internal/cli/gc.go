@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"strings"
 	"time"
 
@@ -23,18 +24,32 @@ func (a *app) gc() *command {
 			if err != nil {
 				return err
 			}
-			var lines strings.Builder
-			verb := "removed"
-			if dryRun {
-				verb = "would remove"
-				for _, row := range rows {
-					if fmt.Fprint(&lines, row.ID, " ", row.DispatchedAt, " ", row.Status); row.ShortID != "" {
-						lines.WriteString(", unless its git worktree holds work")
-					}
-					lines.WriteString("\n")
-				}
+			if a.json {
+				return a.printRows(rows)
 			}
-			return a.answer(append([]*registry.Row{}, rows...), "%s%s %s\n", &lines, verb, plural(len(rows), "run"))
+			return a.printCollected(rows, dryRun)
 		},
 	}
+}
+
+func (a *app) printCollected(rows iter.Seq[*registry.Row], dryRun bool) error {
+	var lines strings.Builder
+	count := 0
+	for row := range rows {
+		count++
+		if !dryRun {
+			continue
+		}
+
+		fmt.Fprint(&lines, row.ID, " ", row.DispatchedAt, " ", row.Status)
+		if row.ShortID != "" {
+			lines.WriteString(", unless its git worktree holds work")
+		}
+		lines.WriteString("\n")
+	}
+
+	if dryRun {
+		return a.printf("%swould remove %s\n", &lines, plural(count, "run"))
+	}
+	return a.printf("removed %s\n", plural(count, "run"))
 }

@@ -146,7 +146,7 @@ func (a *app) conclude(j *job, o announce.Outcome) error {
 	if o.Problem != nil {
 		return a.exitAs(o.Problem.ExitCode())
 	} else if err != nil {
-		return exit(fault.ExitFailed)
+		return a.exitAs(fault.From(err, fault.NoResult).ExitCode())
 	}
 	return nil
 }
@@ -176,7 +176,7 @@ func statusLine(row *registry.Row, path string) string {
 // annotate goes to stderr, which the runner reads too and no caller captures as the reply.
 func (a *app) annotate(message string, properties ...string) {
 	if a.step.Active {
-		_, _ = fmt.Fprint(a.Stderr, announce.Annotation(message, properties...))
+		a.stderr.post(announce.Annotation(message, properties...))
 	}
 }
 

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"strings"
 	"text/tabwriter"
@@ -11,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/chokepoint-cli/chokepoint/internal/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
@@ -24,7 +27,7 @@ func (a *app) say(message string) {
 		return
 	}
 	a.eraseStatus()
-	_, _ = io.WriteString(a.Stderr, line)
+	a.stderr.post(line)
 }
 
 // warn says each thing once, however many tasks of a batch give cause.
@@ -43,7 +46,7 @@ func (a *app) speakUp() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.eraseStatus()
-	_, _ = io.WriteString(a.Stderr, strings.Join(a.held, ""))
+	a.stderr.post(strings.Join(a.held, ""))
 	a.quiet, a.held = false, nil
 }
 
@@ -61,29 +64,40 @@ func (a *app) width(stream io.Writer) int {
 func (a *app) progress(line string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if columns := a.width(a.Stderr); columns > 2 && !a.quiet {
+	if columns := a.width(a.Stderr); columns > 2 && !a.quiet && !a.stderr.stalled() {
 		a.status = true
-		_, _ = io.WriteString(a.Stderr, "\r"+text.Line(line, columns-1)+"\x1b[K")
+		a.stderr.post("\r" + text.Line(line, columns-1) + "\x1b[K")
 	}
 }
 
 func (a *app) eraseStatus() {
 	if a.status {
 		a.status = false
-		_, _ = io.WriteString(a.Stderr, "\r\x1b[K")
+		a.stderr.post("\r\x1b[K")
 	}
 }
 
-// write puts text on stdout as it is.
+// write puts text on stdout as it is. It waits for a slow reader, until a signal.
 func (a *app) write(s string) error {
 	a.mu.Lock()
-	defer a.mu.Unlock()
 	a.eraseStatus()
+	a.mu.Unlock()
 	if s == "" {
 		return nil
 	}
-	if _, err := io.WriteString(a.Stdout, s); err != nil {
-		return fmt.Errorf("cannot write to stdout: %w", text.Cause(err))
+
+	stalled := a.stdout.stalled()
+	w := a.stdout.start(s)
+	select {
+	case <-w.done:
+	case <-a.signalled.Done():
+		if stalled || !a.stdout.drain() {
+			return context.Cause(a.signalled)
+		}
+	}
+
+	if w.err != nil {
+		return fmt.Errorf("cannot write to stdout: %w", text.Cause(w.err))
 	}
 	return nil
 }
@@ -95,13 +109,47 @@ func (a *app) printf(format string, args ...any) error {
 
 // printJSON puts v on stdout as one line.
 func (a *app) printJSON(v any) error {
+	line, err := a.encode(v)
+	if err != nil {
+		return err
+	}
+	return a.write(line + "\n")
+}
+
+// printRows puts a JSON list on stdout as one line, without ever holding all of it.
+func (a *app) printRows(rows iter.Seq[*registry.Row]) error {
+	const chunk = 64 * text.KiB
+	var pending strings.Builder
+	pending.WriteString("[")
+
+	separator := ""
+	for row := range rows {
+		item, err := a.encode(row)
+		if err != nil {
+			return err
+		}
+		pending.WriteString(separator + item)
+		separator = ","
+
+		if pending.Len() < chunk {
+			continue
+		}
+		if err := a.write(pending.String()); err != nil {
+			return err
+		}
+		pending.Reset()
+	}
+	return a.write(pending.String() + "]\n")
+}
+
+func (a *app) encode(v any) (string, error) {
 	var b strings.Builder
 	enc := json.NewEncoder(&b)
 	enc.SetEscapeHTML(false)
 	if err := enc.Encode(v); err != nil {
-		return err
+		return "", err
 	}
-	return a.write(a.step.DefuseJSON(text.HarmlessJSON(b.String())))
+	return a.step.DefuseJSON(text.HarmlessJSON(strings.TrimSuffix(b.String(), "\n"))), nil
 }
 
 // answer prints v under --json, and otherwise the text.

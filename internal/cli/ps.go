@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -18,6 +19,9 @@ import (
 )
 
 const watchInterval = 2 * time.Second
+
+// anyFailure is the --status that stands for several.
+const anyFailure registry.Status = "failed"
 
 type psFlags struct {
 	all, watch, cluster bool
@@ -33,12 +37,7 @@ func (a *app) ps() *command {
 		options: []*option{
 			toggle("all", "ended runs too", &f.all), deadline("since", "also the runs that ended this recently", &f.since),
 			word("role", "ROLE", "only this role", &f.role),
-			valued("status", "STATUS", "only this status", func(v string) error {
-				if f.status = registry.Status(v); !slices.Contains(registry.Statuses, f.status) {
-					return fmt.Errorf("%q is unknown; valid: %v", v, registry.Statuses)
-				}
-				return nil
-			}),
+			valued("status", "STATUS", "only this status, or with failed every ending but completed", f.setStatus),
 			toggle("cluster", "what runs on every host that uses the [shared] server", &f.cluster),
 			toggle("watch", "redraw every two seconds", &f.watch), a.jsonOption(),
 		},
@@ -73,37 +72,92 @@ func (a *app) tolerantHost() *host.Host {
 	return h
 }
 
-func (f psFlags) wants(row *registry.Row) bool {
-	return (f.role == "" || row.Role == f.role) && (f.status == "" || row.Status == f.status)
+func (f *psFlags) setStatus(v string) error {
+	valid := append([]registry.Status{anyFailure}, registry.Statuses...)
+	f.status = registry.Status(v)
+	if !slices.Contains(valid, f.status) {
+		return fmt.Errorf("%q is unknown; valid: %v", v, valid)
+	}
+	return nil
 }
 
-func (f psFlags) rows(ctx context.Context, h *host.Host) (rows []*registry.Row, entries []slot.Entry, err error) {
-	if f.cluster {
-		server, err := h.Server()
-		if server == nil {
-			return nil, nil, cmp.Or(err, errors.New("--cluster needs a [shared] table in the config file"))
-		}
-		entries, err = server.List()
-		for _, e := range entries {
-			if e.Expires.IsZero() {
-				rows = append(rows, host.ClaimRow(e))
-			}
-		}
-		return rows, entries, err
+func (f *psFlags) wants(row *registry.Row) bool {
+	if f.role != "" && row.Role != f.role {
+		return false
 	}
-	if rows, entries, err = h.Live(ctx); err != nil || !f.all && f.since == 0 && (f.status == "" || !f.status.Ended()) {
-		return rows, entries, err
+	if f.status == anyFailure {
+		return row.Status.Failed()
 	}
+	return f.status == "" || row.Status == f.status
+}
+
+// live returns what is running or queued, with the claims that go with that.
+func (f *psFlags) live(ctx context.Context, h *host.Host) ([]*registry.Row, []slot.Entry, error) {
+	if !f.cluster {
+		return h.Live(ctx)
+	}
+
+	server, err := h.Server()
+	if server == nil {
+		return nil, nil, cmp.Or(err, errors.New("--cluster needs a [shared] table in the config file"))
+	}
+	entries, err := server.List()
+
+	var rows []*registry.Row
+	for _, e := range entries {
+		if e.Expires.IsZero() {
+			rows = append(rows, host.ClaimRow(e))
+		}
+	}
+	return rows, entries, err
+}
+
+// history returns the other runs that were asked for, newest first.
+func (f *psFlags) history(h *host.Host, live []*registry.Row) ([]registry.Brief, error) {
+	asked := f.all || f.since > 0 || f.status != "" && f.status.Ended()
+	if f.cluster || !asked {
+		return nil, nil
+	}
+
 	var since time.Time
 	if f.since > 0 {
 		since = time.Now().Add(-f.since)
 	}
-	ended, err := h.Registry.Rows(since, func(row *registry.Row) bool {
-		listed := slices.ContainsFunc(rows, func(live *registry.Row) bool { return live.ID == row.ID })
+	ended, err := h.Registry.Briefs(since, func(row *registry.Row) bool {
+		listed := slices.ContainsFunc(live, func(other *registry.Row) bool { return other.ID == row.ID })
 		return !listed && f.wants(row) && *cmp.Or(row.TerminalAt, &row.DispatchedAt) >= state.At(since)
 	})
 	slices.Reverse(ended)
-	return append(rows, ended...), entries, err
+	return ended, err
+}
+
+// rows yields the listing in order, with what needs attention first.
+func (f *psFlags) rows(ctx context.Context, h *host.Host) (iter.Seq[*registry.Row], []slot.Entry, error) {
+	live, entries, err := f.live(ctx, h)
+	if err != nil {
+		return nil, nil, err
+	}
+	ended, err := f.history(h, live)
+	if err != nil {
+		return nil, nil, err
+	}
+
+	live = slices.DeleteFunc(live, func(row *registry.Row) bool { return !f.wants(row) })
+	slices.SortStableFunc(live, func(x, y *registry.Row) int {
+		if urgency(x) == urgency(y) && !x.Status.Ended() && x.Status != registry.Queued {
+			return cmp.Compare(x.DispatchedAt, y.DispatchedAt)
+		}
+		return urgency(x) - urgency(y)
+	})
+
+	return func(yield func(*registry.Row) bool) {
+		for _, row := range live {
+			if !yield(row) {
+				return
+			}
+		}
+		h.Registry.Rows(ended)(yield)
+	}, entries, nil
 }
 
 func (a *app) list(ctx context.Context, h *host.Host, f psFlags) error {
@@ -111,28 +165,21 @@ func (a *app) list(ctx context.Context, h *host.Host, f psFlags) error {
 	if err != nil {
 		return err
 	}
-	rows = slices.DeleteFunc(append([]*registry.Row{}, rows...), func(row *registry.Row) bool { return !f.wants(row) })
-	slices.SortStableFunc(rows, func(x, y *registry.Row) int {
-		if urgency(x) == urgency(y) && !x.Status.Ended() && x.Status != registry.Queued {
-			return cmp.Compare(x.DispatchedAt, y.DispatchedAt)
-		}
-		return urgency(x) - urgency(y)
-	})
 	if a.json {
-		return a.printJSON(rows)
+		return a.printRows(rows)
 	}
 	lines := [][]string{{"ID", "NAME", "MODE", "ROLE", "LANE", "STATUS", "TIME", "NOTE"}}
 	if f.cluster {
 		lines[0][len(lines[0])-1] = "HOST"
 	}
-	for _, row := range rows {
+	for row := range rows {
 		lines = append(lines, []string{
 			short(row.ID), dash(row.Name), cmp.Or(string(row.Mode), "shell"), dash(row.Role), dash(row.Lane), string(row.Status),
 			elapsed(row), cmp.Or(row.Host, row.Attention, string(row.Reason)),
 		})
 	}
 	body := "nothing to list\n"
-	if len(rows) > 0 {
+	if len(lines) > 1 {
 		body = table(lines)
 	}
 	if server, _ := h.Server(); server != nil && !f.cluster { // the caps are counted there

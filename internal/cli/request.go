@@ -56,7 +56,7 @@ func (j *job) options(a *app, without ...string) []*option {
 		word("append-system-prompt-file", "FILE", "add to the system prompt", &r.AppendSystemPromptFile),
 		list("skill", "PATH", "list a SKILL.md in the prompt", &r.Skills),
 		word("mcp-config", "FILE|JSON", "the run's only MCP servers", &r.MCPConfig),
-		valued("env", "NAME=VALUE", "set a variable for the run, or with NAME alone pass ours; repeatable", func(v string) error { return j.setEnv(a, v) }),
+		repeated("env", "NAME=VALUE", "set a variable for the run, or with NAME alone pass ours", func(v string) error { return j.setEnv(a, v) }),
 		toggle("isolated", "no CLAUDE.md, hooks, skills, MCP servers or saved session", &r.Isolated),
 
 		count("max-turns", "the most turns (default 30)", 2, &r.MaxTurns),

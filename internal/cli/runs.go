@@ -43,7 +43,7 @@ func (a *app) show() *command {
 			row.Undelivered = h.Registry.Journal(row.ID).Undelivered()
 		}
 		lines := [][]string{
-			{"id", row.ID}, {"name", row.Name}, {"status", string(row.Status)}, {"reason", string(row.Reason)}, {"hint", row.Hint},
+			{"id", row.ID}, {"name", row.Name}, {"task", row.Task}, {"status", string(row.Status)}, {"reason", string(row.Reason)}, {"hint", row.Hint},
 			{"attention", row.Attention}, {"role", row.Role}, {"ticket", row.Ticket}, {"mode", string(row.Mode)}, {"lane", row.Lane},
 			{"model", row.Model}, {"permission mode", row.PermissionMode}, {"folder", cmp.Or(row.Requested.Cwd, row.Worktree)},
 			{"artifacts", cmp.Or(strings.Join(row.Artifacts, ", "), row.Artifact)}, {"started", string(row.DispatchedAt)}, {"time", elapsed(row)},

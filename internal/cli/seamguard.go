@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"strings"
 	"syscall"
@@ -100,7 +101,7 @@ func (a *app) seamHook() *command {
 		name: "hook", summary: "the PreToolUse hook: deny direct claude -p calls and edits of the policy", args: "< EVENT",
 		example: "chokepoint install --hook", misused: func(e *fault.Error) error { return block(e) },
 		run: func([]string) error {
-			event, err := text.Read(a.Stdin, hook.MaxEvent)
+			event, err := text.Read(context.Background(), a.Stdin, hook.MaxEvent)
 			if err != nil {
 				return block(fmt.Errorf("the event %w", err))
 			}

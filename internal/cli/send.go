@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -24,10 +25,11 @@ func (a *app) send() *command {
 		"permission-mode", "prompt-file", "name", "role", "ticket", "worktree", "cwd", "add-dir", "lane", "reviewed", "profile", "model",
 		"fallback-model", "effort", "tools", "allowed-tools", "disallowed-tools", "settings", "isolated",
 	}
+	forResume := j.options(a, inherited...)
 	return &command{
 		name: "send", summary: "send a message to a named run, or continue an ended one", args: "NICK [TEXT...]", least: 1, most: many,
 		about: "Without TEXT it reads stdin.", example: `chokepoint send builder --label ci "the build failed"`,
-		options: append(own, j.options(a, inherited...)...),
+		options: append(own, forResume...),
 		run: func(args []string) error {
 			req.Text = strings.Join(args[1:], " ")
 			if resume && req.Interrupt {
@@ -41,11 +43,18 @@ func (a *app) send() *command {
 				return err
 			}
 			if stdin := a.piped(); len(args) == 1 && stdin != nil {
-				data, err := text.Read(stdin, inbox.MaxBody)
+				data, err := text.Read(context.Background(), stdin, inbox.MaxBody)
 				if req.Text = string(data); err != nil {
 					return fmt.Errorf("the message %w; send the path of a file instead", err)
 				}
 			}
+			if len(args) > 1 && text.HasUnread(a.piped()) {
+				a.warn("the data on stdin was not sent, since the message was given as arguments")
+			}
+			if err := text.CheckUTF8([]byte(req.Text)); err != nil {
+				a.warn(fmt.Sprintf("the message %v, or some of its characters will be garbled", err))
+			}
+
 			m, err := inbox.Clean(req.Text, req.Label)
 			switch {
 			case err != nil:
@@ -56,6 +65,12 @@ func (a *app) send() *command {
 			case j.dryRun || j.print || j.ExpectReply || len(j.Artifacts) > 0:
 				return errors.New("--dry-run, --print and evidence are for --resume; a live run keeps its own")
 			}
+			for _, o := range forResume {
+				if len(o.given) > 0 {
+					a.warn(fmt.Sprintf("--%s is for --resume, and is ignored; a live run keeps its own", o.name))
+				}
+			}
+
 			name := args[0]
 			if row, err := h.Registry.Find(name); err == nil && row.Name == "" {
 				return errors.New("that run has no name, and so no socket; start it with --name")

@@ -63,9 +63,12 @@ func MatrixBeside(path string) string { return filepath.Join(filepath.Dir(path),
 
 // DecodeFile fills the zero struct at v from a TOML file.
 func DecodeFile(path string, v any) error {
-	data, err := text.ReadFile(path, maxFile)
+	data, err := text.ReadFound(path, maxFile)
 	if err != nil {
 		return err
+	}
+	if err := text.CheckUTF8(data); err != nil {
+		return fmt.Errorf("%s %w", path, err)
 	}
 	tree, err := ParseTOML(data)
 	if err != nil {
@@ -80,8 +83,14 @@ func DecodeFile(path string, v any) error {
 // ParseTOML returns the untyped tree for Bind. An error begins with its line
 // number, and quotes nothing from the file, which may hold a secret.
 func ParseTOML(data []byte) (Tree, error) {
+	if err := checkShape(data, tomlSyntax); err != nil {
+		return nil, err
+	}
+
+	// The library would keep each CR in a multi-line string, and a shell would take it for part of a word.
+	source := strings.ReplaceAll(string(data), "\r\n", "\n")
 	var tree Tree
-	_, err := toml.Decode(string(data), &tree)
+	_, err := toml.Decode(source, &tree)
 	if e, ok := errors.AsType[toml.ParseError](err); ok {
 		message := e.Message
 		if before, _, found := strings.Cut(message, ` but found "`); found {

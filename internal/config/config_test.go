@@ -2,6 +2,7 @@ package config_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -47,4 +48,31 @@ func FuzzBind(f *testing.F) {
 			t.Fatalf("%q gave %s", source, got)
 		}
 	})
+}
+
+func TestShapeLimits(t *testing.T) {
+	deep := strings.Repeat("[", 999_999)
+	for name, c := range map[string]struct{ source, want string }{
+		"lists":                 {"\na = " + deep, "2: lists and tables are nested over the limit of 32"},
+		"after a closing quote": {`a = ["""x"""", ` + deep, "nested over the limit"},
+		"key parts":             {strings.Repeat("a.", 200_000) + "a = 1", "1: a key has over the limit of 32 parts"},
+		"quoted key parts":      {"[" + strings.Repeat(`"a".`, 200_000) + "a]", "over the limit of 32 parts"},
+		"strings and comments":  {"notify.command = '''\n" + deep + "''' # " + deep, "[]"},
+		"an escaped quote":      {`notify.command = "\"` + strings.Repeat("[.", 100) + `"`, "[]"},
+	} {
+		if got := load(c.source); !strings.Contains(got, c.want) {
+			t.Errorf("%s: got %.200s, want %s", name, got, c.want)
+		}
+	}
+
+	if _, _, err := config.ParseJSONC([]byte("// c\n" + deep)); err == nil || !strings.Contains(err.Error(), "line 2: lists and tables are nested") {
+		t.Errorf("JSON: got %v", err)
+	}
+}
+
+func TestRepeatedKeys(t *testing.T) {
+	got := config.RepeatedKeys([]byte(`{"a":1,"a":1,"b":[{"c":1},{"c":1,"\u0063":2}],"d":{},"d":[]}`))
+	if want := []string{"b[1].c", "d"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
 }

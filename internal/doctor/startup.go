@@ -42,7 +42,7 @@ func (e *exam) startupFiles() {
 		}
 		paths, _ := filepath.Glob(env.Expand(pattern))
 		for _, path := range paths {
-			data, _ := text.ReadFile(path, 4*text.MiB)
+			data, _ := text.ReadFound(path, 4*text.MiB)
 			code := comments.ReplaceAllStringFunc(string(data), func(comment string) string { return strings.Repeat("\n", strings.Count(comment, "\n")) })
 			for _, match := range sources.FindAllStringSubmatch(code, -1) {
 				if file := strings.NewReplacer("${HOME}", "~", "$HOME", "~").Replace(match[1]); !slices.Contains(patterns, file) && host.Regular(env.Expand(file)) != nil {

@@ -2,19 +2,18 @@
 package evidence
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
 
-	"github.com/otiai10/copy"
-
-	"github.com/chokepoint-cli/chokepoint/internal/state"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
@@ -41,13 +40,13 @@ type Snapshot struct {
 }
 
 // Take records the artifact at path, which need not exist. Within a folder,
-// the ignored files and folders never count, and nor does .git, which even
-// git status writes.
-func Take(path string, ignored ...string) (*Snapshot, error) {
+// the ignored files and folders never count, and nor do our metrics or .git,
+// which even git status writes.
+func Take(ctx context.Context, path string, ignored ...string) (*Snapshot, error) {
 	s := &Snapshot{Path: path, files: map[string]version{}, ignoring: ignored}
 	var latest time.Time
 	now := fileClock()
-	err := s.walk(func(name string, v version) error {
+	err := s.walk(ctx, func(name string, v version) error {
 		if s.files[name] = v; len(s.files) > maxFiles {
 			return fmt.Errorf("holds over %d files; name a smaller folder", maxFiles)
 		}
@@ -71,9 +70,9 @@ func Take(path string, ignored ...string) (*Snapshot, error) {
 
 // Check returns nil if the artifact has content and one of its files is new
 // or differs from the snapshot.
-func (s *Snapshot) Check() error {
+func (s *Snapshot) Check(ctx context.Context) error {
 	var content, changed bool
-	err := s.walk(func(name string, v version) error {
+	err := s.walk(ctx, func(name string, v version) error {
 		old, existed := s.files[name]
 		content, changed = content || v.size > 0, changed || !existed || old != v
 		if content && changed {
@@ -94,7 +93,7 @@ func (s *Snapshot) Check() error {
 
 // walk visits the artifact's regular files, by names relative to it. It
 // follows the artifact itself if that is a link, and no link below it.
-func (s *Snapshot) walk(visit func(name string, v version) error) error {
+func (s *Snapshot) walk(ctx context.Context, visit func(name string, v version) error) error {
 	root, err := filepath.EvalSymlinks(s.Path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return ErrMissing
@@ -110,6 +109,10 @@ func (s *Snapshot) walk(visit func(name string, v version) error) error {
 		return infos
 	})
 	return filepath.WalkDir(root, func(name string, entry fs.DirEntry, err error) error {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+
 		var info fs.FileInfo
 		if err == nil {
 			info, err = entry.Info()
@@ -120,7 +123,7 @@ func (s *Snapshot) walk(visit func(name string, v version) error) error {
 		if err != nil {
 			return nil
 		}
-		skip := name != root && (entry.Name() == ".git" || slices.ContainsFunc(ignored(), func(other fs.FileInfo) bool { return os.SameFile(info, other) }))
+		skip := name != root && (isNeverWork(entry.Name()) || slices.ContainsFunc(ignored(), func(other fs.FileInfo) bool { return os.SameFile(info, other) }))
 		if skip && info.IsDir() {
 			return fs.SkipDir
 		} else if skip || !info.Mode().IsRegular() {
@@ -134,24 +137,12 @@ func (s *Snapshot) walk(visit func(name string, v version) error) error {
 	})
 }
 
-// Keep copies the artifact's files and folders, privately, to the new path dest.
-func (s *Snapshot) Keep(dest string) error {
-	source, err := filepath.EvalSymlinks(s.Path)
-	if err != nil {
-		return err
-	}
-	if err := os.MkdirAll(filepath.Dir(dest), state.DirMode); err != nil {
-		return err
-	}
-	own, err := os.Stat(filepath.Dir(dest))
-	if err != nil {
-		return err
-	}
-	return copy.Copy(source, dest, copy.Options{
-		// The artifact may contain dest, which must not be copied into itself.
-		Skip: func(info fs.FileInfo, _, _ string) (bool, error) {
-			return !info.Mode().IsRegular() && !info.IsDir() || os.SameFile(info, own), nil
-		},
-		PermissionControl: state.PrivateCopy,
-	})
+// MetricsPrefix begins the name of each file that --metrics-dir gets.
+const MetricsPrefix = "chokepoint_"
+
+// isNeverWork knows a metrics file by its name, with its lock and its draft,
+// since any other run may be writing it.
+func isNeverWork(name string) bool {
+	isMetrics := strings.HasPrefix(strings.TrimPrefix(name, "."), MetricsPrefix) && strings.Contains(name, ".prom")
+	return name == ".git" || isMetrics
 }

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -98,6 +97,9 @@ func (g guarded) command(source string) string {
 		return fmt.Sprintf("chokepoint cannot check a command of over %s. Write the data with the Write tool instead.", text.Size(maxCommand))
 	}
 	script, err := callsite.Analyze(source, g.env)
+	if errors.Is(err, callsite.ErrTooDeep) {
+		return fmt.Sprintf("chokepoint cannot check this command: %v. Split it up.", err)
+	}
 	if err != nil {
 		// A shell runs the lines before the broken one.
 		if strings.Contains(source, "claude") || strings.Contains(source, "chokepoint") {
@@ -162,7 +164,7 @@ func (g guarded) edit(path string, e *event) string {
 	if !own && (filepath.Base(filepath.Dir(path)) != ".claude" || !strings.HasPrefix(filepath.Base(path), "settings")) {
 		return ""
 	}
-	data, _ := os.ReadFile(path) // a missing file is empty
+	data, _ := text.ReadFound(path, claude.MaxSettings) // a missing file is empty
 	before, after := string(data), string(data)
 	if e.Input.Content != nil {
 		after = *e.Input.Content

@@ -42,7 +42,7 @@ func entries(settings string) []string {
 
 // Installed returns the hook's command in a settings file, or "".
 func Installed(path string) string {
-	data, _ := text.ReadFile(path, claude.MaxSettings)
+	data, _ := text.ReadFound(path, claude.MaxSettings)
 	if gjson.GetBytes(data, "disableAllHooks").Bool() {
 		return ""
 	}
@@ -66,7 +66,7 @@ func locate(settings []byte) (path, command string) {
 // all else. It reports whether the file changed.
 func Install(path, self string) (bool, error) {
 	path, mode := host.RealPath(path), fs.FileMode(state.FileMode) // it may be a link into dotfiles
-	data, err := text.ReadFile(path, claude.MaxSettings)
+	data, err := text.ReadFound(path, claude.MaxSettings)
 	if info, statErr := os.Stat(path); statErr == nil {
 		mode = info.Mode().Perm()
 	}

@@ -40,11 +40,21 @@ func (h *Host) Exec(laneName, reviewed string, args []string) error {
 		return err
 	}
 	line := claude.ParseCommandLine(args)
+	var given []byte // the last --settings replaces the others, as in the CLI
 	for _, value := range line.Settings {
-		line.Bypass = line.Bypass || claude.SelectsBypass(value)
+		// A pipe can be read once, and on the native lane that must be by the CLI.
+		if route.Name == lane.Native && !claude.IsInline(value) && Regular(value) == nil {
+			continue
+		}
+		given, err = claude.Document(context.Background(), value)
+		if err != nil && route.Name != lane.Native {
+			return fault.New(fault.Egress, "--settings %v", err)
+		}
+		settings, _ := claude.ParseSettings(given)
+		line.Bypass = line.Bypass || settings.SelectsBypass()
 	}
 	// Without the flag, the user's settings choose the mode.
-	if line.Bypass || line.PermissionMode == "" && !line.NoSession && route.Name == lane.Native && claude.SelectsBypass(claude.UserSettings(route.ChildEnv)) {
+	if line.Bypass || line.PermissionMode == "" && !line.NoSession && route.Name == lane.Native && claude.ReadSettings(claude.UserSettings(route.ChildEnv)).SelectsBypass() {
 		return fault.New(fault.Policy, "bypassPermissions is never allowed, by flag or by settings; pass --permission-mode acceptEdits, with --allowed-tools for what else is needed")
 	}
 	if route.Name == lane.Native {
@@ -52,7 +62,7 @@ func (h *Host) Exec(laneName, reviewed string, args []string) error {
 			return err
 		}
 	} else {
-		overlay, err := h.confine(route, line, reviewed)
+		overlay, err := h.confine(route, line, given, reviewed)
 		if err != nil {
 			return err
 		}
@@ -85,7 +95,7 @@ func unredirected(route *Route, line claude.CommandLine) error {
 
 // confine passes somebody's command line through the gates of a keyed lane,
 // and returns its overlay.
-func (h *Host) confine(route *Route, line claude.CommandLine, reviewed string) (*state.Private, error) {
+func (h *Host) confine(route *Route, line claude.CommandLine, given []byte, reviewed string) (*state.Private, error) {
 	cwd, err := os.Getwd()
 	if err != nil {
 		return nil, err
@@ -94,8 +104,8 @@ func (h *Host) confine(route *Route, line claude.CommandLine, reviewed string) (
 		return nil, fault.New(fault.Lane, "--bg is for the native lane only: Claude Code's daemon would drop lane %s's endpoint", route.Name)
 	}
 	settings := claude.NewSettings()
-	for _, value := range line.Settings { // the last replaces the others, as in the CLI
-		if settings, err = claude.CallerSettings(value); err != nil {
+	if len(line.Settings) > 0 {
+		if settings, err = claude.CallerSettings(given); err != nil {
 			return nil, fault.New(fault.Egress, "%v", err)
 		}
 	}

@@ -87,6 +87,8 @@ func among(key string, values, valid []string) error {
 
 // Policy is what applies to the runs of one role.
 type Policy struct {
+	// Role is the name of the table that applies, or else the label as it was given.
+	Role                 string
 	Cap                  int
 	Timeout, IdleTimeout time.Duration
 	MaxTurns             int
@@ -106,8 +108,10 @@ func (p Policy) Allows(mode string) bool {
 // Policy applies the defaults, the variable for the cap and the role's limits.
 // A role without a table is only a label.
 func (h *Host) Policy(role string) Policy {
+	role = h.roleTable(role)
 	d, r := h.Dispatch, h.Roles[role]
 	p := Policy{
+		Role:        role,
 		Cap:         h.count(envvar.MaxConcurrent, d.MaxConcurrent, defaultCap),
 		Timeout:     cmp.Or(time.Duration(d.Timeout), defaultTimeout),
 		IdleTimeout: cmp.Or(time.Duration(d.IdleTimeout), defaultIdle),
@@ -125,6 +129,24 @@ func (h *Host) Policy(role string) Policy {
 		p.Modes = slices.DeleteFunc(slices.Clone(r.PermissionModes), func(mode string) bool { return !p.Allows(mode) })
 	}
 	return p
+}
+
+// roleTable finds a role's table despite case, spaces and - for _. No other
+// spelling of a role may escape its limits.
+func (h *Host) roleTable(role string) string {
+	if _, exact := h.Roles[role]; exact {
+		return role
+	}
+
+	fold := func(name string) string {
+		return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), "_", "-")
+	}
+	for _, name := range slices.Sorted(maps.Keys(h.Roles)) {
+		if fold(name) == fold(role) {
+			return name
+		}
+	}
+	return role
 }
 
 // count layers a variable over a configured number over a default. A variable

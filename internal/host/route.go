@@ -54,7 +54,7 @@ func (h *Host) Route(name, profile string) (*Route, error) {
 	} else if h.Shared != nil && l.Gated() { // another provider's model is not to read the server's password
 		delete(r.ChildEnv, h.Shared.URLEnv)
 	}
-	cache := filepath.Join(h.Dirs.Root, "cache")
+	cache := h.Dirs.Cache()
 	if h.ReadOnly {
 		cache = ""
 	}

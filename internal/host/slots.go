@@ -36,7 +36,7 @@ func RealPath(path string) string {
 // ClaimArtifact adds an artifact to a claim. A folder and a file inside it are
 // one artifact, since writing the file would prove both runs.
 func ClaimArtifact(c *slot.Claim, path string) {
-	path = RealPath(path)
+	path = strings.ToValidUTF8(RealPath(path), "?") // others read the claim as JSON
 	c.Take(slot.ArtifactPrefix+slot.Key(path), 1)
 	c.Limits = append(c.Limits, slot.Limit{Key: slot.InsidePrefix + slot.Key(path), Max: 1})
 	for dir := path; dir != filepath.Dir(dir); {

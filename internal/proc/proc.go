@@ -23,6 +23,8 @@ type Stat struct {
 	PID, Parent int
 	Comm        string
 	Zombie      bool
+	// Stopped is true after SIGSTOP or Ctrl-Z.
+	Stopped bool
 	// start tells apart two processes with one pid. Its unit is the system's.
 	start uint64
 }
@@ -58,7 +60,7 @@ func parseStat(data []byte) (Stat, bool) {
 	}
 	pid, pidErr := strconv.Atoi(string(bytes.TrimSpace(data[:open])))
 	parent, parentErr := strconv.Atoi(fields[1])
-	s := Stat{PID: pid, Parent: parent, Comm: string(data[open+1 : end]), Zombie: fields[0] == "Z"}
+	s := Stat{PID: pid, Parent: parent, Comm: string(data[open+1 : end]), Zombie: fields[0] == "Z", Stopped: fields[0] == "T"}
 	if len(fields) > startField {
 		s.start, _ = strconv.ParseUint(fields[startField], 10, 64)
 	}

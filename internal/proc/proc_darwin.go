@@ -6,8 +6,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// zombieState is SZOMB of sys/proc.h.
-const zombieState = 5
+// SSTOP and SZOMB of sys/proc.h.
+const (
+	stoppedState = 4
+	zombieState  = 5
+)
 
 // Find reads one process.
 func Find(pid int) (Stat, error) {
@@ -31,7 +34,8 @@ func List() []Stat {
 func fromKinfo(k *unix.KinfoProc) Stat {
 	return Stat{
 		PID: int(k.Proc.P_pid), Parent: int(k.Eproc.Ppid), Comm: unix.ByteSliceToString(k.Proc.P_comm[:]),
-		Zombie: k.Proc.P_stat == zombieState, start: uint64(k.Proc.P_starttime.Sec),
+		Zombie: k.Proc.P_stat == zombieState, Stopped: k.Proc.P_stat == stoppedState,
+		start: uint64(k.Proc.P_starttime.Sec),
 	}
 }
 

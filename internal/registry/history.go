@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"iter"
 	"os"
 	"runtime"
 	"slices"
@@ -38,41 +39,70 @@ func (r Registry) ids() ([]string, error) {
 	return ids, err
 }
 
-// Rows returns the readable rows that were last written at or after since and
+// Briefs returns the readable rows that were last written at or after since and
 // that keep wants, oldest first. keep is called concurrently, and sees only a
-// row's id, name, role, status, reason, hint, times, cost and verdict.
-func (r Registry) Rows(since time.Time, keep func(*Row) bool) ([]*Row, error) {
+// row's id, name, task, role, status, reason, hint, times, cost and verdict.
+func (r Registry) Briefs(since time.Time, keep func(*Row) bool) ([]Brief, error) {
 	ids, err := r.ids()
-	return r.load(ids, since, keep), err
+	return r.scan(ids, since, keep), err
+}
+
+// Brief stands for a row in a listing, which may be too long to hold whole.
+type Brief struct {
+	ID           string
+	Status       Status
+	DispatchedAt state.Stamp
+}
+
+// Rows reads the rows one at a time. It passes over one that has changed status meanwhile.
+func (r Registry) Rows(briefs []Brief) iter.Seq[*Row] {
+	return func(yield func(*Row) bool) {
+		for _, brief := range briefs {
+			row, err := r.Read(brief.ID)
+			if err == nil && row.Status == brief.Status && !yield(row) {
+				return
+			}
+		}
+	}
 }
 
 func (r Registry) load(ids []string, since time.Time, keep func(*Row) bool) []*Row {
-	rows := make([]*Row, len(ids))
+	return slices.Collect(r.Rows(r.scan(ids, since, keep)))
+}
+
+func (r Registry) scan(ids []string, since time.Time, keep func(*Row) bool) []Brief {
+	briefs := make([]Brief, len(ids))
 	var wg sync.WaitGroup
 	readers := runtime.GOMAXPROCS(0)
 	for first := range readers {
 		wg.Go(func() {
 			buffer := make([]byte, 16*text.KiB)
 			for i := first; i < len(ids); i += readers {
-				if !since.IsZero() {
-					if info, err := os.Stat(r.RowPath(ids[i])); err != nil || info.ModTime().Before(since) {
-						continue
-					}
+				if !r.writtenSince(ids[i], since) {
+					continue
 				}
-				if brief := r.glance(ids[i], buffer); brief != nil && keep(brief) {
-					if row, err := r.Read(ids[i]); err == nil && row.Status == brief.Status {
-						rows[i] = row
-					}
+				if row := r.glance(ids[i], buffer); row != nil && keep(row) {
+					// Cloned, or each would keep the whole text of its row alive.
+					briefs[i] = Brief{ids[i], Status(strings.Clone(string(row.Status))), state.Stamp(strings.Clone(string(row.DispatchedAt)))}
 				}
 			}
 		})
 	}
 	wg.Wait()
-	rows = slices.DeleteFunc(rows, func(row *Row) bool { return row == nil })
-	slices.SortFunc(rows, func(a, b *Row) int {
+
+	briefs = slices.DeleteFunc(briefs, func(brief Brief) bool { return brief.ID == "" })
+	slices.SortFunc(briefs, func(a, b Brief) int {
 		return cmp.Or(cmp.Compare(a.DispatchedAt, b.DispatchedAt), cmp.Compare(a.ID, b.ID))
 	})
-	return rows
+	return briefs
+}
+
+func (r Registry) writtenSince(id string, since time.Time) bool {
+	if since.IsZero() {
+		return true
+	}
+	info, err := os.Stat(r.RowPath(id))
+	return err == nil && !info.ModTime().Before(since)
 }
 
 // glance reads the fields that keep sees, or gives nil. It is several times
@@ -95,6 +125,8 @@ func (r Registry) glance(id string, buffer []byte) *Row {
 		switch key.Str {
 		case "name":
 			row.Name = value.Str
+		case "task":
+			row.Task = value.Str
 		case "role":
 			row.Role = value.Str
 		case "status":

@@ -7,7 +7,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/state"
@@ -15,20 +17,24 @@ import (
 
 // Files in a run's folder.
 const (
-	EventsFile   = "events.jsonl"
-	StderrFile   = "stderr.log"
-	ReplyFile    = "reply.txt"
-	VerifyFile   = "verify.log"
-	LaunchFile   = "launch.log"
-	SettingsFile = "settings.json"
-	MCPFile      = "mcp.json"
-	InboxFile    = "inbox.jsonl"
-	ArtifactsDir = "artifacts"
+	EventsFile         = "events.jsonl"
+	StderrFile         = "stderr.log"
+	ReplyFile          = "reply.txt"
+	VerifyFile         = "verify.log"
+	LaunchFile         = "launch.log"
+	SettingsFile       = "settings.json"
+	MCPFile            = "mcp.json"
+	SystemPromptFile   = "system-prompt.txt"
+	AppendedPromptFile = "appended-prompt.txt"
+	InboxFile          = "inbox.jsonl"
+	ArtifactsDir       = "artifacts"
 )
 
 const (
 	rowSuffix = ".json"
 	maxName   = 64
+	// shortID is how much of an id a listing shows.
+	shortID = 8
 )
 
 // Registry is the folder that holds the rows.
@@ -95,8 +101,8 @@ func (r Registry) Abandon(id string) (*Row, error) {
 
 // DropSecrets removes the files that a background session needed while it lived.
 func (r Registry) DropSecrets(id string) {
-	for _, name := range []string{SettingsFile, MCPFile} {
-		_ = os.Remove(r.RunPath(id, name)) // most runs have neither
+	for _, name := range []string{SettingsFile, MCPFile, SystemPromptFile, AppendedPromptFile} {
+		_ = os.Remove(r.RunPath(id, name)) // most runs have none
 	}
 }
 
@@ -146,33 +152,54 @@ func (r Registry) Named(name string) (*Row, error) {
 	return nil, fault.New(fault.Usage, "no run is named %q; see chokepoint ps", name)
 }
 
-// Find returns the latest run with a name, or the run with an id or id prefix.
+// Find returns the latest run with a name or a task's id, or the run with an id or id prefix.
 func (r Registry) Find(ref string) (*Row, error) {
-	unknown := fault.New(fault.Usage, "no run is named %q or has an id that begins so; see chokepoint ps --all", ref)
-	if ref == "" || strings.Contains(ref, "/") {
-		return nil, unknown
-	}
 	if row, err := r.Named(ref); err == nil {
 		return row, nil
 	}
-	if row, err := r.Read(ref); !errors.Is(err, fs.ErrNotExist) {
-		return row, err
+	if ref != "" && !strings.Contains(ref, "/") {
+		if row, err := r.Read(ref); !errors.Is(err, fs.ErrNotExist) {
+			return row, err
+		}
 	}
+
 	ids, err := r.ids()
 	if err != nil {
 		return nil, err
 	}
-	var found []string
-	for _, id := range ids {
-		if strings.HasPrefix(id, ref) {
-			found = append(found, id)
+	begin := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return ref == "" || !strings.HasPrefix(id, ref) })
+
+	// A task may be called "a" or "1", as many ids begin. Eight digits of one are no accident.
+	if len(begin) != 1 || len(ref) < shortID {
+		if row := r.latestOfTask(ids, ref); row != nil {
+			return row, nil
 		}
 	}
-	switch len(found) {
+
+	switch len(begin) {
 	case 0:
-		return nil, unknown
+		return nil, fault.New(fault.Usage, "no run is named %q or has an id that begins so; see chokepoint ps --all", ref)
 	case 1:
-		return r.Read(found[0])
+		return r.Read(begin[0])
 	}
-	return nil, fault.New(fault.Usage, "%d runs have an id that begins %q; give more of it", len(found), ref)
+	return nil, fault.New(fault.Usage, "%d runs have an id that begins %q; give more of it", len(begin), ref)
+}
+
+func (r Registry) latestOfTask(ids []string, task string) *Row {
+	briefs := r.scan(ids, time.Time{}, func(row *Row) bool { return task != "" && row.Task == task })
+
+	// Rows of the same second are told apart by when they were last written.
+	var latest *Row
+	var written time.Time
+	for _, brief := range briefs {
+		info, err := os.Stat(r.RowPath(brief.ID))
+		if err != nil || brief.DispatchedAt != briefs[len(briefs)-1].DispatchedAt || info.ModTime().Before(written) {
+			continue
+		}
+		if row, err := r.Read(brief.ID); err == nil {
+			latest = row
+			written = info.ModTime()
+		}
+	}
+	return latest
 }

@@ -32,6 +32,9 @@ const (
 // Statuses lists them all.
 var Statuses = []Status{Queued, Dispatched, Running, Completed, ArtifactMissing, Incomplete, VerifyFailed, Timeout, Interrupted}
 
+// Failed reports whether the status is final, and is not Completed.
+func (s Status) Failed() bool { return s.Ended() && s != Completed }
+
 // Ended reports whether the status is final.
 func (s Status) Ended() bool { return s != Queued && s != Dispatched && s != Running }
 
@@ -44,13 +47,15 @@ const (
 
 // Row is the record of one run.
 type Row struct {
-	Version int          `json:"version,omitempty"`
-	ID      string       `json:"id"`
-	Name    string       `json:"name,omitempty"`
-	Role    string       `json:"role"`
-	Ticket  string       `json:"ticket"`
-	Mode    claude.Shape `json:"mode,omitempty"`
-	Lane    string       `json:"lane,omitempty"`
+	Version int    `json:"version,omitempty"`
+	ID      string `json:"id"`
+	Name    string `json:"name,omitempty"`
+	// Task is the id that a batch's file gave the task.
+	Task   string       `json:"task,omitempty"`
+	Role   string       `json:"role"`
+	Ticket string       `json:"ticket"`
+	Mode   claude.Shape `json:"mode,omitempty"`
+	Lane   string       `json:"lane,omitempty"`
 
 	Status Status       `json:"status"`
 	Reason fault.Reason `json:"reason,omitempty"`
@@ -144,10 +149,17 @@ type Requested struct {
 	AllowedTools    []string `json:"allowed_tools,omitempty"`
 	DisallowedTools []string `json:"disallowed_tools,omitempty"`
 	AddDirs         []string `json:"add_dirs,omitempty"`
-	// Settings is a path, or the permission rules of inline settings.
+	// Settings is a path, or what inline settings held that restricts a run.
 	Settings  string `json:"settings,omitempty"`
 	StrictMCP bool   `json:"strict_mcp,omitempty"`
 	Isolated  bool   `json:"isolated,omitempty"`
+
+	Verify          string `json:"verify,omitempty"`
+	VerifyTimeoutMS int64  `json:"verify_timeout_ms,omitempty"`
+	// FailOn is nil for the configured default.
+	FailOn []string `json:"fail_on,omitzero"`
+	// Unkept names the flags that were given and are not stored, most for the secrets in them.
+	Unkept []string `json:"unkept,omitempty"`
 }
 
 // End makes the row final. problem may accompany a completed run.

@@ -105,7 +105,7 @@ func Build(h *host.Host, period time.Duration) (*Report, error) {
 
 func (r *Report) readRows(h *host.Host) error {
 	var mu sync.Mutex
-	_, err := h.Registry.Rows(r.Since, func(row *registry.Row) bool {
+	_, err := h.Registry.Briefs(r.Since, func(row *registry.Row) bool {
 		d := dispatch{ID: row.ID, Name: row.Name, Role: row.Role, Outcome: Failed, Start: row.DispatchedAt.Time(), End: r.Until, cost: row.CostUSD}
 		if row.Status.Ended() {
 			d.End = cmp.Or(row.TerminalAt, &row.DispatchedAt).Time()

@@ -18,7 +18,7 @@ const RedisPassword = "redis-pass-0042"
 // Redis is a server of our own on loopback.
 type Redis struct {
 	URL     string
-	address string
+	Address string
 	cmd     *exec.Cmd
 }
 
@@ -29,14 +29,14 @@ func StartRedis(settle time.Duration) (*Redis, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Redis{address: listener.Addr().String()}
-	r.URL = "redis://:" + RedisPassword + "@" + r.address + "/0"
+	r := &Redis{Address: listener.Addr().String()}
+	r.URL = "redis://:" + RedisPassword + "@" + r.Address + "/0"
 	return r, errors.Join(listener.Close(), r.Start(settle))
 }
 
 // Start brings the server up empty, on the same port.
 func (r *Redis) Start(settle time.Duration) error {
-	_, port, _ := net.SplitHostPort(r.address)
+	_, port, _ := net.SplitHostPort(r.Address)
 	r.cmd = exec.Command("redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--requirepass", RedisPassword)
 	r.cmd.Dir = os.TempDir()
 	if err := r.cmd.Start(); err != nil {

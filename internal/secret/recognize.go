@@ -153,3 +153,21 @@ func inQuery(afterScheme string) []string {
 	}
 	return found
 }
+
+// InCommand reports whether a command line spells out what looks like a credential.
+func InCommand(command string) bool {
+	words := strings.FieldsFunc(command, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`"'\`, r) })
+	for i, word := range words {
+		name, value, _ := strings.Cut(word, "=")
+		if i > 0 && value == "" && (strings.HasPrefix(words[i-1], "--") || strings.HasSuffix(words[i-1], ":") || words[i-1] == "Bearer") {
+			name = strings.TrimSuffix(words[i-1], ":")
+			value = word
+		}
+
+		isLiteral := len(value) >= minLength && value != "Bearer" && !strings.Contains(value, "$")
+		if isLiteral && isCredential(name, value) || isCredential("", word) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(InURLs(command), func(found string) bool { return !strings.Contains(found, "$") })
+}

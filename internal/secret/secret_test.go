@@ -97,3 +97,23 @@ func FuzzWriter(f *testing.F) {
 		}
 	})
 }
+
+func TestInCommand(t *testing.T) {
+	for command, want := range map[string]bool{
+		`curl -H "Authorization: Bearer abc123def" https://host`: true,
+		`curl -H 'X-Api-Key: abc123def' https://host`:            true,
+		`API_TOKEN=abc123def ./check`:                            true,
+		`./check --password hunter22`:                            true,
+		`psql postgres://u:hunter22@db/x`:                        true,
+		`./check ghp_0123456789abcdefghij`:                       true,
+
+		`curl -H "Authorization: Bearer $API_TOKEN" https://host`: false,
+		`psql postgres://u:$DB_PASS@db/x`:                         false,
+		`go test -run TestTokenBucket100Requests ./...`:           false,
+		`grep -q TOKEN config.yaml && make --key-file id.pem`:     false,
+	} {
+		if got := secret.InCommand(command); got != want {
+			t.Errorf("%s: got %v", command, got)
+		}
+	}
+}

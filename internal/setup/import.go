@@ -1,6 +1,8 @@
 package setup
 
 import (
+	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -25,9 +27,9 @@ func EncodeTOML(v any) (string, error) {
 }
 
 func readObject(path string) (gjson.Result, error) {
-	data, err := text.ReadFile(path, text.MiB)
+	data, err := text.ReadFile(context.Background(), path, text.MiB)
 	doc := gjson.ParseBytes(data)
-	if err == nil && (!gjson.ValidBytes(data) || !doc.IsObject()) {
+	if err == nil && (!json.Valid(data) || !doc.IsObject()) {
 		err = fmt.Errorf("%s is not a JSON object", path)
 	}
 	return doc, err

@@ -121,7 +121,7 @@ func himmelCorpora(env envvar.Env, dir string) ([]egress.Corpus, error) {
 // dotenvRoots reads the root paths that a checkout's .env sets, and nothing else of it.
 func dotenvRoots(env envvar.Env, checkout string) (map[string][]string, error) {
 	roots := map[string][]string{}
-	data, err := text.ReadFile(filepath.Join(checkout, ".env"), text.MiB)
+	data, err := text.ReadFound(filepath.Join(checkout, ".env"), text.MiB)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}

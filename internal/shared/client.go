@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/gomodule/redigo/redis"
@@ -57,6 +58,8 @@ type Client struct {
 	Lease     time.Duration
 	Password  string
 	pool      *redis.Pool
+	// demoted is when the server last said that it is a replica, in Unix nanoseconds.
+	demoted atomic.Int64
 }
 
 // Open prepares a client; it connects when first used.
@@ -67,17 +70,49 @@ func (c *Config) Open(env envvar.Env) (*Client, error) {
 	}
 	// The parser's own errors quote the URL, password and all.
 	u, err := url.Parse(raw)
-	if err != nil || u.Scheme != "redis" && u.Scheme != "rediss" || u.Host == "" || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
-		return nil, fault.New(fault.Config, "the [shared] URL is not of the form redis://[user:password@]host:port/db or rediss://...; percent-encode a password's punctuation")
+	if err != nil || !slices.Contains([]string{"redis", "rediss", "valkey", "valkeys"}, u.Scheme) || u.Host == "" || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
+		return nil, fault.New(fault.Config, "the [shared] URL is not of the form redis://[user:password@]host:port/db or rediss://, valkey:// or valkeys://; percent-encode a password's punctuation")
 	}
 	client := &Client{Address: u.Host, Namespace: cmp.Or(c.Namespace, "default"), Lease: cmp.Or(time.Duration(c.Lease), defaultLease)}
 	if client.Password, _ = u.User.Password(); client.Password == "" {
 		client.Password = u.User.Username() // redis://secret@host
 	}
-	client.pool = &redis.Pool{MaxIdle: 2, IdleTimeout: time.Minute, DialContext: func(ctx context.Context) (redis.Conn, error) {
-		return redis.DialURLContext(ctx, raw, redis.DialReadTimeout(answerWait), redis.DialWriteTimeout(answerWait), redis.DialTLSHandshakeTimeout(answerWait))
-	}}
+
+	u.Scheme = strings.Replace(u.Scheme, "valkey", "redis", 1)
+	dial := func(ctx context.Context) (redis.Conn, error) {
+		return redis.DialURLContext(ctx, u.String(),
+			redis.DialReadTimeout(answerWait), redis.DialWriteTimeout(answerWait), redis.DialTLSHandshakeTimeout(answerWait))
+	}
+	client.pool = &redis.Pool{MaxIdle: 2, IdleTimeout: time.Minute, DialContext: dial, TestOnBorrow: client.checkIdle}
 	return client, nil
+}
+
+// checkIdle drops each connection from before a failover. It still leads to the
+// old primary, while a new one follows the name to the new.
+func (c *Client) checkIdle(_ redis.Conn, lastUsed time.Time) error {
+	if lastUsed.UnixNano() <= c.demoted.Load() {
+		return errors.New("the server has become a replica")
+	}
+	return nil
+}
+
+// try runs an exchange, and once more on a new connection if a replica turned it down.
+func (c *Client) try(ctx context.Context, exchange func(context.Context, redis.Conn) error) error {
+	once := func() error {
+		conn, err := c.pool.GetContext(ctx)
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		return exchange(ctx, conn)
+	}
+
+	err := once()
+	if answer, ok := errors.AsType[redis.Error](err); ok && strings.Contains(string(answer), "READONLY") {
+		c.demoted.Store(time.Now().UnixNano())
+		return once()
+	}
+	return err
 }
 
 func (c *Client) key(name string) string { return "chokepoint:{" + c.Namespace + "}:" + name }
@@ -86,11 +121,7 @@ func (c *Client) key(name string) string { return "chokepoint:{" + c.Namespace +
 func (c *Client) with(ctx context.Context, wait time.Duration, exchange func(context.Context, redis.Conn) error) error {
 	limited, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
-	conn, err := c.pool.GetContext(limited)
-	if err == nil {
-		defer conn.Close()
-		err = exchange(limited, conn)
-	}
+	err := c.try(limited, exchange)
 	if err == nil {
 		return nil
 	} else if ctx.Err() != nil {
@@ -99,7 +130,7 @@ func (c *Client) with(ctx context.Context, wait time.Duration, exchange func(con
 	var secrets secret.Set
 	secrets.AddCredential(c.Password)
 	cause := secrets.Mask(err.Error())
-	passing := []string{"LOADING", "BUSY", "READONLY", "MASTERDOWN", "TRYAGAIN", "OOM", "max number of clients"}
+	passing := []string{"LOADING", "BUSY", "READONLY", "MASTERDOWN", "NOREPLICAS", "CLUSTERDOWN", "TRYAGAIN", "OOM", "max number of clients"}
 	if _, answered := errors.AsType[redis.Error](err); answered && !slices.ContainsFunc(passing, func(s string) bool { return strings.Contains(cause, s) }) {
 		return fault.New(fault.Config, "the shared server %s refused us: %s; check the [shared] URL, and that its user may run scripts and INFO", c.Address, cause)
 	}
@@ -122,10 +153,17 @@ func (c *Client) Ping(ctx context.Context) (eviction string, err error) {
 	if _, err := c.List(); err != nil {
 		return "", err
 	}
-	info, err := redis.String(c.do(ctx, "INFO", "memory"))
-	if err != nil || strings.Contains(info, "\nmaxmemory:0\r") {
+	info, err := redis.String(c.do(ctx, "INFO"))
+	if err != nil {
 		return "", err
 	}
+	if strings.Contains(info, "\nrole:slave\r") || strings.Contains(info, "\nrole:replica\r") {
+		return "", fault.New(fault.Config, "the shared server %s is a replica, and can give no slot; name the primary in the [shared] URL", c.Address)
+	}
+	if strings.Contains(info, "\nmaxmemory:0\r") {
+		return "", nil
+	}
+
 	_, policy, _ := strings.Cut(info, "maxmemory_policy:")
 	_, err = fmt.Sscan(policy, &eviction)
 	return eviction, err

@@ -2,6 +2,7 @@
 package skill
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -21,38 +22,76 @@ type Skill struct {
 	Location    string `yaml:"location"`
 }
 
-// Load reads the front matter of a SKILL.md, or of the one in a folder.
-func Load(path string) (Skill, error) {
+// File is the SKILL.md at a path, which may be its folder.
+func File(path string) string {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		path = filepath.Join(path, "SKILL.md")
+		return filepath.Join(path, "SKILL.md")
 	}
-	data, err := text.ReadFile(path, text.MiB)
-	if err != nil {
-		return Skill{}, err
+	return path
+}
+
+// Parse reads the front matter of the SKILL.md at path. As in Claude Code, the
+// name defaults to the folder's, and the description to the first line of the body.
+func Parse(path string, data []byte) (Skill, error) {
+	front, body, found := splitFrontMatter(strings.ToValidUTF8(string(data), "\uFFFD"))
+	if !found {
+		return Skill{}, fmt.Errorf("%s does not begin with front matter between two --- lines", path)
 	}
-	var front strings.Builder
-	fences := 0
-	for line := range strings.Lines(strings.TrimSpace(string(data))) {
-		if strings.TrimRight(line, " \t\r\n") == "---" {
-			fences++
-		} else if fences == 1 {
-			front.WriteString(line)
-		} else {
-			break
-		}
-	}
+
 	var s Skill
-	if fences < 2 {
-		return s, fmt.Errorf("%s does not begin with front matter between two --- lines", path)
+	if yaml.Unmarshal([]byte(front), &s) != nil {
+		s = Skill{Name: looseValue(front, "name"), Description: looseValue(front, "description")}
 	}
-	if err := yaml.Unmarshal([]byte(front.String()), &s); err != nil {
-		return s, fmt.Errorf("%s: its front matter is not valid; quote a value that holds a colon: %w", path, err)
-	}
-	s = Skill{text.Line(s.Name, maxDescription), text.Line(s.Description, maxDescription), path}
-	if s.Name == "" || s.Description == "" {
-		return s, fmt.Errorf("%s needs a name and a description in its front matter", path)
+
+	firstLine, _, _ := strings.Cut(strings.TrimLeft(body, "# \t\r\n"), "\n")
+	s.Name = text.Line(cmp.Or(s.Name, filepath.Base(filepath.Dir(path))), maxDescription)
+	s.Description = text.Line(cmp.Or(s.Description, firstLine), maxDescription)
+	s.Location = path
+	if s.Description == "" {
+		return Skill{}, fmt.Errorf("%s needs a description in its front matter", path)
 	}
 	return s, nil
+}
+
+func splitFrontMatter(content string) (front, body string, found bool) {
+	content = strings.TrimSpace(content)
+	start, end := 0, 0
+	for line := range strings.Lines(content) {
+		isFence := strings.TrimRight(line, " \t\r\n") == "---"
+		switch {
+		case end == 0 && !isFence:
+			return "", "", false
+		case end == 0:
+			start = len(line)
+		case isFence:
+			return content[start:end], content[end+len(line):], true
+		}
+		end += len(line)
+	}
+	return "", "", false
+}
+
+// looseValue reads a key of front matter that is not strict YAML, such as
+// "description: Use when: asked". Claude Code loads such a skill.
+func looseValue(front, key string) string {
+	_, rest, found := strings.Cut("\n"+front, "\n"+key+":")
+	if !found {
+		return ""
+	}
+
+	var value strings.Builder
+	for line := range strings.Lines(rest) {
+		if value.Len() > 0 && !strings.HasPrefix(line, " ") && !strings.HasPrefix(line, "\t") {
+			break
+		}
+		value.WriteString(line)
+	}
+
+	var strict struct{ Value string }
+	if yaml.Unmarshal([]byte("value:"+value.String()), &strict) == nil {
+		return strict.Value
+	}
+	return value.String()
 }
 
 // Catalog lists skills, never their bodies, as an ending for a prompt.

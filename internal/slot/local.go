@@ -224,7 +224,42 @@ func (l *Local) List() (entries []Entry, err error) {
 		}
 		return nil
 	})
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
+		return l.peek()
+	}
 	return entries, err
+}
+
+// peek lists a folder that we may read but not write. It takes no admission
+// lock and clears nothing away, so it is good for showing and not for deciding.
+func (l *Local) peek() ([]Entry, error) {
+	files, err := os.ReadDir(l.Dir)
+	if err != nil {
+		return nil, err
+	}
+
+	var holders, waiters []Entry
+	for _, file := range files {
+		path := filepath.Join(l.Dir, file.Name())
+		isWaiter := strings.HasSuffix(path, waitSuffix)
+		if !isWaiter && !strings.HasSuffix(path, claimSuffix) {
+			continue
+		}
+
+		c, readable := readClaim(path)
+		held, _ := state.Held(path)
+		switch {
+		case !readable:
+		case isWaiter && held:
+			waiters = append(waiters, Entry{Claim: c, Queued: true})
+		case isWaiter:
+		case held || c.Expires.After(time.Now()):
+			holders = append(holders, Entry{Claim: c})
+		case c.Durable:
+			holders = append(holders, Entry{Claim: c, Orphan: true})
+		}
+	}
+	return append(holders, waiters...), nil
 }
 
 // Drop implements Pool.

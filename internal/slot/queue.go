@@ -12,7 +12,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/chokepoint-cli/chokepoint/internal/proc"
 	"github.com/chokepoint-cli/chokepoint/internal/state"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
 // A waiter has a locked file that holds its claim, named to sort by arrival,
@@ -24,6 +26,8 @@ const (
 	bellSuffix = ".bell"
 	// recheck catches what no lock announces, such as an expired reservation.
 	recheck = 10 * time.Second
+	// answerWait is how long a slot is kept for a waiter that does not answer its bell.
+	answerWait = 2 * time.Second
 )
 
 func bellPath(waitPath string) string { return strings.TrimSuffix(waitPath, waitSuffix) + bellSuffix }
@@ -39,27 +43,45 @@ func waiting(path string) (Claim, bool) {
 }
 
 // serve walks the queue up to stop, wakes each waiter that now fits, and
-// returns the holders with those waiters added. One that does not fit holds up
-// nobody who does. The walk ends once mine is blocked, as it then stays so.
+// returns the holders with those waiters added. One that does not fit, or is
+// suspended, keeps its place and holds up nobody. The walk ends once mine is blocked, as it then stays so.
 func (l *Local) serve(holders []Entry, queue []string, stop string, mine Claim) []Entry {
 	holders = slices.Clone(holders)
 	for _, path := range queue {
 		if path == stop || Blocked(mine, holders) != nil {
 			break
 		}
-		if c, ok := waiting(path); ok && Blocked(c, holders) == nil {
+		c, alive := waiting(path)
+		if !alive || Blocked(c, holders) != nil {
+			continue
+		}
+		if answers := ring(path); answers && !isStopped(c.PID) {
 			holders = append(holders, Entry{Claim: c, Queued: true})
-			ring(path)
 		}
 	}
 	return holders
 }
 
-func ring(waitPath string) {
-	if fd, err := syscall.Open(bellPath(waitPath), syscall.O_WRONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0); err == nil {
-		_, _ = syscall.Write(fd, []byte{0}) // a full FIFO has been rung already
-		_ = syscall.Close(fd)
+// ring wakes a waiter. It reports false if an earlier ring has lain unread for
+// answerWait, as in a paused container, whose processes do not show as stopped.
+func ring(waitPath string) (answers bool) {
+	bell, err := os.OpenFile(bellPath(waitPath), os.O_WRONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return true // it will look by itself
 	}
+	defer bell.Close()
+
+	if !text.HasUnread(bell) {
+		_, _ = bell.Write([]byte{0}) // it may have just left
+		return true
+	}
+	info, err := bell.Stat()
+	return err != nil || time.Since(info.ModTime()) < answerWait
+}
+
+func isStopped(pid int) bool {
+	process, err := proc.Find(pid)
+	return err == nil && process.Stopped
 }
 
 // advance wakes the waiters that a freed slot lets in.

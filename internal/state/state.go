@@ -53,6 +53,9 @@ func Locate(env envvar.Env) Dirs {
 // AuditLedger has a line for each refusal and each allow+log decision.
 func (d Dirs) AuditLedger() string { return filepath.Join(d.Root, "audit.jsonl") }
 
+// Cache holds what can be found out again.
+func (d Dirs) Cache() string { return filepath.Join(d.Root, "cache") }
+
 // Open opens a private file, making its folder if that is missing.
 func Open(path string, flag int) (*os.File, error) {
 	f, err := os.OpenFile(path, flag|os.O_CREATE, FileMode)

@@ -1,0 +1,6 @@
+package text
+
+import "golang.org/x/sys/unix"
+
+// countUnread is the ioctl FIONREAD.
+const countUnread = unix.TIOCINQ
