@@ -1,16 +1,13 @@
 package chokepoint
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
 	"github.com/chokepoint-cli/chokepoint/internal/slot"
-	"github.com/chokepoint-cli/chokepoint/preflight"
 )
 
 func (r *run) takeSlot(ctx context.Context) (string, error) {
@@ -36,12 +33,14 @@ func (r *run) takeSlot(ctx context.Context) (string, error) {
 		r.ticket.Release()
 	})
 	if lost := r.ticket.Lost(); lost != nil {
+		released := make(chan struct{})
+		r.onRelease(func() { close(released) })
 		go func() {
 			select {
 			case grace := <-lost:
 				r.grace.Store(min(int64(grace), r.grace.Load()))
 				r.cancel(fault.New(fault.Lease, "the slot's lease could not be renewed, so the run was stopped before another host could take it; check the shared server"))
-			case <-ctx.Done():
+			case <-released:
 			}
 		}()
 	}
@@ -107,45 +106,4 @@ func (r *run) claim(ctx context.Context) (c slot.Claim, detail string, err error
 		host.ClaimArtifact(&c, path)
 	}
 	return c, detail, nil
-}
-
-func (r *run) checkBank(ctx context.Context) (string, error) {
-	r.bank = r.host.BankOf(r.route, host.Refresh(!r.dry))
-	var report preflight.Report
-	if daily, ok := r.bank.(*preflight.Daily); ok {
-		report = r.budget(ctx, daily)
-	} else {
-		report = r.bank.Check(ctx)
-	}
-	if r.dry && r.host.WouldProbe(r.bank, report) {
-		return fmt.Sprintf("%s: %s, so a real run would probe first", report.Verdict, report.Detail), nil
-	}
-	if !r.dry {
-		r.host.LogVerdict(report, cmp.Or(r.req.Name, r.req.Role))
-	}
-	if report.Degraded && report.Age == nil {
-		r.warn(report.Detail)
-	}
-	return fmt.Sprintf("%s: %s", report.Verdict, report.Detail), report.Err()
-}
-
-// budget fits the run's budget into what is left of the day's. Without one of
-// its own a run gets a slot's share, so that it does not shut out the others.
-func (r *run) budget(ctx context.Context, daily *preflight.Daily) (report preflight.Report) {
-	want := cmp.Or(r.req.MaxBudgetUSD, max(0.01, math.Floor(daily.CeilingUSD*100/float64(max(1, r.policy.Cap)))/100))
-	if r.dry {
-		if report = daily.Check(ctx); report.BalanceUSD != nil {
-			r.req.MaxBudgetUSD = min(want, *report.BalanceUSD)
-		}
-		return report
-	}
-	if r.grant, report = daily.Reserve(r.id, want); r.grant != nil {
-		r.req.MaxBudgetUSD = r.grant.USD
-		r.onRelease(func() {
-			if r.row.WorkerPID == 0 {
-				_ = r.grant.Settle(0) // failing that it counts in full, which is the safe side
-			}
-		})
-	}
-	return report
 }

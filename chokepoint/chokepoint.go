@@ -41,6 +41,9 @@ type Dispatcher struct {
 	// Outputs are files that the caller writes while a run goes on, such as its
 	// log. They are never evidence.
 	Outputs []string
+	// CallOff, once closed, refuses each run that has not launched. Unlike ending
+	// the context, it leaves one that has launched alone.
+	CallOff <-chan struct{}
 
 	// The callbacks may be nil.
 	Warn       func(message string)
@@ -84,11 +87,7 @@ var (
 func (d *Dispatcher) Dispatch(ctx context.Context, req Request) (Record, error) {
 	r, ctx := d.newRun(ctx, req)
 	defer r.release()
-	err := r.pass(ctx, vetting, admission)
-	if err == nil {
-		err = r.prepare(ctx)
-	}
-	if err != nil {
+	if err := r.admit(ctx); err != nil {
 		refusal := r.refusal(err)
 		if !req.AlreadyRunning(refusal) {
 			state.Locate(envvar.Parse(d.Environ)).LogRefusal(refusal, req.Role, req.Ticket)
@@ -98,6 +97,26 @@ func (d *Dispatcher) Dispatch(ctx context.Context, req Request) (Record, error) 
 	end := r.supervise(ctx)
 	status, problem := r.judge(ctx, end)
 	return r.record(ctx, end, status, problem)
+}
+
+// admit does all that comes before the launch.
+func (r *run) admit(ctx context.Context) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	if r.CallOff != nil {
+		go func() {
+			select {
+			case <-r.CallOff:
+				cancel(fault.New(fault.Signal, "the run was called off before its launch"))
+			case <-ctx.Done():
+			}
+		}()
+	}
+
+	if err := r.pass(ctx, vetting, admission); err != nil {
+		return err
+	}
+	return r.prepare(ctx)
 }
 
 // Plan asks each gate until one refuses. It starts no job, takes no slot and

@@ -93,6 +93,7 @@ func (r *run) pinSettings(ctx context.Context) (_ string, err error) {
 	if r.program, err = r.route.Program(); err != nil {
 		return "", err
 	}
+	r.sources = r.route.Sources(r.req.Cwd)
 	overridden := r.route.Pin(r.settings, r.req.Cwd)
 	r.secrets.AddEnv(r.route.ChildEnv)
 	r.secrets.AddCredential(r.route.Key())

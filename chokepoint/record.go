@@ -21,7 +21,7 @@ const maxStderrTail = 2 * text.KiB
 // record writes the final row. A run whose record is lost is not a success.
 func (r *run) record(ctx context.Context, end ending, status registry.Status, problem *Error) (Record, error) {
 	row, reg := &r.row, r.host.Registry
-	r.account()
+	r.account(end)
 	row.Outcome = r.outcome(end)
 	row.Answer = registry.Answer{Text: r.secrets.Credentials().Mask(r.reply()), Structured: r.summary.Structured != nil}
 	if r.box != nil {
@@ -57,28 +57,51 @@ func (r *run) record(ctx context.Context, end ending, status registry.Status, pr
 }
 
 // account puts the run's cost on the row and settles it with a daily ceiling.
-func (r *run) account() {
+func (r *run) account(end ending) {
 	row, s := &r.row, &r.summary
-	row.DurationMS, row.APIDurationMS, row.Tokens = time.Since(r.started).Milliseconds(), s.APIDurationMS, s.Usage
-	if row.WorkerPID == 0 {
-		row.CostUSD = 0
+	if end.stopped != nil && stopStatus(end.stopped) == registry.Timeout && !s.Began() {
+		s.InTurn = true // a wrapper may hold back all output, and have been spending all along
 	}
-	if s.CostUSD == nil {
+
+	row.DurationMS = time.Since(r.started).Milliseconds()
+	row.APIDurationMS = s.APIDurationMS
+	row.Tokens = s.Tokens()
+	row.SetCost(r.cost())
+	if s.CostUSD != nil {
+		row.SessionCostUSD = *s.CostUSD
+	}
+
+	if r.grant == nil {
 		return
 	}
+	if err := r.grant.Settle(row.CostUSD); err != nil {
+		r.note("the run counts at its full budget, since its cost could not be stored: %v", err)
+	}
+}
+
+// cost is what the run has cost so far. The caller holds mu, or the session has ended.
+func (r *run) cost() (float64, registry.CostBasis) {
+	s := &r.summary
+	reported := 0.0
+	if s.CostUSD != nil {
+		reported = *s.CostUSD
+	}
 	// The CLI's total includes the earlier runs of a resumed session.
-	cost := *s.CostUSD
-	if cost >= row.SessionCostUSD {
-		cost -= row.SessionCostUSD
+	if r.resumed != nil && reported >= r.resumed.SessionCostUSD {
+		reported -= r.resumed.SessionCostUSD
 	}
-	if row.SessionCostUSD = *s.CostUSD; r.grant != nil && s.InTurn { // its last turn never reported
-		cost = max(cost, r.grant.USD)
+
+	estimate := reported + s.UnreportedUSD
+	unaccounted := s.InTurn || s.Began() && s.CostUSD == nil
+	switch {
+	case r.grant != nil && unaccounted && r.grant.USD >= estimate: // a request may have been under way, unseen
+		return r.grant.USD, registry.FromBudget
+	case s.UnreportedUSD > 0:
+		return estimate, registry.FromTokens
+	case s.Unpriced:
+		return reported, registry.UnknownPrice
 	}
-	if row.CostUSD = cost; r.grant != nil {
-		if err := r.grant.Settle(cost); err != nil {
-			r.note("the run counts at its full budget, since its cost could not be stored: %v", err)
-		}
-	}
+	return reported, ""
 }
 
 func (r *run) outcome(end ending) *registry.Outcome {

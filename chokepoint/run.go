@@ -54,6 +54,7 @@ type run struct {
 	// lane and egress
 	route    *host.Route
 	program  string
+	sources  []claude.Source
 	secrets  secret.Set
 	gate     *lane.Gate
 	findings []egress.Finding
@@ -183,7 +184,7 @@ func (r *run) describe() {
 		row.ResumedFrom, row.SessionID, row.SessionCostUSD = r.resumed.ID, r.resumed.Session(), r.resumed.SessionCostUSD
 	}
 	if r.grant != nil {
-		row.CostUSD = r.grant.USD // until a result says otherwise
+		row.SetCost(r.grant.USD, registry.FromBudget) // until a result says otherwise
 	}
 }
 

@@ -145,6 +145,11 @@ func (r *run) inspect(feed func(preflight.Observation)) *Error {
 			*field, r.dirty = said, true
 		}
 	}
+	if tokens := s.Tokens(); tokens != row.Tokens && r.grant == nil { // in case we are killed
+		row.Tokens = tokens
+		row.SetCost(r.cost())
+		r.dirty = true
+	}
 	feed(host.Observe(s))
 	if mode := s.PermissionMode; mode != "" && !claude.SameMode(mode, r.req.PermissionMode) {
 		if r.note("asked for permission mode %s, but claude runs in %s", r.req.PermissionMode, row.PermissionMode); !r.policy.Allows(mode) {
@@ -161,7 +166,9 @@ func (r *run) inspect(feed func(preflight.Observation)) *Error {
 		return fault.New(fault.Billing, "claude would pay with an API key (%s), not the subscription; log in with a subscription, or use --lane api",
 			text.Line(s.APIKeySource, maxLabel))
 	case ok && s.Overage && !subscription.AllowOverage:
-		return fault.New(fault.Overage, "the subscription is spent and the run went on to paid extra usage; wait for the reset, or set allow_overage = true under [bank]")
+		paid := fault.New(fault.Overage, "the run went on to paid extra usage; wait for the reset, or set allow_overage = true under [bank]")
+		paid.Model = s.RateLimit.Only(s.Model)
+		return paid
 	}
 	return nil
 }

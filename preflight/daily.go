@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 )
 
@@ -47,44 +48,99 @@ func parseAccount(key string, data []byte) (account, error) {
 	return a, nil
 }
 
-func (d *Daily) report(a account) Report {
-	held := 0.0
-	for _, usd := range a.Open {
-		held += usd
-	}
-	// Down to whole cents, but not for a float's last digit.
-	left := max(0, math.Floor((d.CeilingUSD-a.Settled-held)*100+1e-6)/100)
+func (d *Daily) report(a account, leastUSD float64) Report {
+	left := wholeCents(d.CeilingUSD - a.Settled - a.held())
 	r := Report{Verdict: Proceed, BalanceUSD: &left, Detail: fmt.Sprintf("$%.2f of today's $%.2f is left", left, d.CeilingUSD)}
-	if left < leastGrant {
+	if left < leastUSD {
 		r.Verdict, r.RetryAt = SkippedBank, time.Now().UTC().Truncate(24*time.Hour).Add(24*time.Hour)
-		r.Detail = fmt.Sprintf("lane %s has spent $%.2f of today's $%.2f, and $%.2f is held by runs without a result%s, or raise daily_usd",
-			d.Lane, a.Settled, d.CeilingUSD, held, until(r.RetryAt))
+		r.Detail = d.standing(a) + until(r.RetryAt) + ", or raise daily_usd"
 	}
 	return r
 }
 
-// Check reports what is left, and sets nothing aside.
-func (d *Daily) Check(context.Context) Report {
+func (d *Daily) standing(a account) string {
+	return fmt.Sprintf("lane %s has spent $%.2f of today's $%.2f, and $%.2f is held by runs without a result", d.Lane, a.Settled, d.CeilingUSD, a.held())
+}
+
+func (a account) held() (usd float64) {
+	for _, grant := range a.Open {
+		usd += grant
+	}
+	return usd
+}
+
+// OnlyHeld is the refusal for when some of the day's budget is [Daily.Attainable]:
+// the end of a run may lift it, long before midnight.
+func (d *Daily) OnlyHeld() Report {
+	a, err := d.read()
+	if err != nil {
+		return Unusable(err)
+	}
+	return Report{
+		Verdict:    SkippedBank,
+		BalanceUSD: new(wholeCents(d.CeilingUSD - a.Settled - a.held())),
+		Detail:     d.standing(a) + "; running jobs give back what they do not spend, so queue with --wait 10m, or try again when one has ended",
+	}
+}
+
+// wholeCents rounds down, but not for a float's last digit.
+func wholeCents(usd float64) float64 { return max(0, math.Floor(usd*100+1e-6)/100) }
+
+func (d *Daily) read() (account, error) {
 	key := d.key()
 	data, err := d.Store.Read(key)
 	if err != nil {
-		return Unusable(err)
+		return account{}, err
 	}
-	a, err := parseAccount(key, data)
+	return parseAccount(key, data)
+}
+
+// Attainable is what would be left if the runs in progress cost nothing. running
+// lists those; a grant of any other run is spent for good.
+func (d *Daily) Attainable(running func() (ids []string, err error)) (float64, error) {
+	before, err := d.read()
+	if err != nil {
+		return 0, err
+	}
+	ids, err := running()
+	if err != nil {
+		return 0, err
+	}
+
+	// A run settles before it ends, so one that ended meanwhile is no longer open.
+	after, err := d.read()
+	spent := after.Settled
+	for id := range before.Open {
+		if !slices.Contains(ids, id) {
+			spent += after.Open[id]
+		}
+	}
+	return wholeCents(d.CeilingUSD - spent), err
+}
+
+// Check reports what is left, and sets nothing aside.
+func (d *Daily) Check(context.Context) Report {
+	a, err := d.read()
 	if err != nil {
 		return Unusable(err)
 	}
-	return d.report(a)
+	return d.report(a, leastGrant)
 }
 
 // Reserve sets aside wantUSD for the run id, or what is left if that is less.
 // The Grant is nil unless the verdict is Proceed.
 func (d *Daily) Reserve(id string, wantUSD float64) (*Grant, Report) {
+	return d.ReserveAtLeast(id, wantUSD, leastGrant)
+}
+
+// ReserveAtLeast is Reserve for a run that would rather wait than take under leastUSD.
+func (d *Daily) ReserveAtLeast(id string, wantUSD, leastUSD float64) (*Grant, Report) {
 	g := &Grant{store: d.Store, key: d.key(), id: id}
 	var report Report
 	err := d.Store.Update(g.key, func(old []byte) ([]byte, error) {
 		a, err := parseAccount(g.key, old)
-		if report = d.report(a); err != nil || report.Verdict != Proceed {
+		report = d.report(a, max(leastUSD, leastGrant))
+		if err != nil || report.Verdict != Proceed {
 			return nil, err
 		}
 		g.USD = min(wantUSD, *report.BalanceUSD)

@@ -53,6 +53,8 @@ type Report struct {
 	Degraded   bool      `json:"degraded"`
 	BalanceUSD *float64  `json:"balance_usd,omitempty"`
 	RetryAt    time.Time `json:"retry_at,omitzero"`
+	// Model is set for a refusal that other models would not get.
+	Model string `json:"model,omitempty"`
 }
 
 // Err is nil for Proceed, and otherwise the refusal.
@@ -61,7 +63,9 @@ func (r Report) Err() error {
 		return nil
 	}
 	e := fault.New(fault.Bank, "%s: %s", r.Verdict, r.Detail)
-	if e.RetryAt = r.RetryAt; r.Reason != "" {
+	e.RetryAt = r.RetryAt
+	e.Model = r.Model
+	if r.Reason != "" {
 		e.Reason = fault.Reason(r.Reason)
 	}
 	return e

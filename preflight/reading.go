@@ -29,6 +29,14 @@ type Observation struct {
 	ResetsAt  time.Time
 	// Overage means that the request was paid for as extra usage.
 	Overage bool
+	// Only is the family of models, such as "opus", that Exhausted or Overage
+	// binds. It is empty if they bind all.
+	Only string
+	// FamilyWindow is a weekly window that WindowFamily has to itself.
+	FamilyWindow *Window
+	WindowFamily string
+	// Served is the family of the model that was asked.
+	Served string
 }
 
 // reading is the cache document. Its format is shared with the shell scripts,
@@ -43,6 +51,8 @@ type reading struct {
 	blockedAt time.Time
 	blockEnds time.Time
 	extra     string
+	// models holds the limits that bind single families.
+	models map[string]modelLimit
 }
 
 const (
@@ -55,8 +65,12 @@ func parseReading(data []byte) (reading, bool) {
 	if !json.Valid(data) || !doc.IsObject() {
 		return reading{}, false
 	}
+
+	var models map[string]modelLimit
+	_ = json.Unmarshal([]byte(doc.Get("model_limits").Raw), &models) // most readings have none
 	return reading{
-		five: parseWindow(doc.Get("five_hour")), seven: parseWindow(doc.Get("seven_day")),
+		models: models,
+		five:   parseWindow(doc.Get("five_hour")), seven: parseWindow(doc.Get("seven_day")),
 		account: doc.Get("account").Str, source: doc.Get("source").Str, refreshed: epoch(doc.Get("primaries_refreshed_at").String()),
 		blockedBy: doc.Get("blocked_by").Str, blockedAt: epoch(doc.Get("blocked_at").Raw), blockEnds: epoch(doc.Get("blocked_until").Raw),
 		extra: doc.Get("extra_usage").Raw,
@@ -114,14 +128,19 @@ func (r reading) encode(now time.Time) ([]byte, error) {
 		BlockedBy    string          `json:"blocked_by,omitempty"`
 		BlockedAt    int64           `json:"blocked_at,omitempty"`
 		BlockedUntil int64           `json:"blocked_until,omitempty"`
+
+		Models map[string]modelLimit `json:"model_limits,omitempty"`
 	}{
 		convert(r.five), convert(r.seven), json.RawMessage(r.extra), r.account, now.Unix(), "chokepoint",
 		seconds(r.refreshed), r.source, r.blockedBy, seconds(r.blockedAt), seconds(r.blockEnds),
+		r.models,
 	})
 }
 
-// take merges in an observation made at the given time.
-func (r *reading) take(o Observation, at time.Time) {
+// take merges in an observation, made at the given time by a request for model.
+func (r *reading) take(o Observation, model string, at time.Time) {
+	r.takeModelLimits(o, model, at)
+
 	if o.FiveHour != nil || o.SevenDay != nil {
 		// A window that did not come is carried as a lower bound, until it resets.
 		carry := func(fresh, old *Window) *Window {
@@ -136,9 +155,9 @@ func (r *reading) take(o Observation, at time.Time) {
 		}
 	}
 	switch {
-	case o.Exhausted:
+	case o.Exhausted && o.Only == "":
 		r.blockedBy, r.blockedAt, r.blockEnds = blockLimit, at, o.ResetsAt
-	case o.Overage:
+	case o.Overage && o.Only == "":
 		r.blockedBy, r.blockedAt, r.blockEnds = blockOverage, at, o.ResetsAt
 	case o.Source == sourceProbe: // a run's response may be older than the block
 		r.blockedBy, r.blockedAt, r.blockEnds = "", time.Time{}, time.Time{}

@@ -53,7 +53,7 @@ func (s *Subscription) Notice(status Status) error {
 		if five < 0 || seven < 0 || five == 0 && seven == 0 && last == nil {
 			return false
 		}
-		r.take(status.Observation, status.At)
+		r.take(status.Observation, "", status.At)
 		return true
 	})
 }

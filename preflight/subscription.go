@@ -34,6 +34,12 @@ type Subscription struct {
 	// Login stands for the means by which Probe authenticates. A failed probe
 	// is tried again at once when it changes.
 	Login string
+
+	// Model is the family that the run will use, such as "opus", or else the name
+	// that it asks for. A limit of another family's does not bind it.
+	Model string
+	// ProbeModel is Probe with that model. It renews a stale limit that binds it.
+	ProbeModel func(context.Context) (Observation, error)
 }
 
 // Key is the reading's key in the Store.
@@ -41,6 +47,15 @@ func (s *Subscription) Key() string { return "bank/" + s.Account }
 
 // Check gives the verdict, probing first if the reading calls for it.
 func (s *Subscription) Check(ctx context.Context) Report {
+	report := s.checkAccount(ctx)
+	if report.Verdict != Proceed || s.Model == "" {
+		return report
+	}
+	return s.checkModel(ctx, report)
+}
+
+// checkAccount judges the limits that bind every model.
+func (s *Subscription) checkAccount(ctx context.Context) Report {
 	report, wanted := s.judge(0)
 	if !wanted || s.Probe == nil {
 		return report
@@ -98,7 +113,7 @@ func (s *Subscription) refresh(ctx context.Context) error {
 	}
 	if err == nil {
 		o.Source = sourceProbe
-		return s.Feed(o)
+		return s.feed(o, "")
 	}
 	if ctx.Err() == nil {
 		failure := probeFailure{s.Login, time.Now(), fault.From(err, fault.Bank)}
@@ -108,9 +123,11 @@ func (s *Subscription) refresh(ctx context.Context) error {
 }
 
 // Feed records what a response has just said.
-func (s *Subscription) Feed(o Observation) error {
+func (s *Subscription) Feed(o Observation) error { return s.feed(o, s.Model) }
+
+func (s *Subscription) feed(o Observation, model string) error {
 	return s.amend(func(r *reading) bool {
-		r.take(o, time.Now())
+		r.take(o, model, time.Now())
 		return true
 	})
 }

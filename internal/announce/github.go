@@ -39,7 +39,7 @@ func (g GitHub) Report(o Outcome, rowPath string) error {
 		"cost_usd", strconv.FormatFloat(o.Row.CostUSD, 'f', -1, 64), "registry", rowPath)
 	return errors.Join(err, g.Summarize("chokepoint: "+o.Status(), [][]string{
 		{"Run", "Role", "Reason", "Time", "Cost", "Hint"},
-		{o.Row.ID, o.Row.Role, string(reason), text.Span(time.Duration(o.Row.DurationMS) * time.Millisecond), fmt.Sprintf("$%.2f", o.Row.CostUSD), hint},
+		{o.Row.ID, o.Row.Role, string(reason), text.Span(time.Duration(o.Row.DurationMS) * time.Millisecond), text.Dollars(o.Row.CostUSD, o.Row.CostEstimated), hint},
 	}))
 }
 

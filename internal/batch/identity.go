@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/chokepoint-cli/chokepoint/chokepoint"
+	"github.com/chokepoint-cli/chokepoint/internal/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
 )
 
@@ -152,6 +153,21 @@ func (id *identifier) work(req chokepoint.Request) string {
 	}
 	data = append(data, id.dir...)
 	return digest(data)[:32]
+}
+
+// homeFiles digests the files that a request names with ~. It is "" if there are none.
+func (id *identifier) homeFiles(req chokepoint.Request, env envvar.Env) string {
+	var sums []byte
+	for _, path := range namedFiles(req) {
+		if expanded := env.Expand(path); expanded != path {
+			sums = append(sums, id.fileDigest(expanded)...)
+		}
+	}
+
+	if len(sums) == 0 {
+		return ""
+	}
+	return digest(sums)[:32]
 }
 
 func namedFiles(req chokepoint.Request) []string {

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/chokepoint"
 	"github.com/chokepoint-cli/chokepoint/internal/config"
+	"github.com/chokepoint-cli/chokepoint/internal/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
@@ -25,10 +25,16 @@ type Job struct {
 	Request chokepoint.Request
 
 	identity  string
-	attempts  int
-	notBefore time.Time
-	launched  atomic.Bool
-	callOff   context.CancelFunc
+	homeFiles string
+
+	// Where it stands in the queue.
+	cappedRole string
+	place      int
+	notBefore  time.Time
+
+	attempts      int
+	costUSD       float64
+	costEstimated bool
 }
 
 // backends turn a task into a request, over the defaults that flags gave.
@@ -59,6 +65,7 @@ func Vet(ctx context.Context, d *chokepoint.Dispatcher, f *File, malformed []con
 	}
 	ids := map[string]int{}
 	identities := newIdentifier()
+	env := envvar.Parse(d.Environ)
 	for i := range f.Tasks {
 		t, at := &f.Tasks[i], fmt.Sprintf("tasks[%d]", i)
 		if reported[at] {
@@ -96,6 +103,7 @@ func Vet(ctx context.Context, d *chokepoint.Dispatcher, f *File, malformed []con
 			}
 		}
 		job.identity = identities.next(job.Request)
+		job.homeFiles = identities.homeFiles(job.Request, env)
 		jobs = append(jobs, job)
 	}
 	return jobs, faults
@@ -160,10 +168,4 @@ func claudeRequest(f *File, t *Task, req chokepoint.Request) chokepoint.Request 
 		}
 	}
 	return req
-}
-
-// Shard keeps every count-th job. index may count from 0 or from 1: index 0
-// and index count are the same shard.
-func Shard(jobs []*Job, index, count int) []*Job {
-	return slices.DeleteFunc(jobs, func(j *Job) bool { return j.Index%count != index%count })
 }

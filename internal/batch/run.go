@@ -3,26 +3,18 @@ package batch
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/chokepoint"
 	"github.com/chokepoint-cli/chokepoint/internal/announce"
+	"github.com/chokepoint-cli/chokepoint/internal/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/state"
-)
-
-// Statuses of a task, besides those of a row and announce.Refused.
-const (
-	Skipped    = "skipped" // proven by an earlier batch
-	TryLater   = "try-later"
-	NotStarted = "not-started"
 )
 
 const (
@@ -33,23 +25,6 @@ const (
 	// patience stands in for waiting without limit.
 	patience = 365 * 24 * time.Hour
 )
-
-// Result is how a task ended.
-type Result struct {
-	Index      int          `json:"index"`
-	Task       string       `json:"task"`
-	Status     string       `json:"status"`
-	Reason     fault.Reason `json:"reason,omitempty"`
-	Hint       string       `json:"hint,omitempty"`
-	Run        string       `json:"id,omitempty"`
-	ReplyFile  string       `json:"reply_file,omitempty"`
-	Attempts   int          `json:"attempts"`
-	CostUSD    float64      `json:"cost_usd"`
-	DurationMS int64        `json:"duration_ms"`
-}
-
-// Proven reports whether the task's work is done.
-func (r Result) Proven() bool { return r.Status == string(registry.Completed) || r.Status == Skipped }
 
 // Runner runs jobs.
 type Runner struct {
@@ -62,24 +37,30 @@ type Runner struct {
 	// Until is how long the batch may go on waiting for a spent bank.
 	Until time.Duration
 
-	// Dispatch runs one request in a supervisor of its own. It is called concurrently.
-	Dispatch func(ctx context.Context, req chokepoint.Request, launched func(chokepoint.Launch)) announce.Outcome
+	// Dispatch runs one request in a supervisor of its own. It is called
+	// concurrently. Closing callOff refuses the run unless it has launched.
+	Dispatch func(ctx context.Context, req chokepoint.Request, callOff <-chan struct{}, launched func(chokepoint.Launch)) announce.Outcome
 	// Ended is told of each task once, and Changed of what is running.
 	Ended   func(Result)
 	Changed func(running []*Job)
 
-	queue, running []*Job
-	policies       map[string]host.Policy
-	spent          map[int]float64
-	giveUp, paused time.Time
-	// halt, once set, keeps further jobs from starting.
-	halt *fault.Error
+	queue    queue
+	running  []*Job
+	policies map[string]host.Policy
+	// deadline ends the time for waiting on a bank, and paused the present wait.
+	deadline, paused time.Time
+	// spentModels holds the refusal of each model that has reached a limit of its own.
+	spentModels map[modelKey]*fault.Error
+	// halt, once set, keeps further jobs from starting. callOff is then closed.
+	halt    *fault.Error
+	callOff chan struct{}
 }
 
-type journalLine struct {
-	Task   string `json:"task"`
-	Run    string `json:"run"`
-	Proven bool   `json:"proven,omitempty"`
+type modelKey struct{ lane, profile, model string }
+
+func (j *Job) modelKey() modelKey {
+	profile := cmp.Or(j.Request.Env[envvar.ClaudeConfigDir.Name()], j.Request.Profile)
+	return modelKey{j.Request.Lane, profile, j.Request.Model}
 }
 
 type finished struct {
@@ -87,100 +68,108 @@ type finished struct {
 	announce.Outcome
 }
 
-// Run returns when every job has its result. The error is what halted the batch, if anything did.
-func (r *Runner) Run(ctx context.Context, jobs []*Job) *fault.Error {
-	r.policies, r.spent, r.giveUp = map[string]host.Policy{}, map[int]float64{}, time.Now().Add(r.Until)
-	r.enqueue(jobs)
-	done, interrupted := make(chan finished), ctx.Done()
-	for len(r.running) > 0 || len(r.queue) > 0 && r.halt == nil {
-		next, due := r.next()
-		if next != nil && ctx.Err() == nil {
-			r.start(ctx, next, done)
+// Run returns when every job has its result. halt is what stopped the batch
+// early, if anything did. After an error, nothing was started.
+func (r *Runner) Run(ctx context.Context, jobs []*Job) (halt *fault.Error, err error) {
+	r.policies = map[string]host.Policy{}
+	r.spentModels = map[modelKey]*fault.Error{}
+	r.callOff = make(chan struct{})
+	r.deadline = time.Now().Add(r.Until)
+
+	unproven, err := r.openJournal(ctx, jobs)
+	if err != nil {
+		return nil, err
+	}
+	for _, job := range unproven {
+		if p := r.policy(job); p.RoleCap != nil {
+			job.cappedRole = p.Role
+		}
+		r.queue.pushBack(job)
+	}
+
+	r.schedule(ctx)
+	for _, job := range r.queue.drain() {
+		r.leave(job)
+	}
+	return r.halt, nil
+}
+
+func (r *Runner) schedule(ctx context.Context) {
+	done := make(chan finished)
+	for len(r.running) > 0 || !r.queue.empty() && r.halt == nil {
+		if ctx.Err() != nil {
+			r.stop(fault.From(context.Cause(ctx), fault.Signal))
+		}
+		if job := r.next(); job != nil {
+			r.start(ctx, job, done)
 			continue
 		}
+		if len(r.running) == 0 && r.halt != nil {
+			return
+		}
+
 		r.Changed(r.running)
 		select {
 		case f := <-done:
 			r.running = slices.DeleteFunc(r.running, func(j *Job) bool { return j == f.job })
-			r.settle(f)
-			for _, job := range r.running {
-				if r.halt != nil && !job.launched.Load() { // it waits for a slot
-					job.callOff()
-				}
-			}
-		case <-time.After(min(time.Until(due), time.Second)): // by the wall clock, which also runs while a laptop sleeps
-		case <-interrupted:
-			r.halt, interrupted = fault.From(context.Cause(ctx), fault.Signal), nil
-		}
-	}
-	for _, job := range r.queue {
-		result := Result{Index: job.Index, Task: job.ID, Status: NotStarted, Attempts: job.attempts, CostUSD: r.spent[job.Index]}
-		if r.halt.ExitCode() == fault.ExitTryLater {
-			result.Status, result.Reason = TryLater, r.halt.Reason
-		}
-		r.Ended(result)
-	}
-	return r.halt
-}
-
-func (r *Runner) enqueue(jobs []*Job) {
-	last := map[string]journalLine{}
-	if r.Resume {
-		_ = state.Scan(r.Journal, nil, func(line journalLine) { last[line.Task] = line }) // what is unknown is run again
-	}
-	for _, job := range jobs {
-		line, known := last[job.identity]
-		if known && !line.Proven { // the batch may have died before its task ended
-			row, err := r.Host.Registry.Read(line.Run)
-			line.Proven = err == nil && row.Status == registry.Completed
-		}
-		if line.Proven {
-			for _, path := range job.Request.Artifacts {
-				if _, err := os.Stat(r.Host.Env.Expand(path)); err != nil {
-					r.Host.Warn(fmt.Sprintf("task %s was proven, but %s has gone since; run without --resume to make it again", job.ID, path))
-				}
-			}
-			r.Ended(Result{Index: job.Index, Task: job.ID, Status: Skipped, Run: line.Run})
-		} else {
-			r.queue = append(r.queue, job)
+			r.settle(ctx, f)
+		case <-time.After(r.nap()):
+		case <-r.unlessHalted(ctx.Done()):
 		}
 	}
 }
 
-// next takes a job that may start now from the queue, or says when to look
-// again. It starts no more supervisors than could hold a slot.
-func (r *Runner) next() (*Job, time.Time) {
-	now := time.Now().Round(0)
-	due := now.Add(patience)
+func (r *Runner) unlessHalted(interrupted <-chan struct{}) <-chan struct{} {
 	if r.halt != nil {
-		return nil, due
+		return nil
 	}
-	if now.Before(r.paused) {
-		return nil, r.paused
-	}
-	for i, job := range r.queue {
-		p := r.policy(job.Request.Role)
-		if len(r.running) >= max(1, p.Cap) {
-			break
+	return interrupted
+}
+
+// nap is how long nothing can become due. It is at most a second, since the
+// times are of the wall clock, which also runs while a laptop sleeps.
+func (r *Runner) nap() time.Duration {
+	nap := time.Second
+	for _, due := range []time.Time{r.paused, r.queue.nextDue()} {
+		if until := time.Until(due); until > 0 {
+			nap = min(nap, until)
 		}
+	}
+	return nap
+}
+
+// stop halts the batch, and calls off the jobs that still wait for a slot or a budget.
+func (r *Runner) stop(cause *fault.Error) {
+	if r.halt == nil {
+		r.halt = cause
+		close(r.callOff)
+	}
+}
+
+// next takes a job that may start now. It starts no more supervisors than could hold a slot.
+func (r *Runner) next() *Job {
+	if r.halt != nil || time.Now().Before(r.paused) {
+		return nil
+	}
+
+	return r.queue.pop(func(job *Job) bool {
+		p := r.policy(job)
+		if len(r.running) >= max(1, p.Cap) {
+			return false
+		}
+
 		sameRole := 0
 		for _, other := range r.running {
-			if other.Request.Role == job.Request.Role {
+			if other.cappedRole == job.cappedRole {
 				sameRole++
 			}
 		}
-		if job.notBefore.After(now) {
-			due = slices.MinFunc([]time.Time{due, job.notBefore}, time.Time.Compare)
-		} else if p.RoleCap == nil || sameRole < max(1, *p.RoleCap) {
-			copy(r.queue[1:], r.queue[:i])
-			r.queue = r.queue[1:]
-			return job, due
-		}
-	}
-	return nil, due
+		return p.RoleCap == nil || sameRole < max(1, *p.RoleCap)
+	})
 }
 
-func (r *Runner) policy(role string) host.Policy {
+func (r *Runner) policy(job *Job) host.Policy {
+	role := job.Request.Role
 	if _, known := r.policies[role]; !known {
 		r.policies[role] = r.Host.Policy(role)
 	}
@@ -188,81 +177,130 @@ func (r *Runner) policy(role string) host.Policy {
 }
 
 func (r *Runner) start(ctx context.Context, job *Job, done chan<- finished) {
+	if spent := r.spentModels[job.modelKey()]; spent != nil && time.Now().Before(spent.RetryAt) {
+		r.awaitModel(job, spent)
+		return
+	}
+
 	job.attempts++
 	r.running = append(r.running, job)
 	req := job.Request
-	if p := r.policy(req.Role); p.Cap > 0 && (p.RoleCap == nil || *p.RoleCap > 0) {
+	if p := r.policy(job); p.Cap > 0 && (p.RoleCap == nil || *p.RoleCap > 0) {
 		req.Wait = cmp.Or(req.Wait, patience)
 	}
-	ctx, callOff := context.WithCancel(ctx)
-	job.callOff = callOff
-	job.launched.Store(false)
+
 	go func() {
-		defer callOff()
-		done <- finished{job, r.Dispatch(ctx, req, func(l chokepoint.Launch) {
-			job.launched.Store(true)
-			r.note(journalLine{Task: job.identity, Run: l.Record.ID})
-		})}
+		outcome := r.Dispatch(ctx, req, r.callOff, func(l chokepoint.Launch) { r.record(job, l.Record.ID, false) })
+		done <- finished{job, outcome}
 	}()
 }
 
-func (r *Runner) note(line journalLine) {
-	if err := state.Append(r.Journal, line, state.Buffered); err != nil {
-		r.Host.Warn("--resume will run this task again: " + err.Error())
-	}
-}
-
 // settle decides whether a job is over, and whether the batch goes on.
-func (r *Runner) settle(f finished) {
+func (r *Runner) settle(ctx context.Context, f finished) {
 	job, problem := f.job, f.Problem
-	r.spent[job.Index] += f.Row.CostUSD
-	reason, hint := f.Cause()
-	status, refused := f.Status(), f.Row.ID == ""
+	job.costUSD += f.Row.CostUSD
+	job.costEstimated = job.costEstimated || f.Row.CostEstimated
+	if ctx.Err() != nil {
+		r.stop(fault.From(context.Cause(ctx), fault.Signal))
+	}
+
+	if problem != nil && r.requeue(f) {
+		return
+	}
+
+	result := job.result(f.Status())
+	result.Reason, result.Hint = f.Cause()
+	result.Run = f.Row.ID
+	result.DurationMS = f.Row.DurationMS
+	result.VerifyOutput = f.Row.VerifyOutput
+	result.ReplyFile = strings.Join(host.Regular(r.Host.Registry.RunPath(f.Row.ID, registry.ReplyFile)), "")
+
 	switch {
 	case problem == nil:
-		r.note(journalLine{Task: job.identity, Run: f.Row.ID, Proven: true})
-	case refused && reason == fault.Signal && r.halt != nil:
+		r.record(job, f.Row.ID, true)
+	case problem.Reason == fault.Auth || problem.Reason == fault.Billing:
+		r.stop(problem)
+	case problem.Reason == fault.Cap:
+		result.Status = TryLater
+	case r.FailFast:
+		r.stop(fault.New(fault.NoEvidence, "task %s failed, and --fail-fast is set", job.ID))
+	}
+	r.Ended(result)
+}
+
+// requeue puts back a job whose failure was not its own, and reports whether it did.
+func (r *Runner) requeue(f finished) bool {
+	job, problem := f.job, f.Problem
+	refused := f.Row.ID == ""
+	calledOff := refused && problem.Reason == fault.Signal && r.halt != nil
+	spent := slices.Contains([]fault.Reason{fault.Bank, fault.UsageLimit, fault.Overage}, problem.Reason)
+	serverDown := refused && problem.Transient
+	if refused && (calledOff || spent || serverDown) {
 		job.attempts--
-		r.queue = append(r.queue, job)
-		return
-	case reason == fault.Bank || reason == fault.UsageLimit || reason == fault.Overage || refused && problem.Transient:
-		if refused {
-			job.attempts--
-		}
+	}
+
+	switch {
+	case calledOff:
+		r.queue.pushBack(job)
+	case spent && problem.Model != "":
+		problem.RetryAt = resetOf(problem).Add(-time.Second)
+		r.spentModels[job.modelKey()] = problem
+		r.awaitModel(job, problem)
+	case spent || serverDown:
 		r.pause(problem)
-		r.queue = slices.Insert(r.queue, 0, job)
-		return
+		r.queue.pushFront(job)
 	case transient(problem) && job.attempts <= r.Retries && r.halt == nil:
 		backoff := min(firstBackoff<<min(2*(job.attempts-1), 20), maxBackoff)
-		job.notBefore = time.Now().Add(backoff + rand.N(backoff/4))
-		r.queue = append(r.queue, job)
-		return
-	case reason == fault.Auth || reason == fault.Billing:
-		r.halt = cmp.Or(r.halt, problem)
-	case reason == fault.Cap:
-		status = TryLater
-	case r.FailFast:
-		r.halt = cmp.Or(r.halt, fault.New(fault.NoEvidence, "task %s failed, and --fail-fast is set", job.ID))
+		r.queue.delay(job, time.Now().Add(backoff+rand.N(backoff/4)))
+	default:
+		return false
 	}
-	reply := strings.Join(host.Regular(r.Host.Registry.RunPath(f.Row.ID, registry.ReplyFile)), "")
-	r.Ended(Result{
-		ReplyFile: reply, Index: job.Index, Task: job.ID, Status: status, Reason: reason, Hint: hint, Run: f.Row.ID,
-		Attempts: job.attempts, CostUSD: r.spent[job.Index], DurationMS: f.Row.DurationMS,
-	})
+	return true
 }
 
 // pause waits for a spent bank or an unreachable server if there is time, and otherwise halts.
 func (r *Runner) pause(problem *fault.Error) {
-	reset := problem.RetryAt.Add(time.Second)
-	if !reset.After(time.Now()) {
-		reset = time.Now().Add(blindPause).Round(0)
+	reset := resetOf(problem)
+	if reset.After(r.deadline) {
+		r.stop(problem)
+		return
 	}
-	if reset.After(r.giveUp) {
-		r.halt = cmp.Or(r.halt, problem)
-	} else if reset.After(r.paused) {
+	if reset.After(r.paused) {
 		r.paused = reset
 		r.Host.Warn(problem.Message + "; sleeping until " + string(state.At(reset)))
 	}
+}
+
+// awaitModel is pause for one job, whose model alone is spent.
+func (r *Runner) awaitModel(job *Job, problem *fault.Error) {
+	if reset := resetOf(problem); !reset.After(r.deadline) {
+		r.Host.Warn(problem.Message + "; its tasks wait until " + string(state.At(reset)))
+		r.queue.delay(job, reset)
+		return
+	}
+
+	result := job.result(TryLater)
+	result.Reason = problem.Reason
+	result.Hint = problem.Message
+	r.Ended(result)
+}
+
+// resetOf is when to try again, by the wall clock.
+func resetOf(problem *fault.Error) time.Time {
+	if reset := problem.RetryAt.Add(time.Second); reset.After(time.Now()) {
+		return reset
+	}
+	return time.Now().Add(blindPause).Round(0)
+}
+
+// leave reports a job that the halt kept from running.
+func (r *Runner) leave(job *Job) {
+	result := job.result(NotStarted)
+	if r.halt.ExitCode() == fault.ExitTryLater {
+		result.Status = TryLater
+		result.Reason = r.halt.Reason
+	}
+	r.Ended(result)
 }
 
 func transient(e *fault.Error) bool {

@@ -128,10 +128,12 @@ func (o Options) Args() []string {
 // ProbePrompt is the whole of the turn that reads the usage windows.
 const ProbePrompt = "Reply with: ok"
 
-// ProbeArgs is the cheapest turn that yields the usage windows.
-func ProbeArgs(settings string) []string {
-	args := Options{Shape: Print, PermissionMode: "dontAsk", Model: "haiku", MaxTurns: 1, Tools: new(""), Isolated: true, Settings: settings}.Args()
-	return append(args, "--system-prompt=ok", "--setting-sources=")
+// ProbeArgs is the cheapest turn of a model that yields the usage windows.
+func ProbeArgs(model string) func(settings string) []string {
+	return func(settings string) []string {
+		args := Options{Shape: Print, PermissionMode: "dontAsk", Model: model, MaxTurns: 1, Tools: new(""), Isolated: true, Settings: settings}.Args()
+		return append(args, "--system-prompt=ok", "--setting-sources=")
+	}
 }
 
 // ValidateArgs start a CLI that answers control requests and loads no

@@ -43,19 +43,22 @@ type Event struct {
 	Error     string  `json:"error,omitempty"`
 
 	// result
-	IsError        *bool           `json:"is_error,omitempty"`
-	Result         string          `json:"result,omitempty"`
-	Errors         []string        `json:"errors,omitempty"`
-	TerminalReason string          `json:"terminal_reason,omitempty"`
-	APIError       string          `json:"api_error,omitempty"`
-	APIStatus      int             `json:"api_error_status,omitempty"`
-	Turns          int             `json:"num_turns,omitempty"`
-	CostUSD        *float64        `json:"total_cost_usd,omitempty"`
-	APIDurationMS  int64           `json:"duration_api_ms,omitempty"`
-	Usage          Usage           `json:"usage,omitzero"`
-	Denials        []Denial        `json:"permission_denials,omitzero"`
-	Structured     json.RawMessage `json:"structured_output,omitempty"`
-	Origin         struct {
+	IsError        *bool    `json:"is_error,omitempty"`
+	Result         string   `json:"result,omitempty"`
+	Errors         []string `json:"errors,omitempty"`
+	TerminalReason string   `json:"terminal_reason,omitempty"`
+	APIError       string   `json:"api_error,omitempty"`
+	APIStatus      int      `json:"api_error_status,omitempty"`
+	Turns          int      `json:"num_turns,omitempty"`
+	CostUSD        *float64 `json:"total_cost_usd,omitempty"`
+	APIDurationMS  int64    `json:"duration_api_ms,omitempty"`
+	Usage          Usage    `json:"usage,omitzero"`
+	ModelUsage     map[string]struct {
+		CostBasis string `json:"costBasis"`
+	} `json:"modelUsage,omitempty"`
+	Denials    []Denial        `json:"permission_denials,omitzero"`
+	Structured json.RawMessage `json:"structured_output,omitempty"`
+	Origin     struct {
 		Kind string `json:"kind"`
 	} `json:"origin,omitzero"`
 	Subagents struct {
@@ -87,6 +90,7 @@ type MCPStatus struct {
 type Message struct {
 	ID      string  `json:"id,omitempty"`
 	Role    string  `json:"role"`
+	Model   string  `json:"model,omitempty"`
 	Content Content `json:"content"`
 	Usage   Usage   `json:"usage,omitzero"`
 }
@@ -159,30 +163,6 @@ func (d *Denial) UnmarshalJSON(data []byte) error {
 	type plain Denial
 	_ = json.Unmarshal(data, (*plain)(d)) // a denial of unknown form is still a denial
 	return nil
-}
-
-// RateLimit is the subscription's state, from the headers of a response.
-type RateLimit struct {
-	Status   string `json:"status"`
-	ResetsAt int64  `json:"resetsAt,omitempty"`
-	Window   string `json:"rateLimitType,omitempty"`
-	Overage  bool   `json:"isUsingOverage"`
-	Windows  struct {
-		FiveHour *Window `json:"five_hour,omitempty"`
-		SevenDay *Window `json:"seven_day,omitempty"`
-	} `json:"unifiedWindows,omitzero"`
-}
-
-// Window is one usage window; Utilization runs from 0 to 1.
-type Window struct {
-	Utilization *float64 `json:"utilization"`
-	ResetsAt    int64    `json:"resetsAt"`
-}
-
-// Exhausted tells a usage limit from a plain 429, which is also "rejected"
-// but names no window.
-func (r *RateLimit) Exhausted() bool {
-	return r != nil && r.Status == "rejected" && !r.Overage && (r.Window != "" || r.ResetsAt != 0)
 }
 
 // ControlResponse answers a control request.

@@ -248,3 +248,12 @@ func Protective(key string) bool {
 	top, _, _ := strings.Cut(key, ".")
 	return slices.Contains([]string{"permissions", "hooks", "sandbox"}, top)
 }
+
+// get returns the value at a dotted key, outside env.
+func (s *Settings) get(key string) gjson.Result {
+	top, rest, nested := strings.Cut(key, ".")
+	if !nested {
+		return gjson.ParseBytes(s.top[top])
+	}
+	return gjson.GetBytes(s.top[top], rest)
+}

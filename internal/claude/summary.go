@@ -45,13 +45,18 @@ type Summary struct {
 	// Replies counts the model's messages as they come; Turns is the CLI's count.
 	Replies, Turns int
 
-	Reply         string
-	Structured    json.RawMessage
-	Denials       []Denial
-	CostUSD       *float64
-	Usage         Usage
-	APIDurationMS int64
-	RateLimit     *RateLimit
+	Reply      string
+	Structured json.RawMessage
+	Denials    []Denial
+	// CostUSD is the CLI's own total, and Unpriced is true if it had to guess a price.
+	CostUSD  *float64
+	Unpriced bool
+	// Usage is what the results have reported. Unreported is what the model's
+	// messages have shown since the last, and UnreportedUSD our estimate of that.
+	Usage, Unreported Usage
+	UnreportedUSD     float64
+	APIDurationMS     int64
+	RateLimit         *RateLimit
 	// Overage is true once any request was paid for as extra usage.
 	Overage bool
 	// Problem is the first thing that cut a turn short.
@@ -62,6 +67,8 @@ type Summary struct {
 	Aborted bool
 
 	messageID, apiError string
+	// counted is the last message whose tokens were counted, for the main thread and each subagent.
+	counted map[string]string
 }
 
 // Summarized reports whether Add uses events of this type.
@@ -80,11 +87,13 @@ func (s *Summary) Add(e *Event) {
 		s.Background = len(e.Tasks)
 	case e.Type == TypeSystem:
 		s.PermissionMode = cmp.Or(e.PermissionMode, s.PermissionMode)
-	case e.Type == TypeAssistant && e.Parent == "":
+	case e.Type == TypeAssistant && e.Parent != "":
+		s.count(e)
+	case e.Type == TypeAssistant:
 		s.InTurn = true
 		s.assistant(e)
 	case e.Type == TypeRateLimit && e.RateLimit != nil:
-		s.RateLimit, s.Overage = e.RateLimit, s.Overage || e.RateLimit.Overage
+		s.RateLimit, s.Overage = e.RateLimit, s.Overage || e.RateLimit.Paid()
 	case e.Type == TypeResult:
 		s.result(e)
 	}
@@ -102,9 +111,6 @@ func (s *Summary) AddTranscript(e *Event) {
 	if e.Type != TypeAssistant || e.Sidechain {
 		return
 	}
-	if e.Message.ID != s.messageID {
-		s.Usage.add(e.Message.Usage)
-	}
 	s.assistant(e)
 	s.Turns, s.Reply, s.Problem, s.InTurn = s.Replies, e.Message.Content.Text(), nil, s.Tool != ""
 	if e.Error != "" {
@@ -113,7 +119,32 @@ func (s *Summary) AddTranscript(e *Event) {
 	}
 }
 
+// count adds a message's tokens. Each of its blocks comes as an event, and repeats them.
+func (s *Summary) count(e *Event) {
+	if e.Message.ID != "" && s.counted[e.Parent] == e.Message.ID {
+		return
+	}
+	if s.counted == nil {
+		s.counted = map[string]string{}
+	}
+
+	s.counted[e.Parent] = e.Message.ID
+	s.Unreported.add(e.Message.Usage)
+	s.UnreportedUSD += estimateUSD(cmp.Or(e.Message.Model, s.Model), e.Message.Usage)
+}
+
+// Tokens is all that the run is known to have used.
+func (s *Summary) Tokens() Usage {
+	tokens := s.Usage
+	tokens.add(s.Unreported)
+	return tokens
+}
+
+// Began reports whether the CLI got as far as a turn. Before that it makes no request.
+func (s *Summary) Began() bool { return s.InTurn || s.Results > 0 }
+
 func (s *Summary) assistant(e *Event) {
+	s.count(e)
 	if e.Message.ID == "" || e.Message.ID != s.messageID {
 		s.Replies++
 	}
@@ -133,6 +164,11 @@ func (s *Summary) result(e *Event) {
 	s.InTurn, s.Tool = false, ""
 	s.Turns += e.Turns
 	s.Usage.add(e.Usage)
+	s.Unreported = Usage{}
+	s.UnreportedUSD = 0
+	for _, model := range e.ModelUsage {
+		s.Unpriced = s.Unpriced || model.CostBasis == "unknown"
+	}
 	s.APIDurationMS = max(s.APIDurationMS, e.APIDurationMS)
 	if e.CostUSD != nil && *e.CostUSD >= 0 && (s.CostUSD == nil || *e.CostUSD > *s.CostUSD) { // it is cumulative
 		s.CostUSD = e.CostUSD
@@ -182,6 +218,9 @@ func (s *Summary) diagnose(e *Event) *fault.Error {
 		return fault.New(fault.Schema, "the model gave no output that fits the schema; simplify --json-schema-file")
 	case e.APIError == "usage_limit_reached" || s.RateLimit.Exhausted() || limitProse:
 		problem := fault.New(fault.UsageLimit, "the usage limit is reached: %s", said)
+		if s.RateLimit.Exhausted() {
+			problem.Model = s.RateLimit.Only(s.Model)
+		}
 		if s.RateLimit.Exhausted() && s.RateLimit.ResetsAt > 0 {
 			problem.RetryAt = time.Unix(s.RateLimit.ResetsAt, 0).UTC()
 			problem.Message += "; try again after " + problem.RetryAt.Format(time.RFC3339)

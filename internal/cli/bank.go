@@ -23,14 +23,15 @@ type bankAnswer struct {
 }
 
 func (a *app) bank() *command {
-	var laneName, profile string
+	var laneName, profile, model string
 	return &command{
 		name: "bank-preflight", summary: "say in one word whether we may spend",
 		about:   "It prints PROCEED, SKIPPED-BANK, SKIPPED-FLEET, BANK-STALE or BANK-UNKNOWN, and exits 0.\nA missing or stale reading is refreshed with one minimal turn.",
 		example: `[ "$(bank-preflight)" = PROCEED ] && ./nightly.sh`,
 		options: []*option{
 			word("lane", "LANE", "whose bank (default CADENCE_BANK_LANE, LEG_LANE, HIMMEL_CLAUDE_LANE, else native)", &laneName),
-			word("profile", "DIR", "use the login in this CLAUDE_CONFIG_DIR", &profile), a.jsonOption(),
+			word("profile", "DIR", "use the login in this CLAUDE_CONFIG_DIR", &profile),
+			word("model", "MODEL", "also apply the limits that this model has to itself", &model), a.jsonOption(),
 		},
 		subs: []*command{a.bankStatusLine()},
 		run: func([]string) error {
@@ -43,7 +44,7 @@ func (a *app) bank() *command {
 			if err != nil {
 				answer.Report = preflight.Unusable(err)
 			} else {
-				answer = a.askBank(ctx, h, cmp.Or(laneName, a.env.Get(envvar.BankLane)), profile)
+				answer = a.askBank(ctx, h, cmp.Or(laneName, a.env.Get(envvar.BankLane)), profile, model)
 			}
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
@@ -58,7 +59,7 @@ func (a *app) bank() *command {
 	}
 }
 
-func (a *app) askBank(ctx context.Context, h *host.Host, laneName, profile string) (answer bankAnswer) {
+func (a *app) askBank(ctx context.Context, h *host.Host, laneName, profile, model string) (answer bankAnswer) {
 	launching, leg := a.env.Get(envvar.BankLaunch) == "1", a.env.Get(envvar.BankLeg)
 	fleet, err := h.Fleet(ctx, profile, launching)
 	if err == nil {
@@ -84,7 +85,12 @@ func (a *app) askBank(ctx context.Context, h *host.Host, laneName, profile strin
 	if route, err := h.Route(laneName, profile); err != nil {
 		answer.Report = preflight.Unusable(err)
 	} else {
-		answer.Lane, answer.Report = route.Name, h.BankOf(route, host.MayProbe).Check(ctx)
+		bank := h.BankOf(route, cmp.Or(model, route.Model()), host.MayProbe)
+		answer.Lane = route.Name
+		answer.Report = bank.Check(ctx)
+		if daily, ok := bank.(*preflight.Daily); ok && answer.Verdict == preflight.SkippedBank && h.Attainable(daily) > 0 {
+			answer.Report = daily.OnlyHeld()
+		}
 	}
 	if launching && answer.Verdict != preflight.Proceed {
 		h.Unreserve(leg)
@@ -129,7 +135,7 @@ func (a *app) feedBank(status preflight.Status) error {
 	if err != nil {
 		return err
 	}
-	bank, err := h.Subscription(route, host.NoProbe)
+	bank, err := h.Subscription(route, "", host.NoProbe)
 	if err != nil {
 		return err
 	}

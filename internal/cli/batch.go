@@ -19,33 +19,34 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/state"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
 
 const barWidth = 20
 
-type shard struct{ index, count int }
-
-func (s *shard) set(v string) error {
+func parseShard(v string, to *batch.Shard) error {
 	index, count, _ := strings.Cut(v, "/")
 	i, indexErr := strconv.ParseUint(index, 10, 31)
 	n, countErr := strconv.ParseUint(count, 10, 31)
 	if indexErr != nil || countErr != nil || n == 0 || i > n {
 		return fmt.Errorf("%q must be I/N, with I from 0 to N-1 or from 1 to N", v)
 	}
-	*s = shard{int(i), int(n)}
+	*to = batch.Shard{Index: int(i), Count: int(n)}
 	return nil
 }
 
 func (a *app) batch() *command {
-	defaults, runner, part := &job{}, &batch.Runner{}, shard{0, 1}
+	defaults := &job{}
+	runner := &batch.Runner{}
+	shard := batch.Shard{Count: 1}
 	own := []*option{
-		toggle("resume", "skip each task that is unchanged and already proven", &runner.Resume),
+		toggle("resume", "go on with the last round: skip each task that is unchanged and proven", &runner.Resume),
 		toggle("fail-fast", "start no more tasks after one fails", &runner.FailFast),
 		count("retries", "try a task again this often after a transient failure", 0, &runner.Retries),
 		span("until", "when the bank is spent, sleep to a reset that comes within this long of the start", &runner.Until),
-		valued("shard", "I/N", "run every Nth task, for one of N machines", part.set),
+		valued("shard", "I/N", "run every Nth task, for one of N machines", func(v string) error { return parseShard(v, &shard) }),
 	}
 	return &command{
 		name: "batch", summary: "run the tasks of a JSON, JSONC or TOML file", args: "FILE", least: 1, most: 1,
@@ -61,12 +62,24 @@ func (a *app) batch() *command {
 			if err != nil {
 				return err
 			}
-			if jobs = batch.Shard(jobs, part.index, part.count); defaults.dryRun {
-				return a.printPlan(jobs)
+			if defaults.dryRun {
+				return a.printPlan(shard.Of(jobs))
 			}
+
 			path, _ := filepath.Abs(args[0])
 			runner.Journal = filepath.Join(runner.Host.Registry.BatchDir(), claude.Stamp(host.RealPath(path))+".jsonl")
-			return a.runBatch(ctx, runner, jobs, defaults)
+			var fromStdin []*batch.Job
+			if args[0] == "-" {
+				fromStdin = jobs
+			}
+			source := batch.Source(runner.Journal, defaults.Request, fromStdin)
+			release, err := batch.Claim(ctx, runner.Host, source, shard, defaults.Wait)
+			if err != nil {
+				return a.refuseBatch(defaults, fault.From(err, fault.Config))
+			}
+			defer release()
+
+			return a.runBatch(ctx, runner, shard.Of(jobs), defaults)
 		},
 	}
 }
@@ -95,13 +108,24 @@ func (a *app) vet(ctx context.Context, h *host.Host, path string, defaults *job)
 		a.say(e.Message)
 	}
 	refusal := fault.New(faults[0].Reason, "%s has %s, so nothing was started", path, plural(len(faults), "fault"))
-	if refusal.Signal = faults[0].Signal; !defaults.dryRun {
-		h.Dirs.LogRefusal(refusal, defaults.Role, defaults.Ticket)
+	refusal.Signal = faults[0].Signal
+	return nil, a.refuseBatch(defaults, refusal, faults...)
+}
+
+// refuseBatch reports a batch that started nothing, for one cause or for several faults.
+func (a *app) refuseBatch(defaults *job, refusal *fault.Error, faults ...*fault.Error) error {
+	if !defaults.dryRun {
+		state.Locate(a.env).LogRefusal(refusal, defaults.Role, defaults.Ticket)
 	}
-	return nil, cmp.Or[error](a.answer(struct {
+	if len(faults) == 0 {
+		faults = []*fault.Error{refusal}
+	}
+
+	answer := struct {
 		Status string         `json:"status"`
 		Faults []*fault.Error `json:"faults"`
-	}{announce.Refused, faults}, ""), refusal)
+	}{announce.Refused, faults}
+	return cmp.Or[error](a.answer(answer, ""), refusal)
 }
 
 func (a *app) readTasks(ctx context.Context, path string, limit time.Duration) ([]byte, error) {
@@ -149,13 +173,15 @@ func (a *app) runBatch(ctx context.Context, runner *batch.Runner, jobs []*batch.
 		return err
 	}
 	var results []batch.Result
-	runner.Dispatch = func(ctx context.Context, req chokepoint.Request, launched func(chokepoint.Launch)) announce.Outcome {
+	runner.Dispatch = func(ctx context.Context, req chokepoint.Request, callOff <-chan struct{}, launched func(chokepoint.Launch)) announce.Outcome {
 		task := order
 		task.Request = req
-		return launcher.Run(ctx, task, launched)
+		return launcher.Run(ctx, task, callOff, launched)
 	}
 	runner.Ended = func(r batch.Result) {
-		if results = append(results, r); a.json {
+		results = append(results, r)
+		a.sayCheckOutput("the check of task "+r.Task, r.VerifyOutput)
+		if a.json {
 			err = cmp.Or(err, a.printJSON(r))
 		}
 	}
@@ -168,40 +194,48 @@ func (a *app) runBatch(ctx context.Context, runner *batch.Runner, jobs []*batch.
 		a.progress(fmt.Sprintf("[%s%s] %d/%d · running: %s", strings.Repeat("#", filled), strings.Repeat("-", barWidth-filled),
 			len(results), len(jobs), cmp.Or(strings.Join(names, ", "), "nothing")))
 	}
-	halt := runner.Run(ctx, jobs)
+
+	halt, refusal := runner.Run(ctx, jobs)
+	if refusal != nil {
+		return a.refuseBatch(defaults, fault.From(refusal, fault.Config))
+	}
 	slices.SortFunc(results, func(x, y batch.Result) int { return x.Index - y.Index })
-	return errors.Join(a.sumUp(results, halt), err)
+	return errors.Join(a.sumUp(results, len(jobs), halt), err)
 }
 
-func (a *app) sumUp(results []batch.Result, halt *fault.Error) (err error) {
+// sumUp succeeds only if each of the batch's tasks has a result that proves it.
+func (a *app) sumUp(results []batch.Result, tasks int, halt *fault.Error) (err error) {
 	rows := [][]string{{"TASK", "STATUS", "REASON", "RUN", "TIME", "COST", "HINT"}}
-	proven, later, cost := 0, 0, 0.0
+	proven, later := 0, 0
+	cost, estimated := 0.0, false
 	for _, r := range results {
-		if cost += r.CostUSD; r.Proven() {
+		cost += r.CostUSD
+		estimated = estimated || r.CostEstimated
+		if r.Proven() {
 			proven++
 		} else if r.Status == batch.TryLater {
 			later++
 		}
 		rows = append(rows, []string{
 			r.Task, r.Status, dash(string(r.Reason)), dash(short(r.Run)), text.Span(time.Duration(r.DurationMS) * time.Millisecond),
-			fmt.Sprintf("$%.2f", r.CostUSD), r.Hint,
+			text.Dollars(r.CostUSD, r.CostEstimated), r.Hint,
 		})
 	}
-	summary := fmt.Sprintf("%d of %s proven; cost $%.2f", proven, plural(len(results), "task"), cost)
+	summary := fmt.Sprintf("%d of %s proven; cost %s", proven, plural(tasks, "task"), text.Dollars(cost, estimated))
 	status := registry.Completed
-	if proven < len(results) {
+	if proven < tasks {
 		status = registry.Incomplete
 	}
 	if err := errors.Join(a.step.Output("status", string(status), "cost_usd", fmt.Sprint(cost)), a.step.Summarize("chokepoint batch: "+summary, rows)); err != nil {
 		a.warn("cannot write the step's summary: " + err.Error())
 	}
-	if proven < len(results) {
+	if proven < tasks {
 		a.speakUp()
 	}
 	if !a.json && !a.quiet {
 		err = a.printf("%s", table(rows))
 	}
-	if proven == len(results) {
+	if proven == tasks {
 		a.say(summary)
 		return err
 	}
@@ -211,7 +245,7 @@ func (a *app) sumUp(results []batch.Result, halt *fault.Error) (err error) {
 		code = halt.ExitCode()
 	}
 	// "Try later" must mean that trying later would finish the job.
-	if proven+later == len(results) {
+	if proven+later == tasks {
 		code = fault.ExitTryLater
 	} else if code == fault.ExitTryLater {
 		code = fault.ExitFailed

@@ -50,7 +50,9 @@ func (a *app) refuse(j *job, e *fault.Error) error {
 }
 
 func (a *app) dispatcher() *chokepoint.Dispatcher {
-	return &chokepoint.Dispatcher{Environ: a.Environ, Ancestry: a.Ancestry, Adopt: true, Warn: a.warn}
+	d := &chokepoint.Dispatcher{Environ: a.Environ, Ancestry: a.Ancestry, Adopt: true, Warn: a.warn}
+	d.Self, _ = self() // a run can do without
+	return d
 }
 
 // dispatch runs a job in this process and reports it.
@@ -113,7 +115,7 @@ func storedReading(h *host.Host, laneName, profile string) preflight.Report {
 	if err != nil || route.Bank != lane.BankSubscription && route.Bank != lane.BankUSD {
 		return preflight.Report{}
 	}
-	return h.BankOf(route, host.NoProbe).Check(context.Background())
+	return h.BankOf(route, route.Model(), host.NoProbe).Check(context.Background())
 }
 
 // conclude prints an outcome and gives its exit code.

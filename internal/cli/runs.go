@@ -47,7 +47,7 @@ func (a *app) show() *command {
 			{"attention", row.Attention}, {"role", row.Role}, {"ticket", row.Ticket}, {"mode", string(row.Mode)}, {"lane", row.Lane},
 			{"model", row.Model}, {"permission mode", row.PermissionMode}, {"folder", cmp.Or(row.Requested.Cwd, row.Worktree)},
 			{"artifacts", cmp.Or(strings.Join(row.Artifacts, ", "), row.Artifact)}, {"started", string(row.DispatchedAt)}, {"time", elapsed(row)},
-			{"cost", fmt.Sprintf("$%.4f", row.CostUSD)}, {"session", row.Session()}, {"short id", row.ShortID}, {"resumed from", row.ResumedFrom},
+			{"cost", describeCost(row)}, {"session", row.Session()}, {"short id", row.ShortID}, {"resumed from", row.ResumedFrom},
 			{"socket", row.Socket}, {"row", h.Registry.RowPath(row.ID)},
 		}
 		if row.ArtifactCheck != nil {
@@ -65,6 +65,13 @@ func (a *app) show() *command {
 		}
 		return a.answer(row, "%s%s", table(slices.DeleteFunc(lines, func(line []string) bool { return line[1] == "" })), &waiting)
 	})
+}
+
+func describeCost(row *registry.Row) string {
+	if row.CostEstimated {
+		return fmt.Sprintf("$%.4f (estimated: %s)", row.CostUSD, row.CostBasis)
+	}
+	return fmt.Sprintf("$%.4f", row.CostUSD)
 }
 
 func (a *app) logs() *command {

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/chokepoint-cli/chokepoint/chokepoint"
@@ -38,13 +39,15 @@ func (a *app) supervise() *command {
 			defer hangUp(nil)
 			launched := make(chan struct{})
 			d := a.dispatcher()
-			d.Self, _ = self() // without it a worker only leaves the bank unfed
+			d.Outputs = link.Order.Outputs
+			callOff := make(chan struct{})
+			d.CallOff = callOff
 			d.OnLaunch = func(l chokepoint.Launch) {
 				close(launched)
 				link.Tell(delegate.Notice{Launch: &l})
 			}
 			go func() {
-				link.AwaitHangUp()
+				link.Listen(sync.OnceFunc(func() { close(callOff) }))
 				select {
 				case <-launched:
 					if detached {

@@ -69,6 +69,7 @@ func (a *app) order(j *job) (delegate.Launcher, delegate.Order, error) {
 	dir, dirErr := os.Getwd()
 	path, err := self()
 	order := delegate.Order{Environ: claude.WithoutSession(a.env).List(), Dir: dir, Request: j.Request, MetricsDir: j.metricsDir}
+	order.Outputs = slices.Concat(host.Redirected(a.Stdout), host.Redirected(a.Stderr))
 	return delegate.Launcher{Self: path, Warn: a.warn}, order, cmp.Or(dirErr, err)
 }
 

@@ -45,6 +45,13 @@ type Order struct {
 	Dir        string
 	Request    chokepoint.Request
 	MetricsDir string
+	// Outputs are the files that the launcher's own streams go to.
+	Outputs []string
+}
+
+// request is what a launcher may say after the order.
+type request struct {
+	CallOff bool
 }
 
 // Notice is a supervisor's report. One field is set.
@@ -61,8 +68,9 @@ type Launcher struct {
 	Warn func(string)
 }
 
-// Run has the order carried out to its end. Ending ctx stops the run.
-func (l Launcher) Run(ctx context.Context, order Order, launched func(chokepoint.Launch)) announce.Outcome {
+// Run has the order carried out to its end. Ending ctx stops the run. Closing
+// callOff refuses it unless it has launched, which the supervisor alone can tell.
+func (l Launcher) Run(ctx context.Context, order Order, callOff <-chan struct{}, launched func(chokepoint.Launch)) announce.Outcome {
 	conn, p, err := l.child(order, supervise.Launcher, host.DetachedArgs[:1])
 	if err != nil {
 		return announce.Of(chokepoint.Record{}, err)
@@ -70,7 +78,7 @@ func (l Launcher) Run(ctx context.Context, order Order, launched func(chokepoint
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { p.Signal(syscall.SIGTERM) })()
 	var row chokepoint.Record
-	outcome := l.converse(conn, order, func(launch chokepoint.Launch) bool {
+	outcome := l.converse(conn, order, callOff, func(launch chokepoint.Launch) bool {
 		row = launch.Record
 		launched(launch)
 		return true
@@ -104,7 +112,7 @@ func (l Launcher) Detach(ctx context.Context, order Order, terminal []string, di
 	defer conn.Close() // before the launch, this calls it off
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	var launch *chokepoint.Launch
-	outcome := l.converse(conn, order, func(up chokepoint.Launch) bool {
+	outcome := l.converse(conn, order, nil, func(up chokepoint.Launch) bool {
 		launch = &up
 		return false
 	})
@@ -186,9 +194,21 @@ func (l Launcher) inTerminal(ctx context.Context, order Order, terminal []string
 
 // converse sends the order and follows the notices, until the outcome or
 // until launched returns false.
-func (l Launcher) converse(conn net.Conn, order Order, launched func(chokepoint.Launch) bool) announce.Outcome {
+func (l Launcher) converse(conn net.Conn, order Order, callOff <-chan struct{}, launched func(chokepoint.Launch) bool) announce.Outcome {
+	err := json.NewEncoder(conn).Encode(mapStrings(order, escapeBytes))
+
+	over := make(chan struct{})
+	defer close(over)
+	go func() {
+		select {
+		case <-callOff:
+			_ = json.NewEncoder(conn).Encode(request{CallOff: true}) // it may have just ended
+		case <-over:
+		}
+	}()
+
 	notices := json.NewDecoder(conn)
-	for err := json.NewEncoder(conn).Encode(order); err == nil; {
+	for err == nil {
 		var n Notice
 		switch err = notices.Decode(&n); {
 		case n.Warning != "":
@@ -201,36 +221,3 @@ func (l Launcher) converse(conn net.Conn, order Order, launched func(chokepoint.
 	}
 	return announce.Of(chokepoint.Record{}, fault.New(fault.Signal, "the run's supervisor ended without a verdict; see chokepoint ps --all"))
 }
-
-// Link is a supervisor's connection to its launcher.
-type Link struct {
-	Order Order
-	conn  net.Conn
-}
-
-// Accept takes the order from the socket at path, or with none from the
-// inherited one.
-func Accept(path string) (link *Link, err error) {
-	link = &Link{}
-	if path != "" {
-		link.conn, err = net.Dial("unix", path)
-	} else {
-		inherited := os.NewFile(socketFD, "launcher")
-		if link.conn, err = net.FileConn(inherited); err == nil {
-			err = inherited.Close()
-		}
-	}
-	if err == nil {
-		err = json.NewDecoder(link.conn).Decode(&link.Order)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("this command is for chokepoint's own use: %w", err)
-	}
-	return link, os.Chdir(link.Order.Dir)
-}
-
-// Tell sends a notice, if the launcher is still there.
-func (l *Link) Tell(n Notice) { _ = json.NewEncoder(l.conn).Encode(n) }
-
-// AwaitHangUp returns when the launcher has gone.
-func (l *Link) AwaitHangUp() { _, _ = io.Copy(io.Discard, l.conn) }

@@ -122,7 +122,7 @@ func (e *exam) examine(ctx context.Context, env envvar.Env) {
 }
 
 func (e *exam) bank(ctx context.Context, route *host.Route) {
-	bank := e.BankOf(route, host.NoProbe)
+	bank := e.BankOf(route, route.Model(), host.NoProbe)
 	switch report := bank.Check(ctx); {
 	case report.Verdict == preflight.Proceed:
 		e.add(OK, "bank", report.Detail, "")

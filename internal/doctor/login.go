@@ -82,7 +82,7 @@ func (e *exam) smoke(ctx context.Context) {
 		if name != "" {
 			route.ChildEnv[name], route.ChildEnv[claude.ManagedByHost] = e.Host.Env[name], "1"
 		}
-		summary, err := e.Probe(ctx, route)
+		summary, err := e.Probe(ctx, route, claude.Haiku)
 		if err != nil {
 			return cmp.Or(summary.Problem, fault.From(err, fault.APIError)), inUse
 		}

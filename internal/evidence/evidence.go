@@ -91,6 +91,11 @@ func (s *Snapshot) Check(ctx context.Context) error {
 	return nil
 }
 
+// Present returns nil if the artifact at path has content, however old.
+func Present(ctx context.Context, path string) error {
+	return (&Snapshot{Path: path}).Check(ctx)
+}
+
 // walk visits the artifact's regular files, by names relative to it. It
 // follows the artifact itself if that is a link, and no link below it.
 func (s *Snapshot) walk(ctx context.Context, visit func(name string, v version) error) error {

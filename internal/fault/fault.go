@@ -76,6 +76,8 @@ type Error struct {
 	Flag string `json:"flag,omitempty"`
 	// RetryAt is when a spent bank resets, if that is known.
 	RetryAt time.Time `json:"retry_at,omitzero"`
+	// Model is set for a limit that binds only that model, or that family of them.
+	Model string `json:"model,omitempty"`
 	// Transient marks a server's failure, which the same request may not meet again.
 	Transient bool `json:"transient,omitempty"`
 	// Signal is the signal that ended the run, for the reason Signal.

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -36,19 +37,20 @@ const (
 	NoProbe  Refresh = false
 )
 
-// BankOf returns a route's bank. One that cannot be set up answers Unknown.
-func (h *Host) BankOf(r *Route, refresh Refresh) preflight.Bank {
-	bank, err := h.bank(r, refresh)
+// BankOf returns a route's bank for a model, which is "" for the account's
+// default. One that cannot be set up answers Unknown.
+func (h *Host) BankOf(r *Route, model string, refresh Refresh) preflight.Bank {
+	bank, err := h.bank(r, model, refresh)
 	if err != nil {
 		return preflight.Unusable(err)
 	}
 	return bank
 }
 
-func (h *Host) bank(r *Route, refresh Refresh) (preflight.Bank, error) {
+func (h *Host) bank(r *Route, model string, refresh Refresh) (preflight.Bank, error) {
 	switch {
 	case r.Bank == lane.BankSubscription:
-		return h.Subscription(r, refresh)
+		return h.Subscription(r, model, refresh)
 	case r.Bank == lane.BankUSD:
 		store, err := h.store(state.Store{Durability: state.Synced})
 		return &preflight.Daily{Store: store, Lane: r.Name, CeilingUSD: *r.DailyUSD}, err
@@ -74,26 +76,56 @@ func (h *Host) store(local state.Store) (preflight.Store, error) {
 }
 
 // Subscription returns the subscription bank of a native route.
-func (h *Host) Subscription(r *Route, refresh Refresh) (*preflight.Subscription, error) {
+func (h *Host) Subscription(r *Route, model string, refresh Refresh) (*preflight.Subscription, error) {
 	limits, err := h.Bank.Limits(h.Env.List())
 	if err != nil {
 		return nil, err
 	}
-	s := &preflight.Subscription{Limits: limits, Account: r.account()}
+	s := &preflight.Subscription{Limits: limits, Account: r.account(), Model: claude.Family(model)}
 	s.Store, err = h.store(state.Store{Moved: map[string]string{s.Key(): h.Env.Expand(h.Env.Get(envvar.BankCache))}})
 	if refresh == MayProbe && h.refreshes() {
 		program, _ := claude.Find(h.Env)
 		s.Login = claude.Stamp(fmt.Sprint(program, r.Profile(), claude.LoginVersion(r.ChildEnv), r.UsesToken(), r.Stripped))
-		s.Probe = func(ctx context.Context) (preflight.Observation, error) {
-			summary, err := h.Probe(ctx, r)
-			o := Observe(summary)
-			if o.Exhausted || o.FiveHour != nil || o.SevenDay != nil { // it has done its job, however it ended
-				err = nil
-			}
-			return o, err
-		}
+		s.Probe = h.prober(r, claude.Haiku)
+		s.ProbeModel = h.prober(r, model)
 	}
 	return s, err
+}
+
+func (h *Host) prober(r *Route, model string) func(context.Context) (preflight.Observation, error) {
+	return func(ctx context.Context) (preflight.Observation, error) {
+		summary, err := h.Probe(ctx, r, model)
+		o := Observe(summary)
+		observed := o.Exhausted || o.FiveHour != nil || o.SevenDay != nil
+		if observed && (err == nil || fault.From(err, fault.Bank).Reason != fault.Config) { // it has done its job, however it ended
+			err = nil
+		}
+		return o, err
+	}
+}
+
+// Attainable is what a daily bank would have left if the running jobs cost
+// nothing. The runs that we are nested in will not end before us, and so do not count.
+func (h *Host) Attainable(daily *preflight.Daily) float64 {
+	ancestors := strings.Fields(h.Env.Get(envvar.RunChain))
+	usd, err := daily.Attainable(func() (ids []string, err error) {
+		pool, err := h.Pool()
+		if err != nil {
+			return nil, err
+		}
+
+		entries, err := pool.List()
+		for _, e := range entries {
+			if !slices.Contains(ancestors, e.ID) {
+				ids = append(ids, e.ID)
+			}
+		}
+		return ids, err
+	})
+	if err != nil {
+		return 0 // there is no wait, and the bank itself says what is wrong
+	}
+	return usd
 }
 
 func (h *Host) refreshes() bool {
@@ -110,11 +142,11 @@ func (h *Host) WouldProbe(bank preflight.Bank, report preflight.Report) bool {
 
 // Probe spends the smallest possible turn on a route, with a run's
 // environment and pins.
-func (h *Host) Probe(ctx context.Context, r *Route) (*claude.Summary, error) {
+func (h *Host) Probe(ctx context.Context, r *Route, model string) (*claude.Summary, error) {
 	summary := &claude.Summary{Secrets: h.Secrets(r)}
 	settings := claude.NewSettings()
 	r.Pin(settings, "")
-	stderr, err := Ask(ctx, r, settings, claude.ProbeArgs, []byte(claude.ProbePrompt), summary.Add)
+	stderr, err := Ask(ctx, r, settings, claude.ProbeArgs(model), []byte(claude.ProbePrompt), summary.Add)
 	problem := r.Advise(summary.Problem)
 	switch {
 	case ctx.Err() != nil:
@@ -161,8 +193,16 @@ func Ask(ctx context.Context, r *Route, settings *claude.Settings, args func(set
 func Observe(s *claude.Summary) preflight.Observation {
 	o := preflight.Observation{Source: "run", Exhausted: s.Problem != nil && s.Problem.Reason == fault.UsageLimit}
 	if limit := s.RateLimit; limit != nil {
-		o.Exhausted, o.Overage, o.ResetsAt = o.Exhausted || limit.Exhausted(), limit.Overage, epoch(limit.ResetsAt)
-		o.FiveHour, o.SevenDay = window(limit.Windows.FiveHour), window(limit.Windows.SevenDay)
+		o.Exhausted = o.Exhausted || limit.Exhausted()
+		o.Overage = limit.Paid()
+		o.ResetsAt = epoch(limit.ResetsAt)
+		o.Only = limit.Only(s.Model)
+		o.Served = claude.Family(s.Model)
+
+		o.FiveHour = window(limit.Windows.FiveHour)
+		o.SevenDay = window(limit.Windows.SevenDay)
+		o.FamilyWindow = window(limit.Windows.Fable)
+		o.WindowFamily = claude.Fable
 	}
 	return o
 }

@@ -84,6 +84,14 @@ func (r *Route) Program() (string, error) {
 	return path, nil
 }
 
+// Sources reads the settings files of a run in cwd, which may be empty.
+func (r *Route) Sources(cwd string) []claude.Source { return claude.Sources(r.caller, r.global, cwd) }
+
+// Model is the one that the user's settings choose, or "" for the account's default.
+func (r *Route) Model() string {
+	return claude.ChosenModel(r.ChildEnv, claude.NewSettings(), r.Sources(""))
+}
+
 // Pin makes settings the overlay for a run in cwd, and returns a warning for
 // each settings file that it overrides.
 func (r *Route) Pin(settings *claude.Settings, cwd string) []string {

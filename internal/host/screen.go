@@ -2,13 +2,12 @@ package host
 
 import (
 	"context"
-	"io"
 	"os"
-	"strconv"
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/proc"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
@@ -38,11 +37,10 @@ func ValidateSettings(ctx context.Context, r *Route, settings *claude.Settings) 
 	return nil
 }
 
-// Redirected returns the path of stdin, if that is a file and the system tells.
-func Redirected(stdin io.Reader) []string {
-	if f, ok := stdin.(*os.File); ok {
-		path, _ := os.Readlink("/proc/self/fd/" + strconv.Itoa(int(f.Fd())))
-		return Regular(path)
+// Redirected returns the path of a stream, if that is a file and the system tells.
+func Redirected(stream any) []string {
+	if f, ok := stream.(*os.File); ok {
+		return Regular(proc.PathOf(f.Fd()))
 	}
 	return nil
 }

@@ -1,7 +1,9 @@
 package proc
 
 import (
+	"syscall"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -45,4 +47,13 @@ func (s Stat) started() time.Time { return time.Unix(int64(s.start), 0) }
 func Peer(fd uintptr) int {
 	pid, _ := unix.GetsockoptInt(int(fd), unix.SOL_LOCAL, unix.LOCAL_PEERPID)
 	return max(pid, 0)
+}
+
+// PathOf is the path of one of our descriptors, or "".
+func PathOf(fd uintptr) string {
+	var path [unix.PathMax]byte
+	if _, _, errno := syscall.Syscall(syscall.SYS_FCNTL, fd, syscall.F_GETPATH, uintptr(unsafe.Pointer(&path))); errno != 0 {
+		return ""
+	}
+	return unix.ByteSliceToString(path[:])
 }

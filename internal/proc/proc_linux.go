@@ -44,3 +44,9 @@ func Peer(fd uintptr) int {
 	}
 	return int(cred.Pid)
 }
+
+// PathOf is the path of one of our descriptors, or "".
+func PathOf(fd uintptr) string {
+	path, _ := os.Readlink("/proc/self/fd/" + strconv.Itoa(int(fd)))
+	return path
+}

@@ -143,6 +143,8 @@ func (r Registry) glance(id string, buffer []byte) *Row {
 			}
 		case "cost_usd":
 			row.CostUSD = value.Num
+		case "cost_estimated":
+			row.CostEstimated = value.Bool()
 		case "artifact_check":
 			row.ArtifactCheck = &Check{Verdict: value.Get("verdict").Str}
 		}

@@ -45,6 +45,19 @@ const (
 	Undeclared = "none"
 )
 
+// CostBasis says what an estimated cost rests on.
+type CostBasis string
+
+// The bases.
+const (
+	// FromTokens is the tokens that were seen, at list prices, for a run that gave no result.
+	FromTokens CostBasis = "tokens"
+	// FromBudget is the whole of such a run's budget, as a daily ceiling counts it.
+	FromBudget CostBasis = "budget"
+	// UnknownPrice is Claude Code's figure for a model that it has no price for.
+	UnknownPrice CostBasis = "unknown"
+)
+
 // Row is the record of one run.
 type Row struct {
 	Version int    `json:"version,omitempty"`
@@ -86,11 +99,14 @@ type Row struct {
 	// VerifyOutput is the last lines of a check that failed.
 	VerifyOutput []string `json:"verify_output,omitempty"`
 
-	Model          string       `json:"model,omitempty"`
-	PermissionMode string       `json:"permission_mode,omitempty"`
-	ClaudeVersion  string       `json:"claude_version,omitempty"`
-	CostUSD        float64      `json:"cost_usd"`
-	Tokens         claude.Usage `json:"tokens,omitzero"`
+	Model          string  `json:"model,omitempty"`
+	PermissionMode string  `json:"permission_mode,omitempty"`
+	ClaudeVersion  string  `json:"claude_version,omitempty"`
+	CostUSD        float64 `json:"cost_usd"`
+	// CostEstimated marks a cost that is not a figure of Claude Code's at known prices.
+	CostEstimated bool         `json:"cost_estimated,omitempty"`
+	CostBasis     CostBasis    `json:"cost_basis,omitempty"`
+	Tokens        claude.Usage `json:"tokens,omitzero"`
 
 	SessionID string `json:"session_id,omitempty"`
 	// SessionCostUSD includes the earlier runs of a resumed session.
@@ -174,6 +190,13 @@ func (r *Row) End(status Status, problem *fault.Error) {
 			r.ExitCode = problem.ExitCode()
 		}
 	}
+}
+
+// SetCost records a cost. basis is empty unless it is an estimate.
+func (r *Row) SetCost(usd float64, basis CostBasis) {
+	r.CostUSD = usd
+	r.CostBasis = basis
+	r.CostEstimated = basis != ""
 }
 
 // Verdict is that of the evidence check; a run that had no check has failed it.

@@ -38,6 +38,8 @@ type Tally struct {
 	Running int     `json:"running"`
 	Ended   int     `json:"ended"`
 	CostUSD float64 `json:"cost_usd"`
+	// CostEstimated is true if any part of the cost is an estimate.
+	CostEstimated bool `json:"cost_estimated,omitempty"`
 }
 
 // Cause counts the failures or refusals of one role for one reason.
@@ -70,6 +72,7 @@ type dispatch struct {
 	Reason                        fault.Reason
 	Start, End                    time.Time
 	cost                          float64
+	estimated                     bool
 }
 
 // Report is the summary of a period.
@@ -107,6 +110,7 @@ func (r *Report) readRows(h *host.Host) error {
 	var mu sync.Mutex
 	_, err := h.Registry.Briefs(r.Since, func(row *registry.Row) bool {
 		d := dispatch{ID: row.ID, Name: row.Name, Role: row.Role, Outcome: Failed, Start: row.DispatchedAt.Time(), End: r.Until, cost: row.CostUSD}
+		d.estimated = row.CostEstimated
 		if row.Status.Ended() {
 			d.End = cmp.Or(row.TerminalAt, &row.DispatchedAt).Time()
 		}
@@ -161,6 +165,7 @@ func (u *Use) with(at time.Time, value string) *Use {
 
 func (t *Tally) add(d dispatch) {
 	t.CostUSD += d.cost
+	t.CostEstimated = t.CostEstimated || d.estimated
 	switch d.Outcome {
 	case Proven:
 		t.Proven++
@@ -207,14 +212,14 @@ func (r *Report) Headline() string {
 	if r.Ended > 0 {
 		line += fmt.Sprintf(", %d ended with no evidence declared", r.Ended)
 	}
-	return fmt.Sprintf("%s; cost $%.2f", line, r.CostUSD)
+	return fmt.Sprintf("%s; cost %s", line, text.Dollars(r.CostUSD, r.CostEstimated))
 }
 
 // RoleTable has a heading and a row for each role.
 func (r *Report) RoleTable() [][]string {
 	rows := [][]string{{"ROLE", "PROVEN", "FAILED", "REFUSED", "COST"}}
 	for _, t := range r.Roles {
-		rows = append(rows, []string{cmp.Or(t.Role, "-"), strconv.Itoa(t.Proven), strconv.Itoa(t.Failed), strconv.Itoa(t.Refused), fmt.Sprintf("$%.2f", t.CostUSD)})
+		rows = append(rows, []string{cmp.Or(t.Role, "-"), strconv.Itoa(t.Proven), strconv.Itoa(t.Failed), strconv.Itoa(t.Refused), text.Dollars(t.CostUSD, t.CostEstimated)})
 	}
 	return rows
 }

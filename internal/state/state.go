@@ -3,6 +3,7 @@
 package state
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"io"
@@ -107,15 +108,26 @@ func ReplaceAs(path string, data []byte, mode fs.FileMode, d Durability) error {
 // Append adds v to a ledger as one JSON line, in a single write, so that the
 // lines of concurrent writers never mix.
 func Append(path string, v any, d Durability) error {
-	line, err := json.Marshal(v)
-	if err != nil {
-		return err
+	return AppendAll(path, []any{v}, d)
+}
+
+// AppendAll is Append for any number of lines.
+func AppendAll[T any](path string, values []T, d Durability) error {
+	var lines bytes.Buffer
+	for _, v := range values {
+		if err := json.NewEncoder(&lines).Encode(v); err != nil {
+			return err
+		}
 	}
+	if lines.Len() == 0 {
+		return nil
+	}
+
 	f, err := Open(path, os.O_WRONLY|os.O_APPEND)
 	if err != nil {
 		return err
 	}
-	n, err := f.Write(append(line, '\n'))
+	n, err := f.Write(lines.Bytes())
 	if err != nil && n > 0 {
 		// A full disk took part of the line: take that part back.
 		if end, seekErr := f.Seek(0, io.SeekCurrent); seekErr == nil {

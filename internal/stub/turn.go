@@ -152,6 +152,7 @@ func (s *stub) play(d directive, mode string, result *claude.Event, abort <-chan
 func (s *stub) say(block claude.Block, failed string) {
 	s.emit(claude.Event{Type: claude.TypeAssistant, Error: failed, Message: claude.Message{
 		ID: "msg_" + uuid.NewString(), Role: claude.TypeAssistant, Content: claude.Content{block},
+		Usage: claude.Usage{Input: 1000, Output: 50},
 	}})
 }
 

@@ -96,3 +96,11 @@ func distance(a, b string) int {
 	const maxWord = 100 // bounds the quadratic comparison
 	return smetrics.WagnerFischer(a[:min(len(a), maxWord)], b, 1, 1, 1) + max(0, len(a)-maxWord)
 }
+
+// Dollars spells a cost. ~ marks one that Claude Code did not report or could not price.
+func Dollars(usd float64, estimated bool) string {
+	if estimated {
+		return fmt.Sprintf("~$%.2f", usd)
+	}
+	return fmt.Sprintf("$%.2f", usd)
+}

@@ -1,0 +1,89 @@
+package batch
+
+import (
+	"slices"
+	"sort"
+	"time"
+)
+
+// queue holds the jobs that have yet to start. Each capped role has a line of
+// its own, so that finding a job never walks past those that a cap holds back.
+type queue struct {
+	lines map[string][]*Job
+	// delayed are in order of notBefore.
+	delayed []*Job
+	// first and last are the places that were last given out at either end.
+	first, last int
+}
+
+func (q *queue) empty() bool { return len(q.lines) == 0 && len(q.delayed) == 0 }
+
+func (q *queue) pushBack(job *Job) {
+	q.last++
+	job.place = q.last
+	q.setLine(job.cappedRole, append(q.lines[job.cappedRole], job))
+}
+
+func (q *queue) pushFront(job *Job) {
+	q.first--
+	job.place = q.first
+	q.setLine(job.cappedRole, slices.Insert(q.lines[job.cappedRole], 0, job))
+}
+
+func (q *queue) setLine(role string, line []*Job) {
+	if q.lines == nil {
+		q.lines = map[string][]*Job{}
+	}
+	q.lines[role] = line
+	if len(line) == 0 {
+		delete(q.lines, role)
+	}
+}
+
+// delay keeps a job out of line until a time.
+func (q *queue) delay(job *Job, until time.Time) {
+	job.notBefore = until.Round(0)
+	i := sort.Search(len(q.delayed), func(i int) bool { return q.delayed[i].notBefore.After(job.notBefore) })
+	q.delayed = slices.Insert(q.delayed, i, job)
+}
+
+// nextDue is when a delayed job next joins its line, or the zero time.
+func (q *queue) nextDue() time.Time {
+	if len(q.delayed) == 0 {
+		return time.Time{}
+	}
+	return q.delayed[0].notBefore
+}
+
+// pop removes the earliest job that heads a line and fits, or returns nil.
+func (q *queue) pop(fits func(*Job) bool) *Job {
+	for len(q.delayed) > 0 && !q.nextDue().After(time.Now()) {
+		q.pushBack(q.delayed[0])
+		q.delayed = q.delayed[1:]
+	}
+
+	var earliest *Job
+	for _, line := range q.lines {
+		head := line[0]
+		if (earliest == nil || head.place < earliest.place) && fits(head) {
+			earliest = head
+		}
+	}
+
+	if earliest != nil {
+		q.setLine(earliest.cappedRole, q.lines[earliest.cappedRole][1:])
+	}
+	return earliest
+}
+
+// drain removes every job, and returns them in the order of the file.
+func (q *queue) drain() []*Job {
+	jobs := q.delayed
+	for _, line := range q.lines {
+		jobs = append(jobs, line...)
+	}
+	*q = queue{}
+
+	slices.SortFunc(jobs, func(a, b *Job) int { return a.Index - b.Index })
+	return jobs
+}

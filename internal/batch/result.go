@@ -1,0 +1,44 @@
+package batch
+
+import (
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+)
+
+// Statuses of a task, besides those of a row and announce.Refused.
+const (
+	Skipped    = "skipped" // proven by an earlier batch
+	TryLater   = "try-later"
+	NotStarted = "not-started"
+)
+
+// Result is how a task ended.
+type Result struct {
+	Index      int          `json:"index"`
+	Task       string       `json:"task"`
+	Status     string       `json:"status"`
+	Reason     fault.Reason `json:"reason,omitempty"`
+	Hint       string       `json:"hint,omitempty"`
+	Run        string       `json:"id,omitempty"`
+	ReplyFile  string       `json:"reply_file,omitempty"`
+	Attempts   int          `json:"attempts"`
+	CostUSD    float64      `json:"cost_usd"`
+	DurationMS int64        `json:"duration_ms"`
+
+	CostEstimated bool     `json:"cost_estimated,omitempty"`
+	VerifyOutput  []string `json:"verify_output,omitempty"`
+}
+
+// Proven reports whether the task's work is done.
+func (r Result) Proven() bool { return r.Status == string(registry.Completed) || r.Status == Skipped }
+
+func (j *Job) result(status string) Result {
+	return Result{
+		Index:         j.Index,
+		Task:          j.ID,
+		Status:        status,
+		Attempts:      j.attempts,
+		CostUSD:       j.costUSD,
+		CostEstimated: j.costEstimated,
+	}
+}
