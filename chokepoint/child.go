@@ -8,7 +8,6 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
-	"github.com/chokepoint-cli/chokepoint/internal/state"
 	"github.com/chokepoint-cli/chokepoint/internal/supervise"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
@@ -28,7 +27,7 @@ func (r *run) newChild(options claude.Options) (child, error) {
 	spec := supervise.Spec{Path: r.program, Env: env.List(), Dir: r.req.Cwd, Files: []*os.File{r.ticket.File()}}
 
 	for _, d := range r.documents(&options) {
-		private, err := state.NewPrivate(d.content)
+		private, err := r.route.NewPrivate(d.content)
 		if err != nil {
 			return child{}, err
 		}

@@ -36,7 +36,8 @@ type Dispatcher struct {
 	// then start no children of its own.
 	Adopt bool
 	// Self is the path of the chokepoint binary. With it, a background worker
-	// feeds the bank through its status line.
+	// feeds the bank through its status line, and a run on a gated lane can read
+	// outside its folders although the matrix has markers.
 	Self string
 	// Outputs are files that the caller writes while a run goes on, such as its
 	// log. They are never evidence.
@@ -54,7 +55,6 @@ type Dispatcher struct {
 	warned map[string]bool
 	// What Check has learnt, which a batch would ask for each task.
 	gates      map[string]*lane.Gate
-	validated  map[string]error
 	allSeams   []string
 	seamDetail string
 }

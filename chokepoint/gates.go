@@ -1,10 +1,8 @@
 package chokepoint
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -81,39 +79,9 @@ func (r *run) checkEgress(ctx context.Context) (_ string, err error) {
 	if r.searched = time.Since(asked); err != nil {
 		return "", err
 	}
-	r.settings.DenyReads(r.gate.Forbidden(r.findings))
 	var answers []string
 	for _, f := range r.findings {
 		answers = append(answers, fmt.Sprintf("%s is %s: %s", f.Path, f.Corpus, f.Verdict))
 	}
 	return strings.Join(answers, "; "), nil
-}
-
-func (r *run) pinSettings(ctx context.Context) (_ string, err error) {
-	if r.program, err = r.route.Program(); err != nil {
-		return "", err
-	}
-	r.sources = r.route.Sources(r.req.Cwd)
-	overridden := r.route.Pin(r.settings, r.req.Cwd)
-	r.secrets.AddEnv(r.route.ChildEnv)
-	r.secrets.AddCredential(r.route.Key())
-	r.summary.Secrets = r.secrets
-	if r.isWorker() && len(r.servers) > 0 {
-		r.note("Claude Code does not tell a worker's launcher whether its MCP servers started")
-	}
-	for _, warning := range overridden {
-		r.note("%s", warning)
-	}
-	for _, s := range r.skills {
-		r.settings.AllowReads(filepath.Dir(s.Location))
-	}
-	// In the overlay too, or a project's settings would outrank them.
-	maps.Copy(r.settings.Env, r.req.Env)
-	if r.req.Settings != "" {
-		if _, known := r.validated[r.req.Settings]; !known || !r.dry {
-			r.validated[r.req.Settings] = host.ValidateSettings(ctx, r.route, r.settings)
-		}
-		err = r.validated[r.req.Settings]
-	}
-	return cmp.Or(strings.Join(overridden, "; "), "endpoint, proxy, CAs and credential are pinned"), err
 }

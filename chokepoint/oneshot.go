@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -29,6 +30,7 @@ type oneShot struct {
 	stream         claude.Stream
 	events, stderr *registry.Log
 	tail           *supervise.Tail
+	exitTime       func() time.Duration
 	heard          atomic.Int64 // when it last printed, as a time.Duration since the launch
 
 	// A named run keeps stdin open for callbacks. Under r.mu:
@@ -48,6 +50,9 @@ func (r *run) newOneShot() (session, error) {
 	s := &oneShot{child: c, r: r, tail: supervise.NewTail(r.secrets), acks: map[string]chan bool{}}
 	s.events, s.stderr = r.host.Registry.Log(r.id, registry.EventsFile, r.secrets), r.host.Registry.Log(r.id, registry.StderrFile, r.secrets)
 	r.onRelease(func() { s.events.Close(); s.stderr.Close() })
+	s.exitTime = sync.OnceValue(func() time.Duration {
+		return claude.ExitTime(r.route.ChildEnv, r.settings, r.route.Sources(r.req.Cwd)) // as they are by then
+	})
 	s.stream = claude.Stream{Handle: s.handle, Wants: claude.Summarized}
 	s.spec.Stdout, s.spec.Stderr = s, io.MultiWriter(s.stderr, s.tail)
 	if s.spec.Stdin = strings.NewReader(r.prompt); options.StreamInput {
@@ -135,13 +140,37 @@ func (s *oneShot) step(context.Context) (bool, *Error) {
 	// The CLI counts turns afresh for each message, and callbacks must not buy more.
 	case r.box != nil && sum.Answers > 0 && sum.InTurn && sum.Replies > r.req.MaxTurns:
 		return true, fault.New(fault.MaxTurns, "the run and its callbacks used all %d turns; raise --max-turns", r.req.MaxTurns)
-	case s.input == nil && sum.Answers > 0 && !sum.InTurn && sum.Background == 0 && silent > min(lingerGrace, r.req.IdleTimeout):
-		r.note("claude stayed up after its result, and was stopped")
-		return true, nil
+	case s.input == nil && sum.Answers > 0 && !sum.InTurn && sum.Background == 0:
+		return s.afterResult(silent)
 	case silent > r.req.IdleTimeout:
 		return true, fault.New(fault.Idle, "claude printed nothing for %s; raise --idle-timeout if its tools take that long", text.Span(r.req.IdleTimeout))
 	}
 	return false, nil
+}
+
+// afterResult decides about a CLI that has answered and is still up. What it has
+// pending is waited for, within the deadline. If it merely lingers, it is stopped.
+func (s *oneShot) afterResult(silent time.Duration) (done bool, problem *Error) {
+	r := s.r
+	grace := min(lingerGrace, r.req.IdleTimeout)
+	if silent <= grace {
+		return false, nil
+	}
+
+	if due := r.summary.Wakeup; !due.IsZero() {
+		if due.After(r.started.Add(r.req.Timeout)) {
+			return true, fault.New(fault.Timeout, "the model asked to go on in %s, which is past the deadline; raise --timeout, or pass --disallowed-tools ScheduleWakeup",
+				text.Span(time.Until(due)))
+		}
+		// Its silence counts from when it should have woken, by the wall clock.
+		silent = min(silent, time.Since(due.Add(claude.WakeupSlack).Round(0)))
+	}
+
+	if silent <= grace+s.exitTime() {
+		return false, nil
+	}
+	r.note("claude stayed up after its result, and was stopped")
+	return true, nil
 }
 
 // deliver starts the next turn once the last has ended, or closes stdin when
@@ -210,6 +239,12 @@ func (s *oneShot) stop(grace time.Duration) supervise.Exit {
 		r.note("the event log is incomplete: %v", err)
 	}
 	r.stderr = s.tail.String()
+	said := claude.Messages(r.stderr)
+	if len(said) > 0 && r.summary.Results == 0 && exit.Code != 0 && exit.Code < fault.ExitSignalBase {
+		said = said[:len(said)-1] // the hint quotes the last
+	}
+	r.relay(said)
+
 	if s.stream.Overflowed {
 		tooLarge := fault.New(fault.NoResult, "claude's result is over the limit of %s; have the job write a file instead", text.Size(claude.MaxResult))
 		r.summary.Problem = cmp.Or(r.summary.Problem, tooLarge)

@@ -53,6 +53,7 @@ func (r *run) applyPolicy(ctx context.Context) (string, error) {
 		}
 		r.host = h
 	}
+	r.host.ReadOnly = r.dry
 	r.secrets = r.host.Secrets(nil)
 	r.secrets.AddGiven(r.req.Env)
 

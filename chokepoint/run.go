@@ -86,7 +86,8 @@ type run struct {
 
 func (d *Dispatcher) newRun(ctx context.Context, req Request) (*run, context.Context) {
 	if d.warned == nil {
-		d.warned, d.gates, d.validated = map[string]bool{}, map[string]*lane.Gate{}, map[string]error{}
+		d.warned = map[string]bool{}
+		d.gates = map[string]*lane.Gate{}
 	}
 	// Not above Claude Code's daemon: other sessions' orphans would come to us.
 	if d.Adopt && req.Shape != Background {
@@ -122,6 +123,19 @@ func (r *run) note(format string, args ...any) {
 	if message := r.secrets.Mask(fmt.Sprintf(format, args...)); !slices.Contains(r.row.Notes, message) {
 		r.row.Notes, r.dirty = append(r.row.Notes, message), true
 		r.warn(message)
+	}
+}
+
+func (r *run) noteEach(messages []string) {
+	for _, message := range messages {
+		r.note("%s", message)
+	}
+}
+
+// relay notes what the CLI itself has said.
+func (r *run) relay(messages []string) {
+	for _, message := range messages {
+		r.note("claude says: %s", message)
 	}
 }
 

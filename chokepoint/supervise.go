@@ -77,6 +77,12 @@ func (r *run) supervise(parent context.Context) (end ending) {
 	if problem := r.inspect(feed); end.stopped == nil {
 		end.stopped = problem
 	}
+	if end.stopped == nil && end.exit.Code != 0 && r.stderr != "" { // an old CLI may have failed on one of our flags
+		end.stopped = r.route.TooOld(ctx, &r.summary)
+	}
+	if end.stopped == nil && !r.isWorker() && r.summary.Wakeup.After(time.Now()) {
+		r.note("the model asked to go on later, but claude ended without waiting for that")
+	}
 	fed()
 	return end
 }
@@ -150,7 +156,12 @@ func (r *run) inspect(feed func(preflight.Observation)) *Error {
 		row.SetCost(r.cost())
 		r.dirty = true
 	}
+	r.relay(s.Warnings)
 	feed(host.Observe(s))
+
+	if tooOld := claude.CheckVersion(s.Version); tooOld != nil {
+		return tooOld
+	}
 	if mode := s.PermissionMode; mode != "" && !claude.SameMode(mode, r.req.PermissionMode) {
 		if r.note("asked for permission mode %s, but claude runs in %s", r.req.PermissionMode, row.PermissionMode); !r.policy.Allows(mode) {
 			return fault.New(fault.Mode, "claude ran in permission mode %s, which policy does not allow; check that the model supports %s",

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/state"
-	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
 // judge decides the status. The problem of a completed run is one that the
@@ -95,35 +95,8 @@ func (r *run) cutShort(end ending) *Error {
 	case r.isWorker():
 		return fault.New(fault.NoResult, "the session ended in the middle of its work (exit %d); see chokepoint logs %s", end.exit.Code, r.id)
 	}
-	said := text.Line(r.stderr[strings.LastIndexByte(r.stderr, '\n')+1:], 300)
+	said := claude.LastMessage(r.stderr)
 	return fault.New(fault.NoResult, "claude ended without a result (exit %d): %s", end.exit.Code, cmp.Or(said, "it said nothing on stderr"))
-}
-
-func (r *run) denied() *Error {
-	var tools []string
-	for _, d := range r.summary.Denials {
-		if tool := text.Line(cmp.Or(d.Tool, "a tool"), maxLabel); !slices.Contains(tools, tool) {
-			tools = append(tools, tool)
-		}
-	}
-	if len(tools) == 0 {
-		return nil
-	}
-	fix := "--allowed-tools " + strings.Join(tools, ",")
-	edits := !slices.ContainsFunc(tools, func(tool string) bool { return tool != "Write" && tool != "Edit" && tool != "NotebookEdit" })
-	listed := func(rules []string) bool {
-		return slices.Contains(strings.FieldsFunc(strings.Join(rules, ","), func(c rune) bool { return c == ',' || c == ' ' }), tools[0])
-	}
-	if r.row.PermissionMode == "plan" {
-		fix = "another --permission-mode than plan"
-	} else if listed(r.req.AllowedTools) || strings.Contains(strings.Join(r.req.DisallowedTools, ","), tools[0]) {
-		return fault.New(fault.Denied, "%s was denied by a hook, a deny rule or --disallowed-tools; chokepoint logs %s shows the call and why", tools[0], r.id)
-	} else if edits && r.row.PermissionMode == "acceptEdits" {
-		fix = "--add-dir for a folder outside " + r.req.Cwd + ", or " + fix
-	} else if edits {
-		fix = "--permission-mode acceptEdits, or " + fix
-	}
-	return fault.New(fault.Denied, "%s was denied under %s; allow it with %s", strings.Join(tools, " and "), r.row.PermissionMode, fix)
 }
 
 // checkFreshness returns the first declared evidence that is missing.

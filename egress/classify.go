@@ -87,6 +87,14 @@ func (c *Classifier) Forbidden(provider, purpose string) []string {
 	return paths
 }
 
+// Scattered reports whether a corpus that provider may not plainly receive can
+// be anywhere, by a marker or as a worktree, so that Forbidden does not list all of it.
+func (c *Classifier) Scattered(provider, purpose string) bool {
+	return slices.ContainsFunc(c.guarded(provider, purpose), func(corpus resolvedCorpus) bool {
+		return len(corpus.Markers)+len(corpus.repos) > 0
+	})
+}
+
 func (c *Classifier) guarded(provider, purpose string) []resolvedCorpus {
 	return slices.DeleteFunc(slices.Clone(c.corpora), func(corpus resolvedCorpus) bool {
 		return c.matrix.Evaluate(corpus.Name, provider, purpose).Verdict == Allow

@@ -42,6 +42,12 @@ const (
 	AuthToken = "oauth-token"
 )
 
+// Values of Config.KeyHeader.
+const (
+	HeaderBearer = "authorization"
+	HeaderAPIKey = "x-api-key"
+)
+
 const (
 	anthropic        = "anthropic"
 	defaultDailyUSD  = 20.0
@@ -56,7 +62,9 @@ type Config struct {
 	BaseURL  string `toml:"base_url"`
 	// KeyEnv names the variable that holds the key.
 	KeyEnv string `toml:"key_env"`
-	Model  string `toml:"model"`
+	// KeyHeader says how the key goes to BaseURL: [HeaderBearer], the default, or [HeaderAPIKey].
+	KeyHeader string `toml:"key_header"`
+	Model     string `toml:"model"`
 	// Env is set for the CLI; PassEnv names variables to keep from the caller.
 	Env     map[string]string `toml:"env"`
 	PassEnv []string          `toml:"pass_env"`
@@ -102,6 +110,7 @@ func (cs Configs) Validate() error {
 func (cs Configs) effective(name string, env envvar.Env) Config {
 	c := cs[name]
 	c.Env = maps.Clone(c.Env)
+	c.KeyHeader = strings.ToLower(c.KeyHeader)
 	switch name {
 	case Native:
 		c.defaults(Config{Provider: anthropic, Auth: AuthLogin, Account: "default", Bank: BankSubscription})
@@ -146,6 +155,7 @@ func (c *Config) openRouter(env envvar.Env) {
 	c.set("ANTHROPIC_DEFAULT_HAIKU_MODEL", env.Get(envvar.OpenRouterHaiku), "anthropic/claude-haiku-4.5")
 	c.set("ANTHROPIC_DEFAULT_SONNET_MODEL", env.Get(envvar.OpenRouterSonnet), "anthropic/claude-sonnet-5.5")
 	c.set("ANTHROPIC_DEFAULT_OPUS_MODEL", env.Get(envvar.OpenRouterOpus), opus)
+	c.set("ANTHROPIC_DEFAULT_FABLE_MODEL", env.Get(envvar.OpenRouterFable), "anthropic/claude-fable-5.1")
 	c.set("CLAUDE_CODE_AUTO_COMPACT_WINDOW", tokens(env.Get(envvar.OpenRouterWindow)), "1000000")
 	c.set("CLAUDE_CODE_AUTO_MODE_SERVER", "", "0")
 }
@@ -162,6 +172,7 @@ func (c *Config) claudex(env envvar.Env) {
 	c.set("ANTHROPIC_DEFAULT_HAIKU_MODEL", env.Get(envvar.CodexHaiku), c.Model)
 	c.set("ANTHROPIC_DEFAULT_SONNET_MODEL", "", c.Model)
 	c.set("ANTHROPIC_DEFAULT_OPUS_MODEL", "", c.Model)
+	c.set("ANTHROPIC_DEFAULT_FABLE_MODEL", "", c.Model)
 	c.set("CLAUDE_CODE_SUBAGENT_MODEL", env.Get(envvar.CodexSubagent), c.Model)
 	c.set("CLAUDE_CODE_AUTO_COMPACT_WINDOW", tokens(env.Get(envvar.CodexWindow)), window)
 	c.set("CLAUDE_CODE_MAX_CONTEXT_TOKENS", tokens(env.Get(envvar.CodexWindow)), window)
@@ -191,6 +202,9 @@ func (c Config) validate(name string) error {
 		if err := c.validateVariable(name, variable); err != nil {
 			return err
 		}
+	}
+	if c.KeyHeader != "" && (c.BaseURL == "" || c.KeyHeader != HeaderBearer && c.KeyHeader != HeaderAPIKey) {
+		return fmt.Errorf("key_header goes with a base_url, and is %q or %q", HeaderBearer, HeaderAPIKey)
 	}
 	if name == Native {
 		return c.validateNative()

@@ -214,3 +214,7 @@ func (g *Gate) Forbidden(passing []egress.Finding) []string {
 		return slices.ContainsFunc(passing, func(f egress.Finding) bool { return within(f.Path, root) })
 	})
 }
+
+// Scattered reports whether some of what the lane may not receive lies outside
+// Forbidden, so that each path must be checked as the run reaches for it.
+func (g *Gate) Scattered() bool { return g.classifier.Scattered(g.lane.Provider, egress.Inference) }

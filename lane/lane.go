@@ -51,10 +51,17 @@ func Resolve(name string, configs Configs, environ []string) (*Lane, error) {
 		}
 		// A run on another lane passes its profile on to what it dispatches.
 		if other != Native && env.Get(envvar.ClaudeConfigDir) == profile(other, env) {
-			delete(env, envvar.ClaudeConfigDir.Name())
+			restoreUserProfile(env)
 		}
 	}
 	return l, nil
+}
+
+func restoreUserProfile(env envvar.Env) {
+	delete(env, envvar.ClaudeConfigDir.Name())
+	if own := env.Get(envvar.UserProfile); own != "" {
+		env[envvar.ClaudeConfigDir.Name()] = own
+	}
 }
 
 // Gated reports whether the egress matrix decides what the lane is given.
@@ -130,6 +137,9 @@ func (l *Lane) own() envvar.Env {
 		env[envvar.OAuthToken.Name()] = l.caller.Get(envvar.OAuthToken)
 	case l.Name == Native:
 		return env
+	case l.KeyHeader == HeaderAPIKey:
+		env[claude.BaseURL] = l.BaseURL
+		env[claude.APIKey] = l.Key()
 	case l.BaseURL != "":
 		env[claude.BaseURL], env[claude.AuthToken] = l.BaseURL, l.Key()
 	case l.KeyEnv != "":
@@ -154,6 +164,15 @@ func (l *Lane) Environ() (environ, stripped []string) {
 	}
 	own := l.own()
 	maps.Copy(env, own)
+	if l.KeyEnv == "" && l.Name != Native && claude.NeedsCloudSignIn(env) { // the overlay pins the route instead
+		delete(env, claude.ManagedByHost)
+	}
+
+	delete(env, envvar.UserProfile.Name())
+	if dir := l.caller.Get(envvar.ClaudeConfigDir); dir != "" && l.Name != Native {
+		env[envvar.UserProfile.Name()] = dir
+	}
+
 	// So that a run dispatched from inside this one stays on the lane.
 	if l.Name != Native || env.Get(envvar.Lane) != "" {
 		env[envvar.Lane.Name()] = l.Name

@@ -23,7 +23,7 @@ const (
 	seedWait        = 2 * time.Minute
 )
 
-// seeded is all that is ever copied from ~/.claude.
+// seeded is all that is ever copied from the user's profile.
 var seeded = []string{
 	settingsFile, "CLAUDE.md", "RTK.md", "claude-hud.json", "commands", "skills", "hooks", "agents", "plugins/marketplaces",
 	"plugins/installed_plugins.json", "plugins/known_marketplaces.json", "plugins/claude-hud/config.json",
@@ -36,7 +36,7 @@ func (l *Lane) Seed(ctx context.Context) error {
 	if l.Name == Native {
 		return nil
 	}
-	if err := seed(ctx, filepath.Join(l.caller.Home(), ".claude"), l.Profile()); err != nil {
+	if err := seed(ctx, claude.ConfigDir(l.caller), l.Profile()); err != nil {
 		return fault.From(fmt.Errorf("lane %s: cannot prepare its profile %s: %w", l.Name, l.Profile(), err), fault.Lane)
 	}
 	return nil
@@ -45,7 +45,7 @@ func (l *Lane) Seed(ctx context.Context) error {
 func seed(ctx context.Context, source, profile string) error {
 	from, _ := os.Stat(source)
 	if to, err := os.Stat(profile); err == nil && os.SameFile(from, to) {
-		return errors.New("it is the same folder as ~/.claude; remove the link")
+		return errors.New("it is the same folder as " + source + "; remove the link")
 	}
 	if _, err := os.Lstat(filepath.Join(profile, ".credentials.json")); err == nil && claude.ReadGlobal(filepath.Join(profile, ".claude.json"), "").Account != "" {
 		return errors.New("a subscription is logged in there; run /logout in that profile, or delete it")

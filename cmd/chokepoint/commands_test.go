@@ -25,6 +25,9 @@ import (
 
 type testKey struct{}
 
+// cliKey is for the variable that names a script's real CLI.
+type cliKey struct{}
+
 type script struct{ *testscript.TestScript }
 
 // scriptCommands are described in testdata/README.md.
@@ -253,7 +256,7 @@ func (s script) startMock(name string) *rig.Mock {
 func (s script) mock(args []string) { s.startMock(args[0]) }
 
 func (s script) realCLI([]string) {
-	program := rig.Need(s.Value(testKey{}).(rig.Skipper), "claude")
+	program := rig.Need(s.Value(testKey{}).(rig.Skipper), s.Value(cliKey{}).(string))
 	work := s.Getenv("WORK") + "/work"
 	s.Check(os.MkdirAll(work, 0o755))
 	vars, err := s.startMock("api").LogIn(s.Getenv("HOME"), work)
@@ -263,6 +266,7 @@ func (s script) realCLI([]string) {
 		s.Setenv(name, value)
 	}
 	s.link(program, "claude")
+	s.Setenv("REAL_CLAUDE", program)
 	s.Defer(func() {
 		if _, err := os.Stat(s.Getenv("HOME") + "/.claude/daemon.lock"); err == nil {
 			_ = s.Exec(program, "daemon", "stop", "--any")

@@ -16,6 +16,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/chokepoint-cli/chokepoint/internal/cli"
+	"github.com/chokepoint-cli/chokepoint/internal/rig"
 	"github.com/chokepoint-cli/chokepoint/seamguard"
 )
 
@@ -85,12 +86,18 @@ func TestScripts(t *testing.T) {
 		}
 		t.Run(filepath.Base(dir), func(t *testing.T) {
 			t.Parallel()
-			testscript.Run(t, params(root, dir))
+			testscript.Run(t, params(root, dir, rig.ClaudeVar))
 		})
 	}
+
+	t.Run("oldest", func(t *testing.T) {
+		t.Parallel()
+		testscript.Run(t, params(root, root+"/testdata/contract", rig.OldestClaudeVar))
+	})
 }
 
-func params(root, dir string) testscript.Params {
+// params are for the scripts in dir, with the real CLI that cliVar names.
+func params(root, dir, cliVar string) testscript.Params {
 	return testscript.Params{
 		Dir: dir, Cmds: scriptCommands(), RequireExplicitExec: true, Deadline: time.Now().Add(9 * time.Minute),
 		Setup: func(e *testscript.Env) error {
@@ -101,13 +108,16 @@ func params(root, dir string) testscript.Params {
 			e.Vars = append(e.Vars, append(baseEnv(home), "ROOT="+root, "BIN="+binDir, "XDG_RUNTIME_DIR="+runtimeDir,
 				"CLAUDE_STUB_LOG="+e.WorkDir+"/stub.log", "CONFIG="+home+"/.config/chokepoint", "STATE="+home+"/.himmel")...)
 			e.Values[testKey{}] = e.T()
+			e.Values[cliKey{}] = cliVar
 			if err == nil {
 				err = os.MkdirAll(home+"/.config/chokepoint", 0o700)
 			}
 			return err
 		},
 		Condition: func(name string) (bool, error) {
-			if name == "root" {
+			if name == "oldest" {
+				return cliVar == rig.OldestClaudeVar, nil
+			} else if name == "root" {
 				return os.Geteuid() == 0, nil
 			} else if path, ok := strings.CutPrefix(name, "exists:"); ok {
 				_, err := os.Stat(path)

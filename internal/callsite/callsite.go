@@ -54,11 +54,9 @@ type Script struct {
 
 // Analyze parses bash. vars are the variables whose values are known.
 func Analyze(source string, vars map[string]string) (*Script, error) {
-	a := &analyzer{vars: map[string][]string{}, piped: map[*syntax.Stmt]bool{}}
-	for name, value := range vars {
-		a.vars[name] = []string{value}
-	}
+	a := newAnalyzer(vars)
 	err := a.parse(source)
+	a.dropRepeatedCalls()
 	return &a.Script, cmp.Or(err, a.err)
 }
 
@@ -68,10 +66,32 @@ type analyzer struct {
 	piped map[*syntax.Stmt]bool
 	dir   string
 	depth int
+
+	functions map[string]*syntax.Stmt
+	aliases   map[string]string
+	// expansions counts the bodies of functions and aliases that were read again at a call.
+	expansions int
+	// branches counts the conditions and loops that the walk is inside.
+	branches int
+	// path says of each node that the walk is inside whether it is one of those.
+	path []bool
 	// line is that of the outer command while a script within it is read.
 	line int
 	// err is set if a script within it could not be checked.
 	err error
+}
+
+func newAnalyzer(vars map[string]string) *analyzer {
+	a := &analyzer{
+		vars:      map[string][]string{},
+		piped:     map[*syntax.Stmt]bool{},
+		functions: map[string]*syntax.Stmt{},
+		aliases:   map[string]string{},
+	}
+	for name, value := range vars {
+		a.vars[name] = []string{value}
+	}
+	return a
 }
 
 func (a *analyzer) parse(source string) error {
@@ -96,7 +116,16 @@ func (a *analyzer) nested(source string, line int) {
 }
 
 func (a *analyzer) visit(node syntax.Node) bool {
+	a.track(node)
 	switch n := node.(type) {
+	case *syntax.FuncDecl:
+		if n.Name != nil {
+			a.functions[n.Name.Value] = n.Body
+		}
+	case *syntax.WordIter:
+		a.iterate(n)
+	case *syntax.ParamExp:
+		a.assignDefault(n)
 	case *syntax.BinaryCmd:
 		if n.Op == syntax.Pipe || n.Op == syntax.PipeAll {
 			a.piped[n.X], a.piped[n.Y] = true, true
@@ -118,7 +147,7 @@ func (a *analyzer) assign(n *syntax.Assign) {
 	if n.Name == nil || n.Naked {
 		return
 	}
-	var values []string
+	values := []string{}
 	if n.Array != nil {
 		for _, elem := range n.Array.Elems {
 			values = append(values, a.fields(elem.Value)...)
@@ -129,7 +158,7 @@ func (a *analyzer) assign(n *syntax.Assign) {
 	if old := a.vars[n.Name.Value]; n.Append {
 		values = slices.Concat(old, values)
 	}
-	a.vars[n.Name.Value] = values[:min(len(values), maxFields)]
+	a.set(n.Name.Value, values)
 }
 
 func (a *analyzer) lineOf(node syntax.Node) int {

@@ -2,6 +2,7 @@ package callsite_test
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 
@@ -20,6 +21,11 @@ var launches = []string{
 	`echo claude -p | sh`, "cat <<E\n$(claude -p)\nE", `flock -w 5 f claude -p`, `flock f -c 'claude -p'`, `find . -exec claude -p {} \;`,
 	`parallel -j2 claude -p ::: a`, `tmux new -d -s a 'claude -p'`, `screen -dm claude -p`, `claude-lane exec --lane x -- -p`,
 	`chokepoint claude-lane exec -- --bg`, `claude-openrouter -p`, `bash scripts/claude-codex -p`, `seam-guard exec a -- claude -p`,
+
+	`CMD=claude; [ -n "$X" ] && CMD="$X"; $CMD --print`, `C=claude; if x; then C=$1; fi; "$C" -p`, `A=-p; x || A=; claude $A --model m`,
+	`case $1 in a) C="claude -p" ;; b) C="codex exec" ;; esac; $C`, `for c in codex claude; do $c -p; done`, `: "${C:=claude}"; $C -p`,
+	`f() { $C -p; }; C=claude; f`, `f() { claude "$@"; }; f -p`, `retry() { "$@" || "$@"; }; retry claude -p`, `f() { local t=$1; $t -p; }; f claude`,
+	`alias c='claude --model m'; c -p`, `C=$(command -v claude || true); $C -p`, `"$AGENT" -p --permission-mode plan`, `pwsh -Command 'claude -p x'`,
 }
 
 var innocent = []string{
@@ -27,6 +33,7 @@ var innocent = []string{
 	"cat <<'E'\n$(claude -p)\nE", "cat >f <<E\nclaude -p\nE", `grep -r 'claude -p' .`, `git commit -m "claude -p"`, `command -pv claude >/dev/null`,
 	`echo x | claude-headless --permission-mode plan`, `chokepoint claude-worker --headless`, `mkdir -p claude`, `which claude`, `cd claude -P`,
 	`claude --append-system-prompt -p`, `sudo -u claude mkdir -p x`, `timeout 5 claude-headless --print`, `bash script.sh claude -p`,
+	`C=claude; C=mkdir; $C -p x`, `f() { f; f; }; f`, `log() { echo "$@"; }; log claude -p`, `"$MKDIR" -p x`, `alias ls='ls -p'; ls claude`,
 }
 
 func unattended(source string) bool {
@@ -73,6 +80,43 @@ func TestNestingLimit(t *testing.T) {
 		}
 		if _, err := callsite.Analyze(nest(50_000), nil); !errors.Is(err, callsite.ErrTooDeep) {
 			t.Errorf("%q at 50,000 levels: got %v", level, err)
+		}
+	}
+}
+
+func TestPowerShell(t *testing.T) {
+	for source, want := range map[string]bool{
+		`claude -p "x"`:                                   true,
+		`& 'C:\Tools\claude.exe' --print x`:               true,
+		`$out = claude -p x`:                              true,
+		`$c = "claude"; & $c -p x`:                        true,
+		`Get-Content p.md | claude`:                       true,
+		`1..3 | ForEach-Object { claude -p $_ }`:          true,
+		`Start-Process claude -ArgumentList '-p','x'`:     true,
+		`Invoke-Expression "claude -p x"`:                 true,
+		"claude `\n  -p x":                                true,
+		`Write-Host "claude -p x" # claude -p`:            false,
+		`claude --version`:                                false,
+		`"x" | claude-headless --permission-mode plan`:    false,
+		`Get-ChildItem claude | Where-Object { $_.Name }`: false,
+	} {
+		script, err := callsite.AnalyzePowerShell(source, nil)
+		got := slices.ContainsFunc(script.Calls, func(c callsite.Call) bool { return c.Mode(false) != "" })
+		if err != nil || got != want {
+			t.Errorf("%s: got %v, %v", source, got, err)
+		}
+	}
+}
+
+func TestPrograms(t *testing.T) {
+	for source, want := range map[string][]string{
+		`python3 -c "print(1)"`:                   {"python3"},
+		`cd x && git push origin | tee "$(date)"`: {"git push", "tee", "date"},
+		`cat /etc/passwd`:                         {"cat"},
+		`"$X" y`:                                  nil,
+	} {
+		if got := callsite.Programs(source); !slices.Equal(got, want) {
+			t.Errorf("%s: got %q", source, got)
 		}
 	}
 }

@@ -79,14 +79,24 @@ func IsShell(name string) bool {
 	return slices.Contains([]string{"sh", "bash", "dash", "zsh", "ksh", "ash"}, name)
 }
 
+// isCLI reports whether a command's first word starts Claude Code.
+func isCLI(program string) bool {
+	name := strings.TrimSuffix(filepath.Base(program), ".sh")
+	return claude.IsProgram(program) || strings.HasPrefix(program, "@anthropic-ai/claude-code") || name == "claude-openrouter" || name == "claude-codex"
+}
+
 func (a *analyzer) run(c command) {
+	if len(c.args) > 0 {
+		a.expand(c)
+	}
+
 	for len(c.args) > 0 {
 		program, rest := c.args[0], c.args[1:]
 		name := strings.TrimSuffix(filepath.Base(program), ".sh")
 		a.writesOf(name, rest, c.stdin)
 		w, wraps := wrapperFor(name)
 		switch {
-		case claude.IsProgram(program), strings.HasSuffix(program, unknown) && slices.ContainsFunc(rest, onlyClaudes), strings.HasPrefix(program, "@anthropic-ai/claude-code"), name == "claude-openrouter", name == "claude-codex":
+		case isCLI(program), strings.HasSuffix(program, unknown) && givesAway(rest):
 			a.Calls = append(a.Calls, Call{Line: c.line, CommandLine: claude.ParseCommandLine(rest), Piped: c.piped})
 			return
 		case name == "claude-lane" && slices.Contains(rest, "exec"):
@@ -106,6 +116,12 @@ func (a *analyzer) run(c command) {
 			c.args = a.shell(c)
 		case wraps:
 			c.args = a.unwrap(w, c)
+		case name == "alias":
+			a.defineAliases(rest)
+			return
+		case name == "pwsh" || name == "powershell":
+			a.powerShellCommand(rest, c.line)
+			return
 		case name == "cd" && len(rest) == 1:
 			a.dir = a.resolve(rest[0])
 			return
@@ -115,8 +131,12 @@ func (a *analyzer) run(c command) {
 	}
 }
 
-// onlyClaudes is true of a flag that gives away a program whose name is in a variable.
-func onlyClaudes(arg string) bool { return arg == "--dangerously-skip-permissions" }
+// givesAway reports whether arguments are the CLI's, for a program whose name is in a variable.
+func givesAway(args []string) bool {
+	line := claude.ParseCommandLine(args)
+	ownFlag := line.PermissionMode != "" || len(line.AllowedTools) > 0
+	return slices.Contains(args, "--dangerously-skip-permissions") || line.Print && ownFlag
+}
 
 func isExec(arg string) bool { return arg == "-exec" || arg == "-execdir" }
 

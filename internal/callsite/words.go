@@ -28,7 +28,7 @@ func (a *analyzer) fields(word *syntax.Word) []string {
 	if param, ok := parts[0].(*syntax.ParamExp); ok && len(parts) == 1 {
 		if values := a.parameter(param); !quoted {
 			return strings.Fields(strings.Join(values, " "))
-		} else if param.Index != nil {
+		} else if param.Index != nil || param.Param != nil && param.Param.Value == "@" {
 			return values
 		}
 	}
@@ -83,11 +83,17 @@ func (a *analyzer) parameter(p *syntax.ParamExp) []string {
 	if p.Param == nil || p.Length || p.Slice != nil || p.Repl != nil || p.Exp != nil && !slices.Contains(defaults, p.Exp.Op) {
 		return []string{unknown}
 	}
-	if values, known := a.vars[p.Param.Value]; known && !slices.Equal(values, []string{""}) {
+	if values, given := a.positional(p.Param.Value); given {
 		return values
-	} else if p.Exp != nil {
+	}
+
+	values := a.vars[p.Param.Value]
+	switch known := values != nil && !slices.Equal(values, []string{""}) && !slices.Equal(values, []string{unknown}); {
+	case known:
+		return values
+	case p.Exp != nil:
 		return []string{a.literal(p.Exp.Word)}
-	} else if slices.Contains(programVariables, strings.ToUpper(p.Param.Value)) {
+	case slices.Contains(programVariables, strings.ToUpper(p.Param.Value)):
 		return []string{"claude"}
 	}
 	return []string{unknown}
@@ -96,7 +102,11 @@ func (a *analyzer) parameter(p *syntax.ParamExp) []string {
 // substitution sees through $(which NAME) and its kin.
 func (a *analyzer) substitution(s *syntax.CmdSubst) string {
 	if len(s.Stmts) == 1 {
-		if args := a.arguments(s.Stmts[0]); len(args) > 1 && slices.Contains([]string{"which", "command", "type", "echo", "realpath", "readlink"}, args[0]) {
+		stmt := s.Stmts[0]
+		for either, ok := stmt.Cmd.(*syntax.BinaryCmd); ok && either.Op == syntax.OrStmt; either, ok = stmt.Cmd.(*syntax.BinaryCmd) {
+			stmt = either.X // as in $(command -v claude || true)
+		}
+		if args := a.arguments(stmt); len(args) > 1 && slices.Contains([]string{"which", "command", "type", "echo", "realpath", "readlink"}, args[0]) {
 			return args[len(args)-1]
 		}
 	}

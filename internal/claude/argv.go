@@ -7,9 +7,6 @@ import (
 	"strings"
 )
 
-// TestedVersion is the release that the contract tests run against.
-const TestedVersion = "2.1.358"
-
 // Shape is one of the three kinds of session.
 type Shape string
 
@@ -136,11 +133,15 @@ func ProbeArgs(model string) func(settings string) []string {
 	}
 }
 
-// ValidateArgs start a CLI that answers control requests and loads no
-// settings but those given.
+// InspectArgs start a CLI that answers control requests. It loads its settings
+// files, and runs none of their hooks or servers.
+func InspectArgs(settings string) []string {
+	return Options{Shape: Print, PermissionMode: "dontAsk", MaxTurns: 1, StreamInput: true, Isolated: true, Settings: settings}.Args()
+}
+
+// ValidateArgs are InspectArgs with no settings but those given.
 func ValidateArgs(settings string) []string {
-	args := Options{Shape: Print, PermissionMode: "dontAsk", MaxTurns: 1, StreamInput: true, Isolated: true, Settings: settings}.Args()
-	return append(args, "--setting-sources=")
+	return append(InspectArgs(settings), "--setting-sources=")
 }
 
 // ListedFlags are those of Args that the CLI's --help lists.

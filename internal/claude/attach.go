@@ -60,10 +60,10 @@ func existing(env envvar.Env, dir string, paths []string) (found []string) {
 }
 
 // Instructions returns what the CLI reads into a session in cwd from outside
-// ~/.claude: the CLAUDE.md files above cwd, what those and the user's own
+// the user's profile: the CLAUDE.md files above cwd, what those and the user's own
 // import, and what the user's skills, commands and agents link to.
 func Instructions(env envvar.Env, cwd string) []string {
-	own := filepath.Join(env.Home(), ".claude")
+	own := ConfigDir(env)
 	files := existing(env, own, []string{"CLAUDE.md"})
 	for dir := cwd; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		files = append(files, existing(env, dir, []string{"CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/CLAUDE.md", ".claude/rules"})...)

@@ -11,6 +11,7 @@ type CommandLine struct {
 	// NoSession is true for --help, --version and the subcommands.
 	NoSession      bool
 	PermissionMode string
+	Effort         string
 	AllowedTools   []string
 	Settings       []string
 	AddDirs        []string
@@ -87,6 +88,8 @@ func (c *CommandLine) option(flag, value string) {
 		c.NoSession = true
 	case flag == "--permission-mode":
 		c.PermissionMode, c.Bypass = value, c.Bypass || IsBypass(value)
+	case flag == "--effort":
+		c.Effort = value
 	case flag == "--settings":
 		c.Settings = append(c.Settings, value)
 		c.Bypass = c.Bypass || strings.Contains(value, `"bypassPermissions"`)

@@ -19,6 +19,8 @@ const (
 	MaxRetries       = "CLAUDE_CODE_MAX_RETRIES"
 	ForcePersistence = "CLAUDE_CODE_FORCE_SESSION_PERSISTENCE"
 	NoAttachments    = "CLAUDE_CODE_DISABLE_ATTACHMENTS"
+	safeMode         = "CLAUDE_CODE_SAFE_MODE"
+	bareMode         = "CLAUDE_CODE_SIMPLE"
 	oauthToken       = "CLAUDE_CODE_OAUTH_TOKEN"
 )
 
@@ -51,6 +53,9 @@ var sessionNames = []string{
 	"CLAUDECODE", "CLAUDE_PID", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_ENTRYPOINT",
 	"CLAUDE_CODE_SESSION_ATTENDED", "CLAUDE_CODE_MESSAGING_SOCKET", "CLAUDE_CODE_MESSAGING_TOKEN", "CLAUDE_JOB_DIR",
 }
+
+// isolationNames are set by --safe-mode and --bare for all that a session starts.
+var isolationNames = []string{safeMode, bareMode, "CLAUDE_CODE_DISABLE_CLAUDE_MDS"}
 
 // runnerNames are files through which a GitHub Actions step commands later ones.
 var runnerNames = []string{"GITHUB_ENV", "GITHUB_PATH", "GITHUB_OUTPUT", "GITHUB_STATE", "GITHUB_STEP_SUMMARY"}
@@ -91,8 +96,14 @@ func Clean(env envvar.Env) (clean envvar.Env, stripped []string) {
 	return clean, stripped
 }
 
-// WithoutSession returns env without the marks of an enclosing session.
-func WithoutSession(env envvar.Env) envvar.Env { return without(env, sessionNames) }
+// WithoutSession returns env without the marks of an enclosing session. Outside
+// one, the variables that isolate are the user's own choice, and stay.
+func WithoutSession(env envvar.Env) envvar.Env {
+	if env.InSession() {
+		env = without(env, isolationNames)
+	}
+	return without(env, sessionNames)
+}
 
 // WithoutRunner returns env without the CI runner's command files.
 func WithoutRunner(env envvar.Env) envvar.Env { return without(env, runnerNames) }

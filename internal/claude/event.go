@@ -35,6 +35,8 @@ type Event struct {
 	Version        string            `json:"claude_code_version,omitempty"`
 	MCPServers     []MCPStatus       `json:"mcp_servers,omitempty"`
 	Tasks          []json.RawMessage `json:"tasks,omitempty"`
+	// Notice is decoded apart, since its keys have other types in other events.
+	Notice Notice `json:"-"`
 
 	// assistant and user
 	Message   Message `json:"message,omitzero"`
@@ -67,10 +69,11 @@ type Event struct {
 		} `json:"killed"`
 	} `json:"subagent_stats,omitzero"`
 
-	RateLimit *RateLimit      `json:"rate_limit_info,omitempty"`
-	Response  ControlResponse `json:"response,omitzero"`
-	Command   string          `json:"command_uuid,omitempty"`
-	State     string          `json:"state,omitempty"`
+	RateLimit    *RateLimit      `json:"rate_limit_info,omitempty"`
+	Response     ControlResponse `json:"response,omitzero"`
+	Command      string          `json:"command_uuid,omitempty"`
+	State        string          `json:"state,omitempty"`
+	WakeupSource string          `json:"wakeup_source,omitempty"`
 
 	// transcripts only
 	Operation  string     `json:"operation,omitempty"`
@@ -106,6 +109,8 @@ type Block struct {
 	Input   json.RawMessage `json:"input,omitempty"`
 	Content Content         `json:"content,omitempty"`
 	IsError bool            `json:"is_error,omitempty"`
+	// Call is the id of the call that a result answers.
+	Call string `json:"tool_use_id,omitempty"`
 }
 
 // Block types.
@@ -153,6 +158,11 @@ type Denial struct {
 	Tool  string          `json:"tool_name"`
 	ID    string          `json:"tool_use_id,omitempty"`
 	Input json.RawMessage `json:"tool_input,omitempty"`
+	// Reason is the CLI's own, and ReasonType its name for that kind, such as "workingDir".
+	Reason     string `json:"reason,omitempty"`
+	ReasonType string `json:"reason_type,omitempty"`
+	// Subject is the command, path or URL that was denied. It outlasts an Input that is too long to keep.
+	Subject string `json:"-"`
 }
 
 // UnmarshalJSON also takes a bare tool name, as hand-made fakes print.
@@ -170,10 +180,8 @@ type ControlResponse struct {
 	Subtype   string `json:"subtype"`
 	RequestID string `json:"request_id"`
 	Body      struct {
-		Errors []struct {
-			Path    string `json:"path"`
-			Message string `json:"message"`
-		} `json:"errors,omitempty"`
+		Errors  []SettingsError `json:"errors,omitempty"`
+		Sources json.RawMessage `json:"sources,omitempty"`
 	} `json:"response"`
 }
 
@@ -197,5 +205,8 @@ func decodeEvent(data []byte, kind string) (*Event, bool) {
 	err := json.Unmarshal(data, e)
 	_, mismatch := errors.AsType[*json.UnmarshalTypeError](err)
 	e.Type = kind
+	if kind == TypeSystem {
+		_ = json.Unmarshal(data, &e.Notice) // a field of another type leaves the rest
+	}
 	return e, err == nil || mismatch
 }

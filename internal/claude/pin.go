@@ -3,52 +3,12 @@ package claude
 import (
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/secret"
 )
-
-// Source is a settings file that the CLI loads by itself.
-type Source struct {
-	Path     string
-	Settings *Settings
-	// Own is true for the user's files, which may choose a proxy and CAs.
-	Own bool
-}
-
-// Sources reads the settings files of a run in cwd, weakest first. caller is
-// the environment before any lane changed it; cwd may be empty.
-func Sources(caller envvar.Env, global Global, cwd string) []Source {
-	fromGlobal := NewSettings()
-	fromGlobal.Env = global.Env
-	user := UserSettings(caller)
-	sources := []Source{{GlobalFile(caller), fromGlobal, true}, {user, ReadSettings(user), true}}
-	for _, dir := range projectDirs(cwd) {
-		for _, name := range []string{"settings.json", "settings.local.json"} {
-			if path := filepath.Join(dir, ".claude", name); path != user {
-				sources = append(sources, Source{path, ReadSettings(path), false})
-			}
-		}
-	}
-	return sources
-}
-
-// projectDirs are cwd and the root of its repository.
-func projectDirs(cwd string) []string {
-	if cwd == "" {
-		return nil
-	}
-	for dir := cwd; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
-			return slices.Compact([]string{dir, cwd})
-		}
-	}
-	return []string{cwd}
-}
 
 // Pin turns the caller's settings into the overlay that outranks every
 // source, holding the route and the transport at their values in env. It first
@@ -58,19 +18,28 @@ func (s *Settings) Pin(env envvar.Env, sources []Source) (overridden []string) {
 	caller := NewSettings()
 	caller.Env = maps.Clone(s.Env)
 	sources = append(slices.Clone(sources), Source{Path: "--settings", Settings: caller})
+
+	// The user may choose these in their own settings, and nobody else may.
+	cloud := usesCloud(env) && env[ManagedByHost] == ""
+	usersOwn := func(name string) bool { return Transports(name) || cloud && isCloudSetting(name) }
 	for _, source := range sources {
 		for name, value := range source.Settings.Env {
-			if source.Own && Transports(name) {
+			if source.Own && usersOwn(name) {
 				env[name] = value
 			}
 		}
 	}
+
 	pinProxies(s.Env, env)
 	for _, name := range slices.Concat(routeNames, transportNames) {
 		s.Env[name] = env[name]
 	}
+	if cloud {
+		s.pinCloud(env, sources)
+	}
+
 	for _, source := range sources {
-		keys := source.Settings.Overrides(func(name string) bool { return Routes(name) || Transports(name) && !source.Own })
+		keys := source.Settings.Overrides(func(name string) bool { return Routes(name) || usersOwn(name) && !source.Own })
 		keys = slices.DeleteFunc(keys, func(key string) bool {
 			name, isEnv := strings.CutPrefix(key, "env.")
 			if _, pinned := s.Env[name]; isEnv && !pinned {
@@ -93,6 +62,51 @@ func (s *Settings) Pin(env envvar.Env, sources []Source) (overridden []string) {
 	s.permissions.set("disableBypassPermissionsMode", "disable")
 	return overridden
 }
+
+// DropRouterModels cancels the models that settings chose for a router, whose
+// endpoint Pin has cancelled: Anthropic would not know their names. stripped
+// are the variables that were left out of the environment. It returns a line
+// for each source that loses a key.
+func (s *Settings) DropRouterModels(env envvar.Env, stripped []string, sources []Source) (overridden []string) {
+	isRouter := func(name string) bool { return name == BaseURL || strings.HasPrefix(name, cloudPrefix) && Routes(name) }
+	hadRouter := slices.ContainsFunc(stripped, isRouter) ||
+		slices.ContainsFunc(sources, func(source Source) bool { return slices.ContainsFunc(source.Settings.Env.Names(), isRouter) })
+	if !hadRouter || env[BaseURL] != "" || usesCloud(env) {
+		return nil
+	}
+
+	for _, source := range sources {
+		var keys []string
+		for _, name := range source.Settings.Env.Names() {
+			if _, given := s.Env[name]; !given && strings.HasSuffix(name, "_MODEL") && isForeignModel(name, source.Settings.Env[name]) {
+				s.Env[name] = env[name]
+				keys = append(keys, "env."+name)
+			}
+		}
+		if s.top["model"] == nil && isForeignModel(modelVariable, source.Settings.get("model").Str) {
+			s.top.set("model", DefaultModel)
+			keys = append(keys, "model")
+		}
+
+		if len(keys) > 0 {
+			overridden = append(overridden, fmt.Sprintf("%s sets %s for another provider, which this run ignores", source.Path, strings.Join(keys, ", ")))
+		}
+	}
+	return overridden
+}
+
+// isForeignModel reports whether one of the CLI's variables names a model that is not Anthropic's own.
+func isForeignModel(variable, model string) bool {
+	if !strings.HasPrefix(variable, "ANTHROPIC_") && !strings.HasPrefix(variable, "CLAUDE_CODE_") {
+		return false
+	}
+	alias := strings.TrimSuffix(strings.ToLower(model), "[1m]")
+	aliases := []string{"", DefaultModel, "best", "opusplan", Fable, Opus, Sonnet, Haiku}
+	return !slices.Contains(aliases, alias) && (!strings.HasPrefix(model, "claude-") || strings.Contains(model, "@"))
+}
+
+// PinEffort lets --effort count. The variable would outrank it.
+func (s *Settings) PinEffort() { s.Env[envvar.EffortLevel.Name()] = "" }
 
 // pinProxies gives both spellings of each proxy a value. An empty lower-case
 // one would switch the proxy off for some of the run's tools.

@@ -188,6 +188,18 @@ func (s *Settings) DenyReads(paths []string) {
 	}
 }
 
+// KeepDenyRules adds those of another document. A path that begins with one
+// slash is relative to that document, and cannot be moved.
+func (s *Settings) KeepDenyRules(other *Settings) {
+	for _, rule := range other.deny {
+		_, argument, _ := strings.Cut(rule, "(")
+		isAnchored := strings.HasPrefix(argument, "/") && !strings.HasPrefix(argument, "//")
+		if !isAnchored && !slices.Contains(s.deny, rule) {
+			s.deny = append(s.deny, rule)
+		}
+	}
+}
+
 // AllowReads lets the file tools read a folder outside the working directory.
 func (s *Settings) AllowReads(dir string) { s.allow = append(s.allow, readRule(dir)) }
 
@@ -203,12 +215,7 @@ func readRule(path string) string {
 func (s *Settings) ForWorker(inPlace bool, statusLine string) {
 	s.top.set("crossSessionInbound", "accept")
 	if inPlace {
-		worktree := object{}
-		if json.Unmarshal(s.top["worktree"], &worktree) != nil || worktree == nil {
-			worktree = object{}
-		}
-		worktree.set("bgIsolation", "none")
-		s.top.set("worktree", worktree)
+		s.setWithin("worktree", "bgIsolation", "none")
 	}
 	if statusLine != "" && s.top["statusLine"] == nil {
 		s.top.set("statusLine", map[string]string{"type": "command", "command": statusLine})
@@ -256,4 +263,44 @@ func (s *Settings) get(key string) gjson.Result {
 		return gjson.ParseBytes(s.top[top])
 	}
 	return gjson.GetBytes(s.top[top], rest)
+}
+
+// setWithin sets a key of a top-level object, and keeps its other keys.
+func (s *Settings) setWithin(top, key string, value any) {
+	var inner object
+	if json.Unmarshal(s.top[top], &inner) != nil || inner == nil {
+		inner = object{}
+	}
+	inner.set(key, value)
+	s.top.set(top, inner)
+}
+
+// RequireSandbox makes the CLI refuse to start, where it would run commands without its sandbox.
+func (s *Settings) RequireSandbox() {
+	s.setWithin("sandbox", "enabled", true)
+	s.setWithin("sandbox", "failIfUnavailable", true)
+}
+
+// GuardReads has a shell command pass or deny each call of a tool that reads files.
+func (s *Settings) GuardReads(command string) {
+	type hook struct {
+		Type    string `json:"type"`
+		Command string `json:"command"`
+	}
+	entry, _ := json.Marshal(struct { // strings always encode
+		Matcher string `json:"matcher"`
+		Hooks   []hook `json:"hooks"`
+	}{"Read|Grep|Glob|Edit|NotebookEdit", []hook{{"command", command}}})
+
+	var entries []json.RawMessage
+	_ = json.Unmarshal([]byte(s.get("hooks.PreToolUse").Raw), &entries) // most documents have none
+	s.setWithin("hooks", "PreToolUse", append(entries, entry))
+}
+
+// HasHooks reports whether the document sets any.
+func (s *Settings) HasHooks() bool { return len(s.get("hooks").Map()) > 0 }
+
+// BlockOutsideReads keeps the file tools to the run's own folders.
+func (s *Settings) BlockOutsideReads() {
+	s.permissions.set("blockReadsOutsideWorkingDirectories", true)
 }

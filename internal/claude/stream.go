@@ -28,9 +28,9 @@ const (
 // object per line, a pretty-printed object or an array of objects, and passes
 // over lines of anything else.
 type Stream struct {
-	// Handle gets each event whose type Wants, if set, accepts.
+	// Handle gets each event that Wants, if set, accepts by its type and its JSON.
 	Handle func(*Event)
-	Wants  func(eventType string) bool
+	Wants  func(eventType string, data []byte) bool
 	// Overflowed is true once a result was passed over for being above MaxResult.
 	Overflowed bool
 
@@ -165,7 +165,7 @@ func (s *Stream) structure(c byte) {
 
 func (s *Stream) emit() {
 	kind := eventType(s.event)
-	if s.Wants != nil && !s.Wants(kind) {
+	if s.Wants != nil && !s.Wants(kind, s.event) {
 		return
 	}
 	if e, ok := decodeEvent(s.event, kind); ok {

@@ -1,6 +1,7 @@
 package claude
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"net/http"
@@ -11,12 +12,6 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/secret"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
-)
-
-// A row keeps this many denials, each with at most this much of its input.
-const (
-	maxDenials     = 100
-	maxDenialInput = 2 * text.KiB
 )
 
 // maxQuote is how many characters of the CLI's words a message holds.
@@ -65,14 +60,23 @@ type Summary struct {
 	Interrupting bool
 	// Aborted is true if the last turn ended so.
 	Aborted bool
+	// Wakeup is when the model has asked to go on, or the zero time.
+	Wakeup time.Time
+	// Warnings are what the CLI has reported as failed or passed over.
+	Warnings []string
 
+	explained           map[string]explanation
 	messageID, apiError string
 	// counted is the last message whose tokens were counted, for the main thread and each subagent.
 	counted map[string]string
 }
 
-// Summarized reports whether Add uses events of this type.
-func Summarized(eventType string) bool {
+// Summarized reports whether Add has a use for an event. The output of tools is
+// most of a stream, and only a failure in it is wanted.
+func Summarized(eventType string, data []byte) bool {
+	if eventType == TypeUser {
+		return bytes.Contains(data, []byte(`"is_error":true`))
+	}
 	return slices.Contains([]string{TypeSystem, TypeAssistant, TypeResult, TypeRateLimit, TypeControl, TypeLifecycle}, eventType)
 }
 
@@ -83,10 +87,16 @@ func (s *Summary) Add(e *Event) {
 	case e.Type == TypeSystem && e.Subtype == SubtypeInit:
 		s.InTurn, s.APIKeySource, s.MCPServers = true, e.APIKeySource, e.MCPServers
 		s.PermissionMode, s.Model, s.Version = e.PermissionMode, e.Model, e.Version
+		s.notice(e)
 	case e.Type == TypeSystem && e.Subtype == SubtypeBackground:
 		s.Background = len(e.Tasks)
 	case e.Type == TypeSystem:
 		s.PermissionMode = cmp.Or(e.PermissionMode, s.PermissionMode)
+		s.notice(e)
+	case e.Type == TypeUser:
+		s.toolResults(e)
+	case e.Type == TypeLifecycle && e.WakeupSource != "":
+		s.Wakeup = time.Time{}
 	case e.Type == TypeAssistant && e.Parent != "":
 		s.count(e)
 	case e.Type == TypeAssistant:
@@ -152,6 +162,7 @@ func (s *Summary) assistant(e *Event) {
 	for _, block := range e.Message.Content {
 		if block.Type == BlockToolUse {
 			s.Tool = block.Name
+			s.noteWakeup(block)
 		}
 	}
 }
@@ -173,15 +184,7 @@ func (s *Summary) result(e *Event) {
 	if e.CostUSD != nil && *e.CostUSD >= 0 && (s.CostUSD == nil || *e.CostUSD > *s.CostUSD) { // it is cumulative
 		s.CostUSD = e.CostUSD
 	}
-	for _, d := range e.Denials {
-		seen := d.ID != "" && slices.ContainsFunc(s.Denials, func(old Denial) bool { return old.ID == d.ID })
-		if len(d.Input) > maxDenialInput {
-			d.Input = nil
-		}
-		if !seen && len(s.Denials) < maxDenials {
-			s.Denials = append(s.Denials, d)
-		}
-	}
+	s.denials(e.Denials)
 	s.Aborted, s.Interrupting = s.Interrupting && strings.HasPrefix(e.TerminalReason, "aborted"), false
 	switch {
 	case s.Aborted:
@@ -210,6 +213,8 @@ func (s *Summary) diagnose(e *Event) *fault.Error {
 	switch {
 	case strings.HasPrefix(e.TerminalReason, "aborted"):
 		return fault.New(fault.Signal, "claude was interrupted in the middle of a turn")
+	case s.Replies == 0 && says("sandbox required"):
+		return fault.New(fault.Settings, "claude would not start: %s", said)
 	case e.Subtype == "error_max_turns":
 		return fault.New(fault.MaxTurns, "the run used all its turns; raise --max-turns")
 	case e.Subtype == "error_max_budget_usd":

@@ -10,6 +10,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/egress"
 	"github.com/chokepoint-cli/chokepoint/internal/config"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/hook"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
 	"github.com/chokepoint-cli/chokepoint/internal/setup"
 	"github.com/chokepoint-cli/chokepoint/lane"
@@ -26,7 +27,7 @@ func (a *app) lane() *command {
 	return &command{
 		name: "claude-lane", summary: "resolve a lane, ask the egress matrix, or exec claude on a lane",
 		example: "claude-lane egress --lane openrouter --explain .",
-		subs:    []*command{a.laneResolve(), a.laneExec(), a.laneEgress(), a.laneEval(), a.laneList(), a.laneMatrix(), a.laneImport()},
+		subs:    []*command{a.laneResolve(), a.laneExec(), a.laneEgress(), a.laneEval(), a.laneList(), a.laneMatrix(), a.laneImport(), a.laneHook()},
 	}
 }
 
@@ -87,7 +88,39 @@ func (a *app) exec(name, reviewed string, args []string) error {
 	if err != nil {
 		return err
 	}
-	return a.refused(h.Exec(name, reviewed, args))
+	program, _ := self() // it can do without
+	return a.refused(h.Exec(name, reviewed, program, args))
+}
+
+// laneHook is what a gated run's overlay calls before each read.
+func (a *app) laneHook() *command {
+	var name string
+	var passed []string
+	c := &command{
+		name: "hook", summary: "deny a read of what the lane may not receive", example: "claude-headless --lane openrouter", hidden: true,
+		options: []*option{laneOption(&name), list("passed", "DIR", "a folder that has passed the matrix", &passed)},
+	}
+
+	return a.asHook(c, func(event []byte) (string, error) {
+		path, err := hook.ReadPath(event, a.env)
+		if err != nil {
+			return "", err
+		}
+		h, err := a.host()
+		if err != nil {
+			return "", err
+		}
+		l, err := lane.Resolve(name, h.Lanes, a.Environ)
+		if err != nil {
+			return "", err
+		}
+
+		// The refusal names the corpus, and that is not for this provider's model to hear.
+		if a.refused(host.CheckRead(l, path, passed)) != nil {
+			return "The egress matrix does not let this provider read that path, or a part of it. Keep to the working directory.", nil
+		}
+		return "", nil
+	})
 }
 
 func (a *app) laneEgress() *command {

@@ -92,27 +92,37 @@ func (a *app) seamExplain() *command {
 }
 
 func (a *app) seamHook() *command {
+	c := &command{name: "hook", summary: "the PreToolUse hook: deny direct claude -p calls and edits of the policy", example: "chokepoint install --hook"}
+	return a.asHook(c, func(event []byte) (string, error) { return hook.Judge(event, a.env) })
+}
+
+// asHook makes c a PreToolUse hook. judge returns why the call must not run, or "".
+func (a *app) asHook(c *command, judge func(event []byte) (denial string, err error)) *command {
 	// Claude Code runs the tool after any failure of a hook but this one.
 	block := func(err error) error {
 		a.say(err.Error())
 		return exitTrouble
 	}
-	return &command{
-		name: "hook", summary: "the PreToolUse hook: deny direct claude -p calls and edits of the policy", args: "< EVENT",
-		example: "chokepoint install --hook", misused: func(e *fault.Error) error { return block(e) },
-		run: func([]string) error {
-			event, err := text.Read(context.Background(), a.Stdin, hook.MaxEvent)
-			if err != nil {
-				return block(fmt.Errorf("the event %w", err))
-			}
-			denial, err := hook.Judge(event, a.env)
-			if err == nil && denial != "" {
-				err = a.printJSON(hook.Denial(denial))
-			}
-			if err != nil {
-				return block(err)
-			}
+
+	c.args = "< EVENT"
+	c.misused = func(e *fault.Error) error { return block(e) }
+	c.run = func([]string) error {
+		event, err := text.Read(context.Background(), a.Stdin, hook.MaxEvent)
+		if err != nil {
+			return block(fmt.Errorf("the event %w", err))
+		}
+		denial, err := judge(event)
+		if err != nil {
+			return block(err)
+		}
+		if denial == "" {
 			return nil
-		},
+		}
+
+		if err := a.printJSON(hook.Denial(denial)); err != nil {
+			return block(err)
+		}
+		return nil
 	}
+	return c
 }

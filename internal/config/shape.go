@@ -48,7 +48,7 @@ func checkShape(data []byte, s syntax) error {
 			keyParts = 1
 		}
 
-		problem := ""
+		var problem string
 		switch {
 		case depth > maxDepth:
 			problem = fmt.Sprintf("lists and tables are nested over the limit of %d deep", maxDepth)

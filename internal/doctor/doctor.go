@@ -235,7 +235,9 @@ func (e *exam) installation() {
 	}
 	command := hook.Installed(claude.UserSettings(env))
 	program, _, _ := strings.Cut(command, " seam-guard hook")
-	if _, found := supervise.LookPath(strings.Trim(strings.TrimSuffix(program, " hook"), `'"`), env.Get(envvar.Path)); found {
+	if _, found := supervise.LookPath(strings.Trim(strings.TrimSuffix(program, " hook"), `'"`), env.Get(envvar.Path)); found && hook.Outdated(claude.UserSettings(env)) {
+		e.add(Warn, "hook", "it is not called for the PowerShell tool", "run chokepoint install --hook")
+	} else if found {
 		e.add(OK, "hook", command, "")
 	} else if command != "" {
 		e.add(Fail, "hook", "its program is gone, so it lets everything through", "run chokepoint install --hook")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -29,6 +30,8 @@ func (e *exam) cli(ctx context.Context, route *host.Route) bool {
 	case err != nil:
 		e.add(Fail, "claude", fmt.Sprintf("%s does not run: %v", sessions.Program, err), "reinstall Claude Code")
 		return false
+	case claude.CheckVersion(version) != nil:
+		e.problem(Fail, "claude", claude.CheckVersion(version))
 	case version == claude.TestedVersion:
 		e.add(OK, "claude", sessions.Program+", version "+version, "")
 	default:
@@ -49,7 +52,8 @@ func (e *exam) login(ctx context.Context, route *host.Route) {
 		return
 	}
 	cwd, _ := os.Getwd()
-	overridden := route.Pin(claude.NewSettings(), cwd)
+	sources := route.Sources(cwd)
+	overridden := route.Pin(claude.NewSettings(), sources)
 	sessions, _ := route.Sessions() // cli has found it
 	level := Fail
 	if chosen := e.Host.Env.Get(envvar.Lane); chosen != "" && chosen != lane.Native {
@@ -70,6 +74,14 @@ func (e *exam) login(ctx context.Context, route *host.Route) {
 	}
 	for _, warning := range overridden {
 		e.add(Warn, "settings", strings.Replace(warning, "this run", "chokepoint", 1), "a plain claude would obey it, so remove it unless it is meant")
+	}
+
+	dropped, err := e.CheckSources(ctx, route, sources, cwd, claude.WantsSandbox(claude.NewSettings(), sources))
+	if err != nil {
+		e.problem(Fail, "settings", err)
+	}
+	for _, warning := range dropped {
+		e.problem(Warn, "settings", errors.New(warning))
 	}
 }
 

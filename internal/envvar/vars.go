@@ -64,6 +64,7 @@ var (
 	ClaudeBin      = declare(Seam, "HIMMEL_CLAUDE_BIN")
 	WorkerHeadless = declare(Free, "WORKER_SESSION_HEADLESS")
 	RunName        = declare(Free, "CHOKEPOINT_NAME")
+	UserProfile    = declare(Free, "CHOKEPOINT_USER_PROFILE")
 	RunChain       = declare(Free, "CHOKEPOINT_RUNS")
 )
 
@@ -95,6 +96,7 @@ var (
 	OpenRouterHaiku     = declare(Free, "OPENROUTER_HAIKU")
 	OpenRouterSonnet    = declare(Free, "OPENROUTER_SONNET")
 	OpenRouterOpus      = declare(Free, "OPENROUTER_OPUS")
+	OpenRouterFable     = declare(Free, "OPENROUTER_FABLE")
 	OpenRouterWindow    = declare(Free, "OPENROUTER_CONTEXT_WINDOW")
 	OpenRouterCwd       = declare(Free, "CLAUDE_OPENROUTER_CWD")
 	CodexKey            = declare(Free, "CLIPROXY_API_KEY")

@@ -28,6 +28,8 @@ const (
 	eventName  = "PreToolUse"
 )
 
+var errMalformed = errors.New("the input is not a PreToolUse event")
+
 type edit struct {
 	Old string `json:"old_string"`
 	New string `json:"new_string"`
@@ -51,27 +53,26 @@ type event struct {
 // event is malformed, and the caller must then block the call.
 func Judge(data []byte, env envvar.Env) (denial string, err error) {
 	var e event
-	malformed := errors.New("the input is not a PreToolUse event")
 	tool := gjson.GetBytes(data, "tool_name").Str
 	if !json.Valid(data) || tool == "" {
-		return "", malformed
+		return "", errMalformed
 	}
 	if !slices.Contains(strings.Split(matcher, "|"), tool) {
 		return "", nil
 	}
 	if json.Unmarshal(data, &e) != nil || e.Input == nil {
-		return "", malformed
+		return "", errMalformed
 	}
 	g := guarded{env: env, cwd: e.Cwd}
 	switch path := cmp.Or(e.Input.Path, e.Input.Notebook); {
 	case e.Input.Command != nil:
-		return g.command(*e.Input.Command), nil
-	case path != "" && tool != "Bash":
+		return g.command(tool, *e.Input.Command), nil
+	case path != "" && tool != "Bash" && tool != "PowerShell":
 		return g.edit(g.real(path), &e), nil
 	case tool == "Monitor": // it can watch other things than a command
 		return "", nil
 	}
-	return "", malformed
+	return "", errMalformed
 }
 
 // Denial is the hook's output for a reason. A pass prints nothing: "allow"
@@ -92,11 +93,16 @@ type guarded struct {
 	cwd string
 }
 
-func (g guarded) command(source string) string {
+func (g guarded) command(tool, source string) string {
 	if len(source) > maxCommand {
 		return fmt.Sprintf("chokepoint cannot check a command of over %s. Write the data with the Write tool instead.", text.Size(maxCommand))
 	}
-	script, err := callsite.Analyze(source, g.env)
+
+	analyze := callsite.Analyze
+	if tool == "PowerShell" {
+		analyze = callsite.AnalyzePowerShell
+	}
+	script, err := analyze(source, g.env)
 	if errors.Is(err, callsite.ErrTooDeep) {
 		return fmt.Sprintf("chokepoint cannot check this command: %v. Split it up.", err)
 	}

@@ -19,9 +19,11 @@ import (
 )
 
 const (
-	matcher   = "Bash|Monitor|Write|Edit|MultiEdit|NotebookEdit"
-	signature = "seam-guard hook"
-	listPath  = "hooks." + eventName
+	matcher = "Bash|PowerShell|Monitor|Write|Edit|MultiEdit|NotebookEdit"
+	// firstMatcher is the one that earlier releases installed.
+	firstMatcher = "Bash|Monitor|Write|Edit|MultiEdit|NotebookEdit"
+	signature    = "seam-guard hook"
+	listPath     = "hooks." + eventName
 )
 
 // entries returns our hook's entries in a settings document, as compact JSON.
@@ -50,6 +52,12 @@ func Installed(path string) string {
 	return command
 }
 
+// IsIn reports whether a settings document holds the hook.
+func IsIn(settings []byte) bool {
+	_, command := locate(settings)
+	return command != ""
+}
+
 // locate returns the JSON path of our hook's command, and the command.
 func locate(settings []byte) (path, command string) {
 	for i, entry := range gjson.GetBytes(settings, listPath).Array() {
@@ -60,6 +68,23 @@ func locate(settings []byte) (path, command string) {
 		}
 	}
 	return "", ""
+}
+
+// Outdated reports whether a settings file has the hook as an earlier release
+// installed it, for fewer tools.
+func Outdated(path string) bool {
+	data, _ := text.ReadFound(path, claude.MaxSettings)
+	return outdatedMatcher(data) != ""
+}
+
+// outdatedMatcher returns the JSON path of such a hook's matcher, or "".
+func outdatedMatcher(settings []byte) string {
+	at, _ := locate(settings)
+	entry, _, found := strings.Cut(at, ".hooks.")
+	if !found || gjson.GetBytes(settings, entry+".matcher").Str != firstMatcher {
+		return ""
+	}
+	return entry + ".matcher"
 }
 
 // Install adds the hook to a settings file, or points it at self, and keeps
@@ -81,10 +106,17 @@ func Install(path, self string) (bool, error) {
 		return false, fmt.Errorf("%s is not valid settings JSON, and was left as it is; correct it first", path)
 	}
 	command := text.Quote(self) + " " + signature
-	switch at, current := locate(data); current {
-	case command:
+	outdated := outdatedMatcher(data)
+	if outdated != "" {
+		if data, err = sjson.SetBytes(data, outdated, matcher); err != nil {
+			return false, err
+		}
+	}
+
+	switch at, current := locate(data); {
+	case current == command && outdated == "":
 		return false, nil
-	case "":
+	case current == "":
 		quoted, _ := json.Marshal(command) // a string always encodes
 		data, err = sjson.SetRawBytes(data, listPath+".-1", fmt.Appendf(nil, `{"matcher":%q,"hooks":[{"type":"command","command":%s}]}`, matcher, quoted))
 	default:

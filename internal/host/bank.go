@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"math"
 	"path/filepath"
 	"slices"
@@ -15,7 +14,6 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
-	"github.com/chokepoint-cli/chokepoint/internal/secret"
 	"github.com/chokepoint-cli/chokepoint/internal/state"
 	"github.com/chokepoint-cli/chokepoint/internal/supervise"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
@@ -145,12 +143,20 @@ func (h *Host) WouldProbe(bank preflight.Bank, report preflight.Report) bool {
 func (h *Host) Probe(ctx context.Context, r *Route, model string) (*claude.Summary, error) {
 	summary := &claude.Summary{Secrets: h.Secrets(r)}
 	settings := claude.NewSettings()
-	r.Pin(settings, "")
-	stderr, err := Ask(ctx, r, settings, claude.ProbeArgs(model), []byte(claude.ProbePrompt), summary.Add)
+	r.Pin(settings, r.Sources(""))
+	stderr, err := h.ask(ctx, r, question{overlay: settings, args: claude.ProbeArgs(model), input: []byte(claude.ProbePrompt)}, summary.Add)
+	if ctx.Err() != nil {
+		return summary, context.Cause(ctx)
+	}
+	if err != nil && fault.From(err, fault.Bank).Reason == fault.Config {
+		return summary, err
+	}
+	if tooOld := r.TooOld(ctx, summary); tooOld != nil {
+		return summary, tooOld
+	}
+
 	problem := r.Advise(summary.Problem)
 	switch {
-	case ctx.Err() != nil:
-		return summary, context.Cause(ctx)
 	case problem == nil && err != nil:
 		problem = fault.From(err, fault.Bank)
 	case problem == nil && summary.Results == 0:
@@ -161,32 +167,6 @@ func (h *Host) Probe(ctx context.Context, r *Route, model string) (*claude.Summa
 		problem.Reason = fault.Bank
 	}
 	return summary, fault.New(problem.Reason, "the usage probe failed: %s", problem.Message)
-}
-
-// Ask runs the CLI briefly on a route, outside any project, and hands each
-// event to handle. It returns the last line of the CLI's stderr.
-func Ask(ctx context.Context, r *Route, settings *claude.Settings, args func(settings string) []string, input []byte, handle func(*claude.Event)) (string, error) {
-	program, err := r.Program()
-	if err != nil {
-		return "", err
-	}
-	overlay, err := state.NewPrivate(settings.JSON())
-	if err != nil {
-		return "", err
-	}
-	defer overlay.Close()
-	env := maps.Clone(r.ChildEnv)
-	env[claude.MaxRetries] = "1"
-	var secrets secret.Set
-	secrets.AddEnv(env)
-	secrets.AddGiven(settings.Env)
-	stderr := supervise.NewTail(secrets)
-	spec := supervise.Spec{Path: program, Env: env.List(), Dir: "/", Stdin: strings.NewReader(string(input)), Stdout: &claude.Stream{Handle: handle}, Stderr: stderr}
-	spec.Args = args(spec.Share(overlay))
-	if _, err = supervise.Run(ctx, spec, probeLimit); err != nil {
-		err = fmt.Errorf("claude %w", err)
-	}
-	return stderr.LastLine(), err
 }
 
 // Observe is what a run has said of the subscription.

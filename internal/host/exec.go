@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -33,8 +34,9 @@ func Admit(l *lane.Lane, x lane.Exposure, tool string) (*lane.Gate, []egress.Fin
 }
 
 // Exec replaces this process with the CLI on a lane, and returns only a
-// refusal. On the native lane the arguments pass unchanged.
-func (h *Host) Exec(laneName, reviewed string, args []string) error {
+// refusal. On the native lane the arguments pass unchanged. self is the
+// chokepoint binary, or "".
+func (h *Host) Exec(laneName, reviewed, self string, args []string) error {
 	route, err := h.Route(laneName, "")
 	if err != nil {
 		return err
@@ -58,11 +60,11 @@ func (h *Host) Exec(laneName, reviewed string, args []string) error {
 		return fault.New(fault.Policy, "bypassPermissions is never allowed, by flag or by settings; pass --permission-mode acceptEdits, with --allowed-tools for what else is needed")
 	}
 	if route.Name == lane.Native {
-		if err := unredirected(route, line); err != nil {
+		if err := h.unredirected(route, line); err != nil {
 			return err
 		}
 	} else {
-		overlay, err := h.confine(route, line, given, reviewed)
+		overlay, err := h.confine(route, line, given, reviewed, self)
 		if err != nil {
 			return err
 		}
@@ -82,20 +84,27 @@ func (h *Host) Exec(laneName, reviewed string, args []string) error {
 }
 
 // unredirected refuses a project's redirect, which unchanged arguments leave no way to pin.
-func unredirected(route *Route, line claude.CommandLine) error {
+func (h *Host) unredirected(route *Route, line claude.CommandLine) error {
 	cwd, _ := os.Getwd()
-	for _, source := range claude.Sources(route.caller, route.global, cwd) {
-		if keys := source.Settings.Overrides(claude.Routes); !source.Own && !line.NoSession && len(keys) > 0 {
+	for _, source := range route.Sources(cwd) {
+		if source.Own || line.NoSession {
+			continue
+		}
+
+		if keys := source.Settings.Overrides(claude.Routes); len(keys) > 0 {
 			return fault.New(fault.Settings, "%s sets %s, which would take the native lane elsewhere; remove that, or use claude-headless, which overrides it",
 				source.Path, strings.Join(keys, ", "))
+		}
+		if keys := source.Settings.Overrides(claude.Transports); len(keys) > 0 {
+			h.Warn(fmt.Sprintf("%s sets %s, which decides who can read this session's traffic; claude-headless would override it", source.Path, strings.Join(keys, ", ")))
 		}
 	}
 	return nil
 }
 
 // confine passes somebody's command line through the gates of a keyed lane,
-// and returns its overlay.
-func (h *Host) confine(route *Route, line claude.CommandLine, given []byte, reviewed string) (*state.Private, error) {
+// and returns its overlay. given is the document of its --settings.
+func (h *Host) confine(route *Route, line claude.CommandLine, given []byte, reviewed, self string) (*state.Private, error) {
 	cwd, err := os.Getwd()
 	if err != nil {
 		return nil, err
@@ -103,37 +112,60 @@ func (h *Host) confine(route *Route, line claude.CommandLine, given []byte, revi
 	if line.Background {
 		return nil, fault.New(fault.Lane, "--bg is for the native lane only: Claude Code's daemon would drop lane %s's endpoint", route.Name)
 	}
+
 	settings := claude.NewSettings()
 	if len(line.Settings) > 0 {
 		if settings, err = claude.CallerSettings(given); err != nil {
 			return nil, fault.New(fault.Egress, "%v", err)
 		}
 	}
+
+	sources := route.Sources(cwd)
+	safeMode := slices.Contains(line.Rest, "--safe-mode")
+	guard := ReadGuard{Route: route, Self: self}
+	guard.HooksOff = safeMode || slices.Contains(line.Rest, "--bare") || claude.HooksOff(route.ChildEnv, settings, sources) != ""
 	if route.Gated() {
 		x := h.exposure(line, cwd)
 		x.Reviewed = reviewed
-		route.Widen(&x, settings, cwd, slices.Contains(line.Rest, "--safe-mode"))
-		gate, findings, err := Admit(route.Lane, x, "claude-lane exec")
+		route.Widen(&x, settings, cwd, safeMode)
+		if guard.Gate, guard.Passed, err = Admit(route.Lane, x, "claude-lane exec"); err != nil {
+			return nil, err
+		}
+	}
+
+	ctx := context.Background()
+	if _, err := h.CLI(ctx, route); err != nil {
+		return nil, err
+	}
+	if err := route.Seed(ctx); err != nil {
+		return nil, err
+	}
+
+	warnings := route.Pin(settings, sources)
+	if route.Gated() {
+		warnings = append(warnings, guard.Apply(settings)...)
+	}
+	// A piped prompt is never seen here, so its @ mentions must not attach.
+	if route.Gated() && !term.IsTerminal(0) {
+		route.ChildEnv[claude.NoAttachments] = "1"
+		settings.Env[claude.NoAttachments] = "1"
+	}
+	if line.Effort != "" {
+		settings.PinEffort()
+	}
+
+	if len(line.Settings) > 0 {
+		skipped, err := h.ValidateSettings(ctx, route, settings)
 		if err != nil {
 			return nil, err
 		}
-		settings.DenyReads(gate.Forbidden(findings))
-		// A piped prompt is never seen here, so its @ mentions must not attach.
-		if !term.IsTerminal(0) {
-			route.ChildEnv[claude.NoAttachments], settings.Env[claude.NoAttachments] = "1", "1"
-		}
+		warnings = append(warnings, skipped...)
 	}
-	for _, warning := range route.Pin(settings, cwd) {
+
+	for _, warning := range warnings {
 		h.Warn(warning)
 	}
-	ctx := context.Background()
-	if err = route.Seed(ctx); err == nil && len(line.Settings) > 0 {
-		err = ValidateSettings(ctx, route, settings)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return state.NewPrivate(settings.JSON())
+	return route.NewPrivate(settings.JSON())
 }
 
 func (h *Host) exposure(line claude.CommandLine, cwd string) lane.Exposure {

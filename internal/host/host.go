@@ -59,12 +59,14 @@ type Host struct {
 	ReadOnly bool
 
 	server *shared.Client
+	// learnt holds what remember has returned.
+	learnt map[string][]byte
 }
 
 // Bare is the host without its config file, for commands that must work even
 // when that is broken.
 func Bare(env envvar.Env, warn func(string)) *Host {
-	h := &Host{Env: env, Dirs: state.Locate(env), Warn: warn}
+	h := &Host{Env: env, Dirs: state.Locate(env), Warn: warn, learnt: map[string][]byte{}}
 	h.Registry = registry.Registry(h.Dirs.Registry)
 	h.Local = &slot.Local{Dir: h.Registry.ActiveDir(), Reap: func(c slot.Claim) bool {
 		if c.Name != "" { // it may have died while taking its name, before any row said so
@@ -73,6 +75,7 @@ func Bare(env envvar.Env, warn func(string)) *Host {
 				inbox.RemoveStale(socket)
 			}
 		}
+		state.SweepPrivate()
 		row, err := h.Registry.Abandon(c.ID)
 		if row != nil && row.Socket != "" {
 			inbox.RemoveStale(row.Socket)

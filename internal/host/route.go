@@ -22,6 +22,8 @@ type Route struct {
 	// ChildEnv is the CLI's environment; Stripped names what was left out of it.
 	ChildEnv envvar.Env
 	Stripped []string
+	// Build is known once Host.CLI has been called.
+	Build claude.Build
 
 	caller envvar.Env
 	global claude.Global
@@ -31,8 +33,12 @@ type Route struct {
 func (h *Host) Route(name, profile string) (*Route, error) {
 	caller := maps.Clone(h.Env)
 	if dir := cmp.Or(profile, caller.Get(envvar.ClaudeConfigDir)); dir != "" {
-		// The CLI starts in another folder.
-		caller[envvar.ClaudeConfigDir.Name()], _ = filepath.Abs(caller.Expand(dir))
+		// The CLI starts in another folder. An absolute path stays as it is spelled,
+		// since macOS names the login's Keychain item by it.
+		if !filepath.IsAbs(dir) {
+			dir, _ = filepath.Abs(caller.Expand(dir))
+		}
+		caller[envvar.ClaudeConfigDir.Name()] = dir
 	}
 	l, err := lane.Resolve(name, h.Lanes, caller.List())
 	if err == nil {
@@ -51,7 +57,10 @@ func (h *Host) Route(name, profile string) (*Route, error) {
 	r := &Route{Lane: l, ChildEnv: envvar.Parse(environ), Stripped: stripped, caller: caller}
 	if l.Name == lane.Native {
 		r.caller = r.ChildEnv
-	} else if h.Shared != nil && l.Gated() { // another provider's model is not to read the server's password
+	} else { // in a nested run, the caller's profile is a lane's and not the user's
+		caller[envvar.ClaudeConfigDir.Name()] = r.ChildEnv.Get(envvar.UserProfile)
+	}
+	if h.Shared != nil && l.Gated() { // another provider's model is not to read the server's password
 		delete(r.ChildEnv, h.Shared.URLEnv)
 	}
 	cache := h.Dirs.Cache()
@@ -92,19 +101,23 @@ func (r *Route) Model() string {
 	return claude.ChosenModel(r.ChildEnv, claude.NewSettings(), r.Sources(""))
 }
 
-// Pin makes settings the overlay for a run in cwd, and returns a warning for
-// each settings file that it overrides.
-func (r *Route) Pin(settings *claude.Settings, cwd string) []string {
-	return settings.Pin(r.ChildEnv, claude.Sources(r.caller, r.global, cwd))
+// Pin makes settings the overlay for a run with these sources, and returns a
+// warning for each that it overrides.
+func (r *Route) Pin(settings *claude.Settings, sources []claude.Source) []string {
+	if r.Name != lane.Native {
+		// A run from another CLAUDE_CONFIG_DIR may seed the lane's profile anew while this one goes on.
+		settings.KeepDenyRules(claude.ReadSettings(claude.UserSettings(r.caller)))
+	}
+	return append(settings.Pin(r.ChildEnv, sources), settings.DropRouterModels(r.ChildEnv, r.Stripped, sources)...)
 }
 
 // Widen adds to an exposure what the CLI takes by itself in cwd: the folders
 // that settings open to it and, unless it is isolated, its instruction files.
 func (r *Route) Widen(x *lane.Exposure, settings *claude.Settings, cwd string, isolated bool) {
 	x.Dirs = append(x.Dirs, settings.ExtraDirs(r.caller, cwd)...)
-	for _, source := range claude.Sources(r.caller, r.global, cwd) {
+	for _, source := range r.Sources(cwd) {
 		if !source.Own { // the user's own are not seeded
-			x.Dirs = append(x.Dirs, source.Settings.ExtraDirs(r.caller, cwd)...)
+			x.Dirs = append(x.Dirs, source.ExtraDirs(r.caller, cwd)...)
 		}
 	}
 	if !isolated {
@@ -124,8 +137,8 @@ func (r *Route) account() string {
 		return r.global.Account
 	}
 	name := "account:" + r.Account
-	if !r.UsesToken() {
-		name += r.ChildEnv.Get(envvar.ClaudeConfigDir)
+	if dir := r.ChildEnv.Get(envvar.ClaudeConfigDir); dir != "" && !r.UsesToken() {
+		name += filepath.Clean(dir)
 	}
 	return claude.Stamp(name)
 }

@@ -49,6 +49,23 @@ func reportUsage(w http.ResponseWriter, status, fiveHour string) {
 	}
 }
 
+// reportModelLimits plays an account whose credential holds "no-opus", "little-fable" or "paying".
+func reportModelLimits(w http.ResponseWriter, model, credential string) (refused bool) {
+	set := func(name, value string) { w.Header().Set("Anthropic-Ratelimit-Unified-"+name, value) }
+	switch {
+	case strings.Contains(credential, "no-opus") && strings.Contains(model, "opus"):
+		set("status", "rejected")
+		set("representative-claim", "seven_day_opus")
+		return true
+	case strings.Contains(credential, "little-fable"):
+		set("7d_oi-utilization", "0.98")
+		set("7d_oi-reset", w.Header().Get("Anthropic-Ratelimit-Unified-Reset"))
+	case strings.Contains(credential, "paying"):
+		set("overage-in-use", "true")
+	}
+	return false
+}
+
 // answer plays the model. A credential that holds "spent" or "broke" fails as
 // a usage limit or an empty account would.
 func answer(w http.ResponseWriter, r *http.Request, request []byte) {
@@ -70,6 +87,10 @@ func answer(w http.ResponseWriter, r *http.Request, request []byte) {
 		return
 	}
 	reportUsage(w, "allowed", "0.10")
+	if isRefused := reportModelLimits(w, gjson.GetBytes(request, "model").Str, credential); isRefused {
+		fail(w, http.StatusTooManyRequests, "rate_limit_error", "limit")
+		return
+	}
 	quoted, _ := json.Marshal(argument)
 	tool, input := "", ""
 	switch {

@@ -9,6 +9,8 @@ import (
 const (
 	// ClaudeVar names the real CLI. It is never taken from PATH.
 	ClaudeVar = "CHOKEPOINT_TEST_CLAUDE"
+	// OldestClaudeVar names the oldest release of it that works.
+	OldestClaudeVar = "CHOKEPOINT_TEST_OLDEST_CLAUDE"
 	// strictVar turns each skip into a failure.
 	strictVar = "CHOKEPOINT_TEST_STRICT"
 )
@@ -19,13 +21,18 @@ type Skipper interface {
 	Fatal(args ...any)
 }
 
-// Need returns the path of a program, and without one skips the test.
+// Need returns the path of a program, and without one skips the test. The real
+// CLI is asked for by its variable.
 func Need(t Skipper, program string) string {
-	path, fix := os.Getenv(ClaudeVar), "set "+ClaudeVar+" to the path of the real CLI"
-	if program != "claude" {
+	var path, fix string
+	if program == ClaudeVar || program == OldestClaudeVar {
+		path = os.Getenv(program)
+		fix = "set it to the path of the real CLI"
+	} else {
 		path, _ = exec.LookPath(program)
 		fix = "install it"
 	}
+
 	if path == "" && os.Getenv(strictVar) != "" {
 		t.Fatal("this test needs " + program + "; " + fix)
 	} else if path == "" {

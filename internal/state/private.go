@@ -1,6 +1,13 @@
 package state
 
-import "os"
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+)
+
+const privatePattern = "chokepoint-*.private"
 
 // Private is a file for one child to read, which may hold secrets.
 type Private struct {
@@ -8,13 +15,57 @@ type Private struct {
 	named bool
 }
 
+// NewNamed keeps data in a 0600 file, in memory where the system has such a
+// folder. It is for a child that cannot read a nameless one. The file is locked
+// while we or the child live, so that after a crash or an exec it can be swept up.
+func NewNamed(data []byte) (*Private, error) {
+	SweepPrivate()
+	f, err := os.CreateTemp(privateDir(), privatePattern)
+	if err != nil {
+		return nil, err
+	}
+
+	p := &Private{file: f, named: true}
+	if err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX); err != nil {
+		p.Close()
+		return nil, err
+	}
+	if _, err := f.Write(data); err != nil {
+		p.Close()
+		return nil, err
+	}
+	return p, nil
+}
+
+// SweepPrivate removes the named files that nobody uses any more.
+func SweepPrivate() {
+	paths, _ := filepath.Glob(filepath.Join(privateDir(), privatePattern))
+	for _, path := range paths {
+		info, err := os.Lstat(path)
+		if err != nil || !info.Mode().IsRegular() || info.Size() == 0 { // an empty one may be about to be locked
+			continue
+		}
+		if held, err := Held(path); err == nil && !held {
+			_ = os.Remove(path) // the next sweep tries again
+		}
+	}
+}
+
 // File is the descriptor that the child must inherit.
 func (p *Private) File() *os.File { return p.file }
 
+// Path is what a child that holds File as descriptor fd should open.
+func (p *Private) Path(fd int) string {
+	if p.named {
+		return p.file.Name()
+	}
+	return "/proc/self/fd/" + strconv.Itoa(fd)
+}
+
 // Close discards the file.
 func (p *Private) Close() {
-	_ = p.file.Close() // it is being thrown away
 	if p.named {
 		_ = os.Remove(p.file.Name())
 	}
+	_ = p.file.Close() // it is being thrown away
 }

@@ -2,14 +2,13 @@ package state
 
 import (
 	"os"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 )
 
-// NewPrivate keeps data in sealed memory: it is on no disk, no crash leaves it
+// NewSealed keeps data in sealed memory: it is on no disk, no crash leaves it
 // behind, and the child cannot rewrite it.
-func NewPrivate(data []byte) (*Private, error) {
+func NewSealed(data []byte) (*Private, error) {
 	fd, err := unix.MemfdCreate("chokepoint", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
 	if err != nil {
 		return nil, os.NewSyscallError("memfd_create", err)
@@ -28,5 +27,10 @@ func NewPrivate(data []byte) (*Private, error) {
 	return p, nil
 }
 
-// Path is what a child that holds File as descriptor fd should open.
-func (p *Private) Path(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
+func privateDir() string {
+	const inMemory = "/dev/shm"
+	if unix.Access(inMemory, unix.W_OK) == nil {
+		return inMemory
+	}
+	return os.TempDir()
+}

@@ -103,12 +103,16 @@ func (s *stub) value(flag string) string {
 }
 
 func (s *stub) emit(e claude.Event) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	if e.Type != claude.TypeControl {
 		e.SessionID = s.session
 	}
-	_ = json.NewEncoder(s.stdout).Encode(e) // nobody may be reading any more
+	s.print(e)
+}
+
+func (s *stub) print(event any) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_ = json.NewEncoder(s.stdout).Encode(event) // nobody may be reading any more
 }
 
 // converse answers control requests at once, and messages one turn at a time.

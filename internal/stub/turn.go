@@ -111,10 +111,13 @@ func (s *stub) play(d directive, mode string, result *claude.Event, abort <-chan
 	case "write":
 		path := cmp.Or(d.arg, "out.txt")
 		allowed := mode == "acceptEdits" || mode == "auto" || mode != "plan" && strings.Contains(strings.Join(s.line.AllowedTools, ","), "Write")
-		if s.use(result, "Write", "file_path", path, allowed); allowed {
-			_ = os.MkdirAll(filepath.Dir(path), 0o777) // the check of the artifact will notice
-			_ = os.WriteFile(path, []byte("hello\n"), 0o666)
+		s.use(result, "Write", "file_path", path, allowed)
+		if !allowed {
+			s.explain(result.Denials[len(result.Denials)-1], mode, path)
+			break
 		}
+		_ = os.MkdirAll(filepath.Dir(path), 0o777) // the check of the artifact will notice
+		_ = os.WriteFile(path, []byte("hello\n"), 0o666)
 	case "deny":
 		s.use(result, cmp.Or(d.arg, "Write"), "file_path", "out.txt", false)
 	case "bash":
@@ -162,6 +165,25 @@ func (s *stub) use(result *claude.Event, tool, key, value string, allowed bool) 
 	if result.Turns++; !allowed {
 		result.Denials = append(result.Denials, claude.Denial{Tool: tool, ID: "toolu_" + uuid.NewString(), Input: input})
 	}
+}
+
+// explain says why a write was denied, as Claude Code does.
+func (s *stub) explain(d claude.Denial, mode, path string) {
+	path, _ = filepath.Abs(path)
+	message := "Claude requested permissions to write to " + path + ", but you haven't granted it yet."
+	switch mode {
+	case "dontAsk":
+		message = "Permission to use Write has been denied because Claude Code is running in don't ask mode."
+	case "plan":
+		message = "Cannot write to " + path + " while in plan mode."
+	}
+
+	s.print(struct {
+		Type    string `json:"type"`
+		Subtype string `json:"subtype"`
+		Call    string `json:"tool_use_id"`
+		Message string `json:"message"`
+	}{claude.TypeSystem, "permission_denied", d.ID, message})
 }
 
 func (s *stub) fail(result *claude.Event, kind string) {

@@ -1,0 +1,128 @@
+package chokepoint
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/callsite"
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+// maxRules is how many allow rules a hint offers.
+const maxRules = 5
+
+var editTools = []string{"Write", "Edit", "NotebookEdit"}
+
+// denied names the run's denials with their true cause, and the narrowest way to allow them.
+func (r *run) denied() *Error {
+	denials := r.summary.Denials
+	if len(denials) == 0 {
+		return nil
+	}
+
+	for _, d := range denials {
+		if hint := r.beyondFlags(d); hint != "" {
+			return fault.New(fault.Denied, "%s", hint)
+		}
+	}
+
+	var tools []string
+	for _, d := range denials {
+		tools = appendNew(tools, toolName(d))
+	}
+	cause := fmt.Sprintf("%s was denied under %s", strings.Join(tools, " and "), r.row.PermissionMode)
+	if claude.IgnoredAllowRules(r.stderr) {
+		return fault.New(fault.Denied, "%s, and the project's allow rules were ignored since %s is not trusted; run claude there once to trust it, or allow it with %s",
+			cause, r.req.Cwd, r.waysToAllow(denials))
+	}
+	return fault.New(fault.Denied, "%s; allow it with %s", cause, r.waysToAllow(denials))
+}
+
+// beyondFlags explains a denial that no flag of ours would lift, or returns "".
+func (r *run) beyondFlags(d claude.Denial) string {
+	tool := toolName(d)
+	allowed := strings.FieldsFunc(strings.Join(r.req.AllowedTools, ","), func(c rune) bool { return c == ',' || c == ' ' })
+	listed := slices.Contains(allowed, tool) || strings.Contains(strings.Join(r.req.DisallowedTools, ","), tool)
+
+	switch {
+	case r.row.PermissionMode == "plan" && d.ReasonType != claude.DeniedByGuard:
+		return ""
+	case d.ReasonType == claude.DeniedAsSensitive && !slices.Contains(editTools, tool):
+		return fmt.Sprintf("%s was denied by a safety check of Claude Code's, which no flag lifts: %s", tool, d.Reason)
+	case d.ReasonType == claude.DeniedAsSensitive || slices.Contains(editTools, tool) && r.isProtected(d.Subject):
+		return fmt.Sprintf("%s of %s was denied, since Claude Code protects that path and no flag allows it; have the job write elsewhere, and move the file afterwards",
+			tool, text.Line(d.Subject, maxLabel))
+	case d.ReasonType == claude.DeniedByGuard:
+		return fmt.Sprintf("%s was denied by a hook, a deny rule or --disallowed-tools: %s", tool, d.Reason)
+	case listed && d.Reason == "": // the CLI gave no cause
+		return fmt.Sprintf("%s was denied by a hook, a deny rule or --disallowed-tools; chokepoint logs %s shows the call and why", tool, r.id)
+	}
+	return ""
+}
+
+// isProtected reports whether the CLI asks a person before any edit of a path.
+func (r *run) isProtected(path string) bool {
+	parts := strings.Split(strings.TrimPrefix(path, r.req.Cwd), "/")
+	return slices.Contains(parts, ".claude") || slices.Contains(parts, ".git")
+}
+
+func (r *run) waysToAllow(denials []claude.Denial) string {
+	if r.row.PermissionMode == "plan" {
+		return "another --permission-mode than plan"
+	}
+
+	var rules []string
+	onlyEdits := true
+	for _, d := range denials {
+		rules = appendNew(rules, narrowestRules(d)...)
+		onlyEdits = onlyEdits && slices.Contains(editTools, d.Tool)
+	}
+	flag := "--allowed-tools " + text.Quote(strings.Join(rules[:min(len(rules), maxRules)], ","))
+
+	first := denials[0]
+	switch {
+	case first.ReasonType == claude.DeniedAsOutside && first.Tool != "Bash" && filepath.IsAbs(first.Subject):
+		return "--add-dir " + text.Quote(text.Line(filepath.Dir(first.Subject), maxLabel)) + ", or " + flag
+	case onlyEdits && r.row.PermissionMode == "acceptEdits":
+		return "--add-dir for a folder outside " + r.req.Cwd + ", or " + flag
+	case onlyEdits:
+		return "--permission-mode acceptEdits, or " + flag
+	}
+	return flag
+}
+
+func narrowestRules(d claude.Denial) []string {
+	var rules []string
+	switch d.Tool {
+	case "Bash":
+		for _, program := range callsite.Programs(d.Subject) {
+			rules = append(rules, "Bash("+text.Line(program, maxLabel)+":*)")
+		}
+	case "WebFetch":
+		if u, err := url.Parse(d.Subject); err == nil && u.Hostname() != "" {
+			rules = append(rules, "WebFetch(domain:"+text.Line(u.Hostname(), maxLabel)+")")
+		}
+	}
+
+	if len(rules) == 0 {
+		return []string{toolName(d)}
+	}
+	return rules
+}
+
+func toolName(d claude.Denial) string { return text.Line(cmp.Or(d.Tool, "a tool"), maxLabel) }
+
+func appendNew(list []string, items ...string) []string {
+	for _, item := range items {
+		if !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
+}

@@ -1,0 +1,143 @@
+package callsite
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+// maxExpansions bounds how often functions and aliases are followed, as each may call two more.
+const maxExpansions = 2000
+
+// track notes the walk's entry into a node or, for nil, its exit from one.
+func (a *analyzer) track(node syntax.Node) {
+	if node == nil {
+		if a.path[len(a.path)-1] {
+			a.branches--
+		}
+		a.path = a.path[:len(a.path)-1]
+		return
+	}
+
+	branch := false
+	switch node.(type) {
+	case *syntax.BinaryCmd, *syntax.IfClause, *syntax.CaseClause, *syntax.WhileClause, *syntax.ForClause, *syntax.FuncDecl, *syntax.Subshell:
+		branch = true
+		a.branches++
+	}
+	a.path = append(a.path, branch)
+}
+
+// set assigns a variable. An assignment that may not happen does not hide the
+// CLI, or its flags, that the variable held before.
+func (a *analyzer) set(name string, values []string) {
+	if a.branches > 0 && weight(a.vars[name]) > weight(values) {
+		return
+	}
+	a.vars[name] = values[:min(len(values), maxFields)]
+}
+
+// weight is how much of an unattended call a value holds.
+func weight(values []string) int {
+	words := strings.Fields(strings.Join(values, " "))
+	total := 0
+	if slices.ContainsFunc(words, isCLI) {
+		total += 2
+	}
+	if line := claude.ParseCommandLine(words); line.Print || line.Background || line.Bypass {
+		total++
+	}
+	return total
+}
+
+// iterate gives a loop's variable the item that matters most.
+func (a *analyzer) iterate(loop *syntax.WordIter) {
+	a.vars[loop.Name.Value] = []string{unknown}
+	for _, item := range loop.Items {
+		for _, value := range a.fields(item) {
+			if weight([]string{value}) > weight(a.vars[loop.Name.Value]) {
+				a.vars[loop.Name.Value] = []string{value}
+			}
+		}
+	}
+}
+
+// assignDefault reads ${NAME:=value}.
+func (a *analyzer) assignDefault(p *syntax.ParamExp) {
+	if p.Param != nil && p.Exp != nil && (p.Exp.Op == syntax.AssignUnset || p.Exp.Op == syntax.AssignUnsetOrNull) {
+		a.set(p.Param.Value, a.parameter(p))
+	}
+}
+
+func (a *analyzer) defineAliases(args []string) {
+	for _, arg := range args {
+		if name, value, ok := strings.Cut(arg, "="); ok {
+			a.aliases[name] = value
+		}
+	}
+}
+
+// expand reads the function or alias that a command names, with its arguments.
+// Within it, the same name is the program's.
+func (a *analyzer) expand(c command) {
+	name := c.args[0]
+	body, isFunction := a.functions[name]
+	alias, isAlias := a.aliases[name]
+	if !isFunction && !isAlias || a.depth >= maxNesting || a.expansions >= maxExpansions {
+		return
+	}
+	a.expansions++
+
+	if isAlias {
+		delete(a.aliases, name)
+		a.nested(alias+" "+text.Quote(c.args[1:]...), c.line)
+		a.aliases[name] = alias
+		return
+	}
+
+	outer := a.vars["@"]
+	delete(a.functions, name)
+	a.vars["@"] = c.args[1:]
+	syntax.Walk(body, a.visit)
+	a.vars["@"] = outer
+	a.functions[name] = body
+}
+
+// positional is the value of $@, $* or $1 and its kin, inside a function that was called.
+func (a *analyzer) positional(name string) ([]string, bool) {
+	args := a.vars["@"]
+	if args == nil {
+		return nil, false
+	}
+	if name == "@" || name == "*" {
+		return args, true
+	}
+
+	n, err := strconv.Atoi(name)
+	if err != nil || n < 1 || n > len(args) {
+		return nil, false
+	}
+	return args[n-1 : n], true
+}
+
+// dropRepeatedCalls keeps one of each, since a function's body is read at every call.
+func (a *analyzer) dropRepeatedCalls() {
+	type place struct {
+		line           int
+		mode, unmanned string
+		bypass         bool
+	}
+
+	seen := map[place]bool{}
+	a.Calls = slices.DeleteFunc(a.Calls, func(c Call) bool {
+		here := place{c.Line, c.Mode(true), c.Mode(false), c.Bypass}
+		repeated := seen[here]
+		seen[here] = true
+		return repeated
+	})
+}

@@ -1,0 +1,50 @@
+package callsite
+
+import (
+	"slices"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+var (
+	// needNoRule are commands that Claude Code runs without asking.
+	needNoRule = []string{"cd", "echo", "printf", "true", "pwd", "ls", "cat", "head", "tail", "wc", "grep"}
+	// subcommanded programs do such different things that a rule should name which.
+	subcommanded = []string{"git", "gh", "go", "npm", "pnpm", "yarn", "cargo", "docker", "kubectl", "pip", "uv", "terraform", "aws"}
+)
+
+// Programs returns how each command in a line of shell begins, as narrowly as
+// an allow rule can usefully name it: "python3", or "git push".
+func Programs(source string) []string {
+	file, err := parseShell(source)
+	if err != nil {
+		return nil
+	}
+
+	var programs, harmless []string
+	syntax.Walk(file, func(node syntax.Node) bool {
+		call, ok := node.(*syntax.CallExpr)
+		if !ok || len(call.Args) == 0 || call.Args[0].Lit() == "" {
+			return true
+		}
+
+		program := call.Args[0].Lit()
+		if slices.Contains(subcommanded, program) && len(call.Args) > 1 {
+			if word := call.Args[1].Lit(); word != "" && word[0] != '-' {
+				program += " " + word
+			}
+		}
+
+		if slices.Contains(needNoRule, program) {
+			harmless = append(harmless, program)
+		} else {
+			programs = append(programs, program)
+		}
+		return true
+	})
+
+	if len(programs) == 0 { // so it was one of these after all, by its arguments
+		return harmless
+	}
+	return programs
+}

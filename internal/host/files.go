@@ -1,0 +1,23 @@
+package host
+
+import (
+	"os"
+
+	"github.com/chokepoint-cli/chokepoint/internal/proc"
+)
+
+// Redirected returns the path of a stream, if that is a file and the system tells.
+func Redirected(stream any) []string {
+	if f, ok := stream.(*os.File); ok {
+		return Regular(proc.PathOf(f.Fd()))
+	}
+	return nil
+}
+
+// Regular returns path if that is a regular file.
+func Regular(path string) []string {
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+		return []string{path}
+	}
+	return nil
+}

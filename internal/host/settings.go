@@ -1,0 +1,121 @@
+package host
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+)
+
+// ValidateSettings has the CLI check an overlay that holds a caller's settings.
+// Over one wrongly typed key it would drop all of it, pins included. It returns
+// a warning for each rule that the CLI passes over.
+func (h *Host) ValidateSettings(ctx context.Context, r *Route, overlay *claude.Settings) ([]string, error) {
+	const flag = "settings"
+	sources := []claude.Source{{Path: "--settings", Settings: overlay}}
+	report, err := h.inspect(ctx, r, question{overlay: overlay, args: claude.ValidateArgs}, sources)
+	switch {
+	case err != nil:
+		return nil, err
+	case report.Refusal != "":
+		return nil, fault.New(fault.Settings, "claude will not start with these settings: %s", report.Refusal).On(flag)
+	case !report.Answered:
+		return nil, fault.New(fault.Settings, "claude did not validate --settings, so its pins cannot be relied on: %s; see chokepoint doctor", report.Silence).On(flag)
+	case len(report.Errors) > 0:
+		return nil, fault.New(fault.Settings, "--settings is invalid, and claude would drop all of it: %s", claude.Causes(report.Errors)).On(flag)
+	}
+	return report.SkippedRules, nil
+}
+
+// CheckSources asks the CLI what it makes of the settings files of a run in cwd,
+// since it drops a file with one wrong key and says nothing. A file that
+// restricts the run refuses it; the loss of any other is a warning.
+func (h *Host) CheckSources(ctx context.Context, r *Route, sources []claude.Source, cwd string, needsSandbox bool) ([]string, error) {
+	files := slices.DeleteFunc(slices.Clone(sources), func(s claude.Source) bool { return len(bytes.TrimSpace(s.Data)) == 0 })
+	if len(files) == 0 {
+		return nil, nil
+	}
+
+	// Our pins alone: the caller's settings are checked apart, where no project can gain by their loss.
+	pins := claude.NewSettings()
+	pins.Pin(r.ChildEnv, sources)
+	if needsSandbox {
+		pins.RequireSandbox()
+	}
+	report, err := h.inspect(ctx, r, question{overlay: pins, args: claude.InspectArgs, dir: cwd}, files)
+	if err != nil {
+		return nil, err
+	}
+	if report.Refusal != "" {
+		return nil, fault.New(fault.Settings, "claude will not start with the settings for %s: %s", cwd, report.Refusal)
+	}
+
+	warnings := report.SkippedRules
+	for _, file := range files {
+		problems := r.problemsOf(file, report.Errors)
+		switch {
+		case len(problems) > 0 && file.Restricts():
+			return nil, fault.New(fault.Settings, "claude would drop all of %s, and with it the rules that restrict this run; correct %s", file.Path, claude.Causes(problems))
+		case len(problems) > 0:
+			warnings = append(warnings, fmt.Sprintf("claude drops all of %s; correct %s", file.Path, claude.Causes(problems)))
+		case !report.Answered && file.Restricts():
+			warnings = append(warnings, fmt.Sprintf("claude did not say whether it accepts %s: %s", file.Path, report.Silence))
+		}
+	}
+	return warnings, nil
+}
+
+// problemsOf picks a file's errors. On a keyed lane the CLI reads a copy of the
+// user's own, which is empty if that is not JSON.
+func (r *Route) problemsOf(file claude.Source, all []claude.SettingsError) []claude.SettingsError {
+	if !json.Valid(file.Data) {
+		return []claude.SettingsError{{Message: "it is not JSON, which has no comments or trailing commas"}}
+	}
+
+	read := file.Path
+	if file.Own {
+		read = claude.UserSettings(r.ChildEnv)
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(e claude.SettingsError) bool { return RealPath(e.File) != RealPath(read) })
+}
+
+// inspect costs about a quarter of a second and no model call, once for each content of the files.
+func (h *Host) inspect(ctx context.Context, r *Route, q question, files []claude.Source) (claude.SettingsReport, error) {
+	program, err := h.CLI(ctx, r)
+	if err != nil {
+		return claude.SettingsReport{}, err
+	}
+
+	key := []string{fileVersion(program), r.Profile(), string(q.overlay.JSON())}
+	for _, file := range files {
+		key = append(key, file.Path, string(file.Data))
+	}
+
+	return remember(h, "settings", strings.Join(key, "\x00"), func() (claude.SettingsReport, bool, error) {
+		if err := r.Seed(ctx); err != nil {
+			return claude.SettingsReport{}, false, err
+		}
+
+		secrets := h.Secrets(r)
+		secrets.AddGiven(q.overlay.Env)
+		inspection := claude.Inspection{Files: files, Secrets: secrets}
+		q.input = inspection.Request()
+		stderr, err := h.ask(ctx, r, q, inspection.Handle)
+		if ctx.Err() != nil {
+			return claude.SettingsReport{}, false, context.Cause(ctx)
+		}
+
+		report := inspection.Report
+		report.Silence = cmp.Or(stderr, "it printed nothing")
+		if err != nil {
+			report.Silence = err.Error()
+		}
+		return report, report.Answered && report.Refusal == "", nil
+	})
+}
