@@ -37,7 +37,7 @@ type SettingsReport struct {
 
 	// Refusal is why the CLI would not start, and Silence all that it said in place of an answer.
 	Refusal string `json:"-"`
-	Silence string `json:"-"`
+	Silence string `json:"silence"`
 }
 
 // Inspection asks the CLI about Files, and gathers the Report from its events.
@@ -45,6 +45,8 @@ type Inspection struct {
 	Files   []Source
 	Secrets secret.Set
 	Report  SettingsReport
+	// Fake is true of a stand-in that took the request for a prompt, and always will.
+	Fake bool
 }
 
 const inspectionID = "inspect"
@@ -54,6 +56,7 @@ func (in *Inspection) Request() []byte { return ControlLine(inspectionID, GetSet
 
 // Handle takes the next event.
 func (in *Inspection) Handle(e *Event) {
+	in.Fake = in.Fake || e.Type == TypeResult && (e.IsError == nil || !*e.IsError)
 	if e.Type == TypeResult && len(e.Errors) > 0 {
 		in.Report.Refusal = text.Line(in.Secrets.Mask(strings.Join(e.Errors, "; ")), 1000)
 	}

@@ -3,10 +3,13 @@ package claude
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/tidwall/gjson"
 
@@ -20,6 +23,8 @@ type Source struct {
 	Settings *Settings
 	// Data is the file's text. It is nil for .claude.json, which is not a settings file throughout.
 	Data []byte
+	// Unread is why a file that is there could not be read.
+	Unread error
 	// Own is true for the user's files, which may choose a proxy and CAs.
 	Own bool
 }
@@ -34,7 +39,7 @@ func Sources(caller envvar.Env, global Global, cwd string) []Source {
 
 	sources := []Source{{Path: GlobalFile(caller), Settings: fromGlobal, Own: true}, user}
 	for _, path := range projectFiles(cwd) {
-		if source := readSource(path); source.Data != nil && !sameFile(path, user.Path) {
+		if source := readSource(path); (source.Data != nil || source.Unread != nil) && !sameFile(path, user.Path) {
 			sources = append(sources, source)
 		}
 	}
@@ -42,9 +47,13 @@ func Sources(caller envvar.Env, global Global, cwd string) []Source {
 }
 
 func readSource(path string) Source {
-	data, _ := text.ReadFound(path, MaxSettings)
+	data, err := text.ReadFound(path, MaxSettings)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		err = nil
+	}
+
 	settings, _ := ParseSettings(data)
-	return Source{Path: path, Settings: settings, Data: data}
+	return Source{Path: path, Settings: settings, Data: data, Unread: err}
 }
 
 func sameFile(a, b string) bool {
@@ -124,14 +133,14 @@ func (s Source) ExtraDirs(env envvar.Env, cwd string) []string {
 func (s Source) Restricts() bool {
 	if !json.Valid(s.Data) {
 		// It has no keys to look up, so go by its words.
-		words := []string{`"deny":["`, `"ask":["`, `"deny":[/`, `"deny":"`, `"PreToolUse"`, `"PermissionRequest"`, `"UserPromptSubmit"`, `"Stop"`, `"sandbox"`}
+		words := []string{`"deny":["`, `"ask":["`, `"deny":[/`, `"deny":"`, `"PreToolUse"`, `"PermissionRequest"`, `"sandbox"`}
 		packed := strings.Join(strings.Fields(string(s.Data)), "")
 		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(packed, word) })
 	}
 
 	keys := []string{
 		"permissions.deny", "permissions.ask", "permissions.blockReadsOutsideWorkingDirectories", "sandbox.enabled",
-		"hooks.PreToolUse", "hooks.PermissionRequest", "hooks.UserPromptSubmit", "hooks.Stop", "deniedMcpServers", "disabledMcpjsonServers",
+		"hooks.PreToolUse", "hooks.PermissionRequest", "deniedMcpServers", "disabledMcpjsonServers",
 	}
 	return slices.ContainsFunc(keys, func(key string) bool {
 		value := s.Settings.get(key)

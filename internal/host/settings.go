@@ -5,9 +5,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
@@ -37,9 +40,20 @@ func (h *Host) ValidateSettings(ctx context.Context, r *Route, overlay *claude.S
 // since it drops a file with one wrong key and says nothing. A file that
 // restricts the run refuses it; the loss of any other is a warning.
 func (h *Host) CheckSources(ctx context.Context, r *Route, sources []claude.Source, cwd string, needsSandbox bool) ([]string, error) {
-	files := slices.DeleteFunc(slices.Clone(sources), func(s claude.Source) bool { return len(bytes.TrimSpace(s.Data)) == 0 })
+	var files []claude.Source
+	var warnings []string
+	for _, source := range sources {
+		switch {
+		case errors.Is(source.Unread, fs.ErrPermission), errors.Is(source.Unread, syscall.EISDIR):
+			warnings = append(warnings, fmt.Sprintf("claude cannot read %v", source.Unread))
+		case source.Unread != nil: // the CLI might read it, and what it sets would have passed no gate
+			return nil, fault.New(fault.Settings, "cannot check the settings in %v", source.Unread)
+		case len(bytes.TrimSpace(source.Data)) > 0:
+			files = append(files, source)
+		}
+	}
 	if len(files) == 0 {
-		return nil, nil
+		return warnings, nil
 	}
 
 	// Our pins alone: the caller's settings are checked apart, where no project can gain by their loss.
@@ -56,7 +70,7 @@ func (h *Host) CheckSources(ctx context.Context, r *Route, sources []claude.Sour
 		return nil, fault.New(fault.Settings, "claude will not start with the settings for %s: %s", cwd, report.Refusal)
 	}
 
-	warnings := report.SkippedRules
+	warnings = append(warnings, report.SkippedRules...)
 	for _, file := range files {
 		problems := r.problemsOf(file, report.Errors)
 		switch {
@@ -116,6 +130,7 @@ func (h *Host) inspect(ctx context.Context, r *Route, q question, files []claude
 		if err != nil {
 			report.Silence = err.Error()
 		}
-		return report, report.Answered && report.Refusal == "", nil
+		// A refusal may end with an install, and a silence may have been a mishap.
+		return report, (report.Answered || inspection.Fake) && report.Refusal == "", nil
 	})
 }
