@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
-	"github.com/chokepoint-cli/chokepoint/internal/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/evidence"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
@@ -69,14 +68,7 @@ func (r *run) takeSnapshots(ctx context.Context) error {
 
 // writtenByUs lists what we and the CLI write for ourselves, which is not the job's work.
 func (r *run) writtenByUs() []string {
-	h := r.host
-	reading := h.Env.Expand(h.Env.Get(envvar.BankCache))
-	own := []string{
-		h.Dirs.Root, h.Dirs.Registry, h.Dirs.Runtime, h.Dirs.BankLedger, reading, reading + ".lock",
-		r.route.Profile(), claude.GlobalFile(r.route.ChildEnv),
-		h.Env.Get(envvar.GitHubOutput), h.Env.Get(envvar.GitHubSummary), "/dev/stderr",
-	}
-	return append(own, r.Outputs...)
+	return slices.Concat(r.host.Written(), []string{r.route.Profile(), claude.GlobalFile(r.route.ChildEnv)}, r.Outputs)
 }
 
 func isAmong(path string, others []string) bool {

@@ -33,7 +33,7 @@ type oneShot struct {
 	exitTime       func() time.Duration
 	heard          atomic.Int64 // when it last printed, as a time.Duration since the launch
 
-	// A named run keeps stdin open for callbacks. Under r.mu:
+	// A stream of input stays open for callbacks and wake-ups. Under r.mu:
 	input   chan []byte // nil once closed
 	turn    string      // the uuid of the message being answered, or ""
 	answers int
@@ -61,7 +61,8 @@ func (r *run) newOneShot() (session, error) {
 		s.input <- claude.UserLine(s.turn, r.prompt, r.literal())
 		s.spec.Stdin = &lines{next: s.input}
 	}
-	if r.req.Name == "" {
+	// With its input closed the CLI waits for no wake-up, but a fake may read to the end before it answers.
+	if r.req.Name == "" && r.route.Build.Version == "" {
 		s.closeInput()
 	}
 	return s, nil
@@ -133,19 +134,27 @@ func (s *oneShot) step(context.Context) (bool, *Error) {
 	if r.OnProgress != nil {
 		r.OnProgress(Progress{Elapsed: elapsed, Turn: sum.Replies, Tool: sum.Tool, CostUSD: *cmp.Or(sum.CostUSD, new(0.0))})
 	}
-	if s.input != nil {
+	if s.input != nil && r.box != nil {
 		s.deliver()
+	} else if s.turn == "" && !sum.InTurn && (sum.Wakeup.IsZero() || sum.Problem != nil) {
+		s.closeInput()
 	}
 	switch silent := elapsed - time.Duration(s.heard.Load()); {
 	// The CLI counts turns afresh for each message, and callbacks must not buy more.
 	case r.box != nil && sum.Answers > 0 && sum.InTurn && sum.Replies > r.req.MaxTurns:
 		return true, fault.New(fault.MaxTurns, "the run and its callbacks used all %d turns; raise --max-turns", r.req.MaxTurns)
-	case s.input == nil && sum.Answers > 0 && !sum.InTurn && sum.Background == 0:
+	case s.isSettled() && (s.input == nil || s.turn == "" && !sum.Wakeup.IsZero()):
 		return s.afterResult(silent)
 	case silent > r.req.IdleTimeout:
 		return true, fault.New(fault.Idle, "claude printed nothing for %s; raise --idle-timeout if its tools take that long", text.Span(r.req.IdleTimeout))
 	}
 	return false, nil
+}
+
+// isSettled reports whether the CLI has answered, and is at work on nothing.
+func (s *oneShot) isSettled() bool {
+	sum := &s.r.summary
+	return sum.Answers > 0 && !sum.InTurn && sum.Background == 0
 }
 
 // afterResult decides about a CLI that has answered and is still up. What it has
@@ -188,7 +197,7 @@ func (s *oneShot) deliver() {
 	} else if s.batch = r.box.Take(); s.batch != nil {
 		s.turn, sum.Interrupting = uuid.NewString(), false
 		s.input <- claude.UserLine(s.turn, s.batch.Content, true)
-	} else if sum.Background == 0 && r.box.Finish() {
+	} else if sum.Background == 0 && sum.Wakeup.IsZero() && r.box.Finish() {
 		s.closeInput()
 	}
 }

@@ -26,12 +26,14 @@ func (r *run) keepRequested(failOn []string) {
 	kept := &r.row.Requested
 	kept.FailOn = failOn
 	if claude.IsInline(req.Settings) {
-		kept.Settings = r.keepUnlessSecret("settings", r.settings.Restrictions())
+		kept.Settings = r.secrets.Credentials().Mask(r.settings.Only("permissions"))
+		r.commands.Settings = r.keepUnlessSecret("settings", r.settings.Only(claude.ProtectiveKeys...))
 	}
 	if req.Verify != "" {
-		kept.Verify = r.keepUnlessSecret("verify", req.Verify)
-		kept.VerifyTimeoutMS = req.VerifyTimeout.Milliseconds()
+		r.commands.Verify = r.keepUnlessSecret("verify", req.Verify)
+		r.commands.VerifyTimeoutMS = req.VerifyTimeout.Milliseconds()
 	}
+	kept.Commands = r.commands != registry.Commands{}
 
 	given := unstoredFlags(req)
 	for _, flag := range slices.Sorted(maps.Keys(given)) {
@@ -41,7 +43,7 @@ func (r *run) keepRequested(failOn []string) {
 	}
 }
 
-// keepUnlessSecret returns a flag's value for the row, or notes that it is not there.
+// keepUnlessSecret returns a flag's value to be stored, or notes that it is not.
 func (r *run) keepUnlessSecret(flag, value string) string {
 	if r.secrets.Credentials().Mask(value) == value && !secret.InCommand(value) {
 		return value
@@ -63,10 +65,13 @@ func unstoredFlags(req *Request) map[string]bool {
 // inheritCheck gives a follow-up the proof that its run needed, and says what else it lacks.
 func (r *run) inheritCheck(old *registry.Row) error {
 	req, was := &r.req, old.Requested
-	if req.Verify == "" {
-		req.Verify = was.Verify
+	commands, err := r.host.Registry.Commands(old)
+	if err != nil {
+		return fault.New(fault.Usage, "cannot read the check and the hooks of run %s: %v; dispatch it afresh", old.ID, err)
 	}
-	req.VerifyTimeout = cmp.Or(req.VerifyTimeout, time.Duration(was.VerifyTimeoutMS)*time.Millisecond)
+	req.Settings = cmp.Or(commands.Settings, req.Settings)
+	req.Verify = cmp.Or(req.Verify, commands.Verify)
+	req.VerifyTimeout = cmp.Or(req.VerifyTimeout, time.Duration(commands.VerifyTimeoutMS)*time.Millisecond)
 	if req.FailOn == nil {
 		req.FailOn = was.FailOn
 	}

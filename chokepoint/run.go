@@ -51,6 +51,7 @@ type run struct {
 	servers                      claude.MCPServers
 	settings                     *claude.Settings
 	resumed                      *registry.Row
+	commands                     registry.Commands
 	// lane and egress
 	route    *host.Route
 	program  string
@@ -154,7 +155,10 @@ func (r *run) prepare(ctx context.Context) error {
 			_ = os.RemoveAll(r.host.Registry.RunPath(r.id)) // a refusal leaves nothing
 		}
 	})
-	var err error
+	err := r.host.Registry.KeepCommands(&r.row, r.commands)
+	if err != nil {
+		return err
+	}
 	if r.session, err = r.newSession(ctx); err != nil {
 		return err
 	}

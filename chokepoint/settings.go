@@ -48,9 +48,23 @@ func (r *run) completeOverlay() {
 		r.settings.RequireSandbox()
 	}
 	if r.gate != nil {
-		guard := host.ReadGuard{Route: r.route, Gate: r.gate, Passed: r.findings, Self: r.Self, HooksOff: r.hooksOff() != ""}
+		guard := host.ReadGuard{Route: r.route, Gate: r.gate, Passed: r.findings, Self: r.Self}
+		guard.HooksOff = r.hooksOff() != ""
+		guard.Readable = r.outsideSkills()
 		r.noteEach(guard.Apply(r.settings))
 	}
+}
+
+// outsideSkills are the folders of the skills that lie in none of the run's own.
+func (r *run) outsideSkills() []string {
+	var dirs []string
+	for _, s := range r.skills {
+		holdsIt := func(own string) bool { return strings.HasPrefix(host.RealPath(s.Location), host.RealPath(own)+"/") }
+		if !holdsIt(r.req.Cwd) && !slices.ContainsFunc(r.req.AddDirs, holdsIt) {
+			dirs = append(dirs, filepath.Dir(s.Location))
+		}
+	}
+	return dirs
 }
 
 // needsSandbox is true if the settings ask for one, and the run has a tool for it to hold.

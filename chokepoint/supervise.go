@@ -80,11 +80,26 @@ func (r *run) supervise(parent context.Context) (end ending) {
 	if end.stopped == nil && end.exit.Code != 0 && r.stderr != "" { // an old CLI may have failed on one of our flags
 		end.stopped = r.route.TooOld(ctx, &r.summary)
 	}
-	if end.stopped == nil && !r.isWorker() && r.summary.Wakeup.After(time.Now()) {
-		r.note("the model asked to go on later, but claude ended without waiting for that")
+	if end.stopped == nil && !r.isWorker() {
+		end.stopped = r.missedWakeup()
 	}
 	fed()
 	return end
+}
+
+// missedWakeup judges a CLI that ended before a wake-up. That is the run's fault
+// only if plain claude -p would have waited, and our form of input kept it from that.
+func (r *run) missedWakeup() *Error {
+	if r.summary.Problem != nil || !r.summary.Wakeup.After(time.Now()) {
+		return nil
+	}
+
+	const missed = "the model asked to go on later, but claude ended without waiting for that"
+	if r.options().StreamInput {
+		return fault.New(fault.NoResult, missed+"; pass --disallowed-tools ScheduleWakeup")
+	}
+	r.note(missed)
+	return nil
 }
 
 func (r *run) watch(ctx context.Context, feed func(preflight.Observation)) *Error {

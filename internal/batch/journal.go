@@ -68,8 +68,9 @@ func (r *Runner) proves(ctx context.Context, line journalLine, job *Job) bool {
 		}
 	}
 
+	ours := append(r.Host.Written(), "/dev/stdout")
 	for _, path := range job.Request.Artifacts {
-		if err := evidence.Present(ctx, r.Host.Env.Expand(path)); err != nil {
+		if err := evidence.Present(ctx, r.Host.Env.Expand(path), ours...); err != nil {
 			r.Host.Warn(fmt.Sprintf("task %s was proven, but %s %v now, so it runs again", job.ID, path, err))
 			return false
 		}

@@ -54,7 +54,10 @@ func isCloudSetting(name string) bool {
 // commands that sign in at the user's own.
 func (s *Settings) pinCloud(env envvar.Env, sources []Source) {
 	for _, name := range slices.Concat(cloudNames, cloudCredentials) {
-		s.Env[name] = env[name]
+		// A cloud's own tools fail on an empty variable, so Pin blanks one only where a source sets it.
+		if env[name] != "" || strings.HasPrefix(name, "ANTHROPIC_") {
+			s.Env[name] = env[name]
+		}
 	}
 
 	for _, key := range cloudHelpers {

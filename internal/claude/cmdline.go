@@ -9,7 +9,9 @@ import (
 type CommandLine struct {
 	Print, Background, Bypass bool
 	// NoSession is true for --help, --version and the subcommands.
-	NoSession      bool
+	NoSession bool
+	// ChoosesSources is true if not all settings files need be loaded.
+	ChoosesSources bool
 	PermissionMode string
 	Effort         string
 	AllowedTools   []string
@@ -88,6 +90,8 @@ func (c *CommandLine) option(flag, value string) {
 		c.NoSession = true
 	case flag == "--permission-mode":
 		c.PermissionMode, c.Bypass = value, c.Bypass || IsBypass(value)
+	case flag == "--setting-sources":
+		c.ChoosesSources = true
 	case flag == "--effort":
 		c.Effort = value
 	case flag == "--settings":

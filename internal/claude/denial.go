@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -47,8 +48,13 @@ func (s *Summary) explain(call, said, kind string) {
 // toolResults takes the errors in a user event. An event has come first for any denial but a guard's.
 func (s *Summary) toolResults(e *Event) {
 	for _, block := range e.Message.Content {
-		if block.Type == BlockToolResult && block.IsError {
-			s.explain(block.Call, block.Content.Text(), DeniedByGuard)
+		if block.Type != BlockToolResult || !block.IsError {
+			continue
+		}
+
+		s.explain(block.Call, block.Content.Text(), DeniedByGuard)
+		if block.Call == s.wakeupCall {
+			s.Wakeup = time.Time{}
 		}
 	}
 }

@@ -104,6 +104,7 @@ type Content []Block
 // Block is a piece of a message.
 type Block struct {
 	Type    string          `json:"type"`
+	ID      string          `json:"id,omitempty"`
 	Text    string          `json:"text,omitempty"`
 	Name    string          `json:"name,omitempty"`
 	Input   json.RawMessage `json:"input,omitempty"`

@@ -2,7 +2,7 @@ package claude
 
 import (
 	"encoding/json"
-	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -28,12 +28,19 @@ func Causes(problems []SettingsError) string {
 	return text.Line(strings.Join(causes, "; "), 500)
 }
 
+// Skipped is a rule or a hook that the CLI leaves out of a file that it loads. It reports no error for that.
+type Skipped struct {
+	// Entry says what and where it is.
+	Entry string `json:"entry"`
+	// Restricts is true if the run loses a protection with it.
+	Restricts bool `json:"restricts"`
+}
+
 // SettingsReport is what the CLI said of its settings. It holds none of their secrets.
 type SettingsReport struct {
 	Answered bool            `json:"answered"`
 	Errors   []SettingsError `json:"errors"`
-	// SkippedRules has a line for each deny or ask rule that was left out of a file that loaded.
-	SkippedRules []string `json:"skipped_rules"`
+	Skipped  []Skipped       `json:"skipped"`
 
 	// Refusal is why the CLI would not start, and Silence all that it said in place of an answer.
 	Refusal string `json:"-"`
@@ -70,25 +77,60 @@ func (in *Inspection) Handle(e *Event) {
 		in.Report.Errors = append(in.Report.Errors, problem)
 	}
 	if len(in.Report.Errors) == 0 && e.Response.Body.Sources != nil {
-		in.findSkippedRules(e.Response.Body.Sources)
+		in.findSkipped(e.Response.Body.Sources)
 	}
 }
 
-// findSkippedRules compares the files with what was loaded, since a malformed rule is no error.
-func (in *Inspection) findSkippedRules(sources json.RawMessage) {
-	for _, key := range []string{"permissions.deny", "permissions.ask"} {
-		loaded := map[string]bool{}
-		for _, rule := range gjson.GetBytes(sources, "#.settings."+key+"|@flatten").Array() {
-			loaded[rule.String()] = true
-		}
-
-		for _, file := range in.Files {
-			for _, rule := range file.Settings.get(key).Array() {
-				if !loaded[rule.String()] {
-					shown := text.Line(in.Secrets.Mask(rule.String()), 100)
-					in.Report.SkippedRules = append(in.Report.SkippedRules, fmt.Sprintf("claude ignores %q under %s in %s, as it is no valid rule", shown, key, file.Path))
-				}
-			}
+// findSkipped compares the files with what was loaded.
+func (in *Inspection) findSkipped(sources json.RawMessage) {
+	loaded := map[entry]bool{}
+	for _, document := range gjson.GetBytes(sources, "#.settings").Array() {
+		for _, e := range entries(document.Get) {
+			loaded[e] = true
 		}
 	}
+
+	for _, file := range in.Files {
+		for _, e := range entries(file.Settings.get) {
+			if loaded[e] {
+				continue
+			}
+			where := text.Line(e.key, 100) + " in " + file.Path
+			what := "a hook"
+			if !e.isHook() { // a hook's command is not shown, as it may hold a secret
+				what = strconv.Quote(text.Line(in.Secrets.Mask(e.value), 100))
+			}
+			in.Report.Skipped = append(in.Report.Skipped, Skipped{Entry: what + " under " + where, Restricts: e.restricts() && !file.Remote})
+		}
+	}
+}
+
+// entry is a deny rule, an ask rule or a hook, under its dotted key.
+type entry struct{ key, value string }
+
+func (e entry) isHook() bool { return strings.HasPrefix(e.key, "hooks.") }
+
+func (e entry) restricts() bool {
+	if e.isHook() {
+		return strings.EqualFold(e.key, "hooks.PreToolUse") || strings.EqualFold(e.key, "hooks.PermissionRequest")
+	}
+	return strings.TrimSpace(e.value) != ""
+}
+
+// entries lists those of the document whose keys get looks up.
+func entries(get func(key string) gjson.Result) []entry {
+	var found []entry
+	for _, key := range []string{"permissions.deny", "permissions.ask"} {
+		for _, rule := range get(key).Array() {
+			found = append(found, entry{key, rule.String()})
+		}
+	}
+
+	get("hooks").ForEach(func(event, matchers gjson.Result) bool {
+		for _, hook := range matchers.Get("#.hooks|@flatten").Array() {
+			found = append(found, entry{"hooks." + event.Str, hook.Get("command").Str + hook.Get("url").Str + hook.Get("prompt").Str})
+		}
+		return true
+	})
+	return found
 }

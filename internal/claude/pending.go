@@ -29,6 +29,7 @@ func (s *Summary) noteWakeup(call Block) {
 	}
 
 	seconds := min(gjson.GetBytes(call.Input, "delaySeconds").Float(), maxWakeup.Seconds())
+	s.wakeupCall = call.ID
 	s.Wakeup = time.Now().Add(max(minWakeup, time.Duration(seconds)*time.Second))
 }
 

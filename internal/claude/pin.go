@@ -17,7 +17,7 @@ import (
 func (s *Settings) Pin(env envvar.Env, sources []Source) (overridden []string) {
 	caller := NewSettings()
 	caller.Env = maps.Clone(s.Env)
-	sources = append(slices.Clone(sources), Source{Path: "--settings", Settings: caller})
+	sources = append(slices.Clone(sources), Source{Path: "--settings or --env", Settings: caller})
 
 	// The user may choose these in their own settings, and nobody else may.
 	cloud := usesCloud(env) && env[ManagedByHost] == ""
@@ -42,7 +42,7 @@ func (s *Settings) Pin(env envvar.Env, sources []Source) (overridden []string) {
 		keys := source.Settings.Overrides(func(name string) bool { return Routes(name) || usersOwn(name) && !source.Own })
 		keys = slices.DeleteFunc(keys, func(key string) bool {
 			name, isEnv := strings.CutPrefix(key, "env.")
-			if _, pinned := s.Env[name]; isEnv && !pinned {
+			if _, pinned := s.Env[name]; isEnv && (!pinned || isCloudSetting(name)) {
 				s.Env[name] = env[name]
 			}
 			return isEnv && source.Settings.Env[name] == env[name]

@@ -157,11 +157,10 @@ func (s *Settings) Overrides(protected func(name string) bool) []string {
 	return keys
 }
 
-// Restrictions returns the keys that restrict a run as inline settings, or ""
-// if there are none. The others may hold secrets.
-func (s *Settings) Restrictions() string {
+// Only returns some top-level keys as inline settings, or "" if it has none of them.
+func (s *Settings) Only(keys ...string) string {
 	kept := maps.Clone(s.top)
-	maps.DeleteFunc(kept, func(key string, _ json.RawMessage) bool { return !Protective(key) })
+	maps.DeleteFunc(kept, func(key string, _ json.RawMessage) bool { return !slices.Contains(keys, key) })
 	if len(kept) == 0 {
 		return ""
 	}
@@ -250,10 +249,13 @@ func (s *Settings) JSON() []byte {
 	return data
 }
 
+// ProtectiveKeys are the top-level keys that restrict a run.
+var ProtectiveKeys = []string{"permissions", "hooks", "sandbox"}
+
 // Protective reports whether a dotted key of a settings document is among those that restrict a run.
 func Protective(key string) bool {
 	top, _, _ := strings.Cut(key, ".")
-	return slices.Contains([]string{"permissions", "hooks", "sandbox"}, top)
+	return slices.Contains(ProtectiveKeys, top)
 }
 
 // get returns the value at a dotted key, outside env.
@@ -300,7 +302,18 @@ func (s *Settings) GuardReads(command string) {
 // HasHooks reports whether the document sets any.
 func (s *Settings) HasHooks() bool { return len(s.get("hooks").Map()) > 0 }
 
-// BlockOutsideReads keeps the file tools to the run's own folders.
-func (s *Settings) BlockOutsideReads() {
+// BlockOutsideReads keeps the file tools to the run's own folders, and to
+// reading the others that are named. No allow rule would open those.
+func (s *Settings) BlockOutsideReads(except []string) {
 	s.permissions.set("blockReadsOutsideWorkingDirectories", true)
+	if len(except) == 0 {
+		return
+	}
+
+	var dirs []string
+	_ = json.Unmarshal(s.permissions[extraDirs], &dirs) // most documents have none
+	s.permissions.set(extraDirs, append(dirs, except...))
+	for _, dir := range except {
+		s.deny = append(s.deny, "Edit"+strings.TrimPrefix(readRule(dir), "Read"))
+	}
 }

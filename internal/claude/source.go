@@ -1,7 +1,6 @@
 package claude
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"io/fs"
@@ -27,6 +26,8 @@ type Source struct {
 	Unread error
 	// Own is true for the user's files, which may choose a proxy and CAs.
 	Own bool
+	// Remote is true for a repository's file above the run's folder, which not every CLI loads.
+	Remote bool
 }
 
 // Sources reads the settings files of a run in cwd, weakest first. caller is
@@ -39,7 +40,9 @@ func Sources(caller envvar.Env, global Global, cwd string) []Source {
 
 	sources := []Source{{Path: GlobalFile(caller), Settings: fromGlobal, Own: true}, user}
 	for _, path := range projectFiles(cwd) {
-		if source := readSource(path); (source.Data != nil || source.Unread != nil) && !sameFile(path, user.Path) {
+		source := readSource(path)
+		source.Remote = !sameFile(filepath.Dir(path), filepath.Join(cwd, ".claude"))
+		if (source.Data != nil || source.Unread != nil) && !sameFile(path, user.Path) {
 			sources = append(sources, source)
 		}
 	}
@@ -168,12 +171,25 @@ func WantsSandbox(overlay *Settings, sources []Source) bool {
 
 // HooksOff says what switches a run's hooks off, or "".
 func HooksOff(env envvar.Env, overlay *Settings, sources []Source) string {
+	managed := ReadSettings(managedSettings())
+	blocks := []envvar.Env{env, overlay.Env, managed.Env}
+	for _, source := range sources {
+		if source.Own { // a project's variables come too late to matter
+			blocks = append(blocks, source.Settings.Env)
+		}
+	}
+
 	for _, name := range []string{safeMode, bareMode} {
-		if value := cmp.Or(overlay.Env[name], env[name]); value != "" && value != "0" && value != "false" {
+		isOn := func(block envvar.Env) bool { return !slices.Contains([]string{"", "0", "false"}, block[name]) }
+		if slices.ContainsFunc(blocks, isOn) {
 			return name
 		}
 	}
-	if Effective("disableAllHooks", overlay, sources).Bool() {
+
+	switch {
+	case managed.get("allowManagedHooksOnly").Bool():
+		return "allowManagedHooksOnly"
+	case managed.get("disableAllHooks").Bool(), Effective("disableAllHooks", overlay, sources).Bool():
 		return "disableAllHooks"
 	}
 	return ""

@@ -61,7 +61,8 @@ type Summary struct {
 	// Aborted is true if the last turn ended so.
 	Aborted bool
 	// Wakeup is when the model has asked to go on, or the zero time.
-	Wakeup time.Time
+	Wakeup     time.Time
+	wakeupCall string
 	// Warnings are what the CLI has reported as failed or passed over.
 	Warnings []string
 

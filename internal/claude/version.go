@@ -28,7 +28,11 @@ const (
 	FirstToBlockReads = "2.1.259"
 )
 
-const versionWait = 10 * time.Second
+const (
+	versionWait = 10 * time.Second
+	// scriptHead is how much of a script is read to tell what it is.
+	scriptHead = 8 * text.KiB
+)
 
 // Build is what is known of an installed CLI before it is launched.
 type Build struct {
@@ -36,12 +40,14 @@ type Build struct {
 	Version string `json:"version"`
 	// Native is false for a script, which may not pass our descriptors on.
 	Native bool `json:"native"`
+	// Fake is true of a shell script that passes on no arguments, and so wraps no CLI.
+	Fake bool `json:"-"`
 }
 
 // Identify asks a program its version. A shell script is somebody's wrapper or
 // fake, which might do its job instead, so it is asked only if it names the flag.
 func Identify(ctx context.Context, program string, env envvar.Env) Build {
-	head := make([]byte, 8*text.KiB)
+	head := make([]byte, scriptHead)
 	if f, err := os.Open(program); err == nil {
 		n, _ := io.ReadFull(f, head)
 		head = head[:n]
@@ -52,7 +58,12 @@ func Identify(ctx context.Context, program string, env envvar.Env) Build {
 	interpreter, _, _ := bytes.Cut(head, []byte("\n"))
 	if build.Native || bytes.Contains(interpreter, []byte("node")) || bytes.Contains(head, []byte("--version")) {
 		build.Version = AskVersion(ctx, program, env)
+		return build
 	}
+
+	isWhole := len(head) < scriptHead
+	passesArguments := bytes.ContainsAny(head, "@*") || bytes.Contains(head, []byte("argv"))
+	build.Fake = isWhole && bytes.HasSuffix(interpreter, []byte("sh")) && !passesArguments
 	return build
 }
 
@@ -61,8 +72,8 @@ func AskVersion(ctx context.Context, program string, env envvar.Env) string {
 	spec := supervise.Spec{Path: program, Args: []string{"--version"}, Env: env.List(), Dir: "/"}
 	out, _ := supervise.Output(ctx, spec, versionWait)
 
-	version, _, _ := strings.Cut(strings.TrimSpace(string(out)), " ")
-	if parseVersion(version) == nil {
+	version, rest, _ := strings.Cut(strings.TrimSpace(string(out)), " ")
+	if parseVersion(version) == nil || !strings.HasPrefix(rest, "(Claude Code)") { // or it is a wrapper's own
 		return ""
 	}
 	return text.Line(version, 40)

@@ -92,8 +92,9 @@ func (s *Snapshot) Check(ctx context.Context) error {
 }
 
 // Present returns nil if the artifact at path has content, however old.
-func Present(ctx context.Context, path string) error {
-	return (&Snapshot{Path: path}).Check(ctx)
+// It passes over what Take does.
+func Present(ctx context.Context, path string, ignored ...string) error {
+	return (&Snapshot{Path: path, ignoring: ignored}).Check(ctx)
 }
 
 // walk visits the artifact's regular files, by names relative to it. It

@@ -63,12 +63,18 @@ func (h *Host) Exec(laneName, reviewed, self string, args []string) error {
 		if err := h.unredirected(route, line); err != nil {
 			return err
 		}
+		if err := h.checkUnattended(route, line, given); err != nil {
+			return err
+		}
 	} else {
 		overlay, err := h.confine(route, line, given, reviewed, self)
 		if err != nil {
 			return err
 		}
 		defer overlay.Close()
+		if err := h.checkUnattended(route, line, given); err != nil {
+			return err
+		}
 		fd := overlay.File().Fd()
 		if _, err := unix.FcntlInt(fd, unix.F_SETFD, 0); err != nil {
 			return err
@@ -100,6 +106,22 @@ func (h *Host) unredirected(route *Route, line claude.CommandLine) error {
 		}
 	}
 	return nil
+}
+
+// checkUnattended is CheckSources for a command line. In a terminal the CLI says by itself what it drops.
+func (h *Host) checkUnattended(route *Route, line claude.CommandLine, given []byte) error {
+	if !line.Print || line.NoSession || line.ChoosesSources {
+		return nil
+	}
+
+	cwd, _ := os.Getwd()
+	sources := route.Sources(cwd)
+	settings, _ := claude.ParseSettings(given)
+	warnings, err := h.CheckSources(context.Background(), route, sources, cwd, claude.WantsSandbox(settings, sources))
+	for _, warning := range warnings {
+		h.Warn(warning)
+	}
+	return err
 }
 
 // confine passes somebody's command line through the gates of a keyed lane,

@@ -3,6 +3,7 @@ package host
 import (
 	"os"
 
+	"github.com/chokepoint-cli/chokepoint/internal/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/proc"
 )
 
@@ -20,4 +21,13 @@ func Regular(path string) []string {
 		return []string{path}
 	}
 	return nil
+}
+
+// Written lists the files and folders that any run makes us write.
+func (h *Host) Written() []string {
+	reading := h.Env.Expand(h.Env.Get(envvar.BankCache))
+	return []string{
+		h.Dirs.Root, h.Dirs.Registry, h.Dirs.Runtime, h.Dirs.BankLedger, reading, reading + ".lock",
+		h.Env.Get(envvar.GitHubOutput), h.Env.Get(envvar.GitHubSummary), "/dev/stderr",
+	}
 }

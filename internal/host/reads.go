@@ -18,6 +18,8 @@ type ReadGuard struct {
 	Gate  *lane.Gate
 	// Passed is what the gate found in the run's own folders.
 	Passed []egress.Finding
+	// Readable are other folders that the run must be able to read.
+	Readable []string
 	// Self is the chokepoint binary, or "".
 	Self string
 	// HooksOff is true if the run would not call a hook.
@@ -37,7 +39,7 @@ func (g ReadGuard) Apply(overlay *claude.Settings) (warnings []string) {
 		return nil
 	}
 
-	overlay.BlockOutsideReads()
+	overlay.BlockOutsideReads(g.Readable)
 	if claude.Older(g.Route.Build.Version, claude.FirstToBlockReads) {
 		return []string{"with hooks off, claude before " + claude.FirstToBlockReads + " can read a marked folder outside the run's own"}
 	}

@@ -18,7 +18,7 @@ import (
 
 // ValidateSettings has the CLI check an overlay that holds a caller's settings.
 // Over one wrongly typed key it would drop all of it, pins included. It returns
-// a warning for each rule that the CLI passes over.
+// a warning for each entry that the CLI passes over.
 func (h *Host) ValidateSettings(ctx context.Context, r *Route, overlay *claude.Settings) ([]string, error) {
 	const flag = "settings"
 	sources := []claude.Source{{Path: "--settings", Settings: overlay}}
@@ -33,7 +33,18 @@ func (h *Host) ValidateSettings(ctx context.Context, r *Route, overlay *claude.S
 	case len(report.Errors) > 0:
 		return nil, fault.New(fault.Settings, "--settings is invalid, and claude would drop all of it: %s", claude.Causes(report.Errors)).On(flag)
 	}
-	return report.SkippedRules, nil
+	return judgeSkipped(report.Skipped)
+}
+
+// judgeSkipped refuses the loss of an entry that restricts a run, and warns of any other.
+func judgeSkipped(skipped []claude.Skipped) (warnings []string, err error) {
+	for _, s := range skipped {
+		if s.Restricts {
+			return nil, fault.New(fault.Settings, "claude would skip %s as invalid, and run without it; correct or remove it", s.Entry)
+		}
+		warnings = append(warnings, "claude skips "+s.Entry)
+	}
+	return warnings, nil
 }
 
 // CheckSources asks the CLI what it makes of the settings files of a run in cwd,
@@ -56,6 +67,14 @@ func (h *Host) CheckSources(ctx context.Context, r *Route, sources []claude.Sour
 		return warnings, nil
 	}
 
+	if _, err := h.CLI(ctx, r); err != nil {
+		return nil, err
+	}
+	// A script of unknown version may be a fake that does its job when asked.
+	if r.Build.Fake || r.Build.Version == "" && !slices.ContainsFunc(files, claude.Source.Restricts) {
+		return warnings, nil
+	}
+
 	// Our pins alone: the caller's settings are checked apart, where no project can gain by their loss.
 	pins := claude.NewSettings()
 	pins.Pin(r.ChildEnv, sources)
@@ -70,7 +89,12 @@ func (h *Host) CheckSources(ctx context.Context, r *Route, sources []claude.Sour
 		return nil, fault.New(fault.Settings, "claude will not start with the settings for %s: %s", cwd, report.Refusal)
 	}
 
-	warnings = append(warnings, report.SkippedRules...)
+	skipped, err := judgeSkipped(report.Skipped)
+	if err != nil {
+		return nil, err
+	}
+
+	warnings = append(warnings, skipped...)
 	for _, file := range files {
 		problems := r.problemsOf(file, report.Errors)
 		switch {

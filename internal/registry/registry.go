@@ -27,6 +27,7 @@ const (
 	SystemPromptFile   = "system-prompt.txt"
 	AppendedPromptFile = "appended-prompt.txt"
 	InboxFile          = "inbox.jsonl"
+	CommandsFile       = "commands.json"
 	ArtifactsDir       = "artifacts"
 )
 

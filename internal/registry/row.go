@@ -165,13 +165,13 @@ type Requested struct {
 	AllowedTools    []string `json:"allowed_tools,omitempty"`
 	DisallowedTools []string `json:"disallowed_tools,omitempty"`
 	AddDirs         []string `json:"add_dirs,omitempty"`
-	// Settings is a path, or what inline settings held that restricts a run.
+	// Settings is a path, or the permissions of inline settings.
 	Settings  string `json:"settings,omitempty"`
 	StrictMCP bool   `json:"strict_mcp,omitempty"`
 	Isolated  bool   `json:"isolated,omitempty"`
 
-	Verify          string `json:"verify,omitempty"`
-	VerifyTimeoutMS int64  `json:"verify_timeout_ms,omitempty"`
+	// Commands is true if the run's folder holds its [Commands].
+	Commands bool `json:"commands,omitempty"`
 	// FailOn is nil for the configured default.
 	FailOn []string `json:"fail_on,omitzero"`
 	// Unkept names the flags that were given and are not stored, most for the secrets in them.

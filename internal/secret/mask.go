@@ -45,7 +45,7 @@ func (s Set) maskJSON(document string) string {
 		masked.WriteString(s.maskToken(token))
 	}
 
-	if s.foundIn(masked.String()) { // the secret is itself JSON, and spans tokens
+	if s.Credentials().foundIn(masked.String()) { // the credential is itself JSON, and spans tokens
 		return `"` + escapeJSON(s.maskPlain(document)) + `"` + document[len(strings.TrimRight(document, "\n")):]
 	}
 	return masked.String()

@@ -17,12 +17,16 @@ const (
 )
 
 var (
-	// nameParts mark a credential anywhere in a name, and nameWords as a whole word of one.
+	// nameParts mark a credential anywhere in a name, nameWords as a whole word of one, and lastWords at its end.
 	nameParts = []string{"TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "APIKEY", "_KEY", "CREDENTIAL"}
-	nameWords = []string{"PASS", "PWD", "PW", "PAT", "PIN", "JWT", "BEARER", "COOKIE", "AUTHORIZATION", "SSHPASS", "DBPASS"}
+	nameWords = []string{"PASS", "PWD", "PW", "PAT", "SSHPASS", "DBPASS"}
+	lastWords = []string{"PIN", "JWT", "BEARER", "COOKIE", "AUTHORIZATION"}
+
+	// openKeys are keys to data, not to a service.
+	openKeys = []string{"SORT_KEY", "PRIMARY_KEY", "FOREIGN_KEY", "PARTITION_KEY", "CACHE_KEY", "PROJECT_KEY", "ISSUE_KEY", "PUBLIC_KEY"}
 
 	// descriptive endings make a name that of a fact about a credential, as in TOKEN_LIMIT.
-	descriptive = []string{"FILE", "PATH", "DIR", "NAME", "TYPE", "MODE", "MODEL", "LIMIT", "COUNT", "TTL", "TIMEOUT", "LENGTH"}
+	descriptive = []string{"FILE", "PATH", "DIR", "NAME", "TYPE", "MODE", "MODEL", "LIMIT", "COUNT", "TTL", "TIMEOUT", "LENGTH", "BUDGET", "SIZE", "PREFIX"}
 
 	// placeholders are the passwords of throwaway services. They are also words that answers use.
 	placeholders = []string{"postgres", "password", "secret", "changeme", "example", "default", "mariadb", "minioadmin", "testing"}
@@ -43,7 +47,10 @@ func Named(name string) bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(strings.Split(name, "_"), func(word string) bool { return slices.Contains(nameWords, word) })
+
+	words := strings.Split(name, "_")
+	return slices.Contains(lastWords, words[len(words)-1]) ||
+		slices.ContainsFunc(words, func(word string) bool { return slices.Contains(nameWords, word) })
 }
 
 // isCredential judges a value that we merely inherited, by its name or its prefix.
@@ -51,7 +58,7 @@ func isCredential(name, value string) bool {
 	if len(value) >= randomLength && hasTokenPrefix(value) {
 		return true
 	}
-	if !namesCredential(name) || isExistingPath(value) {
+	if !namesCredential(name) || isExistingPath(value) || isVersion(value) {
 		return false
 	}
 	if len(value) > plainWord || strings.ContainsFunc(value, isNotLetter) {
@@ -65,8 +72,18 @@ func isCredential(name, value string) bool {
 }
 
 func namesCredential(name string) bool {
+	if !Named(name) {
+		return false
+	}
+
+	name = strings.ToUpper(name)
 	lastWord := name[strings.LastIndexAny(name, "_-")+1:]
-	return Named(name) && !slices.Contains(descriptive, strings.ToUpper(lastWord))
+	isOpen := slices.ContainsFunc(openKeys, func(key string) bool { return strings.HasSuffix(name, key) })
+	return !isOpen && !slices.Contains(descriptive, lastWord)
+}
+
+func isVersion(value string) bool {
+	return strings.Contains(value, ".") && strings.Trim(value, "0123456789.") == ""
 }
 
 func hasTokenPrefix(value string) bool {

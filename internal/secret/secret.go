@@ -51,11 +51,15 @@ func (s *Set) AddGiven(given map[string]string) {
 	s.AddEnv(given)
 	for name, text := range given {
 		switch {
-		case namesCredential(name) && !isExistingPath(text), looksRandom(text):
+		case namesCredential(name) && !isExistingPath(text) && !isVersion(text), looksRandom(text):
 			s.AddCredential(text)
 		case !isPlain(text):
 			s.add(text, false)
 		}
+
+		var fields map[string]string
+		_ = json.Unmarshal([]byte(text), &fields) // of a JSON object, this takes the strings
+		s.AddGiven(fields)
 
 		scheme, token, _ := strings.Cut(text, " ")
 		if slices.Contains([]string{"bearer", "basic", "token"}, strings.ToLower(scheme)) {

@@ -30,6 +30,10 @@ func TestInheritedVariables(t *testing.T) {
 		{"PWD", "/no/such/folder", "", false},
 		{"COMPASS_HOME", "north-by-west", "", false},
 		{"GOOGLE_APPLICATION_CREDENTIALS", "/dev/null", "", false},
+		{"COOKIE_DOMAIN", "example.com", "", false},
+		{"PYTHON_PIN", "3.12.1", "", false},
+		{"TOKEN_BUDGET", "100000", "", false},
+		{"SORT_KEY", "created_at", "", false},
 		{"TOKEN_LIMIT", "100000", "", false},
 		{"POSTGRES_PASSWORD", "postgres", "", false},
 		{"KEYRING_KEY", "keychain", "", false},
@@ -56,6 +60,16 @@ func TestAnswerLosesOnlyCredentials(t *testing.T) {
 		t.Errorf("the answer is %s, want %s", got, want)
 	}
 	if got, want := set.Mask(answer), `{"n":100000, "branch":"***********", "pin":"******", "t":"******"}`; got != want {
+		t.Errorf("the record is %s, want %s", got, want)
+	}
+}
+
+func TestGivenJSONKeepsARecordsShape(t *testing.T) {
+	var set secret.Set
+	set.AddGiven(map[string]string{"CFG": `{"mode":"fast","token":"abc123def"}`})
+
+	const want = `{"cfg":{"mode":"fast","token":"*********"},"n":1}`
+	if got := set.Mask(`{"cfg":{"mode":"fast","token":"abc123def"},"n":1}`); got != want {
 		t.Errorf("the record is %s, want %s", got, want)
 	}
 }

@@ -1,13 +1,17 @@
 package state
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"strconv"
 	"syscall"
 )
 
-const privatePattern = "chokepoint-*.private"
+const (
+	privatePattern = "chokepoint-*.private"
+	readOnlyMode   = 0o400
+)
 
 // Private is a file for one child to read, which may hold secrets.
 type Private struct {
@@ -15,7 +19,7 @@ type Private struct {
 	named bool
 }
 
-// NewNamed keeps data in a 0600 file, in memory where the system has such a
+// NewNamed keeps data in a read-only file, in memory where the system has such a
 // folder. It is for a child that cannot read a nameless one. The file is locked
 // while we or the child live, so that after a crash or an exec it can be swept up.
 func NewNamed(data []byte) (*Private, error) {
@@ -30,7 +34,8 @@ func NewNamed(data []byte) (*Private, error) {
 		p.Close()
 		return nil, err
 	}
-	if _, err := f.Write(data); err != nil {
+	_, err = f.Write(data)
+	if err = cmp.Or(err, f.Chmod(readOnlyMode)); err != nil {
 		p.Close()
 		return nil, err
 	}
