@@ -19,7 +19,7 @@ linters:
           files: ["**/egress/*.go", "!$test"]
           deny: [{pkg: github.com/chokepoint-cli/chokepoint, desc: egress imports nothing of ours}]
         mechanisms:
-          files: ["**/internal/{callsite,claude,config,envvar,evidence,fault,inbox,proc,registry,shared,skill,slot,state,stub,supervise,text}/*.go", "!$test"]
+          files: ["**/internal/{blocking,callsite,claude,config,envvar,evidence,fault,inbox,proc,registry,secret,shared,skill,slot,state,stub,supervise,text}/*.go", "!$test"]
           deny:
             - {pkg: github.com/chokepoint-cli/chokepoint/lane, desc: a mechanism knows no policy}
             - {pkg: github.com/chokepoint-cli/chokepoint/preflight, desc: a mechanism knows no policy}
