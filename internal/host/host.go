@@ -72,13 +72,13 @@ func Bare(env envvar.Env, warn func(string)) *Host {
 		if c.Name != "" { // it may have died while taking its name, before any row said so
 			h.Registry.DropUnfinishedName(c.Name)
 			if socket, err := inbox.SocketPath(h.Dirs, c.Name); err == nil {
-				inbox.RemoveStale(socket)
+				inbox.RemoveStale(socket, c.PID)
 			}
 		}
 		state.SweepPrivate()
 		row, err := h.Registry.Abandon(c.ID)
 		if row != nil && row.Socket != "" {
-			inbox.RemoveStale(row.Socket)
+			inbox.RemoveStale(row.Socket, c.PID)
 		}
 		return err == nil
 	}}

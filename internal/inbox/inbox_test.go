@@ -93,3 +93,16 @@ func FuzzRender(f *testing.F) {
 		}
 	})
 }
+
+// A killed process may answer on its socket for a moment after its claim is free.
+func TestRemoveStaleKnowsTheDeadListener(t *testing.T) {
+	_, path := open(t)
+	if RemoveStale(path, 0) || RemoveStale(path, os.Getppid()) {
+		t.Fatal("a socket that another process serves was removed")
+	}
+
+	RemoveStale(path, os.Getpid())
+	if _, err := os.Lstat(path); err == nil {
+		t.Error("the dead process's socket is still there")
+	}
+}

@@ -56,7 +56,7 @@ func Listen(path string) (net.Listener, error) {
 	if err := os.Chmod(filepath.Dir(path), state.DirMode); err != nil {
 		return nil, err
 	}
-	if !RemoveStale(path) {
+	if !RemoveStale(path, 0) {
 		return nil, fault.New(fault.Duplicate, "something already listens on %s; stop it, or choose another name", path)
 	}
 	listener, err := net.Listen("unix", path)
@@ -69,14 +69,34 @@ func Listen(path string) (net.Listener, error) {
 	return listener, nil
 }
 
-// RemoveStale removes a socket unless something listens on it.
-func RemoveStale(path string) bool {
-	if conn, err := net.DialTimeout("unix", path, time.Second); err == nil {
-		_ = conn.Close()
+// RemoveStale removes a socket unless something listens on it. dead is a process
+// that is known to have ended, or 0: the kernel may free its locks before its socket.
+func RemoveStale(path string, dead int) bool {
+	if pid, listens := listenerOf(path); listens && (dead == 0 || pid != dead) {
 		return false
 	}
 	_ = os.Remove(path) // usually there is none
 	return true
+}
+
+func listenerOf(path string) (pid int, listens bool) {
+	conn, err := net.DialTimeout("unix", path, time.Second)
+	if err != nil {
+		return 0, false
+	}
+	defer conn.Close()
+	if unix, ok := conn.(*net.UnixConn); ok {
+		pid = peer(unix)
+	}
+	return pid, true
+}
+
+// peer is the process at the other end, or 0 if the system does not tell.
+func peer(conn *net.UnixConn) (pid int) {
+	if raw, err := conn.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { pid = proc.Peer(fd) })
+	}
+	return pid
 }
 
 // Open starts serving a run's socket.
@@ -121,10 +141,7 @@ func (b *Box) listen(name string) error {
 
 func (b *Box) serve(conn *net.UnixConn) {
 	defer conn.Close()
-	own := false
-	if raw, err := conn.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { own = b.run.Owns(proc.Peer(fd)) }) // in doubt it is an outsider
-	}
+	own := b.run.Owns(peer(conn)) // in doubt it is an outsider
 	req, err := receive(conn)
 	b.mu.Lock()
 	if b.closed {
