@@ -32,7 +32,9 @@ func Causes(problems []SettingsError) string {
 type Skipped struct {
 	// Entry says what and where it is.
 	Entry string `json:"entry"`
-	// Restricts is true if the run loses a protection with it.
+	// File is the Path of the source that holds it.
+	File string `json:"file"`
+	// Restricts is true if a run that loads the file loses a protection with it.
 	Restricts bool `json:"restricts"`
 }
 
@@ -76,12 +78,12 @@ func (in *Inspection) Handle(e *Event) {
 		problem.Message = in.Secrets.Mask(problem.Message)
 		in.Report.Errors = append(in.Report.Errors, problem)
 	}
-	if len(in.Report.Errors) == 0 && e.Response.Body.Sources != nil {
+	if e.Response.Body.Sources != nil {
 		in.findSkipped(e.Response.Body.Sources)
 	}
 }
 
-// findSkipped compares the files with what was loaded.
+// findSkipped compares the files with what was loaded. Of a file that was dropped, it finds every entry.
 func (in *Inspection) findSkipped(sources json.RawMessage) {
 	loaded := map[entry]bool{}
 	for _, document := range gjson.GetBytes(sources, "#.settings").Array() {
@@ -100,7 +102,7 @@ func (in *Inspection) findSkipped(sources json.RawMessage) {
 			if !e.isHook() { // a hook's command is not shown, as it may hold a secret
 				what = strconv.Quote(text.Line(in.Secrets.Mask(e.value), 100))
 			}
-			in.Report.Skipped = append(in.Report.Skipped, Skipped{Entry: what + " under " + where, Restricts: e.restricts() && !file.Remote})
+			in.Report.Skipped = append(in.Report.Skipped, Skipped{Entry: what + " under " + where, File: file.Path, Restricts: e.restricts()})
 		}
 	}
 }

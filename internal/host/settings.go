@@ -33,13 +33,16 @@ func (h *Host) ValidateSettings(ctx context.Context, r *Route, overlay *claude.S
 	case len(report.Errors) > 0:
 		return nil, fault.New(fault.Settings, "--settings is invalid, and claude would drop all of it: %s", claude.Causes(report.Errors)).On(flag)
 	}
-	return judgeSkipped(report.Skipped)
+	return judgeSkipped(sources[0], report.Skipped)
 }
 
 // judgeSkipped refuses the loss of an entry that restricts a run, and warns of any other.
-func judgeSkipped(skipped []claude.Skipped) (warnings []string, err error) {
+func judgeSkipped(file claude.Source, skipped []claude.Skipped) (warnings []string, err error) {
 	for _, s := range skipped {
-		if s.Restricts {
+		if s.File != file.Path {
+			continue
+		}
+		if s.Restricts && !file.Remote {
 			return nil, fault.New(fault.Settings, "claude would skip %s as invalid, and run without it; correct or remove it", s.Entry)
 		}
 		warnings = append(warnings, "claude skips "+s.Entry)
@@ -89,12 +92,6 @@ func (h *Host) CheckSources(ctx context.Context, r *Route, sources []claude.Sour
 		return nil, fault.New(fault.Settings, "claude will not start with the settings for %s: %s", cwd, report.Refusal)
 	}
 
-	skipped, err := judgeSkipped(report.Skipped)
-	if err != nil {
-		return nil, err
-	}
-
-	warnings = append(warnings, skipped...)
 	for _, file := range files {
 		problems := r.problemsOf(file, report.Errors)
 		switch {
@@ -104,6 +101,12 @@ func (h *Host) CheckSources(ctx context.Context, r *Route, sources []claude.Sour
 			warnings = append(warnings, fmt.Sprintf("claude drops all of %s; correct %s", file.Path, claude.Causes(problems)))
 		case !report.Answered && file.Restricts():
 			warnings = append(warnings, fmt.Sprintf("claude did not say whether it accepts %s: %s", file.Path, report.Silence))
+		default:
+			skipped, err := judgeSkipped(file, report.Skipped)
+			if err != nil {
+				return nil, err
+			}
+			warnings = append(warnings, skipped...)
 		}
 	}
 	return warnings, nil
@@ -135,7 +138,7 @@ func (h *Host) inspect(ctx context.Context, r *Route, q question, files []claude
 		key = append(key, file.Path, string(file.Data))
 	}
 
-	return remember(h, "settings", strings.Join(key, "\x00"), func() (claude.SettingsReport, bool, error) {
+	return remember(h, "inspection", strings.Join(key, "\x00"), func() (claude.SettingsReport, bool, error) {
 		if err := r.Seed(ctx); err != nil {
 			return claude.SettingsReport{}, false, err
 		}

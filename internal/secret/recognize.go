@@ -58,7 +58,7 @@ func isCredential(name, value string) bool {
 	if len(value) >= randomLength && hasTokenPrefix(value) {
 		return true
 	}
-	if !namesCredential(name) || isExistingPath(value) || isVersion(value) {
+	if !namesCredential(name) || isExistingPath(value) || isVersion(name, value) {
 		return false
 	}
 	if len(value) > plainWord || strings.ContainsFunc(value, isNotLetter) {
@@ -66,9 +66,12 @@ func isCredential(name, value string) bool {
 	}
 
 	// A short word is a setting, as in KEYRING=keychain, unless it is a password.
-	upper := strings.ToUpper(name)
-	isPassword := strings.Contains(upper, "PASS") || strings.Contains(upper, "PW")
-	return isPassword && !slices.Contains(placeholders, strings.ToLower(value))
+	return namesPassword(name) && !slices.Contains(placeholders, strings.ToLower(value))
+}
+
+func namesPassword(name string) bool {
+	name = strings.ToUpper(name)
+	return strings.Contains(name, "PASS") || strings.Contains(name, "PW")
 }
 
 func namesCredential(name string) bool {
@@ -82,8 +85,11 @@ func namesCredential(name string) bool {
 	return !isOpen && !slices.Contains(descriptive, lastWord)
 }
 
-func isVersion(value string) bool {
-	return strings.Contains(value, ".") && strings.Trim(value, "0123456789.") == ""
+// isVersion is true of PYTHON_PIN=3.12.1, and not of a password that is digits and dots.
+func isVersion(name, value string) bool {
+	name = strings.ToUpper(name)
+	namesVersion := strings.HasSuffix(name, "PIN") || strings.HasSuffix(name, "VERSION")
+	return namesVersion && strings.Contains(value, ".") && strings.Trim(value, "0123456789.") == ""
 }
 
 func hasTokenPrefix(value string) bool {

@@ -51,7 +51,7 @@ func (s *Set) AddGiven(given map[string]string) {
 	s.AddEnv(given)
 	for name, text := range given {
 		switch {
-		case namesCredential(name) && !isExistingPath(text) && !isVersion(text), looksRandom(text):
+		case namesCredential(name) && !isExistingPath(text) && !isVersion(name, text), looksRandom(text):
 			s.AddCredential(text)
 		case !isPlain(text):
 			s.add(text, false)

@@ -17,6 +17,8 @@ func TestInheritedVariables(t *testing.T) {
 		{"AWS_SECRET_ACCESS_KEY", "/k9Qz+abcdefghij", "", true},
 		{"MYSQL_PWD", "hunterpass", "", true},
 		{"DB_PASS", "c0rrect-horse", "", true},
+		{"DB_PASSWORD", "123.456.789", "", true},
+		{"API_TOKEN", "1234567.89012", "", true},
 		{"GH_PAT", "0123456789abcdef", "", true},
 		{"ANYTHING", "ghp_0123456789abcdefghij", "", true},
 		{"DATABASE_URL", "postgres://u:p%40ss%2Fword@db/x", "p%40ss%2Fword", true},
