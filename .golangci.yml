@@ -11,7 +11,7 @@ linters:
     forbidigo:
       forbid:
         - pattern: ^os\.(Getenv|LookupEnv)$
-          msg: declare the variable in internal/envvar, so that the seam guard knows of it
+          msg: declare the variable in internal/config/envvar, so that the seam guard knows of it
     # Imports run one way: cli, chokepoint, host, the three policies, then egress and the mechanisms.
     depguard:
       rules:
@@ -31,7 +31,7 @@ linters:
             - {pkg: github.com/chokepoint-cli/chokepoint/lane, desc: internal/host joins the policies}
             - {pkg: github.com/chokepoint-cli/chokepoint/preflight, desc: internal/host joins the policies}
             - {pkg: github.com/chokepoint-cli/chokepoint/seamguard, desc: internal/host joins the policies}
-            - {pkg: github.com/chokepoint-cli/chokepoint/internal/supervise, desc: a policy launches nothing}
+            - {pkg: github.com/chokepoint-cli/chokepoint/internal/sys/supervise, desc: a policy launches nothing}
         pipeline:
           files: ["$all", "!**/internal/{cli,batch,delegate}/*.go", "!$test"]
           deny: [{pkg: github.com/chokepoint-cli/chokepoint/chokepoint, desc: only commands use the pipeline}]
@@ -40,10 +40,10 @@ linters:
           deny: [{pkg: github.com/chokepoint-cli/chokepoint/internal/cli, desc: only main uses the commands}]
         children:
           files: ["$all", "!**/internal/{rig,bench,stub}/*.go", "!$test"]
-          deny: [{pkg: os/exec, desc: start children with internal/supervise}]
+          deny: [{pkg: os/exec, desc: start children with internal/sys/supervise}]
   exclusions:
     rules:
-      - {path: 'internal/(rig|bench)/|_test\.go', linters: [forbidigo]}
+      - {path: 'internal/testonly/|_test\.go', linters: [forbidigo]}
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

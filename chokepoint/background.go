@@ -14,8 +14,8 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
-	"github.com/chokepoint-cli/chokepoint/internal/state"
-	"github.com/chokepoint-cli/chokepoint/internal/supervise"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 

@@ -13,10 +13,10 @@ import (
 	"slices"
 
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
-	"github.com/chokepoint-cli/chokepoint/internal/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
-	"github.com/chokepoint-cli/chokepoint/internal/state"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/lane"
 	"github.com/chokepoint-cli/chokepoint/seamguard"
 )

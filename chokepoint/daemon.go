@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
-	"github.com/chokepoint-cli/chokepoint/internal/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
-	"github.com/chokepoint-cli/chokepoint/internal/proc"
-	"github.com/chokepoint-cli/chokepoint/internal/secret"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/proc"
+	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 )
 
 // ambientPrefixes begin the variables that the CLI or a shell sets for itself.

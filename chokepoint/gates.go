@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/egress"
-	"github.com/chokepoint-cli/chokepoint/internal/blocking"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
-	"github.com/chokepoint-cli/chokepoint/internal/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/blocking"
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
-	"github.com/chokepoint-cli/chokepoint/internal/supervise"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
 )
 
 const startupWait = 10 * time.Second

@@ -2,8 +2,8 @@ package chokepoint
 
 import (
 	"github.com/chokepoint-cli/chokepoint/internal/host"
-	"github.com/chokepoint-cli/chokepoint/internal/inbox"
-	"github.com/chokepoint-cli/chokepoint/internal/proc"
+	"github.com/chokepoint-cli/chokepoint/internal/runs/inbox"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/proc"
 )
 
 // openInbox serves the socket of a named run.

@@ -13,7 +13,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
-	"github.com/chokepoint-cli/chokepoint/internal/skill"
+	"github.com/chokepoint-cli/chokepoint/internal/job/skill"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
-	"github.com/chokepoint-cli/chokepoint/internal/skill"
+	"github.com/chokepoint-cli/chokepoint/internal/job/skill"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 

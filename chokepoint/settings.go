@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/hook"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
-	"github.com/chokepoint-cli/chokepoint/internal/hook"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
 )
 

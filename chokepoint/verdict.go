@@ -10,7 +10,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
-	"github.com/chokepoint-cli/chokepoint/internal/state"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 )
 
 // judge decides the status. The problem of a completed run is one that the

@@ -11,8 +11,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
-	"github.com/chokepoint-cli/chokepoint/internal/inbox"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/runs/inbox"
 )
 
 const (

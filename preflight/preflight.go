@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/config"
-	"github.com/chokepoint-cli/chokepoint/internal/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 )
 

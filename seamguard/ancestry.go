@@ -10,7 +10,7 @@ import (
 	"syscall"
 
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
-	"github.com/chokepoint-cli/chokepoint/internal/proc"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/proc"
 )
 
 // Ancestry says which processes to examine. The zero value is all the

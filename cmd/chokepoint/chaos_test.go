@@ -18,8 +18,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chokepoint-cli/chokepoint/internal/proc"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/proc"
 )
 
 var (

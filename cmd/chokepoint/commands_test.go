@@ -19,8 +19,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
-	"github.com/chokepoint-cli/chokepoint/internal/proc"
-	"github.com/chokepoint-cli/chokepoint/internal/rig"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/proc"
+	"github.com/chokepoint-cli/chokepoint/internal/testonly/rig"
 )
 
 type testKey struct{}

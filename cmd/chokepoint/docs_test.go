@@ -13,12 +13,12 @@ import (
 	"github.com/tidwall/gjson"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/chokepoint-cli/chokepoint/internal/batch"
 	"github.com/chokepoint-cli/chokepoint/internal/cli"
-	"github.com/chokepoint-cli/chokepoint/internal/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/command/batch"
+	"github.com/chokepoint-cli/chokepoint/internal/command/setup"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
-	"github.com/chokepoint-cli/chokepoint/internal/rig"
-	"github.com/chokepoint-cli/chokepoint/internal/setup"
+	"github.com/chokepoint-cli/chokepoint/internal/testonly/rig"
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
 

@@ -16,7 +16,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/chokepoint-cli/chokepoint/internal/cli"
-	"github.com/chokepoint-cli/chokepoint/internal/rig"
+	"github.com/chokepoint-cli/chokepoint/internal/testonly/rig"
 	"github.com/chokepoint-cli/chokepoint/seamguard"
 )
 

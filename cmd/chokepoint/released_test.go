@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/chokepoint-cli/chokepoint/chokepoint"
-	"github.com/chokepoint-cli/chokepoint/internal/rig"
+	"github.com/chokepoint-cli/chokepoint/internal/testonly/rig"
 )
 
 // A module of somebody else's, written against the release, builds and behaves as it did.

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/chokepoint-cli/chokepoint/internal/envvar"
-	"github.com/chokepoint-cli/chokepoint/internal/proc"
-	"github.com/chokepoint-cli/chokepoint/internal/supervise"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/proc"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
 )
 
 const commandWait = 15 * time.Second

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/chokepoint-cli/chokepoint/internal/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 )
 
 // cloudPrefix begins the variables that choose a cloud provider, among others.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/chokepoint-cli/chokepoint/internal/secret"
+	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 )
 
 // MCPServer is a server that a Go program or a task file describes.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/chokepoint-cli/chokepoint/internal/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 )
 
 // Families of models, some of which have limits of their own.

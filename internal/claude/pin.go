@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/chokepoint-cli/chokepoint/internal/envvar"
-	"github.com/chokepoint-cli/chokepoint/internal/secret"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 )
 
 // Pin turns the caller's settings into the overlay that outranks every

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
-	"github.com/chokepoint-cli/chokepoint/internal/secret"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
+	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 )
 
 // maxQuote is how many characters of the CLI's words a message holds.

@@ -19,11 +19,11 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/chokepoint-cli/chokepoint/internal/announce"
-	"github.com/chokepoint-cli/chokepoint/internal/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stub"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
-	"github.com/chokepoint-cli/chokepoint/internal/stub"
+	"github.com/chokepoint-cli/chokepoint/internal/runs/announce"
 	"github.com/chokepoint-cli/chokepoint/seamguard"
 )
 

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/chokepoint-cli/chokepoint/internal/announce"
-	"github.com/chokepoint-cli/chokepoint/internal/audit"
+	"github.com/chokepoint-cli/chokepoint/internal/command/audit"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/runs/announce"
 )
 
 func (a *app) audit() *command {

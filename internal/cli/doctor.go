@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/chokepoint-cli/chokepoint/internal/doctor"
+	"github.com/chokepoint-cli/chokepoint/internal/command/doctor"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
 )

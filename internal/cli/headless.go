@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/chokepoint"
-	"github.com/chokepoint-cli/chokepoint/internal/announce"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/runs/announce"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/lane"
 	"github.com/chokepoint-cli/chokepoint/preflight"

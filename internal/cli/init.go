@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/chokepoint-cli/chokepoint/internal/command/setup"
 	"github.com/chokepoint-cli/chokepoint/internal/config"
-	"github.com/chokepoint-cli/chokepoint/internal/envvar"
-	"github.com/chokepoint-cli/chokepoint/internal/setup"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 )
 
 func (a *app) initConfig() *command {

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/hook"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
-	"github.com/chokepoint-cli/chokepoint/internal/envvar"
-	"github.com/chokepoint-cli/chokepoint/internal/hook"
-	"github.com/chokepoint-cli/chokepoint/internal/setup"
+	"github.com/chokepoint-cli/chokepoint/internal/command/setup"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 )
 
 func (a *app) install() *command {

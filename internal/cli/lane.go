@@ -8,11 +8,11 @@ import (
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/egress"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/hook"
+	"github.com/chokepoint-cli/chokepoint/internal/command/setup"
 	"github.com/chokepoint-cli/chokepoint/internal/config"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
-	"github.com/chokepoint-cli/chokepoint/internal/hook"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
-	"github.com/chokepoint-cli/chokepoint/internal/setup"
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
 

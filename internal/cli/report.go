@@ -3,7 +3,7 @@ package cli
 import (
 	"time"
 
-	"github.com/chokepoint-cli/chokepoint/internal/report"
+	"github.com/chokepoint-cli/chokepoint/internal/command/report"
 )
 
 func (a *app) report() *command {

@@ -10,13 +10,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/chokepoint-cli/chokepoint/internal/announce"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/command/report"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
-	"github.com/chokepoint-cli/chokepoint/internal/inbox"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
-	"github.com/chokepoint-cli/chokepoint/internal/report"
+	"github.com/chokepoint-cli/chokepoint/internal/runs/announce"
+	"github.com/chokepoint-cli/chokepoint/internal/runs/inbox"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 

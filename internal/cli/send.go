@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/host"
-	"github.com/chokepoint-cli/chokepoint/internal/inbox"
+	"github.com/chokepoint-cli/chokepoint/internal/runs/inbox"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 

@@ -7,8 +7,8 @@ import (
 	"syscall"
 
 	"github.com/chokepoint-cli/chokepoint/chokepoint"
-	"github.com/chokepoint-cli/chokepoint/internal/delegate"
-	"github.com/chokepoint-cli/chokepoint/internal/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/command/delegate"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 )
 

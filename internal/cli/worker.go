@@ -8,13 +8,13 @@ import (
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/chokepoint"
-	"github.com/chokepoint-cli/chokepoint/internal/announce"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
-	"github.com/chokepoint-cli/chokepoint/internal/delegate"
-	"github.com/chokepoint-cli/chokepoint/internal/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/command/delegate"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
-	"github.com/chokepoint-cli/chokepoint/internal/supervise"
+	"github.com/chokepoint-cli/chokepoint/internal/runs/announce"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
 )
 
 func (a *app) worker() *command {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/otiai10/copy"
 
-	"github.com/chokepoint-cli/chokepoint/internal/state"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 )
 
 // Keep copies the artifact's files and folders, privately, to the new path

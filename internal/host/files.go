@@ -3,8 +3,8 @@ package host
 import (
 	"os"
 
-	"github.com/chokepoint-cli/chokepoint/internal/envvar"
-	"github.com/chokepoint-cli/chokepoint/internal/proc"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/proc"
 )
 
 // Redirected returns the path of a stream, if that is a file and the system tells.

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
-	"github.com/chokepoint-cli/chokepoint/internal/proc"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/proc"
 )
 
 // DetachedArgs follow the program's name in a supervisor that is meant to

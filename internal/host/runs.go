@@ -13,10 +13,10 @@ import (
 
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
-	"github.com/chokepoint-cli/chokepoint/internal/inbox"
-	"github.com/chokepoint-cli/chokepoint/internal/proc"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/runs/inbox"
 	"github.com/chokepoint-cli/chokepoint/internal/slot"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/proc"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 

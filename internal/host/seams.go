@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/chokepoint-cli/chokepoint/internal/config"
-	"github.com/chokepoint-cli/chokepoint/internal/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/lane"
 	"github.com/chokepoint-cli/chokepoint/seamguard"

@@ -10,10 +10,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/chokepoint-cli/chokepoint/internal/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/slot"
-	"github.com/chokepoint-cli/chokepoint/internal/state"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 

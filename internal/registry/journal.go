@@ -3,7 +3,7 @@ package registry
 import (
 	"slices"
 
-	"github.com/chokepoint-cli/chokepoint/internal/state"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 )
 
 // Message is a callback that a run accepted.

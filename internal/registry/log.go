@@ -6,9 +6,9 @@ import (
 	"os"
 	"sync"
 
-	"github.com/chokepoint-cli/chokepoint/internal/secret"
-	"github.com/chokepoint-cli/chokepoint/internal/state"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
+	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 )
 
 // maxLog keeps a worker that floods from filling the disk.

@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/chokepoint-cli/chokepoint/internal/state"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 )
 
 const (

@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/chokepoint-cli/chokepoint/internal/proc"
-	"github.com/chokepoint-cli/chokepoint/internal/state"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/proc"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 

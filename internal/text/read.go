@@ -16,7 +16,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/chokepoint-cli/chokepoint/internal/blocking"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/blocking"
 )
 
 // Sizes for the limits on input.
