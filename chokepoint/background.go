@@ -11,7 +11,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
@@ -34,7 +35,7 @@ const (
 // it is reached through the CLI and never by signals.
 type background struct {
 	*worker
-	options  claude.Options
+	options  argv.Options
 	launched bool
 	listed   time.Time
 	// The evidence is checked after each reply, and then ever less often.
@@ -85,7 +86,7 @@ func (b *background) start(ctx context.Context) *Error {
 	exit, err := supervise.Run(ctx, spec, confirmWait)
 	b.unlock()
 	r.mu.Lock()
-	r.row.ShortID, r.dirty = claude.LaunchedID(output.String()), true
+	r.row.ShortID, r.dirty = claudecli.LaunchedID(output.String()), true
 	r.mu.Unlock()
 	if r.flush(); err == nil && exit.Code != 0 {
 		return fault.New(fault.NoResult, "claude --bg exited %d: %s", exit.Code, output.LastLine())
@@ -126,7 +127,7 @@ func (b *background) confirm(ctx context.Context) *Error {
 		if settled && r.summary.Replies == 0 {
 			listErr = b.list(ctx)
 		}
-		switch stuck := b.agent.State == "failed" || b.agent.State == "blocked" && b.agent.Status == claude.StatusIdle; {
+		switch stuck := b.agent.State == "failed" || b.agent.State == "blocked" && b.agent.Status == claudecli.StatusIdle; {
 		case r.summary.Problem != nil:
 			return r.route.Advise(r.summary.Problem)
 		case stuck && r.summary.Replies == 0 && (settled || b.agent.PID == 0):
@@ -170,8 +171,8 @@ func (b *background) list(ctx context.Context) error {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	b.agent = claude.Agent{}
-	if i := slices.IndexFunc(agents, func(a claude.Agent) bool { return a.Is(r.row.ShortID, r.req.Name) }); i >= 0 {
+	b.agent = claudecli.Agent{}
+	if i := slices.IndexFunc(agents, func(a claudecli.Agent) bool { return a.Is(r.row.ShortID, r.req.Name) }); i >= 0 {
 		b.agent, r.row.ShortID = agents[i], agents[i].ID
 	}
 	b.follow()

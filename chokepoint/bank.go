@@ -7,7 +7,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
 	"github.com/chokepoint-cli/chokepoint/preflight"
 )
@@ -37,7 +37,7 @@ func (r *run) checkBank(ctx context.Context) (string, error) {
 
 // model is the one that the run will ask for, or "" for the account's default.
 func (r *run) model() string {
-	return cmp.Or(r.req.Model, claude.ChosenModel(r.route.ChildEnv, r.settings, r.sources))
+	return cmp.Or(r.req.Model, settings.ChosenModel(r.route.ChildEnv, r.settings, r.sources))
 }
 
 // budget fits the run's budget into what is left of the day's. Without one of

@@ -5,7 +5,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
@@ -20,7 +20,7 @@ type child struct {
 
 // newChild hands the CLI its slot, so that it stays held while either of us
 // lives, and its documents in private files.
-func (r *run) newChild(options claude.Options) (child, error) {
+func (r *run) newChild(options argv.Options) (child, error) {
 	env := maps.Clone(r.route.ChildEnv)
 	maps.Copy(env, r.req.Env)
 	maps.Copy(env, r.ownVariables())
@@ -48,7 +48,7 @@ type document struct {
 	path *string
 }
 
-func (r *run) documents(options *claude.Options) []document {
+func (r *run) documents(options *argv.Options) []document {
 	documents := []document{{registry.SettingsFile, r.settings.JSON(), &options.Settings}}
 	if r.servers != nil {
 		documents = append(documents, document{registry.MCPFile, r.servers.JSON(), &options.MCPConfig})

@@ -8,9 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/claude/callsite"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
@@ -37,7 +38,7 @@ func (r *run) denied() *Error {
 		tools = appendNew(tools, toolName(d))
 	}
 	cause := fmt.Sprintf("%s was denied under %s", strings.Join(tools, " and "), r.row.PermissionMode)
-	if claude.IgnoredAllowRules(r.stderr) {
+	if stream.IgnoredAllowRules(r.stderr) {
 		return fault.New(fault.Denied, "%s, and the project's allow rules were ignored since %s is not trusted; run claude there once to trust it, or allow it with %s",
 			cause, r.req.Cwd, r.waysToAllow(denials))
 	}
@@ -45,20 +46,20 @@ func (r *run) denied() *Error {
 }
 
 // beyondFlags explains a denial that no flag of ours would lift, or returns "".
-func (r *run) beyondFlags(d claude.Denial) string {
+func (r *run) beyondFlags(d registry.Denial) string {
 	tool := toolName(d)
 	allowed := strings.FieldsFunc(strings.Join(r.req.AllowedTools, ","), func(c rune) bool { return c == ',' || c == ' ' })
 	listed := slices.Contains(allowed, tool) || strings.Contains(strings.Join(r.req.DisallowedTools, ","), tool)
 
 	switch {
-	case r.row.PermissionMode == "plan" && d.ReasonType != claude.DeniedByGuard:
+	case r.row.PermissionMode == "plan" && d.ReasonType != stream.DeniedByGuard:
 		return ""
-	case d.ReasonType == claude.DeniedAsSensitive && !slices.Contains(editTools, tool):
+	case d.ReasonType == stream.DeniedAsSensitive && !slices.Contains(editTools, tool):
 		return fmt.Sprintf("%s was denied by a safety check of Claude Code's, which no flag lifts: %s", tool, d.Reason)
-	case d.ReasonType == claude.DeniedAsSensitive || slices.Contains(editTools, tool) && r.isProtected(d.Subject):
+	case d.ReasonType == stream.DeniedAsSensitive || slices.Contains(editTools, tool) && r.isProtected(d.Subject):
 		return fmt.Sprintf("%s of %s was denied, since Claude Code protects that path and no flag allows it; have the job write elsewhere, and move the file afterwards",
 			tool, text.Line(d.Subject, maxLabel))
-	case d.ReasonType == claude.DeniedByGuard:
+	case d.ReasonType == stream.DeniedByGuard:
 		return fmt.Sprintf("%s was denied by a hook, a deny rule or --disallowed-tools: %s", tool, d.Reason)
 	case listed && d.Reason == "": // the CLI gave no cause
 		return fmt.Sprintf("%s was denied by a hook, a deny rule or --disallowed-tools; chokepoint logs %s shows the call and why", tool, r.id)
@@ -72,7 +73,7 @@ func (r *run) isProtected(path string) bool {
 	return slices.Contains(parts, ".claude") || slices.Contains(parts, ".git")
 }
 
-func (r *run) waysToAllow(denials []claude.Denial) string {
+func (r *run) waysToAllow(denials []registry.Denial) string {
 	if r.row.PermissionMode == "plan" {
 		return "another --permission-mode than plan"
 	}
@@ -87,7 +88,7 @@ func (r *run) waysToAllow(denials []claude.Denial) string {
 
 	first := denials[0]
 	switch {
-	case first.ReasonType == claude.DeniedAsOutside && first.Tool != "Bash" && filepath.IsAbs(first.Subject):
+	case first.ReasonType == stream.DeniedAsOutside && first.Tool != "Bash" && filepath.IsAbs(first.Subject):
 		return "--add-dir " + text.Quote(text.Line(filepath.Dir(first.Subject), maxLabel)) + ", or " + flag
 	case onlyEdits && r.row.PermissionMode == "acceptEdits":
 		return "--add-dir for a folder outside " + r.req.Cwd + ", or " + flag
@@ -97,7 +98,7 @@ func (r *run) waysToAllow(denials []claude.Denial) string {
 	return flag
 }
 
-func narrowestRules(d claude.Denial) []string {
+func narrowestRules(d registry.Denial) []string {
 	var rules []string
 	switch d.Tool {
 	case "Bash":
@@ -116,7 +117,7 @@ func narrowestRules(d claude.Denial) []string {
 	return rules
 }
 
-func toolName(d claude.Denial) string { return text.Line(cmp.Or(d.Tool, "a tool"), maxLabel) }
+func toolName(d registry.Denial) string { return text.Line(cmp.Or(d.Tool, "a tool"), maxLabel) }
 
 func appendNew(list []string, items ...string) []string {
 	for _, item := range items {

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/egress"
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
@@ -64,7 +64,7 @@ func (r *run) checkEgress(ctx context.Context) (_ string, err error) {
 		x.Files = append(x.Files, s.Location, filepath.Dir(s.Location))
 	}
 	x.Files = append(x.Files, req.PromptSources...)
-	if mentioned := claude.Mentioned(r.host.Env, req.Cwd, r.prompt); !r.literal() {
+	if mentioned := settings.Mentioned(r.host.Env, req.Cwd, r.prompt); !r.literal() {
 		x.Dirs = append(x.Dirs, mentioned...)
 	} else if len(mentioned) > 0 {
 		r.note("on lane %s an @ mention attaches nothing, so the model must read %s itself", r.route.Name, mentioned[0])

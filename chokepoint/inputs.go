@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
@@ -90,30 +91,30 @@ func (r *run) warnUnlessUTF8(source string, data []byte) {
 
 func (r *run) loadSettings(ctx context.Context, f *faults) {
 	req := &r.req
-	r.settings = claude.NewSettings()
+	r.settings = settings.New()
 	if req.Settings == "" {
 		return
 	}
-	if !claude.IsInline(req.Settings) {
+	if !settings.IsInline(req.Settings) {
 		req.Settings = r.absolute(req.Settings)
 	}
 
-	data, err := claude.Document(ctx, req.Settings)
+	data, err := settings.Document(ctx, req.Settings)
 	if err != nil {
 		f.add(fault.Settings, "settings", "--settings %v", err)
 		return
 	}
-	settings, err := claude.CallerSettings(data)
+	given, err := settings.FromCaller(data)
 	if err != nil {
 		f.take(err)
 		return
 	}
 
-	r.settings = settings
-	r.secrets.AddGiven(settings.Env)
+	r.settings = given
+	r.secrets.AddGiven(given.Env)
 	r.warnUnlessUTF8("--settings", data)
 	for _, key := range config.RepeatedKeys(data) {
-		if claude.Protective(key) {
+		if settings.Protective(key) {
 			f.add(fault.Settings, "settings", "--settings gives %s twice, and only the last would count; merge them", key)
 			continue
 		}
@@ -176,7 +177,7 @@ func (r *run) readServers(ctx context.Context) (claude.MCPServers, error) {
 		return claude.EncodeServers(r.req.MCPServers), nil
 	}
 
-	data, err := claude.Document(ctx, r.host.Env.Expand(r.req.MCPConfig))
+	data, err := settings.Document(ctx, r.host.Env.Expand(r.req.MCPConfig))
 	if err != nil {
 		return nil, err
 	}

@@ -12,7 +12,8 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/runs/inbox"
@@ -27,7 +28,7 @@ const lingerGrace = 5 * time.Second
 type oneShot struct {
 	child
 	r              *run
-	stream         claude.Stream
+	stream         stream.Splitter
 	events, stderr *registry.Log
 	tail           *supervise.Tail
 	exitTime       func() time.Duration
@@ -51,14 +52,14 @@ func (r *run) newOneShot() (session, error) {
 	s.events, s.stderr = r.host.Registry.Log(r.id, registry.EventsFile, r.secrets), r.host.Registry.Log(r.id, registry.StderrFile, r.secrets)
 	r.onRelease(func() { s.events.Close(); s.stderr.Close() })
 	s.exitTime = sync.OnceValue(func() time.Duration {
-		return claude.ExitTime(r.route.ChildEnv, r.settings, r.route.Sources(r.req.Cwd)) // as they are by then
+		return settings.ExitTime(r.route.ChildEnv, r.settings, r.route.Sources(r.req.Cwd)) // as they are by then
 	})
-	s.stream = claude.Stream{Handle: s.handle, Wants: claude.Summarized}
+	s.stream = stream.Splitter{Handle: s.handle, Wants: stream.Summarized}
 	s.spec.Stdout, s.spec.Stderr = s, io.MultiWriter(s.stderr, s.tail)
 	if s.spec.Stdin = strings.NewReader(r.prompt); options.StreamInput {
 		s.turn = uuid.NewString()
 		s.input = make(chan []byte, 16)
-		s.input <- claude.UserLine(s.turn, r.prompt, r.literal())
+		s.input <- stream.UserLine(s.turn, r.prompt, r.literal())
 		s.spec.Stdin = &lines{next: s.input}
 	}
 	// With its input closed the CLI waits for no wake-up, but a fake may read to the end before it answers.
@@ -106,12 +107,12 @@ func (s *oneShot) Write(p []byte) (int, error) {
 	return s.stream.Write(p)
 }
 
-func (s *oneShot) handle(e *claude.Event) {
+func (s *oneShot) handle(e *stream.Event) {
 	r := s.r
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.summary.Add(e)
-	ours := e.Type == claude.TypeLifecycle && e.Command == s.turn
+	ours := e.Type == stream.TypeLifecycle && e.Command == s.turn
 	answered := r.summary.Answers > s.answers || ours && e.State == "completed"
 	if s.batch != nil && (answered || ours && e.State == "started") {
 		r.box.Confirm(s.batch)
@@ -172,7 +173,7 @@ func (s *oneShot) afterResult(silent time.Duration) (done bool, problem *Error) 
 				text.Span(time.Until(due)))
 		}
 		// Its silence counts from when it should have woken, by the wall clock.
-		silent = min(silent, time.Since(due.Add(claude.WakeupSlack).Round(0)))
+		silent = min(silent, time.Since(due.Add(stream.WakeupSlack).Round(0)))
 	}
 
 	if silent <= grace+s.exitTime() {
@@ -196,7 +197,7 @@ func (s *oneShot) deliver() {
 		s.closeInput()
 	} else if s.batch = r.box.Take(); s.batch != nil {
 		s.turn, sum.Interrupting = uuid.NewString(), false
-		s.input <- claude.UserLine(s.turn, s.batch.Content, true)
+		s.input <- stream.UserLine(s.turn, s.batch.Content, true)
 	} else if sum.Background == 0 && sum.Wakeup.IsZero() && r.box.Finish() {
 		s.closeInput()
 	}
@@ -213,7 +214,7 @@ func (s *oneShot) interrupt(accept func() error) error {
 	}
 	if err == nil {
 		s.acks[id], r.summary.Interrupting = ack, true
-		s.input <- claude.ControlLine(id, claude.Interrupt)
+		s.input <- stream.ControlLine(id, stream.Interrupt)
 	}
 	r.mu.Unlock()
 	if err != nil {
@@ -248,14 +249,14 @@ func (s *oneShot) stop(grace time.Duration) supervise.Exit {
 		r.note("the event log is incomplete: %v", err)
 	}
 	r.stderr = s.tail.String()
-	said := claude.Messages(r.stderr)
+	said := stream.Messages(r.stderr)
 	if len(said) > 0 && r.summary.Results == 0 && exit.Code != 0 && exit.Code < fault.ExitSignalBase {
 		said = said[:len(said)-1] // the hint quotes the last
 	}
 	r.relay(said)
 
 	if s.stream.Overflowed {
-		tooLarge := fault.New(fault.NoResult, "claude's result is over the limit of %s; have the job write a file instead", text.Size(claude.MaxResult))
+		tooLarge := fault.New(fault.NoResult, "claude's result is over the limit of %s; have the job write a file instead", text.Size(stream.MaxResult))
 		r.summary.Problem = cmp.Or(r.summary.Problem, tooLarge)
 	}
 	return exit

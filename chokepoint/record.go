@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
@@ -112,7 +111,7 @@ func (r *run) outcome(end ending) *registry.Outcome {
 		}
 		return json.RawMessage(r.secrets.Mask(string(raw)))
 	}
-	o := &registry.Outcome{RC: end.exit.Code, Turns: s.Turns, SessionID: r.row.SessionID, Structured: mask(s.Structured), Denials: []claude.Denial{}}
+	o := &registry.Outcome{RC: end.exit.Code, Turns: s.Turns, SessionID: r.row.SessionID, Structured: mask(s.Structured), Denials: []registry.Denial{}}
 	for _, d := range s.Denials {
 		d.Input = mask(d.Input)
 		o.Denials = append(o.Denials, d)

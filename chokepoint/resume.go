@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
@@ -25,9 +25,9 @@ func (r *run) keepRequested(failOn []string) {
 
 	kept := &r.row.Requested
 	kept.FailOn = failOn
-	if claude.IsInline(req.Settings) {
+	if settings.IsInline(req.Settings) {
 		kept.Settings = r.secrets.Credentials().Mask(r.settings.Only("permissions"))
-		r.commands.Settings = r.keepUnlessSecret("settings", r.settings.Only(claude.ProtectiveKeys...))
+		r.commands.Settings = r.keepUnlessSecret("settings", r.settings.Only(settings.ProtectiveKeys...))
 	}
 	if req.Verify != "" {
 		r.commands.Verify = r.keepUnlessSecret("verify", req.Verify)

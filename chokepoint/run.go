@@ -14,6 +14,9 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/chokepoint-cli/chokepoint/egress"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/evidence"
@@ -49,13 +52,13 @@ type run struct {
 	systemPrompt, appendedPrompt []byte
 	skills                       []skill.Skill
 	servers                      claude.MCPServers
-	settings                     *claude.Settings
+	settings                     *settings.Settings
 	resumed                      *registry.Row
 	commands                     registry.Commands
 	// lane and egress
 	route    *host.Route
 	program  string
-	sources  []claude.Source
+	sources  []settings.Source
 	secrets  secret.Set
 	gate     *lane.Gate
 	findings []egress.Finding
@@ -82,7 +85,7 @@ type run struct {
 	mu      sync.Mutex
 	row     registry.Row
 	dirty   bool
-	summary claude.Summary
+	summary stream.Summary
 }
 
 func (d *Dispatcher) newRun(ctx context.Context, req Request) (*run, context.Context) {
@@ -207,9 +210,9 @@ func (r *run) describe() {
 }
 
 // options is the CLI's command line, less the files that a session supplies.
-func (r *run) options() claude.Options {
+func (r *run) options() argv.Options {
 	req := &r.req
-	o := claude.Options{
+	o := argv.Options{
 		Shape: req.Shape, PermissionMode: req.PermissionMode, Model: req.Model, FallbackModel: req.FallbackModel, Effort: req.Effort,
 		MaxTurns: req.MaxTurns, MaxBudgetUSD: req.MaxBudgetUSD, Tools: req.Tools, AllowedTools: req.AllowedTools,
 		DisallowedTools: req.DisallowedTools, AddDirs: req.AddDirs, Schema: r.schema, Isolated: req.Isolated,
@@ -229,7 +232,7 @@ func (r *run) options() claude.Options {
 // literal reports whether @ mentions and slash commands are off for the prompt.
 // On a gated lane they are where they can be; otherwise the gate checks each mention.
 func (r *run) literal() bool {
-	return r.resumed != nil || r.route.Gated() && !r.isWorker() && !claude.IsCommand(r.prompt)
+	return r.resumed != nil || r.route.Gated() && !r.isWorker() && !settings.IsCommand(r.prompt)
 }
 
 // ownVariables tell a session who it is, and a run nested in it whose it is.

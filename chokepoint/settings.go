@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/hook"
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
 )
 
@@ -72,7 +72,7 @@ func (r *run) needsSandbox() bool {
 	runsCommands := func(tools string) bool {
 		return slices.ContainsFunc([]string{"Bash", "PowerShell", "Monitor", "default"}, func(tool string) bool { return strings.Contains(tools, tool) })
 	}
-	return (r.req.Tools == nil || runsCommands(*r.req.Tools)) && claude.WantsSandbox(r.settings, r.sources)
+	return (r.req.Tools == nil || runsCommands(*r.req.Tools)) && settings.WantsSandbox(r.settings, r.sources)
 }
 
 // hooksOff says what switches the run's hooks off, or "".
@@ -80,7 +80,7 @@ func (r *run) hooksOff() string {
 	if r.req.Isolated {
 		return "--isolated"
 	}
-	return claude.HooksOff(r.route.ChildEnv, r.settings, r.sources)
+	return settings.HooksOff(r.route.ChildEnv, r.settings, r.sources)
 }
 
 func (r *run) warnOfWhatIsOff() {
@@ -92,7 +92,7 @@ func (r *run) warnOfWhatIsOff() {
 	if cause == "" {
 		return
 	}
-	if slices.ContainsFunc(r.sources, func(source claude.Source) bool { return hook.IsIn(source.Data) }) {
+	if slices.ContainsFunc(r.sources, func(source settings.Source) bool { return hook.IsIn(source.Data) }) {
 		r.note("%s turns off chokepoint's own hook, so this run can start claude directly or edit the policy if its tools allow", cause)
 	}
 	if r.req.Settings != "" && r.settings.HasHooks() {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
@@ -174,7 +176,7 @@ func (r *run) inspect(feed func(preflight.Observation)) *Error {
 	r.relay(s.Warnings)
 	feed(host.Observe(s))
 
-	if tooOld := claude.CheckVersion(s.Version); tooOld != nil {
+	if tooOld := claudecli.CheckVersion(s.Version); tooOld != nil {
 		return tooOld
 	}
 	if mode := s.PermissionMode; mode != "" && !claude.SameMode(mode, r.req.PermissionMode) {
@@ -214,7 +216,7 @@ func (r *run) feeder() (feed func(preflight.Observation), fed func()) {
 		}
 		done <- err
 	}()
-	var last *claude.RateLimit
+	var last *stream.RateLimit
 	var exhausted bool
 	feed = func(o preflight.Observation) {
 		if r.summary.RateLimit == last && o.Exhausted == exhausted {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
@@ -95,7 +95,7 @@ func (r *run) cutShort(end ending) *Error {
 	case r.isWorker():
 		return fault.New(fault.NoResult, "the session ended in the middle of its work (exit %d); see chokepoint logs %s", end.exit.Code, r.id)
 	}
-	said := claude.LastMessage(r.stderr)
+	said := stream.LastMessage(r.stderr)
 	return fault.New(fault.NoResult, "claude ended without a result (exit %d): %s", end.exit.Code, cmp.Or(said, "it said nothing on stderr"))
 }
 

@@ -10,7 +10,8 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/runs/inbox"
 )
@@ -27,11 +28,11 @@ const (
 // its status file and its transcript.
 type worker struct {
 	r        *run
-	sessions claude.Sessions
-	agent    claude.Agent
+	sessions claudecli.Sessions
+	agent    claudecli.Agent
 
 	transcript *os.File
-	stream     claude.Stream
+	stream     stream.Splitter
 	// events is our masked copy of the transcript.
 	events *registry.Log
 	// lacking is why an idle worker's evidence does not hold yet.
@@ -48,9 +49,9 @@ type worker struct {
 }
 
 func (r *run) newWorker() *worker {
-	w := &worker{r: r, sessions: claude.Sessions{Program: r.program, Env: r.route.ChildEnv}}
+	w := &worker{r: r, sessions: claudecli.Sessions{Program: r.program, Env: r.route.ChildEnv}}
 	w.events = r.host.Registry.Log(r.id, registry.EventsFile, r.secrets)
-	w.stream.Handle = func(e *claude.Event) {
+	w.stream.Handle = func(e *stream.Event) {
 		r.summary.AddTranscript(e)
 		if w.batch != nil && e.Enqueued(w.mark) {
 			r.box.Confirm(w.batch)
@@ -73,7 +74,7 @@ func (w *worker) interrupt(func() error) error {
 func (w *worker) look() bool {
 	r := w.r
 	running := w.sessions.Running()
-	i := slices.IndexFunc(running, func(a claude.Agent) bool {
+	i := slices.IndexFunc(running, func(a claudecli.Agent) bool {
 		return a.SessionID == r.summary.SessionID || a.JobID != "" && a.JobID == r.row.ShortID || a.PID == r.row.WorkerPID
 	})
 	r.mu.Lock()
@@ -104,15 +105,15 @@ func (w *worker) follow() {
 		_, _ = io.Copy(io.MultiWriter(w.events, &w.stream), w.transcript) // what is missed now is read next time
 	}
 	attention := ""
-	if w.agent.Status == claude.StatusWaiting {
+	if w.agent.Status == claudecli.StatusWaiting {
 		if attention = "blocked: " + w.agent.WaitingFor; r.row.ShortID != "" {
 			attention += "; claude attach " + r.row.ShortID
 		}
 	} else if w.starting && w.agent.PID == 0 {
 		attention = "blocked: a start-up prompt on its terminal, such as whether to trust the folder"
-	} else if p := r.summary.Problem; p != nil && w.agent.Status == claude.StatusIdle {
+	} else if p := r.summary.Problem; p != nil && w.agent.Status == claudecli.StatusIdle {
 		attention = "blocked: " + r.secrets.Mask(p.Message)
-	} else if w.lacking != "" && w.agent.Status == claude.StatusIdle {
+	} else if w.lacking != "" && w.agent.Status == claudecli.StatusIdle {
 		attention = "idle, and not proven: " + r.secrets.Mask(w.lacking)
 	}
 	if attention != r.row.Attention {
@@ -133,7 +134,7 @@ func (w *worker) tend() bool {
 	} else if r.summary.Replies > w.before && !r.summary.InTurn {
 		patience = 0
 	}
-	if w.agent.Status != claude.StatusIdle || time.Since(w.told) < patience {
+	if w.agent.Status != claudecli.StatusIdle || time.Since(w.told) < patience {
 		r.box.Busy()
 		return false
 	}

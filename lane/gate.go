@@ -15,6 +15,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/config"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
@@ -55,8 +56,9 @@ func (l *Lane) Gate() (*Gate, error) {
 	g := &Gate{lane: l, path: config.MatrixPath(l.caller), decided: map[string][]egress.Finding{}}
 	m, err := LoadMatrix(g.path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, g.refuse("there is no egress matrix, so nothing may go to %s. To allow a folder, write %s with:\n%s",
-			l.Provider, g.path, g.corpusLines("~/path/to/the/project"))
+		refusal := g.refuse("there is no egress matrix, so nothing may go to %s", l.Provider)
+		refusal.Message += fmt.Sprintf(". To allow a folder, write %s with:\n%s", g.path, g.corpusLines("~/path/to/the/project"))
+		return nil, refusal
 	}
 	if err == nil {
 		g.classifier, err = egress.NewClassifier(m, l.caller.Value)
@@ -67,8 +69,9 @@ func (l *Lane) Gate() (*Gate, error) {
 	return g, nil
 }
 
-func (g *Gate) refuse(format string, args ...any) error {
-	return fault.New(fault.Egress, "egress refused on lane %s: %s", g.lane.Name, fmt.Sprintf(format, args...))
+// refuse wraps the cause, which is all that a listing of lanes shows.
+func (g *Gate) refuse(format string, args ...any) *fault.Error {
+	return fault.New(fault.Egress, "egress refused on lane %s: %w", g.lane.Name, fmt.Errorf(format, args...))
 }
 
 // Check returns the findings for x, and a refusal unless all of them pass.
@@ -105,7 +108,7 @@ func (g *Gate) collect(x Exposure) (all []egress.Finding, err error) {
 		if err != nil {
 			return all, err
 		}
-		lent := snapshot != "" && within(findings[0].Path, snapshot)
+		lent := snapshot != "" && files.Within(findings[0].Path, snapshot)
 		if findings[0].Corpus == "" && (isFile || lent) {
 			findings = findings[1:]
 		}
@@ -116,11 +119,6 @@ func (g *Gate) collect(x Exposure) (all []egress.Finding, err error) {
 		}
 	}
 	return all, nil
-}
-
-// within reports whether a real path is dir or lies below it.
-func within(path, dir string) bool {
-	return strings.HasPrefix(path+"/", strings.TrimSuffix(dir, "/")+"/")
 }
 
 // nameless is true for <(command) or a here-document, which lie in no folder.
@@ -150,7 +148,7 @@ func (g *Gate) temporary(dir string) (string, error) {
 	temp := cmp.Or(g.lane.caller.Get(envvar.TempDir), "/tmp")
 	root, err := filepath.EvalSymlinks(temp)
 	// TMPDIR is the caller's to set, so it cannot turn a home into a snapshot.
-	wide := root != "/tmp" && root != "/private/tmp" && within(home, root)
+	wide := root != "/tmp" && root != "/private/tmp" && files.Within(home, root)
 	if err != nil || wide || !strings.HasPrefix(resolved, root+"/") {
 		return "", fmt.Errorf("--reviewed stands in for a snapshot in the temporary folder (%s), and %s is not one", temp, resolved)
 	}
@@ -211,7 +209,7 @@ func (g *Gate) Record(findings []egress.Finding, tool string) error {
 // those that hold one of the passing findings: denying these would blind the run.
 func (g *Gate) Forbidden(passing []egress.Finding) []string {
 	return slices.DeleteFunc(g.classifier.Forbidden(g.lane.Provider, egress.Inference), func(root string) bool {
-		return slices.ContainsFunc(passing, func(f egress.Finding) bool { return within(f.Path, root) })
+		return slices.ContainsFunc(passing, func(f egress.Finding) bool { return files.Within(f.Path, root) })
 	})
 }
 

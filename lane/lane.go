@@ -89,7 +89,7 @@ func (l *Lane) Usable() error {
 		err = l.checkEnvironment()
 	}
 	if err != nil {
-		return fault.New(fault.Lane, "lane %s: %v", l.Name, err).On("lane")
+		return fault.New(fault.Lane, "lane %s: %w", l.Name, err).On("lane")
 	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/otiai10/copy"
 
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
@@ -133,9 +134,9 @@ func stage(item, dest string) error {
 		return err
 	}
 	if filepath.Base(item) == settingsFile {
-		settings := claude.ReadSettings(root)
-		settings.ForLane()
-		return os.WriteFile(dest, settings.JSON(), state.FileMode)
+		own := settings.Read(root)
+		own.ForLane()
+		return os.WriteFile(dest, own.JSON(), state.FileMode)
 	}
 	return copy.Copy(root, dest, copy.Options{
 		PermissionControl: state.PrivateCopy,

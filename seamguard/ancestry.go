@@ -9,7 +9,7 @@ import (
 	"runtime"
 	"syscall"
 
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/proc"
 )
 
@@ -85,8 +85,8 @@ func (a Ancestry) walk() ([]Process, error) {
 		if err != nil {
 			return chain, err
 		}
-		role := claude.Recognize(stat.Comm, a.fs().Exe(pid), args)
-		chain = append(chain, Process{PID: pid, Name: stat.Comm, Claude: role != claude.Stranger, Background: role == claude.Service})
+		role := argv.Recognize(stat.Comm, a.fs().Exe(pid), args)
+		chain = append(chain, Process{PID: pid, Name: stat.Comm, Claude: role != argv.Stranger, Background: role == argv.Service})
 		pid = stat.Parent
 	}
 	return chain, nil

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
@@ -118,7 +119,7 @@ func (g Guard) baseline(pid int, names []string) (envvar.Env, error) {
 	if err != nil {
 		return nil, err
 	}
-	for name, value := range claude.ReadSettings(claude.UserSettings(base)).Env {
+	for name, value := range settings.Read(claude.UserSettings(base)).Env {
 		if slices.Contains(names, name) {
 			base[name] = value
 		}

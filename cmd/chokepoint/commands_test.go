@@ -18,9 +18,10 @@ import (
 	"github.com/tidwall/gjson"
 	"golang.org/x/sys/unix"
 
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/proc"
 	"github.com/chokepoint-cli/chokepoint/internal/testonly/rig"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
 type testKey struct{}
@@ -91,7 +92,7 @@ func (s script) refuses(args []string) {
 	traces := func() string {
 		rows, _ := filepath.Glob(s.Getenv("STATE") + "/registry/live/*.json")
 		log, _ := os.ReadFile(s.Getenv("CLAUDE_STUB_LOG"))
-		return fmt.Sprint(len(rows), " rows, ", strings.Count(string(log), "\n")-strings.Count(string(log), claude.ProbePrompt), " jobs")
+		return fmt.Sprint(len(rows), " rows, ", strings.Count(string(log), "\n")-strings.Count(string(log), argv.ProbePrompt), " jobs")
 	}
 	before := traces()
 	s.given(append([]string{"STUB:write=out.txt", args[0]}, args[2:]...))
@@ -205,10 +206,10 @@ func (s script) reading(args []string) {
 	if age, err := strconv.ParseInt(stamp, 10, 64); err == nil {
 		stamp = fmt.Sprint(time.Now().Unix() - age)
 	}
-	s.put([]string{s.Getenv("STATE") + "/bank/" + claude.Stamp("u1") + ".json", fmt.Sprintf(
+	s.put([]string{s.Getenv("STATE") + "/bank/" + text.Digest("u1") + ".json", fmt.Sprintf(
 		`{"five_hour":{"utilization":%s},"seven_day":{"utilization":%s},"extra_usage":{"utilization":100},"account":%q,"primaries_refreshed_at":%s}`,
-		args[0], args[1], claude.Stamp("u1"), stamp)})
-	s.Setenv("CACHE", s.Getenv("STATE")+"/bank/"+claude.Stamp("u1")+".json")
+		args[0], args[1], text.Digest("u1"), stamp)})
+	s.Setenv("CACHE", s.Getenv("STATE")+"/bank/"+text.Digest("u1")+".json")
 }
 
 func (s script) noSecret(secrets []string) {

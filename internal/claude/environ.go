@@ -19,14 +19,14 @@ const (
 	MaxRetries       = "CLAUDE_CODE_MAX_RETRIES"
 	ForcePersistence = "CLAUDE_CODE_FORCE_SESSION_PERSISTENCE"
 	NoAttachments    = "CLAUDE_CODE_DISABLE_ATTACHMENTS"
-	safeMode         = "CLAUDE_CODE_SAFE_MODE"
-	bareMode         = "CLAUDE_CODE_SIMPLE"
+	SafeMode         = "CLAUDE_CODE_SAFE_MODE"
+	BareMode         = "CLAUDE_CODE_SIMPLE"
 	oauthToken       = "CLAUDE_CODE_OAUTH_TOKEN"
 )
 
-// routeNames choose the provider, endpoint or credential. They are pinned in
+// RouteNames choose the provider, endpoint or credential. They are pinned in
 // every run, since a settings file that sets one may be written mid-run.
-var routeNames = []string{
+var RouteNames = []string{
 	BaseURL, APIKey, AuthToken, "ANTHROPIC_CUSTOM_HEADERS", "ANTHROPIC_UNIX_SOCKET", "ANTHROPIC_PROFILE",
 	"ANTHROPIC_CONFIG_DIR", "ANTHROPIC_FEDERATION_RULE_ID", "ANTHROPIC_IDENTITY_TOKEN", "ANTHROPIC_IDENTITY_TOKEN_FILE",
 	"CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY", "CLAUDE_CODE_USE_MANTLE",
@@ -36,11 +36,11 @@ var routeNames = []string{
 	"CLAUDE_CODE_HOST_AUTH_ENV_VAR", ManagedByHost, "CLAUDE_CODE_EVEN_MORE_DANGEROUSLY_SKIP_PERMISSIONS",
 }
 
-// proxyNames are read in upper and lower case; the CLI prefers lower.
-var proxyNames = []string{"HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY"}
+// ProxyNames are read in upper and lower case; the CLI prefers lower.
+var ProxyNames = []string{"HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY"}
 
-// transportNames are the other ways to change who can read the traffic.
-var transportNames = []string{
+// TransportNames are the other ways to change who can read the traffic.
+var TransportNames = []string{
 	"CLAUDE_CODE_HTTPS_PROXY", "CLAUDE_CODE_HTTP_PROXY", "NODE_EXTRA_CA_CERTS", "NODE_TLS_REJECT_UNAUTHORIZED",
 	"CLAUDE_CODE_CERT_STORE", "CLAUDE_CODE_CLIENT_CERT", "CLAUDE_CODE_CLIENT_KEY",
 }
@@ -55,7 +55,7 @@ var sessionNames = []string{
 }
 
 // isolationNames are set by --safe-mode and --bare for all that a session starts.
-var isolationNames = []string{safeMode, bareMode, "CLAUDE_CODE_DISABLE_CLAUDE_MDS"}
+var isolationNames = []string{SafeMode, BareMode, "CLAUDE_CODE_DISABLE_CLAUDE_MDS"}
 
 // runnerNames are files through which a GitHub Actions step commands later ones.
 var runnerNames = []string{"GITHUB_ENV", "GITHUB_PATH", "GITHUB_OUTPUT", "GITHUB_STATE", "GITHUB_STEP_SUMMARY"}
@@ -63,7 +63,7 @@ var runnerNames = []string{"GITHUB_ENV", "GITHUB_PATH", "GITHUB_OUTPUT", "GITHUB
 // LaneDecides reports whether only a lane may set the variable.
 func LaneDecides(name string) bool {
 	name = strings.ToUpper(name)
-	return strings.HasPrefix(name, "ANTHROPIC_") || strings.HasPrefix(name, "CLAUDE_CODE_USE_") || slices.Contains(routeNames, name)
+	return strings.HasPrefix(name, "ANTHROPIC_") || strings.HasPrefix(name, "CLAUDE_CODE_USE_") || slices.Contains(RouteNames, name)
 }
 
 // Routes reports whether the variable can change provider, endpoint or
@@ -75,7 +75,7 @@ func Routes(name string) bool {
 
 // Transports reports whether the variable sets a proxy or what TLS trusts.
 func Transports(name string) bool {
-	return slices.Contains(proxyNames, strings.ToUpper(name)) || slices.Contains(transportNames, name)
+	return slices.Contains(ProxyNames, strings.ToUpper(name)) || slices.Contains(TransportNames, name)
 }
 
 // MovesLogin reports whether the variable picks another stored login.

@@ -1,18 +1,12 @@
 package claude
 
 import (
-	"cmp"
-	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/tidwall/gjson"
 
@@ -52,29 +46,6 @@ func Find(env envvar.Env) (string, error) {
 		env.Get(envvar.Path), strings.Join(usualPlaces, ", "), envvar.ClaudeBin.Name())
 }
 
-// Describe returns the CLI's version, and the flags and modes that we pass and
-// its --help does not offer.
-func (s Sessions) Describe(ctx context.Context) (version string, missing []string, err error) {
-	out, err := s.run(ctx, "--version")
-	if err != nil {
-		return "", nil, err
-	}
-	version, _, _ = strings.Cut(strings.TrimSpace(string(out)), " ")
-	help, err := s.run(ctx, "--help")
-	offered := strings.FieldsFunc(string(help), func(r rune) bool { return r != '-' && !unicode.IsLetter(r) })
-	missing = slices.DeleteFunc(slices.Concat(ListedFlags, Modes), func(word string) bool { return word == "default" || slices.Contains(offered, word) })
-	return version, missing, err
-}
-
-// LoggedIn reports whether the CLI has a credential. It validates none.
-func (s Sessions) LoggedIn(ctx context.Context) (bool, error) {
-	out, err := s.run(ctx, "auth", "status")
-	if answer := gjson.GetBytes(out, "loggedIn"); answer.IsBool() { // it exits 1 for no
-		return answer.Bool(), nil
-	}
-	return false, cmp.Or(err, errors.New("claude auth status gave no answer"))
-}
-
 // ConfigDir is the profile that the CLI uses in env.
 func ConfigDir(env envvar.Env) string {
 	if dir := env.Get(envvar.ClaudeConfigDir); dir != "" {
@@ -94,16 +65,10 @@ func GlobalFile(env envvar.Env) string {
 	return filepath.Join(env.Home(), ".claude.json")
 }
 
-// Stamp is the short digest that stands for an identity in a record.
-func Stamp(identity string) string {
-	sum := sha256.Sum256([]byte(identity))
-	return hex.EncodeToString(sum[:8])
-}
-
 // Global is what we use of .claude.json.
 type Global struct {
 	Version string     `json:"version"` // of the file that this was read from
-	Account string     `json:"account"` // a Stamp, or "" when nobody is logged in
+	Account string     `json:"account"` // a digest, or "" when nobody is logged in
 	Env     envvar.Env `json:"-"`
 }
 
@@ -116,7 +81,7 @@ func ReadGlobal(path, cacheDir string) Global {
 		return Global{}
 	}
 	g := Global{Version: fmt.Sprint(info.ModTime().UnixNano(), info.Size())}
-	cache := filepath.Join(cacheDir, "identity-"+Stamp(path)+".json")
+	cache := filepath.Join(cacheDir, "identity-"+text.Digest(path)+".json")
 	if info.Size() > large && cacheDir != "" {
 		var cached Global
 		if data, err := os.ReadFile(cache); err == nil && json.Unmarshal(data, &cached) == nil && cached.Version == g.Version {
@@ -125,9 +90,9 @@ func ReadGlobal(path, cacheDir string) Global {
 	}
 	data, _ := os.ReadFile(path) // a regular file, of the CLI's own writing
 	if id := gjson.GetBytes(data, "oauthAccount.accountUuid"); id.Type == gjson.String && id.Str != "" {
-		g.Account = Stamp(id.Str)
+		g.Account = text.Digest(id.Str)
 	}
-	g.Env = envBlock([]byte(gjson.GetBytes(data, "env").Raw))
+	g.Env = envvar.FromJSON([]byte(gjson.GetBytes(data, "env").Raw))
 	if info.Size() > large && len(g.Env) == 0 && cacheDir != "" { // an env block may hold secrets
 		_ = state.Update(cache, state.Buffered, func([]byte) ([]byte, error) { return json.Marshal(g) }) // only a cache
 	}

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
@@ -103,7 +103,7 @@ func (a *app) bankStatusLine() *command {
 		name: "statusline", summary: "feed the bank from Claude Code's status-line JSON, and print a usage line", args: "< JSON",
 		example: `in ~/.claude/settings.json:  "statusLine": {"type": "command", "command": "bank-preflight statusline"}`,
 		run: func([]string) error {
-			var line claude.StatusLine
+			var line stream.StatusLine
 			data, err := text.Read(context.Background(), a.Stdin, text.MiB)
 			if err == nil {
 				err = json.Unmarshal(data, &line)

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/chokepoint"
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/command/batch"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
@@ -67,7 +66,7 @@ func (a *app) batch() *command {
 			}
 
 			path, _ := filepath.Abs(args[0])
-			runner.Journal = filepath.Join(runner.Host.Registry.BatchDir(), claude.Stamp(host.RealPath(path))+".jsonl")
+			runner.Journal = filepath.Join(runner.Host.Registry.BatchDir(), text.Digest(host.RealPath(path))+".jsonl")
 			var fromStdin []*batch.Job
 			if args[0] == "-" {
 				fromStdin = jobs

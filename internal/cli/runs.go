@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/command/report"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
@@ -79,7 +79,7 @@ func (a *app) logs() *command {
 	c := &command{name: "logs", summary: "print a run's transcript", example: "chokepoint logs -f builder"}
 	c.options = []*option{{name: "follow", short: "f", help: "keep printing until the run ends", on: &follow}}
 	return a.onRun(c, func(ctx context.Context, h *host.Host, row *registry.Row) (err error) {
-		stream := &claude.Stream{Handle: func(e *claude.Event) {
+		stream := &stream.Splitter{Handle: func(e *stream.Event) {
 			for _, entry := range report.Entries(e) {
 				err = cmp.Or(err, a.answer(entry, "%s\n", entry))
 			}

@@ -3,6 +3,7 @@
 package fault
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"syscall"
@@ -51,23 +52,6 @@ const (
 	Signal      Reason = "signal"
 )
 
-// Exit codes. Those from ExitUsage to ExitNoClaude, except ExitSeam, appear
-// only with detailed exit codes.
-const (
-	ExitFailed      = 1
-	ExitLane        = 2
-	ExitEgress      = 3
-	ExitUnconfirmed = 7
-	ExitUsage       = 64
-	ExitTryLater    = 75
-	ExitAuth        = 77
-	ExitConfig      = 78
-	ExitSeam        = 96
-	ExitDeadline    = 124
-	ExitNoClaude    = 127
-	ExitSignalBase  = 128
-)
-
 // Error is a reason with a sentence that names the cause and the fix.
 type Error struct {
 	Reason  Reason `json:"reason"`
@@ -82,11 +66,16 @@ type Error struct {
 	Transient bool `json:"transient,omitempty"`
 	// Signal is the signal that ended the run, for the reason Signal.
 	Signal syscall.Signal `json:"signal,omitempty"`
+
+	wrapped error
+	// fix is the end of Message that says what to do.
+	fix string
 }
 
-// New formats an Error.
+// New formats an Error. As with fmt.Errorf, %w wraps an error.
 func New(reason Reason, format string, args ...any) *Error {
-	return &Error{Reason: reason, Message: fmt.Sprintf(format, args...)}
+	formatted := fmt.Errorf(format, args...)
+	return &Error{Reason: reason, Message: formatted.Error(), wrapped: errors.Unwrap(formatted)}
 }
 
 // Interrupted is the cause with which a signal cancels a run.
@@ -101,7 +90,7 @@ func From(err error, fallback Reason) *Error {
 	if e, ok := errors.AsType[*Error](err); ok {
 		return e
 	}
-	return &Error{Reason: fallback, Message: err.Error()}
+	return &Error{Reason: fallback, Message: err.Error(), wrapped: err}
 }
 
 // On records the option at fault.
@@ -112,42 +101,13 @@ func (e *Error) On(flag string) *Error {
 
 func (e *Error) Error() string { return e.Message }
 
-// ExitCode is the detailed exit code.
-func (e *Error) ExitCode() int {
-	switch e.Reason {
-	case Lane:
-		return ExitLane
-	case Egress:
-		return ExitEgress
-	case Unconfirmed:
-		return ExitUnconfirmed
-	case Seam:
-		return ExitSeam
-	case Usage, Policy, Settings:
-		return ExitUsage
-	case Cap, Duplicate, Bank, UsageLimit, Overage, RateLimit, Lease:
-		return ExitTryLater
-	case Auth, Billing:
-		return ExitAuth
-	case Config:
-		return ExitConfig
-	case Timeout, Idle:
-		return ExitDeadline
-	case NoClaude:
-		return ExitNoClaude
-	case Signal:
-		if e.Signal != 0 {
-			return ExitSignalBase + int(e.Signal)
-		}
-	}
-	return ExitFailed
-}
+// Unwrap returns the error that this one was made from, if any.
+func (e *Error) Unwrap() error { return e.wrapped }
 
-// Plain folds a detailed exit code into the default set.
-func Plain(code int) int {
-	switch code {
-	case ExitUsage, ExitTryLater, ExitAuth, ExitConfig, ExitDeadline, ExitNoClaude:
-		return ExitFailed
+// Of is why ctx has ended, as the end of a run.
+func Of(ctx context.Context) *Error {
+	if errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
+		return New(Timeout, "the caller's deadline passed")
 	}
-	return code
+	return From(context.Cause(ctx), Signal)
 }

@@ -11,6 +11,9 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
@@ -24,28 +27,28 @@ func (h *Host) CLI(ctx context.Context, r *Route) (program string, err error) {
 		return "", err
 	}
 
-	r.Build, _ = remember(h, "build", fileVersion(program), func() (claude.Build, bool, error) {
-		build := claude.Identify(ctx, program, r.ChildEnv)
+	r.Build, _ = remember(h, "build", fileVersion(program), func() (claudecli.Build, bool, error) {
+		build := claudecli.Identify(ctx, program, r.ChildEnv)
 		// An old one is asked again: a version manager's shim stays the same through an update.
-		return build, build.Version != "" && claude.CheckVersion(build.Version) == nil, nil
+		return build, build.Version != "" && claudecli.CheckVersion(build.Version) == nil, nil
 	})
-	if tooOld := claude.CheckVersion(r.Build.Version); tooOld != nil {
+	if tooOld := claudecli.CheckVersion(r.Build.Version); tooOld != nil {
 		return "", tooOld
 	}
 	return program, nil
 }
 
 // TooOld refuses a CLI behind a wrapper, whose version shows only once it has run.
-func (r *Route) TooOld(ctx context.Context, ran *claude.Summary) *fault.Error {
+func (r *Route) TooOld(ctx context.Context, ran *stream.Summary) *fault.Error {
 	if ran.Began() || r.Build.Version != "" {
-		return claude.CheckVersion(ran.Version)
+		return claudecli.CheckVersion(ran.Version)
 	}
 
 	program, err := r.Program()
 	if err != nil {
 		return nil
 	}
-	return claude.CheckVersion(claude.AskVersion(ctx, program, r.ChildEnv))
+	return claudecli.CheckVersion(claudecli.AskVersion(ctx, program, r.ChildEnv))
 }
 
 // NewPrivate keeps data in the safest kind of file that the route's CLI can read.
@@ -96,7 +99,7 @@ func remember[T any](h *Host, kind, key string, learn func() (answer T, lasting 
 
 // question is a brief run of the CLI.
 type question struct {
-	overlay *claude.Settings
+	overlay *settings.Settings
 	args    func(settings string) []string
 	input   []byte
 	// dir is by default outside any project.
@@ -104,7 +107,7 @@ type question struct {
 }
 
 // ask hands each event to handle, and returns the end of the CLI's stderr as one line.
-func (h *Host) ask(ctx context.Context, r *Route, q question, handle func(*claude.Event)) (string, error) {
+func (h *Host) ask(ctx context.Context, r *Route, q question, handle func(*stream.Event)) (string, error) {
 	program, err := h.CLI(ctx, r)
 	if err != nil {
 		return "", err
@@ -126,12 +129,12 @@ func (h *Host) ask(ctx context.Context, r *Route, q question, handle func(*claud
 		Env:    env.List(),
 		Dir:    cmp.Or(q.dir, "/"),
 		Stdin:  bytes.NewReader(q.input),
-		Stdout: &claude.Stream{Handle: handle},
+		Stdout: &stream.Splitter{Handle: handle},
 		Stderr: stderr,
 	}
 	spec.Args = q.args(spec.Share(overlay))
 	if _, err = supervise.Run(ctx, spec, probeLimit); err != nil {
 		err = fmt.Errorf("claude %w", err)
 	}
-	return claude.LastMessage(stderr.String()), err
+	return stream.LastMessage(stderr.String()), err
 }

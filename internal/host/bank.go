@@ -11,6 +11,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
@@ -83,7 +86,7 @@ func (h *Host) Subscription(r *Route, model string, refresh Refresh) (*preflight
 	s.Store, err = h.store(state.Store{Moved: map[string]string{s.Key(): h.Env.Expand(h.Env.Get(envvar.BankCache))}})
 	if refresh == MayProbe && h.refreshes() {
 		program, _ := claude.Find(h.Env)
-		s.Login = claude.Stamp(fmt.Sprint(program, r.Profile(), claude.LoginVersion(r.ChildEnv), r.UsesToken(), r.Stripped))
+		s.Login = text.Digest(fmt.Sprint(program, r.Profile(), claude.LoginVersion(r.ChildEnv), r.UsesToken(), r.Stripped))
 		s.Probe = h.prober(r, claude.Haiku)
 		s.ProbeModel = h.prober(r, model)
 	}
@@ -140,11 +143,11 @@ func (h *Host) WouldProbe(bank preflight.Bank, report preflight.Report) bool {
 
 // Probe spends the smallest possible turn on a route, with a run's
 // environment and pins.
-func (h *Host) Probe(ctx context.Context, r *Route, model string) (*claude.Summary, error) {
-	summary := &claude.Summary{Secrets: h.Secrets(r)}
-	settings := claude.NewSettings()
+func (h *Host) Probe(ctx context.Context, r *Route, model string) (*stream.Summary, error) {
+	summary := &stream.Summary{Secrets: h.Secrets(r)}
+	settings := settings.New()
 	r.Pin(settings, r.Sources(""))
-	stderr, err := h.ask(ctx, r, question{overlay: settings, args: claude.ProbeArgs(model), input: []byte(claude.ProbePrompt)}, summary.Add)
+	stderr, err := h.ask(ctx, r, question{overlay: settings, args: argv.ProbeArgs(model), input: []byte(argv.ProbePrompt)}, summary.Add)
 	if ctx.Err() != nil {
 		return summary, context.Cause(ctx)
 	}
@@ -170,7 +173,7 @@ func (h *Host) Probe(ctx context.Context, r *Route, model string) (*claude.Summa
 }
 
 // Observe is what a run has said of the subscription.
-func Observe(s *claude.Summary) preflight.Observation {
+func Observe(s *stream.Summary) preflight.Observation {
 	o := preflight.Observation{Source: "run", Exhausted: s.Problem != nil && s.Problem.Reason == fault.UsageLimit}
 	if limit := s.RateLimit; limit != nil {
 		o.Exhausted = o.Exhausted || limit.Exhausted()
@@ -187,7 +190,7 @@ func Observe(s *claude.Summary) preflight.Observation {
 	return o
 }
 
-func window(w *claude.Window) *preflight.Window {
+func window(w *stream.Window) *preflight.Window {
 	if w == nil || w.Utilization == nil || *w.Utilization < 0 {
 		return nil
 	}
@@ -202,10 +205,10 @@ func epoch(seconds int64) time.Time {
 }
 
 // Status converts a status line's input for the bank.
-func Status(line claude.StatusLine) preflight.Status {
+func Status(line stream.StatusLine) preflight.Status {
 	five, seven := line.Windows()
 	return preflight.Status{
-		Session: claude.Stamp(line.SessionID), Progress: line.Progress(), At: line.At(),
+		Session: text.Digest(line.SessionID), Progress: line.Progress(), At: line.At(),
 		Observation: preflight.Observation{Source: "statusline", FiveHour: window(five), SevenDay: window(seven)},
 	}
 }

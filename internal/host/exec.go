@@ -13,6 +13,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/chokepoint-cli/chokepoint/egress"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
@@ -41,22 +43,22 @@ func (h *Host) Exec(laneName, reviewed, self string, args []string) error {
 	if err != nil {
 		return err
 	}
-	line := claude.ParseCommandLine(args)
+	line := argv.Parse(args)
 	var given []byte // the last --settings replaces the others, as in the CLI
 	for _, value := range line.Settings {
 		// A pipe can be read once, and on the native lane that must be by the CLI.
-		if route.Name == lane.Native && !claude.IsInline(value) && Regular(value) == nil {
+		if route.Name == lane.Native && !settings.IsInline(value) && Regular(value) == nil {
 			continue
 		}
-		given, err = claude.Document(context.Background(), value)
+		given, err = settings.Document(context.Background(), value)
 		if err != nil && route.Name != lane.Native {
 			return fault.New(fault.Egress, "--settings %v", err)
 		}
-		settings, _ := claude.ParseSettings(given)
-		line.Bypass = line.Bypass || settings.SelectsBypass()
+		doc, _ := settings.Parse(given)
+		line.Bypass = line.Bypass || doc.SelectsBypass()
 	}
 	// Without the flag, the user's settings choose the mode.
-	if line.Bypass || line.PermissionMode == "" && !line.NoSession && route.Name == lane.Native && claude.ReadSettings(claude.UserSettings(route.ChildEnv)).SelectsBypass() {
+	if line.Bypass || line.PermissionMode == "" && !line.NoSession && route.Name == lane.Native && settings.Read(claude.UserSettings(route.ChildEnv)).SelectsBypass() {
 		return fault.New(fault.Policy, "bypassPermissions is never allowed, by flag or by settings; pass --permission-mode acceptEdits, with --allowed-tools for what else is needed")
 	}
 	if route.Name == lane.Native {
@@ -90,7 +92,7 @@ func (h *Host) Exec(laneName, reviewed, self string, args []string) error {
 }
 
 // unredirected refuses a project's redirect, which unchanged arguments leave no way to pin.
-func (h *Host) unredirected(route *Route, line claude.CommandLine) error {
+func (h *Host) unredirected(route *Route, line argv.CommandLine) error {
 	cwd, _ := os.Getwd()
 	for _, source := range route.Sources(cwd) {
 		if source.Own || line.NoSession {
@@ -109,15 +111,15 @@ func (h *Host) unredirected(route *Route, line claude.CommandLine) error {
 }
 
 // checkUnattended is CheckSources for a command line. In a terminal the CLI says by itself what it drops.
-func (h *Host) checkUnattended(route *Route, line claude.CommandLine, given []byte) error {
+func (h *Host) checkUnattended(route *Route, line argv.CommandLine, given []byte) error {
 	if !line.Print || line.NoSession || line.ChoosesSources {
 		return nil
 	}
 
 	cwd, _ := os.Getwd()
 	sources := route.Sources(cwd)
-	settings, _ := claude.ParseSettings(given)
-	warnings, err := h.CheckSources(context.Background(), route, sources, cwd, claude.WantsSandbox(settings, sources))
+	doc, _ := settings.Parse(given)
+	warnings, err := h.CheckSources(context.Background(), route, sources, cwd, settings.WantsSandbox(doc, sources))
 	for _, warning := range warnings {
 		h.Warn(warning)
 	}
@@ -126,7 +128,7 @@ func (h *Host) checkUnattended(route *Route, line claude.CommandLine, given []by
 
 // confine passes somebody's command line through the gates of a keyed lane,
 // and returns its overlay. given is the document of its --settings.
-func (h *Host) confine(route *Route, line claude.CommandLine, given []byte, reviewed, self string) (*state.Private, error) {
+func (h *Host) confine(route *Route, line argv.CommandLine, given []byte, reviewed, self string) (*state.Private, error) {
 	cwd, err := os.Getwd()
 	if err != nil {
 		return nil, err
@@ -135,9 +137,9 @@ func (h *Host) confine(route *Route, line claude.CommandLine, given []byte, revi
 		return nil, fault.New(fault.Lane, "--bg is for the native lane only: Claude Code's daemon would drop lane %s's endpoint", route.Name)
 	}
 
-	settings := claude.NewSettings()
+	doc := settings.New()
 	if len(line.Settings) > 0 {
-		if settings, err = claude.CallerSettings(given); err != nil {
+		if doc, err = settings.FromCaller(given); err != nil {
 			return nil, fault.New(fault.Egress, "%v", err)
 		}
 	}
@@ -145,11 +147,11 @@ func (h *Host) confine(route *Route, line claude.CommandLine, given []byte, revi
 	sources := route.Sources(cwd)
 	safeMode := slices.Contains(line.Rest, "--safe-mode")
 	guard := ReadGuard{Route: route, Self: self}
-	guard.HooksOff = safeMode || slices.Contains(line.Rest, "--bare") || claude.HooksOff(route.ChildEnv, settings, sources) != ""
+	guard.HooksOff = safeMode || slices.Contains(line.Rest, "--bare") || settings.HooksOff(route.ChildEnv, doc, sources) != ""
 	if route.Gated() {
 		x := h.exposure(line, cwd)
 		x.Reviewed = reviewed
-		route.Widen(&x, settings, cwd, safeMode)
+		route.Widen(&x, doc, cwd, safeMode)
 		if guard.Gate, guard.Passed, err = Admit(route.Lane, x, "claude-lane exec"); err != nil {
 			return nil, err
 		}
@@ -163,21 +165,21 @@ func (h *Host) confine(route *Route, line claude.CommandLine, given []byte, revi
 		return nil, err
 	}
 
-	warnings := route.Pin(settings, sources)
+	warnings := route.Pin(doc, sources)
 	if route.Gated() {
-		warnings = append(warnings, guard.Apply(settings)...)
+		warnings = append(warnings, guard.Apply(doc)...)
 	}
 	// A piped prompt is never seen here, so its @ mentions must not attach.
 	if route.Gated() && !term.IsTerminal(0) {
 		route.ChildEnv[claude.NoAttachments] = "1"
-		settings.Env[claude.NoAttachments] = "1"
+		doc.Env[claude.NoAttachments] = "1"
 	}
 	if line.Effort != "" {
-		settings.PinEffort()
+		doc.PinEffort()
 	}
 
 	if len(line.Settings) > 0 {
-		skipped, err := h.ValidateSettings(ctx, route, settings)
+		skipped, err := h.ValidateSettings(ctx, route, doc)
 		if err != nil {
 			return nil, err
 		}
@@ -187,21 +189,21 @@ func (h *Host) confine(route *Route, line claude.CommandLine, given []byte, revi
 	for _, warning := range warnings {
 		h.Warn(warning)
 	}
-	return route.NewPrivate(settings.JSON())
+	return route.NewPrivate(doc.JSON())
 }
 
-func (h *Host) exposure(line claude.CommandLine, cwd string) lane.Exposure {
+func (h *Host) exposure(line argv.CommandLine, cwd string) lane.Exposure {
 	x := lane.Exposure{Dirs: slices.Concat([]string{cwd}, line.AddDirs), Files: Redirected(os.Stdin), Snapshot: cwd}
 	if dir := h.Env.Get(envvar.OpenRouterCwd); dir != "" {
 		x.Dirs = append(x.Dirs, dir)
 	}
 	// From every argument: one that we take for a flag's value may be the prompt.
-	x.Dirs = append(x.Dirs, claude.Mentioned(h.Env, cwd, strings.Join(line.Rest, "\n"))...)
+	x.Dirs = append(x.Dirs, settings.Mentioned(h.Env, cwd, strings.Join(line.Rest, "\n"))...)
 	for i, dir := range x.Dirs {
 		x.Dirs[i] = h.Env.Expand(dir)
 	}
 	for _, file := range line.Files {
-		if !claude.IsInline(file) {
+		if !settings.IsInline(file) {
 			x.Files = append(x.Files, filepath.Clean(h.Env.Expand(file)))
 		}
 	}

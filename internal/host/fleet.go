@@ -11,11 +11,13 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/slot"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
 
@@ -33,7 +35,7 @@ type Fleet struct {
 
 	// outside counts the sessions that hold no slot in the pool.
 	outside  int
-	sessions []claude.Agent
+	sessions []claudecli.Agent
 	override bool
 }
 
@@ -49,7 +51,7 @@ func (f *Fleet) String() string {
 
 // Running reports whether a session that was started elsewhere has the name.
 func (f *Fleet) Running(name string) bool {
-	return slices.ContainsFunc(f.sessions, func(a claude.Agent) bool { return a.Name == name })
+	return slices.ContainsFunc(f.sessions, func(a claudecli.Agent) bool { return a.Name == name })
 }
 
 // Overridden reports whether FLEET_CAP_OK lifts the cap.
@@ -67,7 +69,7 @@ func (f *Fleet) Claim(c *slot.Claim, name string) {
 	}
 }
 
-func reservationID(name string) string { return "reserved-" + claude.Stamp(name) }
+func reservationID(name string) string { return "reserved-" + text.Digest(name) }
 
 // FleetCap is how many long-lived sessions there may be.
 func (h *Host) FleetCap() int { return h.count(envvar.FleetCap, h.Bank.FleetCap, defaultFleetCap) }
@@ -153,7 +155,7 @@ func (h *Host) census(ctx context.Context, f *Fleet, profile string, ours []slot
 }
 
 // owns reports whether a session is a claim's. After a rename the CLI still has the old name.
-func (h *Host) owns(e slot.Entry, a claude.Agent) bool {
+func (h *Host) owns(e slot.Entry, a claudecli.Agent) bool {
 	if e.Expires.IsZero() && e.Name == a.Name {
 		return true
 	}
@@ -181,7 +183,7 @@ func (h *Host) Namesake(ctx context.Context, name string) (bool, error) {
 	return false, context.Cause(ctx)
 }
 
-func (h *Host) agents(ctx context.Context, l *lane.Lane, profile string) ([]claude.Agent, error) {
+func (h *Host) agents(ctx context.Context, l *lane.Lane, profile string) ([]claudecli.Agent, error) {
 	if l.Name == lane.Native {
 		sessions, err := h.NativeSessions(profile)
 		if err != nil {
@@ -189,14 +191,14 @@ func (h *Host) agents(ctx context.Context, l *lane.Lane, profile string) ([]clau
 		}
 		return sessions.List(ctx)
 	}
-	return claude.Sessions{Env: envvar.Env{envvar.ClaudeConfigDir.Name(): l.Profile()}}.Running(), nil
+	return claudecli.Sessions{Env: envvar.Env{envvar.ClaudeConfigDir.Name(): l.Profile()}}.Running(), nil
 }
 
 // NativeSessions reaches the sessions of a subscription profile.
-func (h *Host) NativeSessions(profile string) (claude.Sessions, error) {
+func (h *Host) NativeSessions(profile string) (claudecli.Sessions, error) {
 	route, err := h.Route(lane.Native, profile)
 	if err != nil {
-		return claude.Sessions{}, err
+		return claudecli.Sessions{}, err
 	}
 	return route.Sessions()
 }

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/slot"
@@ -31,10 +31,10 @@ func (h *Host) Reconcile(ctx context.Context) ([]slot.Entry, error) {
 
 // Session finds the background session of a row. The Agent is zero if the CLI
 // no longer knows it.
-func (h *Host) Session(ctx context.Context, row *registry.Row) (claude.Sessions, claude.Agent, error) {
+func (h *Host) Session(ctx context.Context, row *registry.Row) (claudecli.Sessions, claudecli.Agent, error) {
 	sessions, err := h.SessionsOf(row)
 	if err != nil {
-		return sessions, claude.Agent{}, err
+		return sessions, claudecli.Agent{}, err
 	}
 	agents, err := sessions.List(ctx)
 	for _, a := range agents {
@@ -42,11 +42,11 @@ func (h *Host) Session(ctx context.Context, row *registry.Row) (claude.Sessions,
 			return sessions, a, err
 		}
 	}
-	return sessions, claude.Agent{}, err
+	return sessions, claudecli.Agent{}, err
 }
 
 // SessionsOf reaches the profile that a row's run used, whatever the caller's is.
-func (h *Host) SessionsOf(row *registry.Row) (claude.Sessions, error) {
+func (h *Host) SessionsOf(row *registry.Row) (claudecli.Sessions, error) {
 	elsewhere := *h
 	elsewhere.Env = maps.Clone(h.Env)
 	delete(elsewhere.Env, envvar.ClaudeConfigDir.Name())

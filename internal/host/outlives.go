@@ -3,7 +3,7 @@ package host
 import (
 	"slices"
 
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/proc"
 )
 
@@ -16,5 +16,5 @@ var DetachedArgs = []string{"supervise", "--detached"}
 func Outlives(pid int) bool {
 	args, _ := proc.System.Args(pid)
 	return len(args) > len(DetachedArgs) && slices.Equal(args[1:1+len(DetachedArgs)], DetachedArgs) ||
-		claude.Recognize("", proc.System.Exe(pid), args) == claude.Service
+		argv.Recognize("", proc.System.Exe(pid), args) == argv.Service
 }

@@ -6,7 +6,8 @@ import (
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/egress"
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/lane"
@@ -29,7 +30,7 @@ type ReadGuard struct {
 // Apply adds the guard to an overlay. A deny rule covers each configured root.
 // A marker can be anywhere, so a hook asks the matrix of each other path; where
 // no hook would run, the file tools keep to the run's folders.
-func (g ReadGuard) Apply(overlay *claude.Settings) (warnings []string) {
+func (g ReadGuard) Apply(overlay *settings.Settings) (warnings []string) {
 	overlay.DenyReads(g.Gate.Forbidden(g.Passed))
 	if !g.Gate.Scattered() {
 		return nil
@@ -40,8 +41,8 @@ func (g ReadGuard) Apply(overlay *claude.Settings) (warnings []string) {
 	}
 
 	overlay.BlockOutsideReads(g.Readable)
-	if claude.Older(g.Route.Build.Version, claude.FirstToBlockReads) {
-		return []string{"with hooks off, claude before " + claude.FirstToBlockReads + " can read a marked folder outside the run's own"}
+	if claudecli.Older(g.Route.Build.Version, claudecli.FirstToBlockReads) {
+		return []string{"with hooks off, claude before " + claudecli.FirstToBlockReads + " can read a marked folder outside the run's own"}
 	}
 	return nil
 }

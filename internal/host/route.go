@@ -9,9 +9,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
@@ -23,7 +26,7 @@ type Route struct {
 	ChildEnv envvar.Env
 	Stripped []string
 	// Build is known once Host.CLI has been called.
-	Build claude.Build
+	Build claudecli.Build
 
 	caller envvar.Env
 	global claude.Global
@@ -94,41 +97,43 @@ func (r *Route) Program() (string, error) {
 }
 
 // Sources reads the settings files of a run in cwd, which may be empty.
-func (r *Route) Sources(cwd string) []claude.Source { return claude.Sources(r.caller, r.global, cwd) }
+func (r *Route) Sources(cwd string) []settings.Source {
+	return settings.Sources(r.caller, r.global, cwd)
+}
 
 // Model is the one that the user's settings choose, or "" for the account's default.
 func (r *Route) Model() string {
-	return claude.ChosenModel(r.ChildEnv, claude.NewSettings(), r.Sources(""))
+	return settings.ChosenModel(r.ChildEnv, settings.New(), r.Sources(""))
 }
 
 // Pin makes settings the overlay for a run with these sources, and returns a
 // warning for each that it overrides.
-func (r *Route) Pin(settings *claude.Settings, sources []claude.Source) []string {
+func (r *Route) Pin(doc *settings.Settings, sources []settings.Source) []string {
 	if r.Name != lane.Native {
 		// A run from another CLAUDE_CONFIG_DIR may seed the lane's profile anew while this one goes on.
-		settings.KeepDenyRules(claude.ReadSettings(claude.UserSettings(r.caller)))
+		doc.KeepDenyRules(settings.Read(claude.UserSettings(r.caller)))
 	}
-	return append(settings.Pin(r.ChildEnv, sources), settings.DropRouterModels(r.ChildEnv, r.Stripped, sources)...)
+	return append(doc.Pin(r.ChildEnv, sources), doc.DropRouterModels(r.ChildEnv, r.Stripped, sources)...)
 }
 
 // Widen adds to an exposure what the CLI takes by itself in cwd: the folders
 // that settings open to it and, unless it is isolated, its instruction files.
-func (r *Route) Widen(x *lane.Exposure, settings *claude.Settings, cwd string, isolated bool) {
-	x.Dirs = append(x.Dirs, settings.ExtraDirs(r.caller, cwd)...)
+func (r *Route) Widen(x *lane.Exposure, doc *settings.Settings, cwd string, isolated bool) {
+	x.Dirs = append(x.Dirs, doc.ExtraDirs(r.caller, cwd)...)
 	for _, source := range r.Sources(cwd) {
 		if !source.Own { // the user's own are not seeded
 			x.Dirs = append(x.Dirs, source.ExtraDirs(r.caller, cwd)...)
 		}
 	}
 	if !isolated {
-		x.Files = append(x.Files, claude.Instructions(r.caller, cwd)...)
+		x.Files = append(x.Files, settings.Instructions(r.caller, cwd)...)
 	}
 }
 
 // Sessions reaches the sessions of the route's profile.
-func (r *Route) Sessions() (claude.Sessions, error) {
+func (r *Route) Sessions() (claudecli.Sessions, error) {
 	program, err := r.Program()
-	return claude.Sessions{Program: program, Env: r.ChildEnv}, err
+	return claudecli.Sessions{Program: program, Env: r.ChildEnv}, err
 }
 
 // account names the route's bank reading.
@@ -140,7 +145,7 @@ func (r *Route) account() string {
 	if dir := r.ChildEnv.Get(envvar.ClaudeConfigDir); dir != "" && !r.UsesToken() {
 		name += filepath.Clean(dir)
 	}
-	return claude.Stamp(name)
+	return text.Digest(name)
 }
 
 // Secrets are the credentials that a run could print. The route may be nil.

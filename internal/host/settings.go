@@ -12,6 +12,9 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 )
@@ -19,10 +22,10 @@ import (
 // ValidateSettings has the CLI check an overlay that holds a caller's settings.
 // Over one wrongly typed key it would drop all of it, pins included. It returns
 // a warning for each entry that the CLI passes over.
-func (h *Host) ValidateSettings(ctx context.Context, r *Route, overlay *claude.Settings) ([]string, error) {
+func (h *Host) ValidateSettings(ctx context.Context, r *Route, overlay *settings.Settings) ([]string, error) {
 	const flag = "settings"
-	sources := []claude.Source{{Path: "--settings", Settings: overlay}}
-	report, err := h.inspect(ctx, r, question{overlay: overlay, args: claude.ValidateArgs}, sources)
+	sources := []settings.Source{{Path: "--settings", Settings: overlay}}
+	report, err := h.inspect(ctx, r, question{overlay: overlay, args: argv.ValidateArgs}, sources)
 	switch {
 	case err != nil:
 		return nil, err
@@ -31,13 +34,13 @@ func (h *Host) ValidateSettings(ctx context.Context, r *Route, overlay *claude.S
 	case !report.Answered:
 		return nil, fault.New(fault.Settings, "claude did not validate --settings, so its pins cannot be relied on: %s; see chokepoint doctor", report.Silence).On(flag)
 	case len(report.Errors) > 0:
-		return nil, fault.New(fault.Settings, "--settings is invalid, and claude would drop all of it: %s", claude.Causes(report.Errors)).On(flag)
+		return nil, fault.New(fault.Settings, "--settings is invalid, and claude would drop all of it: %s", settings.Causes(report.Errors)).On(flag)
 	}
 	return judgeSkipped(sources[0], report.Skipped)
 }
 
 // judgeSkipped refuses the loss of an entry that restricts a run, and warns of any other.
-func judgeSkipped(file claude.Source, skipped []claude.Skipped) (warnings []string, err error) {
+func judgeSkipped(file settings.Source, skipped []settings.Skipped) (warnings []string, err error) {
 	for _, s := range skipped {
 		if s.File != file.Path {
 			continue
@@ -53,8 +56,8 @@ func judgeSkipped(file claude.Source, skipped []claude.Skipped) (warnings []stri
 // CheckSources asks the CLI what it makes of the settings files of a run in cwd,
 // since it drops a file with one wrong key and says nothing. A file that
 // restricts the run refuses it; the loss of any other is a warning.
-func (h *Host) CheckSources(ctx context.Context, r *Route, sources []claude.Source, cwd string, needsSandbox bool) ([]string, error) {
-	var files []claude.Source
+func (h *Host) CheckSources(ctx context.Context, r *Route, sources []settings.Source, cwd string, needsSandbox bool) ([]string, error) {
+	var files []settings.Source
 	var warnings []string
 	for _, source := range sources {
 		switch {
@@ -74,17 +77,17 @@ func (h *Host) CheckSources(ctx context.Context, r *Route, sources []claude.Sour
 		return nil, err
 	}
 	// A script of unknown version may be a fake that does its job when asked.
-	if r.Build.Fake || r.Build.Version == "" && !slices.ContainsFunc(files, claude.Source.Restricts) {
+	if r.Build.Fake || r.Build.Version == "" && !slices.ContainsFunc(files, settings.Source.Restricts) {
 		return warnings, nil
 	}
 
 	// Our pins alone: the caller's settings are checked apart, where no project can gain by their loss.
-	pins := claude.NewSettings()
+	pins := settings.New()
 	pins.Pin(r.ChildEnv, sources)
 	if needsSandbox {
 		pins.RequireSandbox()
 	}
-	report, err := h.inspect(ctx, r, question{overlay: pins, args: claude.InspectArgs, dir: cwd}, files)
+	report, err := h.inspect(ctx, r, question{overlay: pins, args: argv.InspectArgs, dir: cwd}, files)
 	if err != nil {
 		return nil, err
 	}
@@ -96,9 +99,9 @@ func (h *Host) CheckSources(ctx context.Context, r *Route, sources []claude.Sour
 		problems := r.problemsOf(file, report.Errors)
 		switch {
 		case len(problems) > 0 && file.Restricts():
-			return nil, fault.New(fault.Settings, "claude would drop all of %s, and with it the rules that restrict this run; correct %s", file.Path, claude.Causes(problems))
+			return nil, fault.New(fault.Settings, "claude would drop all of %s, and with it the rules that restrict this run; correct %s", file.Path, settings.Causes(problems))
 		case len(problems) > 0:
-			warnings = append(warnings, fmt.Sprintf("claude drops all of %s; correct %s", file.Path, claude.Causes(problems)))
+			warnings = append(warnings, fmt.Sprintf("claude drops all of %s; correct %s", file.Path, settings.Causes(problems)))
 		case !report.Answered && file.Restricts():
 			warnings = append(warnings, fmt.Sprintf("claude did not say whether it accepts %s: %s", file.Path, report.Silence))
 		default:
@@ -114,23 +117,23 @@ func (h *Host) CheckSources(ctx context.Context, r *Route, sources []claude.Sour
 
 // problemsOf picks a file's errors. On a keyed lane the CLI reads a copy of the
 // user's own, which is empty if that is not JSON.
-func (r *Route) problemsOf(file claude.Source, all []claude.SettingsError) []claude.SettingsError {
+func (r *Route) problemsOf(file settings.Source, all []stream.SettingsError) []stream.SettingsError {
 	if !json.Valid(file.Data) {
-		return []claude.SettingsError{{Message: "it is not JSON, which has no comments or trailing commas"}}
+		return []stream.SettingsError{{Message: "it is not JSON, which has no comments or trailing commas"}}
 	}
 
 	read := file.Path
 	if file.Own {
 		read = claude.UserSettings(r.ChildEnv)
 	}
-	return slices.DeleteFunc(slices.Clone(all), func(e claude.SettingsError) bool { return RealPath(e.File) != RealPath(read) })
+	return slices.DeleteFunc(slices.Clone(all), func(e stream.SettingsError) bool { return RealPath(e.File) != RealPath(read) })
 }
 
 // inspect costs about a quarter of a second and no model call, once for each content of the files.
-func (h *Host) inspect(ctx context.Context, r *Route, q question, files []claude.Source) (claude.SettingsReport, error) {
+func (h *Host) inspect(ctx context.Context, r *Route, q question, files []settings.Source) (settings.Report, error) {
 	program, err := h.CLI(ctx, r)
 	if err != nil {
-		return claude.SettingsReport{}, err
+		return settings.Report{}, err
 	}
 
 	key := []string{fileVersion(program), r.Profile(), string(q.overlay.JSON())}
@@ -138,18 +141,18 @@ func (h *Host) inspect(ctx context.Context, r *Route, q question, files []claude
 		key = append(key, file.Path, string(file.Data))
 	}
 
-	return remember(h, "inspection", strings.Join(key, "\x00"), func() (claude.SettingsReport, bool, error) {
+	return remember(h, "inspection", strings.Join(key, "\x00"), func() (settings.Report, bool, error) {
 		if err := r.Seed(ctx); err != nil {
-			return claude.SettingsReport{}, false, err
+			return settings.Report{}, false, err
 		}
 
 		secrets := h.Secrets(r)
 		secrets.AddGiven(q.overlay.Env)
-		inspection := claude.Inspection{Files: files, Secrets: secrets}
+		inspection := settings.Inspection{Files: files, Secrets: secrets}
 		q.input = inspection.Request()
 		stderr, err := h.ask(ctx, r, q, inspection.Handle)
 		if ctx.Err() != nil {
-			return claude.SettingsReport{}, false, context.Cause(ctx)
+			return settings.Report{}, false, context.Cause(ctx)
 		}
 
 		report := inspection.Report

@@ -104,9 +104,9 @@ type Row struct {
 	ClaudeVersion  string  `json:"claude_version,omitempty"`
 	CostUSD        float64 `json:"cost_usd"`
 	// CostEstimated marks a cost that is not a figure of Claude Code's at known prices.
-	CostEstimated bool         `json:"cost_estimated,omitempty"`
-	CostBasis     CostBasis    `json:"cost_basis,omitempty"`
-	Tokens        claude.Usage `json:"tokens,omitzero"`
+	CostEstimated bool      `json:"cost_estimated,omitempty"`
+	CostBasis     CostBasis `json:"cost_basis,omitempty"`
+	Tokens        Usage     `json:"tokens,omitzero"`
 
 	SessionID string `json:"session_id,omitempty"`
 	// SessionCostUSD includes the earlier runs of a resumed session.
@@ -135,7 +135,7 @@ type Answer struct {
 type Outcome struct {
 	RC         int             `json:"rc"`
 	IsError    *bool           `json:"is_error"`
-	Denials    []claude.Denial `json:"permission_denials"`
+	Denials    []Denial        `json:"permission_denials"`
 	Turns      int             `json:"num_turns"`
 	SessionID  string          `json:"session_id"`
 	Structured json.RawMessage `json:"structured_output"`

@@ -1,6 +1,8 @@
 package text
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"slices"
 	"strconv"
@@ -103,4 +105,10 @@ func Dollars(usd float64, estimated bool) string {
 		return fmt.Sprintf("~$%.2f", usd)
 	}
 	return fmt.Sprintf("$%.2f", usd)
+}
+
+// Digest is the short hash that stands for an identity in a record.
+func Digest(identity string) string {
+	sum := sha256.Sum256([]byte(identity))
+	return hex.EncodeToString(sum[:8])
 }

@@ -11,7 +11,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
 )
 
 // maxNesting bounds scripts within scripts, such as sh -c "eval ...".
@@ -23,7 +23,7 @@ const unknown = "\x00"
 // Call is a start of the CLI.
 type Call struct {
 	Line int
-	claude.CommandLine
+	argv.CommandLine
 	// Piped is true if its stdin or stdout is not the script's own.
 	Piped bool
 }

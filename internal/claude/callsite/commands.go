@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 )
 
@@ -82,7 +82,7 @@ func IsShell(name string) bool {
 // isCLI reports whether a command's first word starts Claude Code.
 func isCLI(program string) bool {
 	name := strings.TrimSuffix(filepath.Base(program), ".sh")
-	return claude.IsProgram(program) || strings.HasPrefix(program, "@anthropic-ai/claude-code") || name == "claude-openrouter" || name == "claude-codex"
+	return argv.IsProgram(program) || strings.HasPrefix(program, "@anthropic-ai/claude-code") || name == "claude-openrouter" || name == "claude-codex"
 }
 
 func (a *analyzer) run(c command) {
@@ -97,7 +97,7 @@ func (a *analyzer) run(c command) {
 		w, wraps := wrapperFor(name)
 		switch {
 		case isCLI(program), strings.HasSuffix(program, unknown) && givesAway(rest):
-			a.Calls = append(a.Calls, Call{Line: c.line, CommandLine: claude.ParseCommandLine(rest), Piped: c.piped})
+			a.Calls = append(a.Calls, Call{Line: c.line, CommandLine: argv.Parse(rest), Piped: c.piped})
 			return
 		case name == "claude-lane" && slices.Contains(rest, "exec"):
 			own := slices.Index(rest, "--") + 1
@@ -133,7 +133,7 @@ func (a *analyzer) run(c command) {
 
 // givesAway reports whether arguments are the CLI's, for a program whose name is in a variable.
 func givesAway(args []string) bool {
-	line := claude.ParseCommandLine(args)
+	line := argv.Parse(args)
 	ownFlag := line.PermissionMode != "" || len(line.AllowedTools) > 0
 	return slices.Contains(args, "--dangerously-skip-permissions") || line.Print && ownFlag
 }

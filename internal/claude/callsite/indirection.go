@@ -7,7 +7,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
@@ -49,7 +49,7 @@ func weight(values []string) int {
 	if slices.ContainsFunc(words, isCLI) {
 		total += 2
 	}
-	if line := claude.ParseCommandLine(words); line.Print || line.Background || line.Bypass {
+	if line := argv.Parse(words); line.Print || line.Background || line.Bypass {
 		total++
 	}
 	return total

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
@@ -30,16 +32,16 @@ func (e *exam) cli(ctx context.Context, route *host.Route) bool {
 	case err != nil:
 		e.add(Fail, "claude", fmt.Sprintf("%s does not run: %v", sessions.Program, err), "reinstall Claude Code")
 		return false
-	case claude.CheckVersion(version) != nil:
-		e.problem(Fail, "claude", claude.CheckVersion(version))
-	case version == claude.TestedVersion:
+	case claudecli.CheckVersion(version) != nil:
+		e.problem(Fail, "claude", claudecli.CheckVersion(version))
+	case version == claudecli.TestedVersion:
 		e.add(OK, "claude", sessions.Program+", version "+version, "")
 	default:
-		e.add(Warn, "claude", fmt.Sprintf("%s, version %s; chokepoint is tested with %s", sessions.Program, text.Line(version, 40), claude.TestedVersion),
+		e.add(Warn, "claude", fmt.Sprintf("%s, version %s; chokepoint is tested with %s", sessions.Program, text.Line(version, 40), claudecli.TestedVersion),
 			"try chokepoint doctor --smoke after each upgrade")
 	}
 	if len(missing) > 0 {
-		e.add(Fail, "flags", "claude --help no longer offers "+strings.Join(missing, ", "), "install version "+claude.TestedVersion+", or upgrade chokepoint")
+		e.add(Fail, "flags", "claude --help no longer offers "+strings.Join(missing, ", "), "install version "+claudecli.TestedVersion+", or upgrade chokepoint")
 	} else {
 		e.add(OK, "flags", "claude --help offers every flag and mode that we pass", "")
 	}
@@ -53,7 +55,7 @@ func (e *exam) login(ctx context.Context, route *host.Route) {
 	}
 	cwd, _ := os.Getwd()
 	sources := route.Sources(cwd)
-	overridden := route.Pin(claude.NewSettings(), sources)
+	overridden := route.Pin(settings.New(), sources)
 	sessions, _ := route.Sessions() // cli has found it
 	level := Fail
 	if chosen := e.Host.Env.Get(envvar.Lane); chosen != "" && chosen != lane.Native {
@@ -76,7 +78,7 @@ func (e *exam) login(ctx context.Context, route *host.Route) {
 		e.add(Warn, "settings", strings.Replace(warning, "this run", "chokepoint", 1), "a plain claude would obey it, so remove it unless it is meant")
 	}
 
-	dropped, err := e.CheckSources(ctx, route, sources, cwd, claude.WantsSandbox(claude.NewSettings(), sources))
+	dropped, err := e.CheckSources(ctx, route, sources, cwd, settings.WantsSandbox(settings.New(), sources))
 	if err != nil {
 		e.problem(Fail, "settings", err)
 	}

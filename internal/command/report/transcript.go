@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
@@ -30,30 +30,30 @@ func (e Entry) String() string {
 }
 
 // Entries is what a person would want to read of an event.
-func Entries(e *claude.Event) (entries []Entry) {
+func Entries(e *stream.Event) (entries []Entry) {
 	switch {
-	case e.Type == claude.TypeSystem && e.Subtype == claude.SubtypeInit:
+	case e.Type == stream.TypeSystem && e.Subtype == stream.SubtypeInit:
 		return []Entry{{"start", fmt.Sprintf("%s in %s mode", e.Model, e.PermissionMode)}}
-	case e.Type == claude.TypeResult:
+	case e.Type == stream.TypeResult:
 		summary := fmt.Sprintf("%s after %d turns, $%.4f", cmp.Or(e.TerminalReason, e.Subtype, "ended"), e.Turns, *cmp.Or(e.CostUSD, new(0.0)))
 		for _, d := range e.Denials {
 			entries = append(entries, Entry{"denied", d.Tool + " " + subject(d.Input)})
 		}
 		return append(entries, Entry{"result", strings.Join(append([]string{summary}, e.Errors...), "\n")})
-	case e.Type != claude.TypeAssistant && e.Type != claude.TypeUser:
+	case e.Type != stream.TypeAssistant && e.Type != stream.TypeUser:
 		return nil
 	}
 	for _, block := range e.Message.Content {
 		switch {
-		case block.Type == claude.BlockToolUse:
+		case block.Type == stream.BlockToolUse:
 			entries = append(entries, Entry{"tool", block.Name + " " + subject(block.Input)})
-		case block.Type == claude.BlockToolResult && block.IsError:
+		case block.Type == stream.BlockToolResult && block.IsError:
 			entries = append(entries, Entry{"error", text.Line(block.Content.Text(), maxToolLine)})
-		case block.Type == claude.BlockToolResult:
+		case block.Type == stream.BlockToolResult:
 			entries = append(entries, Entry{"output", text.Line(block.Content.Text(), maxToolLine)})
-		case block.Type == claude.BlockText && e.Type == claude.TypeUser:
+		case block.Type == stream.BlockText && e.Type == stream.TypeUser:
 			entries = append(entries, Entry{"user", block.Text})
-		case block.Type == claude.BlockText:
+		case block.Type == stream.BlockText:
 			entries = append(entries, Entry{"claude", block.Text})
 		}
 	}

@@ -3,6 +3,7 @@
 package envvar
 
 import (
+	"encoding/json"
 	"maps"
 	"os/user"
 	"path/filepath"
@@ -95,4 +96,19 @@ func ValidName(name string) bool {
 		}
 	}
 	return name != ""
+}
+
+// FromJSON reads the env object of a JSON document. A value that is no string counts as its JSON text.
+func FromJSON(raw []byte) Env {
+	env := Env{}
+	var values map[string]json.RawMessage
+	_ = json.Unmarshal(raw, &values) // Claude Code ignores a malformed block too
+	for name, value := range values {
+		var s string
+		if value[0] != '"' || json.Unmarshal(value, &s) != nil {
+			s = string(value)
+		}
+		env[name] = s
+	}
+	return env
 }

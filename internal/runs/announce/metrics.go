@@ -10,11 +10,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/evidence"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/preflight"
 )
 
@@ -25,7 +25,7 @@ func Metrics(dir string, o Outcome, bank preflight.Report) error {
 	role := strings.ToValidUTF8(cmp.Or(o.Row.Role, "default"), "?")
 	stem := role
 	if !envvar.ValidName(strings.ReplaceAll(role, "-", "_")) {
-		stem = claude.Stamp(role)
+		stem = text.Digest(role)
 	}
 	// The collector runs as another user.
 	if err := os.MkdirAll(dir, 0o755); err != nil {

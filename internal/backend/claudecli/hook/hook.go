@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/claude/callsite"
 	"github.com/chokepoint-cli/chokepoint/internal/config"
@@ -170,7 +171,7 @@ func (g guarded) edit(path string, e *event) string {
 	if !own && (filepath.Base(filepath.Dir(path)) != ".claude" || !strings.HasPrefix(filepath.Base(path), "settings")) {
 		return ""
 	}
-	data, _ := text.ReadFound(path, claude.MaxSettings) // a missing file is empty
+	data, _ := text.ReadFound(path, settings.MaxSize) // a missing file is empty
 	before, after := string(data), string(data)
 	if e.Input.Content != nil {
 		after = *e.Input.Content
@@ -197,13 +198,13 @@ func (g guarded) edit(path string, e *event) string {
 
 // weakens reports whether an edit of the user's settings changes our hook or a seam.
 func (g guarded) weakens(before, after string) bool {
-	now, err := claude.ParseSettings([]byte(after))
+	now, err := settings.Parse([]byte(after))
 	if err != nil || !slices.Equal(entries(before), entries(after)) {
 		return true // the CLI drops a broken file whole
 	}
-	was, err := claude.ParseSettings([]byte(before))
+	was, err := settings.Parse([]byte(before))
 	if err != nil {
-		was = claude.NewSettings()
+		was = settings.New()
 	}
 	h, _ := host.Load(g.env, func(string) {}) // without its config it still has the built-in seams
 	return slices.ContainsFunc(append(h.AllSeams(), envvar.ClaudeConfigDir.Name()), func(name string) bool {

@@ -12,7 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
 	"github.com/chokepoint-cli/chokepoint/internal/host"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
@@ -44,7 +44,7 @@ func entries(settings string) []string {
 
 // Installed returns the hook's command in a settings file, or "".
 func Installed(path string) string {
-	data, _ := text.ReadFound(path, claude.MaxSettings)
+	data, _ := text.ReadFound(path, settings.MaxSize)
 	if gjson.GetBytes(data, "disableAllHooks").Bool() {
 		return ""
 	}
@@ -73,7 +73,7 @@ func locate(settings []byte) (path, command string) {
 // Outdated reports whether a settings file has the hook as an earlier release
 // installed it, for fewer tools.
 func Outdated(path string) bool {
-	data, _ := text.ReadFound(path, claude.MaxSettings)
+	data, _ := text.ReadFound(path, settings.MaxSize)
 	return outdatedMatcher(data) != ""
 }
 
@@ -91,7 +91,7 @@ func outdatedMatcher(settings []byte) string {
 // all else. It reports whether the file changed.
 func Install(path, self string) (bool, error) {
 	path, mode := host.RealPath(path), fs.FileMode(state.FileMode) // it may be a link into dotfiles
-	data, err := text.ReadFound(path, claude.MaxSettings)
+	data, err := text.ReadFound(path, settings.MaxSize)
 	if info, statErr := os.Stat(path); statErr == nil {
 		mode = info.Mode().Perm()
 	}

@@ -15,6 +15,9 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
@@ -53,7 +56,7 @@ Example:
 
 type stub struct {
 	args    []string
-	line    claude.CommandLine
+	line    argv.CommandLine
 	env     envvar.Env
 	session string
 	cost    float64
@@ -67,13 +70,13 @@ type stub struct {
 
 // Run is the whole program. It returns the exit code.
 func Run(args []string, env envvar.Env, stdin io.Reader, stdout io.Writer) int {
-	s := &stub{args: args, line: claude.ParseCommandLine(args), env: env, stdout: stdout}
+	s := &stub{args: args, line: argv.Parse(args), env: env, stdout: stdout}
 	s.session = cmp.Or(s.value("--resume"), uuid.NewString())
 	switch {
 	case slices.Contains(args, "--version"):
-		_, _ = fmt.Fprintln(stdout, claude.TestedVersion, "(claude-stub)")
+		_, _ = fmt.Fprintln(stdout, claudecli.TestedVersion, "(claude-stub)")
 	case slices.Contains(args, "--help") || slices.Contains(args, "-h"):
-		_, _ = fmt.Fprintf(stdout, "%s\nIt accepts: %s\nModes: %s\n", Help, strings.Join(claude.ListedFlags, " "), strings.Join(claude.Modes, " "))
+		_, _ = fmt.Fprintf(stdout, "%s\nIt accepts: %s\nModes: %s\n", Help, strings.Join(argv.ListedFlags, " "), strings.Join(claude.Modes, " "))
 	case s.line.NoSession && args[0] == "agents":
 		_, _ = fmt.Fprintln(stdout, "[]")
 	case s.line.NoSession && args[0] == "auth":
@@ -102,8 +105,8 @@ func (s *stub) value(flag string) string {
 	return ""
 }
 
-func (s *stub) emit(e claude.Event) {
-	if e.Type != claude.TypeControl {
+func (s *stub) emit(e stream.Event) {
+	if e.Type != stream.TypeControl {
 		e.SessionID = s.session
 	}
 	s.print(e)
@@ -127,17 +130,17 @@ func (s *stub) converse(stdin io.Reader) (code int) {
 		lines := bufio.NewScanner(stdin)
 		lines.Buffer(nil, 100*text.MiB)
 		for lines.Scan() {
-			var in claude.Input
+			var in stream.Input
 			if json.Unmarshal(lines.Bytes(), &in) != nil {
 				return
 			}
-			if in.Type == claude.TypeUser {
+			if in.Type == stream.TypeUser {
 				s.abort = make(chan struct{})
 				turns <- pending{in.Message.Content, s.abort}
 				continue
 			}
-			s.emit(claude.Event{Type: claude.TypeControl, Response: claude.ControlResponse{Subtype: "success", RequestID: in.RequestID}})
-			if in.Request.Subtype == claude.Interrupt && s.abort != nil {
+			s.emit(stream.Event{Type: stream.TypeControl, Response: stream.ControlResponse{Subtype: "success", RequestID: in.RequestID}})
+			if in.Request.Subtype == stream.Interrupt && s.abort != nil {
 				close(s.abort)
 				s.abort = nil
 			}

@@ -15,8 +15,10 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
 )
 
 const defaultCost = 0.01
@@ -72,14 +74,14 @@ func (s *stub) turn(prompt string, abort <-chan struct{}) int {
 		mode = "default"
 	}
 	if !quiet {
-		s.emit(claude.Event{
-			Type: claude.TypeSystem, Subtype: claude.SubtypeInit, PermissionMode: mode, APIKeySource: "none",
-			Model: cmp.Or(s.value("--model"), "claude-stub"), Version: claude.TestedVersion,
+		s.emit(stream.Event{
+			Type: stream.TypeSystem, Subtype: stream.SubtypeInit, PermissionMode: mode, APIKeySource: "none",
+			Model: cmp.Or(s.value("--model"), "claude-stub"), Version: claudecli.TestedVersion,
 		})
 		s.report(steps)
 	}
-	result := claude.Event{
-		Type: claude.TypeResult, Subtype: "success", TerminalReason: "completed", IsError: new(false), Result: "done", Turns: 1, Denials: []claude.Denial{},
+	result := stream.Event{
+		Type: stream.TypeResult, Subtype: "success", TerminalReason: "completed", IsError: new(false), Result: "done", Turns: 1, Denials: []registry.Denial{},
 	}
 	for _, d := range steps {
 		if code, exits := s.play(d, mode, &result, abort); exits {
@@ -98,7 +100,7 @@ func (s *stub) turn(prompt string, abort <-chan struct{}) int {
 	}
 	s.cost += cost
 	if result.CostUSD = &s.cost; !*result.IsError {
-		s.say(claude.Block{Type: claude.BlockText, Text: result.Result}, "")
+		s.say(stream.Block{Type: stream.BlockText, Text: result.Result}, "")
 	}
 	if s.emit(result); *result.IsError {
 		return 1
@@ -106,7 +108,7 @@ func (s *stub) turn(prompt string, abort <-chan struct{}) int {
 	return 0
 }
 
-func (s *stub) play(d directive, mode string, result *claude.Event, abort <-chan struct{}) (code int, exits bool) {
+func (s *stub) play(d directive, mode string, result *stream.Event, abort <-chan struct{}) (code int, exits bool) {
 	switch d.name {
 	case "write":
 		path := cmp.Or(d.arg, "out.txt")
@@ -126,8 +128,8 @@ func (s *stub) play(d directive, mode string, result *claude.Event, abort <-chan
 		cmd := exec.CommandContext(context.Background(), "/bin/sh", "-c", d.arg)
 		cmd.Env = append(s.env.List(), "CLAUDECODE=1", "CLAUDE_PID="+strconv.Itoa(os.Getpid()))
 		out, _ := cmd.Output()
-		s.emit(claude.Event{Type: claude.TypeUser, Message: claude.Message{Role: claude.TypeUser, Content: claude.Content{
-			{Type: claude.BlockToolResult, Content: claude.Content{{Type: claude.BlockText, Text: string(out)}}},
+		s.emit(stream.Event{Type: stream.TypeUser, Message: stream.Message{Role: stream.TypeUser, Content: stream.Content{
+			{Type: stream.BlockToolResult, Content: stream.Content{{Type: stream.BlockText, Text: string(out)}}},
 		}}})
 	case "text":
 		result.Result = d.arg
@@ -152,23 +154,23 @@ func (s *stub) play(d directive, mode string, result *claude.Event, abort <-chan
 	return 0, false
 }
 
-func (s *stub) say(block claude.Block, failed string) {
-	s.emit(claude.Event{Type: claude.TypeAssistant, Error: failed, Message: claude.Message{
-		ID: "msg_" + uuid.NewString(), Role: claude.TypeAssistant, Content: claude.Content{block},
-		Usage: claude.Usage{Input: 1000, Output: 50},
+func (s *stub) say(block stream.Block, failed string) {
+	s.emit(stream.Event{Type: stream.TypeAssistant, Error: failed, Message: stream.Message{
+		ID: "msg_" + uuid.NewString(), Role: stream.TypeAssistant, Content: stream.Content{block},
+		Usage: registry.Usage{Input: 1000, Output: 50},
 	}})
 }
 
-func (s *stub) use(result *claude.Event, tool, key, value string, allowed bool) {
+func (s *stub) use(result *stream.Event, tool, key, value string, allowed bool) {
 	input, _ := json.Marshal(map[string]string{key: value}) // strings always encode
-	s.say(claude.Block{Type: claude.BlockToolUse, Name: tool, Input: input}, "")
+	s.say(stream.Block{Type: stream.BlockToolUse, Name: tool, Input: input}, "")
 	if result.Turns++; !allowed {
-		result.Denials = append(result.Denials, claude.Denial{Tool: tool, ID: "toolu_" + uuid.NewString(), Input: input})
+		result.Denials = append(result.Denials, registry.Denial{Tool: tool, ID: "toolu_" + uuid.NewString(), Input: input})
 	}
 }
 
 // explain says why a write was denied, as Claude Code does.
-func (s *stub) explain(d claude.Denial, mode, path string) {
+func (s *stub) explain(d registry.Denial, mode, path string) {
 	path, _ = filepath.Abs(path)
 	message := "Claude requested permissions to write to " + path + ", but you haven't granted it yet."
 	switch mode {
@@ -183,14 +185,14 @@ func (s *stub) explain(d claude.Denial, mode, path string) {
 		Subtype string `json:"subtype"`
 		Call    string `json:"tool_use_id"`
 		Message string `json:"message"`
-	}{claude.TypeSystem, "permission_denied", d.ID, message})
+	}{stream.TypeSystem, "permission_denied", d.ID, message})
 }
 
-func (s *stub) fail(result *claude.Event, kind string) {
+func (s *stub) fail(result *stream.Event, kind string) {
 	f := failures[kind]
 	result.IsError, result.Subtype, result.TerminalReason, result.Result, result.APIStatus = new(true), f.subtype, f.terminal, f.says, f.status
 	if f.says != "" {
-		s.say(claude.Block{Type: claude.BlockText, Text: f.says}, f.kind)
+		s.say(stream.Block{Type: stream.BlockText, Text: f.says}, f.kind)
 	}
 }
 
@@ -203,16 +205,16 @@ func (s *stub) report(steps script) {
 		}
 	}
 	reset := time.Now().Truncate(time.Hour).Add(2 * time.Hour)
-	limit := &claude.RateLimit{Status: "allowed", Window: "five_hour", ResetsAt: reset.Unix()}
+	limit := &stream.RateLimit{Status: "allowed", Window: "five_hour", ResetsAt: reset.Unix()}
 	_, limit.Overage = steps.last("overage")
 	if _, hit := steps.last("limit"); hit {
 		limit.Status, five = "rejected", 1
 	} else if kind, _ := steps.last("error"); failures[kind].says != "" {
 		return
 	}
-	limit.Windows.FiveHour = &claude.Window{Utilization: &five, ResetsAt: reset.Unix()}
-	limit.Windows.SevenDay = &claude.Window{Utilization: &seven, ResetsAt: reset.Add(72 * time.Hour).Unix()}
-	s.emit(claude.Event{Type: claude.TypeRateLimit, RateLimit: limit})
+	limit.Windows.FiveHour = &stream.Window{Utilization: &five, ResetsAt: reset.Unix()}
+	limit.Windows.SevenDay = &stream.Window{Utilization: &seven, ResetsAt: reset.Add(72 * time.Hour).Unix()}
+	s.emit(stream.Event{Type: stream.TypeRateLimit, RateLimit: limit})
 }
 
 // wait returns true once path exists, and false if aborted first.

@@ -1,4 +1,4 @@
-package claude
+package settings
 
 import (
 	"os"
@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
@@ -63,13 +64,13 @@ func existing(env envvar.Env, dir string, paths []string) (found []string) {
 // the user's profile: the CLAUDE.md files above cwd, what those and the user's own
 // import, and what the user's skills, commands and agents link to.
 func Instructions(env envvar.Env, cwd string) []string {
-	own := ConfigDir(env)
+	own := claude.ConfigDir(env)
 	files := existing(env, own, []string{"CLAUDE.md"})
 	for dir := cwd; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		files = append(files, existing(env, dir, []string{"CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/CLAUDE.md", ".claude/rules"})...)
 	}
 	for i := 0; i < min(len(files), maxInstructions); i++ {
-		content, _ := text.ReadFound(files[i], MaxSettings)
+		content, _ := text.ReadFound(files[i], MaxSize)
 		for _, imported := range Mentioned(env, filepath.Dir(files[i]), string(content)) {
 			if info, err := os.Stat(imported); err == nil && info.Mode().IsRegular() && !slices.Contains(files, imported) {
 				files = append(files, imported)

@@ -1,4 +1,4 @@
-package claude
+package argv
 
 import (
 	"path/filepath"

@@ -1,4 +1,4 @@
-package claude
+package settings
 
 import (
 	"encoding/json"
@@ -12,7 +12,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
@@ -32,17 +34,17 @@ type Source struct {
 
 // Sources reads the settings files of a run in cwd, weakest first. caller is
 // the environment before any lane changed it; cwd may be empty.
-func Sources(caller envvar.Env, global Global, cwd string) []Source {
-	fromGlobal := NewSettings()
+func Sources(caller envvar.Env, global claude.Global, cwd string) []Source {
+	fromGlobal := New()
 	fromGlobal.Env = global.Env
-	user := readSource(UserSettings(caller))
+	user := readSource(claude.UserSettings(caller))
 	user.Own = true
 
-	sources := []Source{{Path: GlobalFile(caller), Settings: fromGlobal, Own: true}, user}
+	sources := []Source{{Path: claude.GlobalFile(caller), Settings: fromGlobal, Own: true}, user}
 	for _, path := range projectFiles(cwd) {
 		source := readSource(path)
-		source.Remote = !sameFile(filepath.Dir(path), filepath.Join(cwd, ".claude"))
-		if (source.Data != nil || source.Unread != nil) && !sameFile(path, user.Path) {
+		source.Remote = !files.Same(filepath.Dir(path), filepath.Join(cwd, ".claude"))
+		if (source.Data != nil || source.Unread != nil) && !files.Same(path, user.Path) {
 			sources = append(sources, source)
 		}
 	}
@@ -50,19 +52,13 @@ func Sources(caller envvar.Env, global Global, cwd string) []Source {
 }
 
 func readSource(path string) Source {
-	data, err := text.ReadFound(path, MaxSettings)
+	data, err := text.ReadFound(path, MaxSize)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		err = nil
 	}
 
-	settings, _ := ParseSettings(data)
+	settings, _ := Parse(data)
 	return Source{Path: path, Settings: settings, Data: data, Unread: err}
-}
-
-func sameFile(a, b string) bool {
-	first, err := os.Stat(a)
-	second, otherErr := os.Stat(b)
-	return err == nil && otherErr == nil && os.SameFile(first, second)
 }
 
 // projectFiles are those that the CLI loads in cwd. Local settings belong to the
@@ -76,11 +72,11 @@ func projectFiles(cwd string) []string {
 	}
 
 	const shared, local = ".claude/settings.json", ".claude/settings.local.json"
-	files := []string{filepath.Join(cwd, shared), filepath.Join(cwd, local)}
+	paths := []string{filepath.Join(cwd, shared), filepath.Join(cwd, local)}
 	if root := repositoryRoot(cwd); root != cwd {
-		files = append(files, filepath.Join(root, local))
+		paths = append(paths, filepath.Join(root, local))
 	}
-	return files
+	return paths
 }
 
 // repositoryRoot is the main checkout of the repository that dir is in, or else dir.
@@ -171,7 +167,7 @@ func WantsSandbox(overlay *Settings, sources []Source) bool {
 
 // HooksOff says what switches a run's hooks off, or "".
 func HooksOff(env envvar.Env, overlay *Settings, sources []Source) string {
-	managed := ReadSettings(managedSettings())
+	managed := Read(managedSettings())
 	blocks := []envvar.Env{env, overlay.Env, managed.Env}
 	for _, source := range sources {
 		if source.Own { // a project's variables come too late to matter
@@ -179,7 +175,7 @@ func HooksOff(env envvar.Env, overlay *Settings, sources []Source) string {
 		}
 	}
 
-	for _, name := range []string{safeMode, bareMode} {
+	for _, name := range []string{claude.SafeMode, claude.BareMode} {
 		isOn := func(block envvar.Env) bool { return !slices.Contains([]string{"", "0", "false"}, block[name]) }
 		if slices.ContainsFunc(blocks, isOn) {
 			return name

@@ -1,4 +1,4 @@
-package claude
+package stream
 
 import (
 	"bytes"
@@ -24,10 +24,10 @@ const (
 	shortened
 )
 
-// Stream splits the CLI's output into events as it is written. It takes one
+// Splitter splits the CLI's output into events as it is written. It takes one
 // object per line, a pretty-printed object or an array of objects, and passes
 // over lines of anything else.
-type Stream struct {
+type Splitter struct {
 	// Handle gets each event that Wants, if set, accepts by its type and its JSON.
 	Handle func(*Event)
 	Wants  func(eventType string, data []byte) bool
@@ -43,7 +43,7 @@ type Stream struct {
 	junk, lineStart   bool
 }
 
-func (s *Stream) Write(p []byte) (int, error) {
+func (s *Splitter) Write(p []byte) (int, error) {
 	for i := 0; i < len(p); i++ {
 		if s.inString && !s.escaped || s.junk {
 			n := s.plainRun(p[i:])
@@ -58,7 +58,7 @@ func (s *Stream) Write(p []byte) (int, error) {
 }
 
 // plainRun counts the leading bytes that cannot change the state.
-func (s *Stream) plainRun(p []byte) int {
+func (s *Splitter) plainRun(p []byte) int {
 	if s.junk {
 		if n := bytes.IndexByte(p, '\n'); n >= 0 {
 			return n
@@ -73,7 +73,7 @@ func (s *Stream) plainRun(p []byte) int {
 	return len(p)
 }
 
-func (s *Stream) keep(p ...byte) {
+func (s *Splitter) keep(p ...byte) {
 	if s.junk || s.dropping {
 		return
 	}
@@ -103,13 +103,13 @@ func (s *Stream) keep(p ...byte) {
 	}
 }
 
-func (s *Stream) skipLine() {
+func (s *Splitter) skipLine() {
 	s.abandon()
 	s.junk = true
 }
 
 // abandon forgets the event in hand.
-func (s *Stream) abandon() {
+func (s *Splitter) abandon() {
 	s.event = s.event[:0]
 	if s.bulk == keptWhole {
 		s.event = nil
@@ -122,7 +122,7 @@ func (s *Stream) abandon() {
 	s.junk = false
 }
 
-func (s *Stream) step(c byte) {
+func (s *Splitter) step(c byte) {
 	// No JSON string spans lines, and only a new event has a brace in the
 	// first column: either way what came before was broken.
 	if c == '\n' && (s.inString || s.junk) || c == '{' && s.lineStart {
@@ -146,7 +146,7 @@ func (s *Stream) step(c byte) {
 	}
 }
 
-func (s *Stream) structure(c byte) {
+func (s *Splitter) structure(c byte) {
 	if s.keep(c); s.junk {
 		return
 	}
@@ -163,7 +163,7 @@ func (s *Stream) structure(c byte) {
 	}
 }
 
-func (s *Stream) emit() {
+func (s *Splitter) emit() {
 	kind := eventType(s.event)
 	if s.Wants != nil && !s.Wants(kind, s.event) {
 		return

@@ -1,8 +1,10 @@
-package claude
+package argv
 
 import (
 	"slices"
 	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
 )
 
 // CommandLine is what somebody else's arguments ask of the CLI.
@@ -45,8 +47,8 @@ var (
 	}
 )
 
-// ParseCommandLine reads arguments as the CLI's own parser does.
-func ParseCommandLine(args []string) CommandLine {
+// Parse reads arguments as the CLI's own parser does.
+func Parse(args []string) CommandLine {
 	var c CommandLine
 	subcommand := false
 	for len(args) > 0 {
@@ -89,7 +91,7 @@ func (c *CommandLine) option(flag, value string) {
 	case flag == "--help", flag == "-h", flag == "--version", flag == "-v":
 		c.NoSession = true
 	case flag == "--permission-mode":
-		c.PermissionMode, c.Bypass = value, c.Bypass || IsBypass(value)
+		c.PermissionMode, c.Bypass = value, c.Bypass || claude.IsBypass(value)
 	case flag == "--setting-sources":
 		c.ChoosesSources = true
 	case flag == "--effort":
@@ -103,7 +105,7 @@ func (c *CommandLine) option(flag, value string) {
 		c.AddDirs = append(c.AddDirs, value)
 	case slices.Contains(fileFlags, flag):
 		c.Files = append(c.Files, value)
-	case IsBypass(flag):
+	case claude.IsBypass(flag):
 		c.Bypass = true
 	}
 }

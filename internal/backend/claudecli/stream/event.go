@@ -1,4 +1,5 @@
-package claude
+// Package stream reads the events that the CLI prints, and writes the lines that it takes.
+package stream
 
 import (
 	"encoding/json"
@@ -6,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
 )
 
 // Event types that we act on. Any other is kept in the log and ignored.
@@ -45,21 +48,21 @@ type Event struct {
 	Error     string  `json:"error,omitempty"`
 
 	// result
-	IsError        *bool    `json:"is_error,omitempty"`
-	Result         string   `json:"result,omitempty"`
-	Errors         []string `json:"errors,omitempty"`
-	TerminalReason string   `json:"terminal_reason,omitempty"`
-	APIError       string   `json:"api_error,omitempty"`
-	APIStatus      int      `json:"api_error_status,omitempty"`
-	Turns          int      `json:"num_turns,omitempty"`
-	CostUSD        *float64 `json:"total_cost_usd,omitempty"`
-	APIDurationMS  int64    `json:"duration_api_ms,omitempty"`
-	Usage          Usage    `json:"usage,omitzero"`
+	IsError        *bool          `json:"is_error,omitempty"`
+	Result         string         `json:"result,omitempty"`
+	Errors         []string       `json:"errors,omitempty"`
+	TerminalReason string         `json:"terminal_reason,omitempty"`
+	APIError       string         `json:"api_error,omitempty"`
+	APIStatus      int            `json:"api_error_status,omitempty"`
+	Turns          int            `json:"num_turns,omitempty"`
+	CostUSD        *float64       `json:"total_cost_usd,omitempty"`
+	APIDurationMS  int64          `json:"duration_api_ms,omitempty"`
+	Usage          registry.Usage `json:"usage,omitzero"`
 	ModelUsage     map[string]struct {
 		CostBasis string `json:"costBasis"`
 	} `json:"modelUsage,omitempty"`
-	Denials    []Denial        `json:"permission_denials,omitzero"`
-	Structured json.RawMessage `json:"structured_output,omitempty"`
+	Denials    []registry.Denial `json:"permission_denials,omitzero"`
+	Structured json.RawMessage   `json:"structured_output,omitempty"`
 	Origin     struct {
 		Kind string `json:"kind"`
 	} `json:"origin,omitzero"`
@@ -91,11 +94,11 @@ type MCPStatus struct {
 
 // Message is one side's contribution to the conversation.
 type Message struct {
-	ID      string  `json:"id,omitempty"`
-	Role    string  `json:"role"`
-	Model   string  `json:"model,omitempty"`
-	Content Content `json:"content"`
-	Usage   Usage   `json:"usage,omitzero"`
+	ID      string         `json:"id,omitempty"`
+	Role    string         `json:"role"`
+	Model   string         `json:"model,omitempty"`
+	Content Content        `json:"content"`
+	Usage   registry.Usage `json:"usage,omitzero"`
 }
 
 // Content is a list of blocks. The CLI may write a lone text as a string.
@@ -142,40 +145,6 @@ func (c Content) Text() string {
 	return strings.Join(parts, "\n")
 }
 
-// Usage counts tokens.
-type Usage struct {
-	Input      int64 `json:"input_tokens"`
-	Output     int64 `json:"output_tokens"`
-	CacheRead  int64 `json:"cache_read_input_tokens"`
-	CacheWrite int64 `json:"cache_creation_input_tokens"`
-}
-
-func (u *Usage) add(v Usage) {
-	*u = Usage{u.Input + v.Input, u.Output + v.Output, u.CacheRead + v.CacheRead, u.CacheWrite + v.CacheWrite}
-}
-
-// Denial is a tool call that the permission mode refused.
-type Denial struct {
-	Tool  string          `json:"tool_name"`
-	ID    string          `json:"tool_use_id,omitempty"`
-	Input json.RawMessage `json:"tool_input,omitempty"`
-	// Reason is the CLI's own, and ReasonType its name for that kind, such as "workingDir".
-	Reason     string `json:"reason,omitempty"`
-	ReasonType string `json:"reason_type,omitempty"`
-	// Subject is the command, path or URL that was denied. It outlasts an Input that is too long to keep.
-	Subject string `json:"-"`
-}
-
-// UnmarshalJSON also takes a bare tool name, as hand-made fakes print.
-func (d *Denial) UnmarshalJSON(data []byte) error {
-	if data[0] == '"' {
-		return json.Unmarshal(data, &d.Tool)
-	}
-	type plain Denial
-	_ = json.Unmarshal(data, (*plain)(d)) // a denial of unknown form is still a denial
-	return nil
-}
-
 // ControlResponse answers a control request.
 type ControlResponse struct {
 	Subtype   string `json:"subtype"`
@@ -210,4 +179,17 @@ func decodeEvent(data []byte, kind string) (*Event, bool) {
 		_ = json.Unmarshal(data, &e.Notice) // a field of another type leaves the rest
 	}
 	return e, err == nil || mismatch
+}
+
+// SettingsError is why the CLI drops a settings file.
+type SettingsError struct {
+	File string `json:"file"`
+	// Path is the key at fault.
+	Path    string `json:"path"`
+	Message string `json:"message"`
+}
+
+// Enqueued reports whether a transcript line confirms a Tell whose content held mark.
+func (e *Event) Enqueued(mark string) bool {
+	return e.Operation == "enqueue" && strings.Contains(e.Queued, mark)
 }

@@ -1,10 +1,12 @@
-package claude
+package stream
 
 import (
 	"encoding/json"
 	"fmt"
 	"os"
 	"time"
+
+	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
 // StatusLine is what the CLI gives its status-line command.
@@ -40,7 +42,7 @@ func (s StatusLine) Windows() (five, seven *Window) {
 // Progress changes when the session has had another response.
 func (s StatusLine) Progress() string {
 	limits, _ := json.Marshal(s.Limits) // it was parsed from JSON
-	return Stamp(fmt.Sprint(s.Cost.APIDurationMS, string(limits)))
+	return text.Digest(fmt.Sprint(s.Cost.APIDurationMS, string(limits)))
 }
 
 // At is when the session last did anything, and so the newest its numbers can be.

@@ -1,4 +1,4 @@
-package claude
+package stream
 
 import (
 	"bytes"
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 )
@@ -42,13 +43,13 @@ type Summary struct {
 
 	Reply      string
 	Structured json.RawMessage
-	Denials    []Denial
+	Denials    []registry.Denial
 	// CostUSD is the CLI's own total, and Unpriced is true if it had to guess a price.
 	CostUSD  *float64
 	Unpriced bool
 	// Usage is what the results have reported. Unreported is what the model's
 	// messages have shown since the last, and UnreportedUSD our estimate of that.
-	Usage, Unreported Usage
+	Usage, Unreported registry.Usage
 	UnreportedUSD     float64
 	APIDurationMS     int64
 	RateLimit         *RateLimit
@@ -116,7 +117,7 @@ func (s *Summary) AddTranscript(e *Event) {
 	s.PermissionMode = cmp.Or(e.PermissionMode, s.PermissionMode)
 	if e.Type == TypeUser && !e.Sidechain {
 		if s.InTurn = true; e.DenialKind != "" && len(s.Denials) < maxDenials {
-			s.Denials = append(s.Denials, Denial{Tool: s.Tool})
+			s.Denials = append(s.Denials, registry.Denial{Tool: s.Tool})
 		}
 	}
 	if e.Type != TypeAssistant || e.Sidechain {
@@ -140,14 +141,14 @@ func (s *Summary) count(e *Event) {
 	}
 
 	s.counted[e.Parent] = e.Message.ID
-	s.Unreported.add(e.Message.Usage)
+	s.Unreported.Add(e.Message.Usage)
 	s.UnreportedUSD += estimateUSD(cmp.Or(e.Message.Model, s.Model), e.Message.Usage)
 }
 
 // Tokens is all that the run is known to have used.
-func (s *Summary) Tokens() Usage {
+func (s *Summary) Tokens() registry.Usage {
 	tokens := s.Usage
-	tokens.add(s.Unreported)
+	tokens.Add(s.Unreported)
 	return tokens
 }
 
@@ -175,8 +176,8 @@ func (s *Summary) result(e *Event) {
 	}
 	s.InTurn, s.Tool = false, ""
 	s.Turns += e.Turns
-	s.Usage.add(e.Usage)
-	s.Unreported = Usage{}
+	s.Usage.Add(e.Usage)
+	s.Unreported = registry.Usage{}
 	s.UnreportedUSD = 0
 	for _, model := range e.ModelUsage {
 		s.Unpriced = s.Unpriced || model.CostBasis == "unknown"

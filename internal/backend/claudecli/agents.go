@@ -1,6 +1,7 @@
-package claude
+package claudecli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,9 +9,16 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
+	"unicode"
 
+	"github.com/tidwall/gjson"
+
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stream"
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/proc"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
@@ -109,7 +117,7 @@ func LaunchedID(output string) string {
 }
 
 func (s Sessions) read(v any, path ...string) bool {
-	data, err := os.ReadFile(filepath.Join(ConfigDir(s.Env), filepath.Join(path...)))
+	data, err := os.ReadFile(filepath.Join(claude.ConfigDir(s.Env), filepath.Join(path...)))
 	return err == nil && json.Unmarshal(data, v) == nil
 }
 
@@ -117,7 +125,7 @@ func (s Sessions) read(v any, path ...string) bool {
 // costs a thousandth of List.
 func (s Sessions) Running() []Agent {
 	var agents []Agent
-	entries, _ := os.ReadDir(filepath.Join(ConfigDir(s.Env), "sessions"))
+	entries, _ := os.ReadDir(filepath.Join(claude.ConfigDir(s.Env), "sessions"))
 	for _, entry := range entries {
 		var a Agent
 		if strings.HasSuffix(entry.Name(), ".json") && s.read(&a, "sessions", entry.Name()) && proc.Alive(a.PID) {
@@ -136,7 +144,7 @@ func (s Sessions) Detail(id string) string {
 
 // Transcript is the path of a session's transcript, or "" before it has one.
 func (s Sessions) Transcript(sessionID string) string {
-	projects := filepath.Join(ConfigDir(s.Env), "projects")
+	projects := filepath.Join(claude.ConfigDir(s.Env), "projects")
 	entries, _ := os.ReadDir(projects)
 	for _, entry := range entries {
 		path := filepath.Join(projects, entry.Name(), sessionID+".jsonl")
@@ -153,7 +161,7 @@ func (s Sessions) Daemon() int {
 	if !s.read(&lock, "daemon.lock") || !proc.Alive(lock.PID) {
 		return 0
 	}
-	if args, err := proc.System.Args(lock.PID); err == nil && Recognize("", proc.System.Exe(lock.PID), args) != Service {
+	if args, err := proc.System.Args(lock.PID); err == nil && argv.Recognize("", proc.System.Exe(lock.PID), args) != argv.Service {
 		return 0 // the pid has been reused
 	}
 	return lock.PID
@@ -167,15 +175,31 @@ func (a Agent) Tell(content string) error {
 	if err != nil {
 		return err
 	}
-	in := Input{Type: TypeUser}
-	in.Message.Role, in.Message.Content = TypeUser, content
 	if err = conn.SetDeadline(time.Now().Add(wait)); err == nil {
-		_, err = conn.Write(in.line())
+		_, err = conn.Write(stream.InboxLine(content))
 	}
 	return errors.Join(err, conn.Close())
 }
 
-// Enqueued reports whether a transcript line confirms a Tell whose content held mark.
-func (e *Event) Enqueued(mark string) bool {
-	return e.Operation == "enqueue" && strings.Contains(e.Queued, mark)
+// Describe returns the CLI's version, and the flags and modes that we pass and
+// its --help does not offer.
+func (s Sessions) Describe(ctx context.Context) (version string, missing []string, err error) {
+	out, err := s.run(ctx, "--version")
+	if err != nil {
+		return "", nil, err
+	}
+	version, _, _ = strings.Cut(strings.TrimSpace(string(out)), " ")
+	help, err := s.run(ctx, "--help")
+	offered := strings.FieldsFunc(string(help), func(r rune) bool { return r != '-' && !unicode.IsLetter(r) })
+	missing = slices.DeleteFunc(slices.Concat(argv.ListedFlags, claude.Modes), func(word string) bool { return word == "default" || slices.Contains(offered, word) })
+	return version, missing, err
+}
+
+// LoggedIn reports whether the CLI has a credential. It validates none.
+func (s Sessions) LoggedIn(ctx context.Context) (bool, error) {
+	out, err := s.run(ctx, "auth", "status")
+	if answer := gjson.GetBytes(out, "loggedIn"); answer.IsBool() { // it exits 1 for no
+		return answer.Bool(), nil
+	}
+	return false, cmp.Or(err, errors.New("claude auth status gave no answer"))
 }

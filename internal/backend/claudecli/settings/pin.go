@@ -1,4 +1,4 @@
-package claude
+package settings
 
 import (
 	"fmt"
@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 )
@@ -15,13 +16,13 @@ import (
 // moves the user's own proxy and CA settings into env. It returns a line for
 // each source that loses a key.
 func (s *Settings) Pin(env envvar.Env, sources []Source) (overridden []string) {
-	caller := NewSettings()
+	caller := New()
 	caller.Env = maps.Clone(s.Env)
 	sources = append(slices.Clone(sources), Source{Path: "--settings or --env", Settings: caller})
 
 	// The user may choose these in their own settings, and nobody else may.
-	cloud := usesCloud(env) && env[ManagedByHost] == ""
-	usersOwn := func(name string) bool { return Transports(name) || cloud && isCloudSetting(name) }
+	cloud := claude.UsesCloud(env) && env[claude.ManagedByHost] == ""
+	usersOwn := func(name string) bool { return claude.Transports(name) || cloud && isCloudSetting(name) }
 	for _, source := range sources {
 		for name, value := range source.Settings.Env {
 			if source.Own && usersOwn(name) {
@@ -31,7 +32,7 @@ func (s *Settings) Pin(env envvar.Env, sources []Source) (overridden []string) {
 	}
 
 	pinProxies(s.Env, env)
-	for _, name := range slices.Concat(routeNames, transportNames) {
+	for _, name := range slices.Concat(claude.RouteNames, claude.TransportNames) {
 		s.Env[name] = env[name]
 	}
 	if cloud {
@@ -39,7 +40,7 @@ func (s *Settings) Pin(env envvar.Env, sources []Source) (overridden []string) {
 	}
 
 	for _, source := range sources {
-		keys := source.Settings.Overrides(func(name string) bool { return Routes(name) || usersOwn(name) && !source.Own })
+		keys := source.Settings.Overrides(func(name string) bool { return claude.Routes(name) || usersOwn(name) && !source.Own })
 		keys = slices.DeleteFunc(keys, func(key string) bool {
 			name, isEnv := strings.CutPrefix(key, "env.")
 			if _, pinned := s.Env[name]; isEnv && (!pinned || isCloudSetting(name)) {
@@ -54,7 +55,7 @@ func (s *Settings) Pin(env envvar.Env, sources []Source) (overridden []string) {
 	// Under ManagedByHost no settings can replace these, so the overlay need
 	// not carry a secret.
 	for name, value := range s.Env {
-		if value != "" && LaneDecides(name) && secret.Named(name) {
+		if value != "" && claude.LaneDecides(name) && secret.Named(name) {
 			delete(s.Env, name)
 		}
 	}
@@ -68,10 +69,12 @@ func (s *Settings) Pin(env envvar.Env, sources []Source) (overridden []string) {
 // are the variables that were left out of the environment. It returns a line
 // for each source that loses a key.
 func (s *Settings) DropRouterModels(env envvar.Env, stripped []string, sources []Source) (overridden []string) {
-	isRouter := func(name string) bool { return name == BaseURL || strings.HasPrefix(name, cloudPrefix) && Routes(name) }
+	isRouter := func(name string) bool {
+		return name == claude.BaseURL || strings.HasPrefix(name, claude.CloudPrefix) && claude.Routes(name)
+	}
 	hadRouter := slices.ContainsFunc(stripped, isRouter) ||
 		slices.ContainsFunc(sources, func(source Source) bool { return slices.ContainsFunc(source.Settings.Env.Names(), isRouter) })
-	if !hadRouter || env[BaseURL] != "" || usesCloud(env) {
+	if !hadRouter || env[claude.BaseURL] != "" || claude.UsesCloud(env) {
 		return nil
 	}
 
@@ -84,7 +87,7 @@ func (s *Settings) DropRouterModels(env envvar.Env, stripped []string, sources [
 			}
 		}
 		if s.top["model"] == nil && isForeignModel(modelVariable, source.Settings.get("model").Str) {
-			s.top.set("model", DefaultModel)
+			s.top.set("model", claude.DefaultModel)
 			keys = append(keys, "model")
 		}
 
@@ -101,7 +104,7 @@ func isForeignModel(variable, model string) bool {
 		return false
 	}
 	alias := strings.TrimSuffix(strings.ToLower(model), "[1m]")
-	aliases := []string{"", DefaultModel, "best", "opusplan", Fable, Opus, Sonnet, Haiku}
+	aliases := []string{"", claude.DefaultModel, "best", "opusplan", claude.Fable, claude.Opus, claude.Sonnet, claude.Haiku}
 	return !slices.Contains(aliases, alias) && (!strings.HasPrefix(model, "claude-") || strings.Contains(model, "@"))
 }
 
@@ -112,8 +115,8 @@ func (s *Settings) PinEffort() { s.Env[envvar.EffortLevel.Name()] = "" }
 // one would switch the proxy off for some of the run's tools.
 func pinProxies(pins, env envvar.Env) {
 	// The key of a lane on this machine must not travel through a proxy.
-	local := strings.HasPrefix(env[BaseURL], "http://")
-	for _, upper := range proxyNames {
+	local := strings.HasPrefix(env[claude.BaseURL], "http://")
+	for _, upper := range claude.ProxyNames {
 		pair := []string{upper, strings.ToLower(upper)}
 		for i, name := range pair {
 			if pins[name] = env[name]; pins[name] == "" {

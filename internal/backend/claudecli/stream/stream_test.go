@@ -1,16 +1,15 @@
-package claude_test
+package stream_test
 
 import (
 	"slices"
-	"strings"
 	"testing"
 
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stream"
 )
 
 func replies(input string, chunk int) (got []string) {
-	var summary claude.Summary
-	stream := claude.Stream{Handle: func(e *claude.Event) {
+	var summary stream.Summary
+	stream := stream.Splitter{Handle: func(e *stream.Event) {
 		summary.Add(e)
 		summary.AddTranscript(e)
 		got = append(got, e.Result)
@@ -35,17 +34,6 @@ func FuzzStream(f *testing.F) {
 	})
 }
 
-// Parsing loses no argument but --settings.
-func FuzzCommandLine(f *testing.F) {
-	f.Add("-p --add-dir a b --settings={} --debug x - -- -c")
-	f.Fuzz(func(t *testing.T, line string) {
-		args := strings.Split(line, " ")
-		if got := claude.ParseCommandLine(args); !strings.Contains(line, "--settings") && !slices.Equal(got.Rest, args) {
-			t.Fatalf("%q became %q", args, got.Rest)
-		}
-	})
-}
-
 func TestLimitWordings(t *testing.T) {
 	for said, want := range map[string]string{
 		"You've hit your weekly limit · resets Mon 12:00am":                         "usage-limit",
@@ -54,8 +42,8 @@ func TestLimitWordings(t *testing.T) {
 		"API Error: Server is temporarily limiting requests (not your usage limit)": "api-error",
 		"Credit balance is too low":                                                 "billing",
 	} {
-		var s claude.Summary
-		if s.Add(&claude.Event{Type: claude.TypeResult, IsError: new(true), Result: said}); string(s.Problem.Reason) != want {
+		var s stream.Summary
+		if s.Add(&stream.Event{Type: stream.TypeResult, IsError: new(true), Result: said}); string(s.Problem.Reason) != want {
 			t.Errorf("%q: got %s, want %s", said, s.Problem.Reason, want)
 		}
 	}

@@ -1,4 +1,6 @@
-package claude
+package stream
+
+import "github.com/chokepoint-cli/chokepoint/internal/claude"
 
 // RateLimit is the subscription's state, from the headers of a response.
 type RateLimit struct {
@@ -36,16 +38,16 @@ func (r *RateLimit) Paid() bool { return r.Overage || r.OverageInUse }
 func (r *RateLimit) Only(model string) string {
 	switch r.Window {
 	case "seven_day_opus":
-		return Opus
+		return claude.Opus
 	case "seven_day_sonnet":
-		return Sonnet
+		return claude.Sonnet
 	case "seven_day_overage_included":
-		return Fable
+		return claude.Fable
 	}
 
 	// Some plans bill each request for Fable, while the other models stay within the plan.
-	if r.OverageInUse && r.Status != "rejected" && Family(model) == Fable {
-		return Fable
+	if r.OverageInUse && r.Status != "rejected" && claude.Family(model) == claude.Fable {
+		return claude.Fable
 	}
 	return ""
 }

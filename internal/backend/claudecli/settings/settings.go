@@ -1,4 +1,5 @@
-package claude
+// Package settings reads the CLI's settings files, and builds the overlay that outranks them.
+package settings
 
 import (
 	"cmp"
@@ -13,14 +14,15 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 )
 
-// MaxSettings bounds a settings file.
-const MaxSettings = 2 * text.MiB
+// MaxSize bounds a settings file.
+const MaxSize = 2 * text.MiB
 
 const (
 	keyHelper = "apiKeyHelper"
@@ -42,19 +44,19 @@ type Settings struct {
 	allow, deny []string
 }
 
-// NewSettings returns an empty document.
-func NewSettings() *Settings {
+// New returns an empty document.
+func New() *Settings {
 	return &Settings{Env: envvar.Env{}, top: object{}, permissions: object{}}
 }
 
-// ParseSettings reads a document. With an error, it still returns all that it
+// Parse reads a document. With an error, it still returns all that it
 // could read, since the CLI may forgive what we do not.
-func ParseSettings(data []byte) (*Settings, error) {
-	s := NewSettings()
+func Parse(data []byte) (*Settings, error) {
+	s := New()
 	if err := json.Unmarshal(data, &s.top); err != nil || s.top == nil {
-		return NewSettings(), errors.New("is not a JSON object")
+		return New(), errors.New("is not a JSON object")
 	}
-	s.Env = envBlock(s.top["env"])
+	s.Env = envvar.FromJSON(s.top["env"])
 
 	raw := s.top["permissions"]
 	if raw != nil && (json.Unmarshal(raw, &s.permissions) != nil || s.permissions == nil) {
@@ -73,26 +75,11 @@ func (s *Settings) readRules(key string, rules *[]string) error {
 	return fmt.Errorf(`has a "permissions.%s" that is not a list of strings`, key)
 }
 
-// envBlock reads an env object. A value that is no string counts as its JSON text.
-func envBlock(raw []byte) envvar.Env {
-	env := envvar.Env{}
-	var values object
-	_ = json.Unmarshal(raw, &values) // the CLI ignores a malformed block too
-	for name, value := range values {
-		var s string
-		if value[0] != '"' || json.Unmarshal(value, &s) != nil {
-			s = string(value)
-		}
-		env[name] = s
-	}
-	return env
-}
-
-// ReadSettings reads a file that the CLI would load. Like the CLI, it takes one
+// Read reads a file that the CLI would load. Like the CLI, it takes one
 // that is missing or is not JSON to be empty.
-func ReadSettings(path string) *Settings {
-	data, _ := text.ReadFound(path, MaxSettings)
-	s, _ := ParseSettings(data)
+func Read(path string) *Settings {
+	data, _ := text.ReadFound(path, MaxSize)
+	s, _ := Parse(data)
 	return s
 }
 
@@ -115,29 +102,29 @@ func Document(ctx context.Context, value string) ([]byte, error) {
 	if IsInline(value) {
 		return []byte(value), nil
 	}
-	return text.ReadFile(ctx, value, MaxSettings)
+	return text.ReadFile(ctx, value, MaxSize)
 }
 
 // SelectsBypass reports whether the document defaults to bypass.
 func (s *Settings) SelectsBypass() bool {
-	return IsBypass(gjson.ParseBytes(s.permissions["defaultMode"]).String())
+	return claude.IsBypass(gjson.ParseBytes(s.permissions["defaultMode"]).String())
 }
 
-// CallerSettings parses the document that --settings gave, and refuses one that
+// FromCaller parses the document that --settings gave, and refuses one that
 // asks for bypass or for another credential or endpoint.
-func CallerSettings(data []byte) (*Settings, error) {
+func FromCaller(data []byte) (*Settings, error) {
 	refuse := func(reason fault.Reason, format string, args ...any) (*Settings, error) {
 		return nil, fault.New(reason, "--settings "+format, args...).On("settings")
 	}
 
-	s, err := ParseSettings(data)
+	s, err := Parse(data)
 	if err != nil {
 		return refuse(fault.Settings, "%v; correct it, since Claude Code would ignore it in silence", err)
 	}
 	if s.SelectsBypass() {
 		return refuse(fault.Policy, "sets permissions.defaultMode to bypassPermissions, which is never allowed; remove that key")
 	}
-	if keys := s.Overrides(LaneDecides); len(keys) > 0 {
+	if keys := s.Overrides(claude.LaneDecides); len(keys) > 0 {
 		return refuse(fault.Settings, "sets %s, which the lane decides; remove that and use --lane or --model", strings.Join(keys, ", "))
 	}
 	return s, nil
@@ -147,7 +134,7 @@ func CallerSettings(data []byte) (*Settings, error) {
 func (s *Settings) Overrides(protected func(name string) bool) []string {
 	var keys []string
 	for _, name := range s.Env.Names() {
-		if s.Env[name] != "" && (protected(name) || MovesLogin(name)) {
+		if s.Env[name] != "" && (protected(name) || claude.MovesLogin(name)) {
 			keys = append(keys, "env."+name)
 		}
 	}
@@ -228,7 +215,7 @@ func (s *Settings) ForLane() {
 	delete(s.permissions, extraDirs)
 	delete(s.top, "permissions") // JSON puts back what is left of them
 	maps.DeleteFunc(s.Env, func(name, _ string) bool {
-		return LaneDecides(name) || MovesLogin(name) || secret.Named(name) || Transports(name) ||
+		return claude.LaneDecides(name) || claude.MovesLogin(name) || secret.Named(name) || claude.Transports(name) ||
 			name == "CLAUDE_CODE_AUTO_MODE_SERVER"
 	})
 }

@@ -1,4 +1,4 @@
-package claude
+package stream
 
 import (
 	"cmp"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
@@ -60,9 +61,9 @@ func (s *Summary) toolResults(e *Event) {
 }
 
 // denials takes those of a result, which may repeat an earlier result's.
-func (s *Summary) denials(denied []Denial) {
+func (s *Summary) denials(denied []registry.Denial) {
 	for _, d := range denied {
-		seen := d.ID != "" && slices.ContainsFunc(s.Denials, func(old Denial) bool { return old.ID == d.ID })
+		seen := d.ID != "" && slices.ContainsFunc(s.Denials, func(old registry.Denial) bool { return old.ID == d.ID })
 		if seen || len(s.Denials) >= maxDenials {
 			continue
 		}

@@ -1,4 +1,4 @@
-package claude
+package settings
 
 import (
 	"encoding/json"
@@ -7,20 +7,13 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 )
 
-// SettingsError is why the CLI drops a settings file.
-type SettingsError struct {
-	File string `json:"file"`
-	// Path is the key at fault.
-	Path    string `json:"path"`
-	Message string `json:"message"`
-}
-
 // Causes joins errors for a message.
-func Causes(problems []SettingsError) string {
+func Causes(problems []stream.SettingsError) string {
 	var causes []string
 	for _, p := range problems {
 		causes = append(causes, strings.TrimPrefix(p.Path+": "+p.Message, ": "))
@@ -38,11 +31,11 @@ type Skipped struct {
 	Restricts bool `json:"restricts"`
 }
 
-// SettingsReport is what the CLI said of its settings. It holds none of their secrets.
-type SettingsReport struct {
-	Answered bool            `json:"answered"`
-	Errors   []SettingsError `json:"errors"`
-	Skipped  []Skipped       `json:"skipped"`
+// Report is what the CLI said of its settings. It holds none of their secrets.
+type Report struct {
+	Answered bool                   `json:"answered"`
+	Errors   []stream.SettingsError `json:"errors"`
+	Skipped  []Skipped              `json:"skipped"`
 
 	// Refusal is why the CLI would not start, and Silence all that it said in place of an answer.
 	Refusal string `json:"-"`
@@ -53,7 +46,7 @@ type SettingsReport struct {
 type Inspection struct {
 	Files   []Source
 	Secrets secret.Set
-	Report  SettingsReport
+	Report  Report
 	// Fake is true of a stand-in that took the request for a prompt, and always will.
 	Fake bool
 }
@@ -61,15 +54,15 @@ type Inspection struct {
 const inspectionID = "inspect"
 
 // Request is the CLI's input.
-func (in *Inspection) Request() []byte { return ControlLine(inspectionID, GetSettings) }
+func (in *Inspection) Request() []byte { return stream.ControlLine(inspectionID, stream.GetSettings) }
 
 // Handle takes the next event.
-func (in *Inspection) Handle(e *Event) {
-	in.Fake = in.Fake || e.Type == TypeResult && (e.IsError == nil || !*e.IsError)
-	if e.Type == TypeResult && len(e.Errors) > 0 {
+func (in *Inspection) Handle(e *stream.Event) {
+	in.Fake = in.Fake || e.Type == stream.TypeResult && (e.IsError == nil || !*e.IsError)
+	if e.Type == stream.TypeResult && len(e.Errors) > 0 {
 		in.Report.Refusal = text.Line(in.Secrets.Mask(strings.Join(e.Errors, "; ")), 1000)
 	}
-	if e.Type != TypeControl || e.Response.RequestID != inspectionID || !e.Response.OK() {
+	if e.Type != stream.TypeControl || e.Response.RequestID != inspectionID || !e.Response.OK() {
 		return
 	}
 

@@ -1,42 +1,15 @@
-// Package claude is the only code that knows Claude Code's arguments, events,
-// settings files and session list.
-package claude
+// Package argv writes and reads the CLI's command line.
+package argv
 
 import (
 	"strconv"
-	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
 )
-
-// Shape is one of the three kinds of session.
-type Shape string
-
-// The shapes, spelled as rows spell them.
-const (
-	Print      Shape = "print"
-	Background Shape = "headless"
-	Headed     Shape = "headed"
-)
-
-// Modes are the permission modes that a policy may list.
-var Modes = []string{"default", "manual", "plan", "dontAsk", "acceptEdits", "auto"}
-
-// Efforts are the values of --effort.
-var Efforts = []string{"low", "medium", "high", "xhigh", "max"}
-
-// SameMode reports whether two names are one mode. The CLI reports manual as default.
-func SameMode(a, b string) bool {
-	return a == b || a == "manual" && b == "default" || a == "default" && b == "manual"
-}
-
-// IsBypass reports whether s asks, in any spelling, to skip permission checks.
-func IsBypass(s string) bool {
-	s = strings.ToLower(strings.NewReplacer("-", "", "_", "", " ", "").Replace(s))
-	return strings.Contains(s, "bypass") || strings.Contains(s, "skippermissions")
-}
 
 // Options are everything that can reach the CLI's command line.
 type Options struct {
-	Shape                  Shape
+	Shape                  claude.Shape
 	PermissionMode         string
 	Model, FallbackModel   string
 	Effort                 string
@@ -79,9 +52,9 @@ func (o Options) Args() []string {
 		}
 	}
 	switch o.Shape {
-	case Background:
+	case claude.Background:
 		args = append(args, "--bg")
-	case Print:
+	case claude.Print:
 		args = append(args, printArgs...)
 		value("--max-turns", strconv.Itoa(o.MaxTurns))
 	}
@@ -128,7 +101,7 @@ const ProbePrompt = "Reply with: ok"
 // ProbeArgs is the cheapest turn of a model that yields the usage windows.
 func ProbeArgs(model string) func(settings string) []string {
 	return func(settings string) []string {
-		args := Options{Shape: Print, PermissionMode: "dontAsk", Model: model, MaxTurns: 1, Tools: new(""), Isolated: true, Settings: settings}.Args()
+		args := Options{Shape: claude.Print, PermissionMode: "dontAsk", Model: model, MaxTurns: 1, Tools: new(""), Isolated: true, Settings: settings}.Args()
 		return append(args, "--system-prompt=ok", "--setting-sources=")
 	}
 }
@@ -136,7 +109,7 @@ func ProbeArgs(model string) func(settings string) []string {
 // InspectArgs start a CLI that answers control requests. It loads its settings
 // files, and runs none of their hooks or servers.
 func InspectArgs(settings string) []string {
-	return Options{Shape: Print, PermissionMode: "dontAsk", MaxTurns: 1, StreamInput: true, Isolated: true, Settings: settings}.Args()
+	return Options{Shape: claude.Print, PermissionMode: "dontAsk", MaxTurns: 1, StreamInput: true, Isolated: true, Settings: settings}.Args()
 }
 
 // ValidateArgs are InspectArgs with no settings but those given.

@@ -1,8 +1,6 @@
-package claude
+package stream
 
-import (
-	"encoding/json"
-)
+import "encoding/json"
 
 // Input is a line for the CLI's stream-json stdin, or for a session's inbox.
 type Input struct {
@@ -31,6 +29,14 @@ const (
 func UserLine(id, content string, literal bool) []byte {
 	in := Input{Type: TypeUser, UUID: id, Composed: literal, Priority: "later"}
 	in.Message.Role, in.Message.Content = TypeUser, content
+	return in.line()
+}
+
+// InboxLine is a message for a running session's inbox.
+func InboxLine(content string) []byte {
+	in := Input{Type: TypeUser}
+	in.Message.Role = TypeUser
+	in.Message.Content = content
 	return in.line()
 }
 

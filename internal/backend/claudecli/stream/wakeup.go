@@ -1,0 +1,30 @@
+package stream
+
+import (
+	"time"
+
+	"github.com/tidwall/gjson"
+)
+
+// The CLI keeps a wake-up's delay within these, and rounds its time up to a whole minute.
+const (
+	minWakeup = time.Minute
+	maxWakeup = time.Hour
+	// WakeupSlack is how long after it is due a wake-up may still come.
+	WakeupSlack = time.Minute + 15*time.Second
+)
+
+// noteWakeup takes a call of ScheduleWakeup, after which claude -p stays up past its result.
+func (s *Summary) noteWakeup(call Block) {
+	if call.Name != "ScheduleWakeup" {
+		return
+	}
+	if gjson.GetBytes(call.Input, "stop").Bool() {
+		s.Wakeup = time.Time{}
+		return
+	}
+
+	seconds := min(gjson.GetBytes(call.Input, "delaySeconds").Float(), maxWakeup.Seconds())
+	s.wakeupCall = call.ID
+	s.Wakeup = time.Now().Add(max(minWakeup, time.Duration(seconds)*time.Second))
+}
