@@ -170,7 +170,9 @@ type Requested struct {
 	StrictMCP bool   `json:"strict_mcp,omitempty"`
 	Isolated  bool   `json:"isolated,omitempty"`
 
-	// Commands is true if the run's folder holds its [Commands].
+	// Options holds the kept options that have no field here.
+	Options Options `json:"options,omitempty"`
+	// Commands is true if the run's folder holds more of them, which may be secret.
 	Commands bool `json:"commands,omitempty"`
 	// FailOn is nil for the configured default.
 	FailOn []string `json:"fail_on,omitzero"`
@@ -180,15 +182,20 @@ type Requested struct {
 
 // End makes the row final. problem may accompany a completed run.
 func (r *Row) End(status Status, problem *fault.Error) {
-	r.Status, r.TerminalAt, r.Attention = status, new(state.Now()), ""
-	if problem != nil {
-		r.Reason, r.Hint = problem.Reason, problem.Message
-		if !problem.RetryAt.IsZero() {
-			r.RetryAt = state.At(problem.RetryAt)
-		}
-		if status != Completed {
-			r.ExitCode = problem.ExitCode()
-		}
+	r.Status = status
+	r.TerminalAt = new(state.Now())
+	r.Attention = ""
+	if problem == nil {
+		return
+	}
+
+	r.Reason = problem.Reason
+	r.Hint = problem.Message
+	if !problem.RetryAt.IsZero() {
+		r.RetryAt = state.At(problem.RetryAt)
+	}
+	if status != Completed {
+		r.ExitCode = problem.ExitCode()
 	}
 }
 

@@ -1,0 +1,118 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"os"
+	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/job/skill"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
+)
+
+// Limits on what a request holds.
+const (
+	// MaxLabel bounds a [Label], and anything else that a message quotes.
+	MaxLabel = 200
+	// MaxArgument is under Linux's 128 KiB for one argument or variable.
+	MaxArgument = 100 * text.KiB
+	// MaxPrompt is what the CLI takes on stdin.
+	MaxPrompt = 10 * text.MiB
+	// MaxDocument bounds the file of a [Document] option.
+	MaxDocument = 2 * text.MiB
+)
+
+// What FailOn may hold.
+const (
+	FailOnError  = "error"
+	FailOnDenial = "denial"
+)
+
+// Job is a request that has passed the policy: its defaults are filled in, its
+// paths are absolute and the files that it names have been read.
+type Job struct {
+	Request
+	ID     string
+	Inputs Inputs
+	// Resumed is the run that this one continues, or nil.
+	Resumed *registry.Row
+	// Secrets are the values that no record may show.
+	Secrets secret.Set
+}
+
+// Inputs is the content of what a request names.
+type Inputs struct {
+	// Message is the prompt, with the catalog of skills.
+	Message string
+	Schema  string
+	// A system prompt is nil if its file can be read again as it is.
+	SystemPrompt   []byte
+	AppendedPrompt []byte
+	Settings       []byte
+	Skills         []skill.Skill
+	// Servers is nil if the run keeps those of its folder.
+	Servers claude.MCPServers
+}
+
+// IsWorker reports whether the session is long-lived, as opposed to one-shot.
+func (r *Request) IsWorker() bool { return r.Shape != "" && r.Shape != claude.Print }
+
+// AlreadyRunning reports whether err, which may be nil, says that the worker
+// which r asks for is there already. That is a no-op and no failure.
+func (r *Request) AlreadyRunning(err error) bool {
+	e, isFault := errors.AsType[*fault.Error](err)
+	if !isFault || e == nil {
+		return false
+	}
+	return r.IsWorker() && e.Reason == fault.Duplicate && e.Flag == "name"
+}
+
+// UnreadStdin is the warning for when [Request.HasUnreadStdin].
+const UnreadStdin = "the data on stdin was not sent, since the prompt came from elsewhere; " +
+	"to send both, join them and pipe that in"
+
+// HasUnreadStdin reports, without waiting, whether data is piped in beside the prompt.
+func (r *Request) HasUnreadStdin() bool {
+	stdin, isFile := r.PromptFrom.(*os.File)
+	if !isFile || !text.HasUnread(stdin) {
+		return false
+	}
+
+	own, _ := stdin.Stat()
+	named, err := os.Stat(r.PromptFile)
+	return err != nil || !os.SameFile(own, named) // the prompt file may be /dev/stdin
+}
+
+// Mask returns err as a run's error, with its secrets masked.
+func (j *Job) Mask(err error) *fault.Error {
+	masked := *fault.From(state.Explain(err), fault.Config)
+	masked.Message = j.Secrets.Mask(masked.Message)
+	return &masked
+}
+
+// IsInline reports whether the value of a [Document] option is JSON, not a path.
+// JSON that is broken at its start counts too: taken for a path, it would be
+// quoted in an error, secrets and all.
+func IsInline(value string) bool {
+	if strings.HasPrefix(strings.TrimSpace(value), "{") {
+		return true
+	}
+	if !strings.ContainsAny(value, `{}"`) {
+		return false
+	}
+	_, err := os.Lstat(value)
+	return err != nil
+}
+
+// ReadDocument returns the JSON that such a value is, or names.
+func ReadDocument(ctx context.Context, value string) ([]byte, error) {
+	if IsInline(value) {
+		return []byte(value), nil
+	}
+	return text.ReadFile(ctx, value, MaxDocument)
+}
