@@ -1,4 +1,3 @@
-// Package evidence tells whether a run made or changed an artifact.
 package evidence
 
 import (
@@ -44,28 +43,39 @@ type Snapshot struct {
 // which even git status writes.
 func Take(ctx context.Context, path string, ignored ...string) (*Snapshot, error) {
 	s := &Snapshot{Path: path, files: map[string]version{}, ignoring: ignored}
-	var latest time.Time
 	now := fileClock()
+	var latest time.Time
+
 	err := s.walk(ctx, func(name string, v version) error {
-		if s.files[name] = v; len(s.files) > maxFiles {
+		s.files[name] = v
+		if len(s.files) > maxFiles {
 			return fmt.Errorf("holds over %d files; name a smaller folder", maxFiles)
 		}
-		if t := time.Unix(0, v.mtime); t.After(latest) && !t.After(now) {
-			latest = t
+		if written := time.Unix(0, v.mtime); written.After(latest) && !written.After(now) {
+			latest = written
 		}
 		return nil
 	})
 	if err != nil && !errors.Is(err, ErrMissing) {
 		return nil, err
 	}
-	// A rewrite within the clock tick of the last one would keep its mtime.
-	if latest.Nanosecond() == 0 { // this file system keeps whole seconds
-		latest = latest.Add(time.Second)
+
+	awaitTickAfter(latest)
+	return s, nil
+}
+
+// awaitTickAfter waits for the clock that stamps files to move on. A rewrite within
+// the tick of the last write would keep its mtime.
+func awaitTickAfter(written time.Time) {
+	const longestTick = 2 * time.Second
+	if written.Nanosecond() == 0 { // this file system keeps whole seconds
+		written = written.Add(time.Second)
 	}
-	for start := time.Now(); !fileClock().After(latest) && time.Since(start) < 2*time.Second; {
+
+	deadline := time.Now().Add(longestTick)
+	for !fileClock().After(written) && time.Now().Before(deadline) {
 		time.Sleep(100 * time.Microsecond)
 	}
-	return s, nil
 }
 
 // Check returns nil if the artifact has content and one of its files is new
@@ -74,12 +84,14 @@ func (s *Snapshot) Check(ctx context.Context) error {
 	var content, changed bool
 	err := s.walk(ctx, func(name string, v version) error {
 		old, existed := s.files[name]
-		content, changed = content || v.size > 0, changed || !existed || old != v
+		content = content || v.size > 0
+		changed = changed || !existed || old != v
 		if content && changed {
 			return fs.SkipAll
 		}
 		return nil
 	})
+
 	switch {
 	case err != nil:
 		return err
@@ -103,17 +115,12 @@ func (s *Snapshot) walk(ctx context.Context, visit func(name string, v version) 
 	root, err := filepath.EvalSymlinks(s.Path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return ErrMissing
-	} else if err != nil {
+	}
+	if err != nil {
 		return fmt.Errorf("cannot be read: %w", text.Cause(err))
 	}
-	ignored := sync.OnceValue(func() (infos []fs.FileInfo) {
-		for _, path := range s.ignoring {
-			if info, err := os.Stat(path); err == nil {
-				infos = append(infos, info)
-			}
-		}
-		return infos
-	})
+
+	isIgnored := s.ignorer()
 	return filepath.WalkDir(root, func(name string, entry fs.DirEntry, err error) error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
@@ -123,24 +130,47 @@ func (s *Snapshot) walk(ctx context.Context, visit func(name string, v version) 
 		if err == nil {
 			info, err = entry.Info()
 		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("cannot be read: %w", err)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil // it was removed meanwhile
 		}
 		if err != nil {
-			return nil
+			return fmt.Errorf("cannot be read: %w", err)
 		}
-		skip := name != root && (isNeverWork(entry.Name()) || slices.ContainsFunc(ignored(), func(other fs.FileInfo) bool { return os.SameFile(info, other) }))
-		if skip && info.IsDir() {
+
+		skip := name != root && isIgnored(info)
+		switch {
+		case skip && info.IsDir():
 			return fs.SkipDir
-		} else if skip || !info.Mode().IsRegular() {
+		case skip || !info.Mode().IsRegular():
 			return nil
 		}
-		v := version{mtime: info.ModTime().UnixNano(), size: info.Size()}
-		if st, ok := info.Sys().(*syscall.Stat_t); ok {
-			v.inode = st.Ino
-		}
-		return visit(name[len(root):], v)
+		return visit(name[len(root):], versionOf(info))
 	})
+}
+
+// ignorer looks the ignored paths up on first use, which an artifact that is one file never makes.
+func (s *Snapshot) ignorer() func(fs.FileInfo) bool {
+	ignored := sync.OnceValue(func() (infos []fs.FileInfo) {
+		for _, path := range s.ignoring {
+			if info, err := os.Stat(path); err == nil {
+				infos = append(infos, info)
+			}
+		}
+		return infos
+	})
+
+	return func(info fs.FileInfo) bool {
+		isIt := func(other fs.FileInfo) bool { return os.SameFile(info, other) }
+		return isNeverWork(info.Name()) || slices.ContainsFunc(ignored(), isIt)
+	}
+}
+
+func versionOf(info fs.FileInfo) version {
+	v := version{mtime: info.ModTime().UnixNano(), size: info.Size()}
+	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
+		v.inode = stat.Ino
+	}
+	return v
 }
 
 // MetricsPrefix begins the name of each file that --metrics-dir gets.

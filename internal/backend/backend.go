@@ -1,0 +1,115 @@
+// Package backend is the seam between the five stages and the program that does a
+// run's work. The stages know a run only in the words of this package.
+//
+// Vet takes a job through a [Backend] and its [Route] to a [Plan]. Execute opens
+// the plan's [Agent] as a [Session], and watches its [State].
+package backend
+
+import (
+	"context"
+	"os"
+
+	"github.com/chokepoint-cli/chokepoint/egress"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
+	"github.com/chokepoint-cli/chokepoint/lane"
+	"github.com/chokepoint-cli/chokepoint/preflight"
+)
+
+// Backend vets jobs for one program. None of its methods starts any work.
+type Backend interface {
+	// Review checks the options that only this backend understands.
+	Review(j job.Job) Review
+	// Route refuses a lane on which the job cannot run.
+	Route(j job.Job, l *lane.Lane) (Route, error)
+}
+
+// Review is a backend's part of the policy gate.
+type Review struct {
+	job.Remarks
+	// Variables are those that the job's settings give it. They may be secrets.
+	Variables map[string]string
+	Inline    job.InlineSettings
+}
+
+// Route is a job on a lane.
+type Route interface {
+	// Stripped names the caller's variables that the program will not get.
+	Stripped() []string
+	// Exposure is what the program takes in by itself, beyond what the job names.
+	Exposure() lane.Exposure
+	// Pin holds the program to the lane, and to what the egress matrix has allowed.
+	// Even with an error, the Plan has its Notes and Secrets.
+	Pin(ctx context.Context, c Clearance) (Plan, error)
+}
+
+// Clearance is the egress matrix's permission. The zero value is for a lane that is not gated.
+type Clearance struct {
+	Gate     *lane.Gate
+	Findings []egress.Finding
+}
+
+// Record writes the ledger lines that must be on disk before any data leaves.
+func (c Clearance) Record(tool string) error {
+	if c.Gate == nil {
+		return nil
+	}
+	return c.Gate.Record(c.Findings, tool)
+}
+
+// Plan is how a job would be run.
+type Plan struct {
+	Agent Agent
+	Lane  *lane.Lane
+	// Login is for a subscription's bank.
+	Login Login
+	// Profile is the folder of the login, if it is not the default one.
+	Profile string
+	// Model is the one that will be asked for, or "" for the account's default.
+	Model string
+	// OwnFiles are what the program writes for itself, which is never evidence.
+	OwnFiles []string
+
+	// Secrets are the job's, with those of the route.
+	Secrets secret.Set
+	Notes   []string
+	// Detail is for a dry run to show.
+	Detail string
+}
+
+// Login is a subscription, as its bank sees it.
+type Login interface {
+	// Account names the reading of its usage.
+	Account() string
+	// Fingerprint changes with the means of logging in.
+	Fingerprint() string
+	// Probe spends the smallest possible turn of a model to read the usage.
+	Probe(ctx context.Context, model string) (preflight.Observation, error)
+}
+
+// Agent is the program of one run, ready to start.
+type Agent interface {
+	// Preview returns the command line, or what would keep Open from working. It has no effects.
+	Preview(budgetUSD float64) (argv []string, err error)
+	// Open prepares a session. It starts nothing.
+	Open(ctx context.Context, run Run) (Session, error)
+}
+
+// Run is what the supervisor gives a session.
+type Run struct {
+	// Slot, if not nil, is inherited by the program, so that it stays held while either lives.
+	Slot *os.File
+	// BudgetUSD is the most that the run may cost, or 0.
+	BudgetUSD float64
+	// Variables tell the session, and any run nested in it, who it is.
+	Variables envvar.Env
+	// Registry has the run's folder, for its logs.
+	Registry registry.Registry
+
+	// Note warns, and keeps the warning on the row.
+	Note func(message string)
+	// Wake asks for a Step soon. It may be called from any goroutine.
+	Wake func()
+}

@@ -1,0 +1,99 @@
+// Package evidence holds the checks that prove a run's work. To add one, implement
+// [Check] and list it in [For].
+package evidence
+
+import (
+	"context"
+	"slices"
+
+	"github.com/chokepoint-cli/chokepoint/internal/backend"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+)
+
+// Check is one way to tell whether a run did its work.
+type Check interface {
+	// Before looks at things before the launch, and changes nothing. An error refuses the run.
+	Before(ctx context.Context) error
+	// After reports on the work. It is called again whenever a worker may have finished.
+	After(ctx context.Context, work backend.State) Result
+}
+
+// Result is a check's report. The zero value is a pass.
+type Result struct {
+	// Problem names the cause and the fix. Its reason goes on the row.
+	Problem *fault.Error
+	// Output is the last lines of a command that failed.
+	Output []string
+}
+
+func failed(reason fault.Reason, format string, args ...any) Result {
+	return Result{Problem: fault.New(reason, format, args...)}
+}
+
+// Checks are a job's, in the order in which they are made.
+type Checks struct {
+	// Evidence is looked at however the run ended. Declaring some is what lets a
+	// one-shot run start, and if it fails the status is artifact-missing.
+	Evidence []Check
+	// Tests are made only of a run that would otherwise be complete. If one fails,
+	// the status is verify-failed.
+	Tests []Check
+
+	artifacts *artifacts
+}
+
+// Setting is what checks need to know of a run's surroundings.
+type Setting struct {
+	// OwnFiles are written by us or by the run's program, and so are never the job's work.
+	OwnFiles []string
+	// Env is for a command that a check runs.
+	Env      envvar.Env
+	Registry registry.Registry
+}
+
+// For returns the checks that a job asks for.
+func For(j job.Job, setting Setting) Checks {
+	var c Checks
+	if len(j.Artifacts) > 0 {
+		c.artifacts = &artifacts{job: j, ownFiles: setting.OwnFiles}
+		c.Evidence = append(c.Evidence, c.artifacts)
+	}
+	if j.ExpectReply {
+		c.Evidence = append(c.Evidence, reply{job: j})
+	}
+	if j.Verify != "" {
+		c.Tests = append(c.Tests, verify{job: j, setting: setting})
+	}
+	return c
+}
+
+// Before returns the first refusal of any check.
+func (c Checks) Before(ctx context.Context) error {
+	for _, check := range slices.Concat(c.Evidence, c.Tests) {
+		if err := check.Before(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// FirstFailure makes checks until one fails.
+func FirstFailure(ctx context.Context, checks []Check, work backend.State) Result {
+	for _, check := range checks {
+		if result := check.After(ctx, work); result.Problem != nil {
+			return result
+		}
+	}
+	return Result{}
+}
+
+// KeepArtifacts copies those that are fresh into dir.
+func (c Checks) KeepArtifacts(ctx context.Context, dir string) error {
+	if c.artifacts == nil {
+		return nil
+	}
+	return c.artifacts.keep(ctx, dir)
+}

@@ -1,0 +1,51 @@
+package evidence
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+
+	"github.com/chokepoint-cli/chokepoint/internal/backend"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
+)
+
+// verifyLines is how much of a failed command's output the row keeps.
+const verifyLines = 20
+
+// verify is --verify: the caller's command must pass.
+type verify struct {
+	job     job.Job
+	setting Setting
+}
+
+func (verify) Before(context.Context) error { return nil }
+
+func (v verify) After(ctx context.Context, _ backend.State) Result {
+	log := v.setting.Registry.Log(v.job.ID, registry.VerifyFile, v.job.Secrets)
+	defer log.Close()
+	tail := supervise.NewTail(v.job.Secrets)
+
+	spec := supervise.Shell(v.job.Verify, v.setting.Env.List())
+	spec.Dir = v.job.Cwd
+	spec.Stdout = io.MultiWriter(log, tail)
+	spec.Stderr = spec.Stdout
+	exit, err := supervise.Run(ctx, spec, v.job.VerifyTimeout)
+
+	var result Result
+	switch {
+	case errors.Is(err, supervise.ErrDeadline):
+		result = failed(fault.Verify, "--verify %v; raise --verify-timeout", err)
+	case err != nil:
+		result = failed(fault.Verify, "--verify could not run: %v", err)
+	case exit.Code != 0:
+		result = failed(fault.Verify, "--verify exited %d: %s", exit.Code, cmp.Or(tail.LastLine(), "it printed nothing"))
+	default:
+		return Result{}
+	}
+	result.Output = tail.LastLines(verifyLines)
+	return result
+}

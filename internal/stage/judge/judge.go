@@ -1,0 +1,113 @@
+// Package judge is the fourth stage: from what happened to a status and a reason.
+// It looks at nothing but its argument, and has no effects.
+package judge
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+)
+
+// Facts is all that decides a run's status. Each error is nil if it did not happen.
+type Facts struct {
+	// DeclaresEvidence is false only for a worker.
+	DeclaresEvidence bool
+	// ExpectReply makes the reply evidence, which then is void unless the session ended well.
+	ExpectReply bool
+	// FailOn is what fails a run whose evidence holds.
+	FailOn []string
+
+	// Stopped is why we ended the session.
+	Stopped *fault.Error
+	// CutShort is why the session did not finish its work, by its own account.
+	CutShort *fault.Error
+	// Denied explains the tool calls that were denied.
+	Denied *fault.Error
+	// Missing is the first evidence that did not hold, or why it could not be looked at.
+	Missing *fault.Error
+
+	// The rest is found out only for a run that is complete by the facts above.
+
+	// StoppedLate is why we gave up after the session had ended.
+	StoppedLate *fault.Error
+	// TestFailed is the first test that did not pass.
+	TestFailed *fault.Error
+	// Undone is evidence that no longer held after the tests.
+	Undone *fault.Error
+}
+
+// Verdict is a run's result.
+type Verdict struct {
+	Status registry.Status
+	// Problem is why the run is not complete or, if it is, what the caller chose to accept.
+	Problem *fault.Error
+	// Evidence is registry.Pass, Fail or Undeclared.
+	Evidence string
+}
+
+// Judge decides. Of several causes it names the one that a user must mend first.
+func Judge(f Facts) Verdict {
+	evidence := judgeEvidence(f)
+	verdict := func(status registry.Status, problem *fault.Error) Verdict {
+		return Verdict{Status: status, Problem: problem, Evidence: evidence}
+	}
+
+	switch {
+	case isStop(f.Stopped):
+		return verdict(StatusOf(f.Stopped), f.Stopped)
+	case f.Stopped == nil && f.CutShort != nil && f.CutShort.Reason == fault.Signal:
+		return verdict(registry.Interrupted, f.CutShort)
+	case isStop(f.Missing):
+		return verdict(StatusOf(f.Missing), f.Missing)
+	case evidence == registry.Fail && f.Undone == nil:
+		return verdict(registry.ArtifactMissing, cmp.Or(f.Stopped, f.CutShort, f.Denied, f.Missing))
+
+	case f.Stopped != nil:
+		return verdict(registry.Incomplete, f.Stopped)
+	case f.CutShort != nil && len(f.FailOn) > 0: // whoever fails on a denial fails on an error too
+		return verdict(registry.Incomplete, f.CutShort)
+	case f.Denied != nil && slices.Contains(f.FailOn, job.FailOnDenial):
+		return verdict(registry.Incomplete, f.Denied)
+
+	case f.StoppedLate != nil:
+		return verdict(StatusOf(f.StoppedLate), f.StoppedLate)
+	case f.TestFailed != nil:
+		return verdict(registry.VerifyFailed, f.TestFailed)
+	case isStop(f.Undone):
+		return verdict(StatusOf(f.Undone), f.Undone)
+	case f.Undone != nil:
+		undone := fault.New(fault.NoEvidence, "--verify passed, but removed or undid an artifact; a check must leave the work in place")
+		return verdict(registry.ArtifactMissing, undone)
+	}
+	return verdict(registry.Completed, cmp.Or(f.CutShort, f.Denied))
+}
+
+func judgeEvidence(f Facts) string {
+	endedBadly := cmp.Or(f.Stopped, f.CutShort, f.Denied) != nil
+	switch {
+	case f.Missing != nil, f.Undone != nil, f.ExpectReply && endedBadly:
+		return registry.Fail
+	case !f.DeclaresEvidence:
+		return registry.Undeclared
+	}
+	return registry.Pass
+}
+
+// StatusOf is the status of a run that cause has ended.
+func StatusOf(cause *fault.Error) registry.Status {
+	switch cause.Reason {
+	case fault.Timeout, fault.Idle:
+		return registry.Timeout
+	case fault.Signal, fault.Lease:
+		return registry.Interrupted
+	}
+	return registry.Incomplete
+}
+
+// isStop reports whether cause is a deadline or a signal, which has a status of its own.
+func isStop(cause *fault.Error) bool {
+	return cause != nil && StatusOf(cause) != registry.Incomplete
+}
