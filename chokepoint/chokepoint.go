@@ -1,23 +1,23 @@
 // Package chokepoint runs Claude Code through every gate and proves the result.
 //
-// One-shot runs, workers and batch tasks all take the one path of
-// [Dispatcher.Dispatch]: seam guard, policy, lane, egress, slot and bank, each
-// of which can refuse; then the launch, supervision, the check of the declared
-// evidence, and the record.
+// [Dispatch] takes a [Request] through the five stages that the commands use. Vet asks
+// the seam guard, the policy, the lane and the egress matrix. Admit takes a slot and asks
+// the bank. Execute supervises the run and checks its evidence. Judge gives a [Status]
+// and a [Reason], and Record writes the [Record].
 package chokepoint
 
 import (
 	"context"
-	"errors"
 	"os"
-	"slices"
+	"time"
 
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
-	"github.com/chokepoint-cli/chokepoint/internal/fault"
-	"github.com/chokepoint-cli/chokepoint/internal/host"
-	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
-	"github.com/chokepoint-cli/chokepoint/lane"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/policy"
+	"github.com/chokepoint-cli/chokepoint/internal/stage"
+	"github.com/chokepoint-cli/chokepoint/internal/stage/execute"
+	"github.com/chokepoint-cli/chokepoint/internal/stage/vet"
 	"github.com/chokepoint-cli/chokepoint/seamguard"
 )
 
@@ -46,164 +46,122 @@ type Dispatcher struct {
 	// the context, it leaves one that has launched alone.
 	CallOff <-chan struct{}
 
-	// The callbacks may be nil.
+	// The callbacks may be nil. Warn is told each thing once.
 	Warn       func(message string)
 	OnLaunch   func(Launch)
 	OnProgress func(Progress)
 
-	host   *host.Host
-	warned map[string]bool
-	// What Check has learnt, which a batch would ask for each task.
-	gates      map[string]*lane.Gate
-	allSeams   []string
-	seamDetail string
+	config    *policy.Config
+	configErr error
+	checker   *vet.Vetter
+	warned    map[string]bool
 }
-
-type gate struct {
-	name string
-	pass func(*run, context.Context) (detail string, err error)
-}
-
-// The gates, in order. Those in vetting depend on the request alone; those in
-// admission on what else is running.
-var (
-	vetting = []gate{
-		{"seam", (*run).guardSeams},
-		{"policy", (*run).applyPolicy},
-		{"lane", (*run).resolveLane},
-		{"egress", (*run).checkEgress},
-		{"settings", (*run).pinSettings},
-	}
-	admission = []gate{
-		{"slot", (*run).takeSlot},
-		{"bank", (*run).checkBank},
-	}
-)
 
 // Dispatch runs req to its end. The error is nil only if the run completed,
 // which for a run with evidence means that the evidence holds; otherwise it is
 // an [*Error]. A refusal starts nothing and returns a Record with no ID.
 // Ending ctx stops the run.
 func (d *Dispatcher) Dispatch(ctx context.Context, req Request) (Record, error) {
-	r, ctx := d.newRun(ctx, req)
-	defer r.release()
-	if err := r.admit(ctx); err != nil {
-		refusal := r.refusal(err)
-		if !req.AlreadyRunning(refusal) {
-			state.Locate(envvar.Parse(d.Environ)).LogRefusal(refusal, req.Role, req.Ticket)
-		}
-		return Record{}, refusal
-	}
-	end := r.supervise(ctx)
-	status, problem := r.judge(ctx, end)
-	return r.record(ctx, end, status, problem)
-}
-
-// admit does all that comes before the launch.
-func (r *run) admit(ctx context.Context) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	if r.CallOff != nil {
-		go func() {
-			select {
-			case <-r.CallOff:
-				cancel(fault.New(fault.Signal, "the run was called off before its launch"))
-			case <-ctx.Done():
-			}
-		}()
-	}
-
-	if err := r.pass(ctx, vetting, admission); err != nil {
-		return err
-	}
-	return r.prepare(ctx)
+	return d.pipeline().Dispatch(ctx, job.Request(req))
 }
 
 // Plan asks each gate until one refuses. It starts no job, takes no slot and
 // spends nothing. The error is the refusal that Dispatch would give.
 func (d *Dispatcher) Plan(ctx context.Context, req Request) (Plan, error) {
-	r, ctx := d.newRun(ctx, req)
-	defer r.release()
-	r.dry = true
-	err := r.pass(ctx, vetting, admission)
-	plan := Plan{Gates: r.verdicts}
-	if r.route != nil {
-		plan.Stripped = r.route.Stripped
+	found, err := d.pipeline().Plan(ctx, job.Request(req))
+
+	plan := Plan{Argv: found.Argv, Stripped: found.Stripped}
+	for _, gate := range found.Gates {
+		plan.Gates = append(plan.Gates, GateVerdict(gate))
 	}
-	if err != nil {
-		return plan, r.refusal(err)
-	}
-	options := r.options()
-	if options.Settings = "<pinned settings>"; r.servers != nil {
-		options.MCPConfig = "<MCP servers>"
-	}
-	plan.Argv = append([]string{r.program}, options.Args()...)
-	return plan, nil
+	return plan, err
 }
 
 // Check returns all that is wrong with req itself, whatever the slots and the
 // bank may say when it runs. It leaves the prompt in req.Prompt, wherever that
-// came from.
+// came from. It remembers the egress matrix's answers, so that many calls are cheap.
 func (d *Dispatcher) Check(ctx context.Context, req *Request) []*Error {
-	r, ctx := d.newRun(ctx, *req)
-	defer r.release()
-	r.dry = true
-	err := r.pass(ctx, vetting)
-	if req.PromptFile != "" { // it may be a pipe, which can be read only once
-		r.req.PromptSources = append(slices.Clone(r.req.PromptSources), host.Regular(r.req.PromptFile)...)
+	if d.checker == nil || d.configErr != nil {
+		d.checker = d.pipeline().Previewer()
 	}
-	req.Prompt, req.PromptSources, req.PromptFile, req.PromptFrom = r.req.Prompt, r.req.PromptSources, "", nil
-	if joined, ok := errors.AsType[faults](err); ok {
-		// A lane and its matrix can be judged whatever else is wrong.
-		for _, pass := range []func(context.Context) (string, error){r.resolveLane, r.checkEgress} {
-			if _, err := pass(ctx); err != nil {
-				return append(joined, r.refusal(err))
-			}
-		}
-		return joined
-	} else if err != nil {
-		return []*Error{r.refusal(err)}
+
+	checked, report := d.checker.Faults(ctx, job.Request(*req))
+	*req = Request(checked)
+	for _, note := range report.Notes {
+		d.warn(note)
 	}
-	return nil
+	return report.Faults
 }
 
-// pass takes the run through the gates, and stops at the first that refuses.
-func (r *run) pass(ctx context.Context, stages ...[]gate) error {
-	for _, stage := range stages {
-		for _, g := range stage {
-			detail, err := g.pass(r, ctx)
-			if ctx.Err() != nil {
-				err = stopCause(ctx)
-			}
-			if err != nil {
-				r.verdicts = append(r.verdicts, GateVerdict{g.name, false, r.refusal(err).Message})
-				return err
-			}
-			r.verdicts = append(r.verdicts, GateVerdict{g.name, true, detail})
-		}
+func (d *Dispatcher) pipeline() *stage.Pipeline {
+	if d.config == nil || d.configErr != nil { // a broken file may have been mended
+		d.config, d.configErr = policy.Load(envvar.Parse(d.Environ), d.warn)
+		d.checker = nil
 	}
-	return nil
-}
 
-func (r *run) refusal(err error) *Error {
-	refusal := *fault.From(host.StateError(err), fault.Config)
-	refusal.Message = r.secrets.Mask(refusal.Message)
-	return &refusal
-}
-
-func stopCause(ctx context.Context) *Error {
-	if errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
-		return fault.New(fault.Timeout, "the caller's deadline passed")
+	p := &stage.Pipeline{
+		Config:    d.config,
+		ConfigErr: d.configErr,
+		Ancestry:  d.Ancestry,
+		Self:      d.Self,
+		Adopt:     d.Adopt,
+		Outputs:   d.Outputs,
+		CallOff:   d.CallOff,
+		Warn:      d.warn,
 	}
-	return fault.From(context.Cause(ctx), fault.Signal)
+	if d.OnLaunch != nil {
+		p.OnLaunch = func(launch backend.Launch) { d.OnLaunch(Launch(launch)) }
+	}
+	if d.OnProgress != nil {
+		p.OnProgress = func(progress execute.Progress) { d.OnProgress(Progress(progress)) }
+	}
+	return p
 }
 
-// warn says each thing once, however many requests give cause.
 func (d *Dispatcher) warn(message string) {
-	if d.Warn != nil && !d.warned[message] {
-		d.warned[message] = true
-		d.Warn(message)
+	if d.Warn == nil || d.warned[message] {
+		return
 	}
+
+	if d.warned == nil {
+		d.warned = map[string]bool{}
+	}
+	d.warned[message] = true
+	d.Warn(message)
 }
 
-func (r *run) isWorker() bool { return r.req.Shape != claude.Print }
+// Launch announces a session that has started.
+type Launch struct {
+	Record Record
+	Argv   []string
+	// Settings is a background session's settings file.
+	Settings string
+}
+
+// String is the line that reports a background launch.
+func (l Launch) String() string { return backend.Launch(l).String() }
+
+// Progress is the state of a one-shot run.
+type Progress struct {
+	Elapsed time.Duration
+	Turn    int
+	Tool    string
+	// CostUSD is known from the first result on.
+	CostUSD float64
+}
+
+// Plan is what a dry run found.
+type Plan struct {
+	Gates []GateVerdict `json:"gates"`
+	// Argv is empty unless every gate passed.
+	Argv []string `json:"argv"`
+	// Stripped names the variables that the CLI would not get.
+	Stripped []string `json:"stripped"`
+}
+
+// GateVerdict is one gate's answer.
+type GateVerdict struct {
+	Gate   string `json:"gate"`
+	Passed bool   `json:"passed"`
+	Detail string `json:"detail"`
+}

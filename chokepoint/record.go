@@ -1,143 +1,146 @@
 package chokepoint
 
 import (
-	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
-	"strings"
-	"time"
-
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
-	"github.com/chokepoint-cli/chokepoint/internal/text"
-	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 )
 
-// maxStderrTail is how much of its stderr the row of a run without a result keeps.
-const maxStderrTail = 2 * text.KiB
+// Record is a run's row in the registry. Its JSON is what --json prints.
+//
+// How the run ended:
+//
+//	Status        Status
+//	Reason        Reason         empty if nothing went wrong
+//	Hint          string         the cause and the fix
+//	ExitCode      int            the detailed one
+//	RetryAt       Stamp          when a spent bank resets
+//	Answer        Answer         the model's; only on a Record that Dispatch returns
+//	Outcome       *Outcome       the session's own account
+//	ArtifactCheck *EvidenceCheck
+//	VerifyOutput  []string       the last lines of a Verify that failed
+//	Notes         []string       warnings
+//	Attention     string         why a live run needs a person
+//	Undelivered   []Message
+//
+// Which run it is:
+//
+//	Version                          int, of this format
+//	ID, Name, Task, Role, Ticket     string
+//	Mode                             Shape
+//	Lane, Worktree, Artifact         string
+//	Artifacts                        []string
+//	Requested                        Requested
+//	Model, PermissionMode            string, as Claude Code reported them
+//	ClaudeVersion                    string
+//	SessionID, ShortID, ResumedFrom  string
+//	Transcript, Socket, Host         string
+//	PID, WorkerPID                   int, of the supervisor and of Claude Code
+//	PIDStart, WorkerStart            string, when those began
+//
+// What it took:
+//
+//	DispatchedAt                       Stamp
+//	TerminalAt                         *Stamp, nil until it has ended
+//	WaitMS, DurationMS, APIDurationMS  int64
+//	Tokens                             Usage
+//	CostUSD                            float64
+//	CostEstimated                      bool
+//	CostBasis                          CostBasis, for an estimate
+//	SessionCostUSD                     float64, with the earlier runs of its session
+//
+// Its method Verdict gives that of the evidence, Exit the detailed exit code and Session
+// the id of the conversation. End and SetCost are for a program that writes records.
+type Record = registry.Row
 
-// record writes the final row. A run whose record is lost is not a success.
-func (r *run) record(ctx context.Context, end ending, status registry.Status, problem *Error) (Record, error) {
-	row, reg := &r.row, r.host.Registry
-	r.account(end)
-	row.Outcome = r.outcome(end)
-	row.Answer = registry.Answer{Text: r.secrets.Credentials().Mask(r.reply()), Structured: r.summary.Structured != nil}
-	if r.box != nil {
-		if row.Undelivered = reg.Journal(r.id).Undelivered(); len(row.Undelivered) > 0 {
-			r.note("%d callbacks were not delivered; see chokepoint show %s", len(row.Undelivered), r.id)
-		}
-	}
-	r.warnOfUnreadStdin()
+// Status is where a run stands. Its method Ended reports whether it is final, and Failed
+// whether it is final and not [StatusCompleted].
+type Status = registry.Status
 
-	err := errors.Join(r.keepReply(), r.keepArtifacts(ctx))
-	if err != nil && status == registry.Completed {
-		problem = r.refusal(err)
-		status = stopStatus(problem)
-	} else if err != nil {
-		r.note("not all of the run was kept: %v", err)
-	}
-	if problem != nil {
-		problem = r.refusal(problem)
-	}
-	row.End(status, problem)
-	if err := reg.Write(row); err != nil {
-		if status == registry.Completed {
-			status, problem = registry.Incomplete, r.refusal(err)
-			row.End(status, problem)
-		}
-		r.warn(fmt.Sprintf("cannot write the row: %v", err))
-		r.unfinished = true
-	}
-	if status != registry.Completed {
-		return *row, problem
-	}
-	return *row, nil
-}
+// The statuses.
+const (
+	// StatusQueued appears in listings only: a waiting run has no record yet.
+	StatusQueued     = registry.Queued
+	StatusDispatched = registry.Dispatched
+	StatusRunning    = registry.Running
+	// StatusCompleted is the only success.
+	StatusCompleted = registry.Completed
+	// StatusArtifactMissing means that the declared evidence did not hold.
+	StatusArtifactMissing = registry.ArtifactMissing
+	// StatusIncomplete means that it held, and something else went wrong.
+	StatusIncomplete   = registry.Incomplete
+	StatusVerifyFailed = registry.VerifyFailed
+	StatusTimeout      = registry.Timeout
+	StatusInterrupted  = registry.Interrupted
+)
 
-// account puts the run's cost on the row and settles it with a daily ceiling.
-func (r *run) account(end ending) {
-	row, s := &r.row, &r.summary
-	if end.stopped != nil && stopStatus(end.stopped) == registry.Timeout && !s.Began() {
-		s.InTurn = true // a wrapper may hold back all output, and have been spending all along
-	}
+// Answer is what the model replied. Text is its structured output if Structured is
+// true, and otherwise its reply. Credentials in it are masked.
+type Answer = registry.Answer
 
-	row.DurationMS = time.Since(r.started).Milliseconds()
-	row.APIDurationMS = s.APIDurationMS
-	row.Tokens = s.Tokens()
-	row.SetCost(r.cost())
-	if s.CostUSD != nil {
-		row.SessionCostUSD = *s.CostUSD
-	}
+// Outcome is what the session reported. It never decides the status alone.
+//
+//	RC         int              Claude Code's exit code
+//	IsError    *bool            nil if it gave no result
+//	Denials    []Denial
+//	Turns      int
+//	SessionID  string
+//	Structured json.RawMessage
+//	ParseError bool             true if it gave no result
+//	StderrTail string           the end of its stderr, in that case
+type Outcome = registry.Outcome
 
-	if r.grant == nil {
-		return
-	}
-	if err := r.grant.Settle(row.CostUSD); err != nil {
-		r.note("the run counts at its full budget, since its cost could not be stored: %v", err)
-	}
-}
+// Denial is a tool call that was refused.
+//
+//	Tool, ID           string
+//	Input              json.RawMessage, nil if it was long
+//	Reason, ReasonType string, as Claude Code gave them
+//	Subject            string, the command, path or URL; never stored
+type Denial = registry.Denial
 
-// cost is what the run has cost so far. The caller holds mu, or the session has ended.
-func (r *run) cost() (float64, registry.CostBasis) {
-	s := &r.summary
-	reported := 0.0
-	if s.CostUSD != nil {
-		reported = *s.CostUSD
-	}
-	// The CLI's total includes the earlier runs of a resumed session.
-	if r.resumed != nil && reported >= r.resumed.SessionCostUSD {
-		reported -= r.resumed.SessionCostUSD
-	}
+// EvidenceCheck is the Verdict on the declared evidence, with the Path of the first
+// artifact, and the time CheckedAt.
+type EvidenceCheck = registry.Check
 
-	estimate := reported + s.UnreportedUSD
-	unaccounted := s.InTurn || s.Began() && s.CostUSD == nil
-	switch {
-	case r.grant != nil && unaccounted && r.grant.USD >= estimate: // a request may have been under way, unseen
-		return r.grant.USD, registry.FromBudget
-	case s.UnreportedUSD > 0:
-		return estimate, registry.FromTokens
-	case s.Unpriced:
-		return reported, registry.UnknownPrice
-	}
-	return reported, ""
-}
+// The verdicts on evidence.
+const (
+	VerdictPass = registry.Pass
+	VerdictFail = registry.Fail
+	// VerdictNone is for a worker that declared none.
+	VerdictNone = registry.Undeclared
+)
 
-func (r *run) outcome(end ending) *registry.Outcome {
-	s := &r.summary
-	mask := func(raw json.RawMessage) json.RawMessage {
-		if raw == nil {
-			return nil
-		}
-		return json.RawMessage(r.secrets.Mask(string(raw)))
-	}
-	o := &registry.Outcome{RC: end.exit.Code, Turns: s.Turns, SessionID: r.row.SessionID, Structured: mask(s.Structured), Denials: []registry.Denial{}}
-	for _, d := range s.Denials {
-		d.Input = mask(d.Input)
-		o.Denials = append(o.Denials, d)
-	}
-	if s.Results > 0 || r.isWorker() {
-		o.IsError = new(s.Problem != nil)
-	} else {
-		o.ParseError, o.StderrTail = true, strings.ToValidUTF8(r.stderr[max(0, len(r.stderr)-maxStderrTail):], "")
-	}
-	return o
-}
+// Usage counts tokens: Input, Output, CacheRead and CacheWrite.
+type Usage = registry.Usage
 
-func (r *run) reply() string {
-	if r.summary.Structured != nil {
-		return string(r.summary.Structured)
-	}
-	return r.summary.Reply
-}
+// CostBasis says what an estimated cost rests on.
+type CostBasis = registry.CostBasis
 
-func (r *run) keepReply() error {
-	reply := r.reply()
-	if reply == "" {
-		return nil
-	}
+// The bases.
+const (
+	// CostFromTokens is the tokens that were seen, at list prices.
+	CostFromTokens = registry.FromTokens
+	// CostFromBudget is the whole budget, as a daily ceiling counts a run without a result.
+	CostFromBudget = registry.FromBudget
+	// CostUnknownPrice is Claude Code's figure for a model that it has no price for.
+	CostUnknownPrice = registry.UnknownPrice
+)
 
-	log := r.host.Registry.Log(r.id, registry.ReplyFile, secret.Set{})
-	_, _ = io.WriteString(log, r.secrets.Mask(reply)) // Close reports the error
-	return log.Close()
-}
+// Message is a callback: its ID, the time At which it was accepted, its Label and its Text.
+type Message = registry.Message
+
+// Requested is what a follow-up to the run keeps. These are as in a [Request]: Cwd,
+// Reviewed, Profile, PermissionMode, Model, FallbackModel, Effort, MaxTurns, MaxBudgetUSD,
+// Tools, AllowedTools, DisallowedTools, AddDirs, Isolated and FailOn.
+//
+//	Settings  string        a path, or the permissions of inline settings
+//	StrictMCP bool          true if the run had MCP servers of its own
+//	Options   KeptOptions   the other options
+//	Commands  bool          true if the run's folder holds more, which may be secret
+//	Unkept    []string      the flags that were given and not stored
+type Requested = registry.Requested
+
+// KeptOptions is a map from an option's key in a task file to its value as JSON.
+type KeptOptions = registry.Options
+
+// Stamp is a time in RFC 3339 form. Its method Time parses it.
+type Stamp = state.Stamp

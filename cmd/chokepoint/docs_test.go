@@ -17,7 +17,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/command/batch"
 	"github.com/chokepoint-cli/chokepoint/internal/command/setup"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
-	"github.com/chokepoint-cli/chokepoint/internal/host"
+	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/internal/testonly/rig"
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
@@ -88,7 +88,7 @@ func TestDocsExamplesLoad(t *testing.T) {
 				err = fmt.Errorf("%w, %v", readErr, problems)
 			}
 		default:
-			_, err = host.Load(envvar.Env{"HOME": "/nowhere", "CHOKEPOINT_CONFIG": path}, nil)
+			_, err = policy.Load(envvar.Env{"HOME": "/nowhere", "CHOKEPOINT_CONFIG": path}, nil)
 		}
 		if err != nil {
 			t.Errorf("%s\n%v", example, err)
@@ -149,7 +149,7 @@ func TestReferenceIsWhole(t *testing.T) {
 			paths = append(paths, paths[0]+" "+strings.Fields(line)[0])
 		}
 	}
-	for _, name := range append(names, keys(reflect.TypeFor[host.Config]())...) {
+	for _, name := range append(names, keys(reflect.TypeFor[policy.File]())...) {
 		if !regexp.MustCompile(`[^\w-]` + strings.Replace(name, "CADENCE_USAGE_", "CADENCE_BANK_", 1) + `[^\w-]`).MatchString(reference) {
 			t.Errorf("docs/reference.md does not name %s", name)
 		}

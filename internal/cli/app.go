@@ -1,74 +1,31 @@
-// Package cli is the commands: flags in, output and an exit code out.
-//
-// Messages go to stderr, after the applet's name, in lower case and without a
-// final period. Stdout is for what was asked for. Text that is not ours is
-// made harmless on its way to either.
 package cli
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
-	"path/filepath"
-	"runtime/debug"
-	"slices"
-	"strings"
-	"sync"
-	"syscall"
 
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stub"
+	"golang.org/x/term"
+
+	"github.com/chokepoint-cli/chokepoint/internal/cli/console"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
-	"github.com/chokepoint-cli/chokepoint/internal/host"
-	"github.com/chokepoint-cli/chokepoint/internal/runs/announce"
-	"github.com/chokepoint-cli/chokepoint/seamguard"
+	"github.com/chokepoint-cli/chokepoint/internal/policy"
+	"github.com/chokepoint-cli/chokepoint/internal/stage"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 )
 
-const (
-	umbrella = "chokepoint"
-	stubName = "claude-stub"
-)
-
-// Applets are the names, besides its own, that the binary answers to.
-var Applets = []string{"claude-headless", "claude-worker", "bank-preflight", "claude-lane", "claude-openrouter", "claude-codex", "seam-guard", stubName}
-
-// release is set by the release build.
-var release string
-
-// Process is all that a command takes from outside.
-type Process struct {
-	Args, Environ  []string
-	Stdin          io.Reader
-	Stdout, Stderr io.Writer
-	// Ancestry bounds the seam guard's walk, for tests and the demo.
-	Ancestry seamguard.Ancestry
-}
-
+// app is what every command has.
 type app struct {
 	Process
-	name string // as invoked
-	env  envvar.Env
-	step announce.GitHub
-
-	stdout, stderr outlet
-	// signalled ends at a signal, once interruptible has been called.
-	signalled context.Context
-
-	// detailed, json and quiet are the flags of those names, where a command has them.
-	detailed, json, quiet bool
-
-	// relay takes the warnings of a supervisor, whose launcher shows them.
-	relay  func(string)
-	warned sync.Map
-
-	mu sync.Mutex
-	// status is true while a progress line is showing.
-	status bool
-	// held is what --quiet keeps back until the outcome is known.
-	held []string
+	*console.Console
+	env envvar.Env
+	// config loads the config file, once and only for a command that needs it.
+	config func() (*policy.Config, error)
+	// detailed is --detailed-exit-codes.
+	detailed bool
 }
 
 // exit ends a command with a code and no further message.
@@ -76,67 +33,19 @@ type exit int
 
 func (e exit) Error() string { return fmt.Sprint("exit ", int(e)) }
 
-// Main runs one command and returns its exit code.
-func Main(p Process) int {
-	a := &app{Process: p, name: filepath.Base(p.Args[0]), env: envvar.Parse(p.Environ)}
-	a.step = announce.Step(a.env)
-	a.stdout.to = p.Stdout
-	a.stderr.to = p.Stderr
-	a.signalled = context.Background()
-	defer a.stderr.drain()
-
-	args := p.Args[1:]
-	if !slices.Contains(Applets, strings.TrimSuffix(a.name, ".sh")) {
-		if a.name = umbrella; len(args) > 0 && slices.Contains(Applets, args[0]) {
-			a.name, args = args[0], args[1:]
-		}
-	}
-	applet := strings.TrimSuffix(a.name, ".sh")
-	if applet == stubName {
-		return stub.Run(args, a.env, a.Stdin, a.Stdout)
-	}
-	return a.finish(a.execute(a.applet(applet), applet, args))
-}
-
-// applet builds only the command that was asked for.
-func (a *app) applet(name string) *command {
-	switch name {
-	case "claude-headless":
-		return a.headless()
-	case "claude-worker":
-		return a.worker()
-	case "bank-preflight":
-		return a.bank()
-	case "claude-lane":
-		return a.lane()
-	case "claude-openrouter", "claude-codex":
-		return a.launcher(name)
-	case "seam-guard":
-		return a.seamGuard()
-	case stubName:
-		return &command{name: stubName, summary: "a stand-in for claude -p that spends nothing", example: stubName + " --help"}
-	}
-	c := &command{
-		name: umbrella, summary: "guard, watch and prove unattended Claude Code runs", example: "chokepoint demo",
-		subs: []*command{
-			a.demo(), a.install(), a.initConfig(), a.doctor(), a.config(), a.ps(), a.show(), a.logs(), a.wait(), a.stop(), a.gc(), a.report(),
-			a.send(), a.serve(), a.token(), a.rename(), a.batch(), a.audit(), a.completion(), a.man(), a.supervise(),
-		},
-	}
-	for _, name := range Applets {
-		c.subs = append(c.subs, a.applet(name))
-	}
-	return c
-}
+// exitTrouble blocks a tool call when a hook gives it, and tells an audit that
+// could not run from one with findings.
+const exitTrouble exit = 2
 
 // finish reports a command's error and turns it into an exit code.
 func (a *app) finish(err error) int {
-	if code, ok := errors.AsType[exit](err); ok || err == nil {
+	if code, isExit := errors.AsType[exit](err); isExit || err == nil {
 		return int(code)
 	}
+
 	e := fault.From(err, fault.Usage)
-	a.speakUp()
-	a.say(e.Message)
+	a.SpeakUp()
+	a.Say(e.Message)
 	return int(a.exitAs(e.ExitCode()))
 }
 
@@ -148,59 +57,61 @@ func (a *app) exitAs(code int) exit {
 	return exit(fault.Plain(code))
 }
 
-// interruptible returns a context that TERM, INT and HUP end. It also makes a
-// closed stdout an error, where it would otherwise kill us with a run alive.
-func (a *app) interruptible() context.Context {
-	ctx, cancel := context.WithCancelCause(context.Background())
-	signals := make(chan os.Signal, 4)
-	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGPIPE)
-	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
-		signal.Notify(signals, syscall.SIGHUP)
-	}
-	go func() {
-		for sig := range signals {
-			if sig != syscall.SIGPIPE {
-				cancel(fault.Interrupted(sig.(syscall.Signal)))
-			}
-		}
-	}()
-	a.signalled = ctx
-	return ctx
+// checkSeams is for a command outside the pipeline that can spend, send or give a verdict.
+func (a *app) checkSeams() error {
+	_, err := policy.CheckSeams(a.env, a.Ancestry)
+	return a.refused(err)
 }
 
-func (a *app) host() (*host.Host, error) { return host.Load(a.env, a.warn) }
-
-// guardedHost is host for a command that can spend, send or give a verdict.
-func (a *app) guardedHost() (*host.Host, error) {
-	if _, err := host.Guard(a.env, a.Ancestry, "").Check(); err != nil {
-		return nil, a.refused(err)
+// guardedConfig is config after checkSeams.
+func (a *app) guardedConfig() (*policy.Config, error) {
+	if err := a.checkSeams(); err != nil {
+		return nil, err
 	}
-	return a.host()
+	return a.config()
 }
 
-// refused adds a refusal that the pipeline did not make to the ledger.
+// tolerantConfig lets an operator see and stop runs while the config file is broken.
+func (a *app) tolerantConfig() *policy.Config {
+	config, err := a.config()
+	if err != nil {
+		a.Warn(err.Error())
+	}
+	return config
+}
+
+func (a *app) dirs() state.Dirs { return state.Locate(a.env) }
+
+// refused adds a refusal that the pipeline did not make to the ledger. err may be nil.
 func (a *app) refused(err error) error {
 	if err != nil {
-		host.Bare(a.env, a.warn).Dirs.LogRefusal(fault.From(err, fault.Usage), "", "")
+		a.dirs().LogRefusal(fault.From(err, fault.Usage), "", "")
 	}
 	return err
 }
 
-// self is the path by which this binary runs as "chokepoint".
-func self() (string, error) {
-	path, err := os.Executable()
-	if err == nil {
-		path, err = filepath.EvalSymlinks(path)
-	}
-	if slices.Contains(Applets, filepath.Base(path)) { // a hard link or a copy
-		path = filepath.Join(filepath.Dir(path), umbrella)
-	}
-	return path, err
+func (a *app) pipeline() *stage.Pipeline {
+	p := &stage.Pipeline{Ancestry: a.Ancestry, Adopt: true, Warn: a.Warn}
+	p.Config, p.ConfigErr = a.config()
+	p.Self, _ = self() // a run can do without
+	return p
 }
 
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && release == "" {
-		return info.Main.Version
+// piped is stdin, unless that is a terminal, where reading would seem to hang.
+func (a *app) piped() io.Reader {
+	if f, isFile := a.Stdin.(*os.File); isFile && term.IsTerminal(int(f.Fd())) {
+		return nil
 	}
-	return release
+	return a.Stdin
 }
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func shortID(id string) string { return id[:min(len(id), 8)] }
+
+func orDash(s string) string { return cmp.Or(s, "-") }

@@ -3,141 +3,102 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
 
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stream"
-	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
-	"github.com/chokepoint-cli/chokepoint/internal/fault"
-	"github.com/chokepoint-cli/chokepoint/internal/host"
+	"github.com/urfave/cli/v2"
+
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli"
+	"github.com/chokepoint-cli/chokepoint/internal/command/bank"
+	"github.com/chokepoint-cli/chokepoint/internal/stage/admit"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
-	"github.com/chokepoint-cli/chokepoint/lane"
 	"github.com/chokepoint-cli/chokepoint/preflight"
 )
 
-type bankAnswer struct {
-	preflight.Report
-	Lane  string      `json:"lane,omitempty"`
-	Fleet *host.Fleet `json:"fleet,omitempty"`
-}
-
-func (a *app) bank() *command {
-	var laneName, profile, model string
-	return &command{
-		name: "bank-preflight", summary: "say in one word whether we may spend",
-		about:   "It prints PROCEED, SKIPPED-BANK, SKIPPED-FLEET, BANK-STALE or BANK-UNKNOWN, and exits 0.\nA missing or stale reading is refreshed with one minimal turn.",
-		example: `[ "$(bank-preflight)" = PROCEED ] && ./nightly.sh`,
-		options: []*option{
-			word("lane", "LANE", "whose bank (default CADENCE_BANK_LANE, LEG_LANE, HIMMEL_CLAUDE_LANE, else native)", &laneName),
-			word("profile", "DIR", "use the login in this CLAUDE_CONFIG_DIR", &profile),
-			word("model", "MODEL", "also apply the limits that this model has to itself", &model), a.jsonOption(),
+func bankCommand(a *app) *cli.Command {
+	var q bank.Question
+	return &cli.Command{
+		Name:  "bank-preflight",
+		Usage: "say in one word whether we may spend",
+		Description: "It prints PROCEED, SKIPPED-BANK, SKIPPED-FLEET, BANK-STALE or BANK-UNKNOWN, and exits 0.\n" +
+			"A missing or stale reading is refreshed with one minimal turn.",
+		UsageText: `[ "$(bank-preflight)" = PROCEED ] && ./nightly.sh`,
+		Flags: []cli.Flag{
+			word("lane", "LANE", "whose bank (default CADENCE_BANK_LANE, LEG_LANE, HIMMEL_CLAUDE_LANE, else native)", &q.Lane),
+			word("profile", "DIR", "use the login in this CLAUDE_CONFIG_DIR", &q.Profile),
+			word("model", "MODEL", "also apply the limits that this model has to itself", &q.Model),
+			jsonOption(a),
 		},
-		subs: []*command{a.bankStatusLine()},
-		run: func([]string) error {
-			h, err := a.guardedHost()
-			if h == nil {
-				return err
-			}
-			ctx := a.interruptible()
-			answer := bankAnswer{}
-			if err != nil {
-				answer.Report = preflight.Unusable(err)
-			} else {
-				answer = a.askBank(ctx, h, cmp.Or(laneName, a.env.Get(envvar.BankLane)), profile, model)
-			}
-			if ctx.Err() != nil {
-				return context.Cause(ctx)
-			}
-			line := h.LogVerdict(answer.Report, "")
-			if answer.FiveHour != nil || answer.SevenDay != nil {
-				a.say(fmt.Sprintf("leg=%s five_hour=%s seven_day=%s age=%ss", line.Leg, answer.FiveHour, answer.SevenDay, cmp.Or(line.Age, "?")))
-			}
-			a.say(answer.Detail)
-			return a.answer(answer, "%s\n", answer.Verdict)
-		},
+		Subcommands: []*cli.Command{statusLineCommand(a)},
+		Action:      func(*cli.Context) error { return askBank(a, q) },
 	}
 }
 
-func (a *app) askBank(ctx context.Context, h *host.Host, laneName, profile, model string) (answer bankAnswer) {
-	launching, leg := a.env.Get(envvar.BankLaunch) == "1", a.env.Get(envvar.BankLeg)
-	fleet, err := h.Fleet(ctx, profile, launching)
-	if err == nil {
-		answer.Fleet = fleet
-		a.say(fleet.String())
-	} else {
-		a.say(fmt.Sprintf("FLEET ?/%d", fleet.Cap))
-		if fault.From(err, fault.Cap).Transient && !launching { // the bank is on the same server
-			return bankAnswer{Report: preflight.Unusable(err)}
-		} else if !launching || fleet.Overridden() {
-			a.warn(err.Error())
-			err = nil
-		}
+func askBank(a *app, q bank.Question) error {
+	if err := a.checkSeams(); err != nil {
+		return err
 	}
-	if launching && err == nil {
-		err = h.Reserve(ctx, fleet, leg)
-	}
-	if err != nil {
-		e := fault.From(err, fault.Cap)
-		answer.Report = preflight.Report{Verdict: preflight.SkippedFleet, Detail: e.Message, Reason: string(e.Reason)}
-		return answer
-	}
-	if route, err := h.Route(laneName, profile); err != nil {
+	config, err := a.config()
+	ctx := a.Interruptible()
+
+	var answer bank.Answer
+	if err != nil { // that too is a verdict, and exits 0
 		answer.Report = preflight.Unusable(err)
 	} else {
-		bank := h.BankOf(route, cmp.Or(model, route.Model()), host.MayProbe)
-		answer.Lane = route.Name
-		answer.Report = bank.Check(ctx)
-		if daily, ok := bank.(*preflight.Daily); ok && answer.Verdict == preflight.SkippedBank && h.Attainable(daily) > 0 {
-			answer.Report = daily.OnlyHeld()
-		}
+		answer = bank.Asker{Config: config, Say: a.Say, Warn: a.Warn}.Ask(ctx, q)
 	}
-	if launching && answer.Verdict != preflight.Proceed {
-		h.Unreserve(leg)
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
 	}
-	return answer
+
+	line := admit.New(config, a.Warn).Banks.Log(answer.Report, "")
+	if answer.FiveHour != nil || answer.SevenDay != nil {
+		a.Say(fmt.Sprintf("leg=%s five_hour=%s seven_day=%s age=%ss", line.Leg, answer.FiveHour, answer.SevenDay, cmp.Or(line.Age, "?")))
+	}
+	a.Say(answer.Detail)
+	return a.Answer(answer, "%s\n", answer.Verdict)
 }
 
-func (a *app) bankStatusLine() *command {
-	return &command{
-		name: "statusline", summary: "feed the bank from Claude Code's status-line JSON, and print a usage line", args: "< JSON",
-		example: `in ~/.claude/settings.json:  "statusLine": {"type": "command", "command": "bank-preflight statusline"}`,
-		run: func([]string) error {
-			var line stream.StatusLine
-			data, err := text.Read(context.Background(), a.Stdin, text.MiB)
-			if err == nil {
-				err = json.Unmarshal(data, &line)
-			}
-			status := host.Status(line)
-			var shown []string
-			for i, w := range []*preflight.Window{status.FiveHour, status.SevenDay} {
-				if w != nil {
-					shown = append(shown, fmt.Sprintf("%s %.0f%%", []string{"5h", "7d"}[i], w.Percent))
-				}
-			}
-			if len(shown) > 0 {
-				err = a.feedBank(status)
-			}
+func statusLineCommand(a *app) *cli.Command {
+	return &cli.Command{
+		Name:      "statusline",
+		Usage:     "feed the bank from Claude Code's status-line JSON, and print a usage line",
+		ArgsUsage: "< JSON",
+		UsageText: `in ~/.claude/settings.json:  "statusLine": {"type": "command", "command": "bank-preflight statusline"}`,
+		Action: func(*cli.Context) error {
+			status, err := feedBank(a)
 			if err != nil { // a status line must not fail
-				a.warn("the bank was not fed: " + err.Error())
+				a.Warn("the bank was not fed: " + err.Error())
 			}
-			return a.printf("%s\n", cmp.Or(strings.Join(shown, " · "), "usage n/a"))
+			return a.Printf("%s\n", describeUsage(status))
 		},
 	}
 }
 
-func (a *app) feedBank(status preflight.Status) error {
-	h, err := a.host()
+func feedBank(a *app) (preflight.Status, error) {
+	data, err := text.Read(context.Background(), a.Stdin, text.MiB)
 	if err != nil {
-		return err
+		return preflight.Status{}, err
 	}
-	route, err := h.Route(lane.Native, "")
+	status, err := claudecli.ReadStatusLine(data)
+	if status.FiveHour == nil && status.SevenDay == nil {
+		return status, err
+	}
+
+	config, err := a.config()
 	if err != nil {
-		return err
+		return status, err
 	}
-	bank, err := h.Subscription(route, "", host.NoProbe)
-	if err != nil {
-		return err
+	return status, bank.Feed(config, status)
+}
+
+func describeUsage(status preflight.Status) string {
+	var windows []string
+	if status.FiveHour != nil {
+		windows = append(windows, fmt.Sprintf("5h %.0f%%", status.FiveHour.Percent))
 	}
-	return bank.Notice(status)
+	if status.SevenDay != nil {
+		windows = append(windows, fmt.Sprintf("7d %.0f%%", status.SevenDay.Percent))
+	}
+	return cmp.Or(strings.Join(windows, " · "), "usage n/a")
 }

@@ -5,116 +5,142 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/chokepoint-cli/chokepoint/chokepoint"
+	"github.com/urfave/cli/v2"
+
+	"github.com/chokepoint-cli/chokepoint/internal/backend"
+	"github.com/chokepoint-cli/chokepoint/internal/cli/console"
+	"github.com/chokepoint-cli/chokepoint/internal/command/announce"
 	"github.com/chokepoint-cli/chokepoint/internal/command/batch"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
-	"github.com/chokepoint-cli/chokepoint/internal/host"
-	"github.com/chokepoint-cli/chokepoint/internal/registry"
-	"github.com/chokepoint-cli/chokepoint/internal/runs/announce"
-	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/policy"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
 
 const barWidth = 20
 
-func parseShard(v string, to *batch.Shard) error {
-	index, count, _ := strings.Cut(v, "/")
-	i, indexErr := strconv.ParseUint(index, 10, 31)
-	n, countErr := strconv.ParseUint(count, 10, 31)
-	if indexErr != nil || countErr != nil || n == 0 || i > n {
-		return fmt.Errorf("%q must be I/N, with I from 0 to N-1 or from 1 to N", v)
-	}
-	*to = batch.Shard{Index: int(i), Count: int(n)}
-	return nil
+// batchRun is a batch. Its request holds the defaults for the tasks.
+type batchRun struct {
+	dispatch
+	runner  batch.Runner
+	shard   batch.Shard
+	results []batch.Result
+	// printErr is the first failure to print a result.
+	printErr error
 }
 
-func (a *app) batch() *command {
-	defaults := &job{}
-	runner := &batch.Runner{}
-	shard := batch.Shard{Count: 1}
-	own := []*option{
-		toggle("resume", "go on with the last round: skip each task that is unchanged and proven", &runner.Resume),
-		toggle("fail-fast", "start no more tasks after one fails", &runner.FailFast),
-		count("retries", "try a task again this often after a transient failure", 0, &runner.Retries),
-		span("until", "when the bank is spent, sleep to a reset that comes within this long of the start", &runner.Until),
-		valued("shard", "I/N", "run every Nth task, for one of N machines", func(v string) error { return parseShard(v, &shard) }),
+func batchCommand(a *app) *cli.Command {
+	b := &batchRun{dispatch: dispatch{app: a}, shard: batch.Shard{Count: 1}}
+	own := []cli.Flag{
+		toggle("resume", "go on with the last round: skip each task that is unchanged and proven", &b.runner.Resume),
+		toggle("fail-fast", "start no more tasks after one fails", &b.runner.FailFast),
+		valued("retries", "N", "try a task again this often after a transient failure", func(value string) (err error) {
+			b.runner.Retries, err = job.ParseCount(value, 0)
+			return err
+		}),
+		span("until", "when the bank is spent, sleep to a reset that comes within this long of the start", &b.runner.Until),
+		valued("shard", "I/N", "run every Nth task, for one of N machines", func(value string) (err error) {
+			b.shard, err = batch.ParseShard(value)
+			return err
+		}),
 	}
-	return &command{
-		name: "batch", summary: "run the tasks of a JSON, JSONC or TOML file", args: "FILE", least: 1, most: 1,
-		about:   "Every task is checked before any starts. The flags from --permission-mode on are defaults for the tasks.",
-		example: "chokepoint batch night.toml --permission-mode acceptEdits --retries 2 --until 8h",
-		options: append(own, defaults.options(a, "prompt-file", "artifact", "name", "print")...),
-		run: func(args []string) (err error) {
-			if runner.Host, err = a.guardedHost(); err != nil {
-				return err
-			}
-			ctx := a.interruptible()
-			jobs, err := a.vet(ctx, runner.Host, args[0], defaults)
-			if err != nil {
-				return err
-			}
-			if defaults.dryRun {
-				return a.printPlan(shard.Of(jobs))
-			}
 
-			path, _ := filepath.Abs(args[0])
-			runner.Journal = filepath.Join(runner.Host.Registry.BatchDir(), text.Digest(host.RealPath(path))+".jsonl")
-			var fromStdin []*batch.Job
-			if args[0] == "-" {
-				fromStdin = jobs
-			}
-			source := batch.Source(runner.Journal, defaults.Request, fromStdin)
-			release, err := batch.Claim(ctx, runner.Host, source, shard, defaults.Wait)
-			if err != nil {
-				return a.refuseBatch(defaults, fault.From(err, fault.Config))
-			}
-			defer release()
-
-			return a.runBatch(ctx, runner, shard.Of(jobs), defaults)
-		},
+	return &cli.Command{
+		Name:        "batch",
+		Usage:       "run the tasks of a JSON, JSONC or TOML file",
+		ArgsUsage:   "FILE",
+		Description: "Every task is checked before any starts. The flags from --permission-mode on are defaults for the tasks.",
+		UsageText:   "chokepoint batch night.toml --permission-mode acceptEdits --retries 2 --until 8h",
+		Flags:       slices.Concat(own, b.oneShotFlags("prompt-file", "artifact", "name"), b.outputFlags()),
+		Action:      action(func(args []string) error { return b.run(args[0]) }),
 	}
 }
 
-func (a *app) vet(ctx context.Context, h *host.Host, path string, defaults *job) ([]*batch.Job, error) {
-	data, err := a.readTasks(ctx, path, cmp.Or(defaults.Timeout, h.Policy(defaults.Role).Timeout))
+func (b *batchRun) run(path string) error {
+	config, err := b.guardedConfig()
 	if err != nil {
-		return nil, a.refused(err)
+		return err
+	}
+	ctx := b.Interruptible()
+	jobs, err := b.vet(ctx, config, path)
+	if err != nil {
+		return err
+	}
+	if b.dryRun {
+		return b.printPlan(b.shard.Of(jobs))
+	}
+
+	b.runner.Config = config
+	b.runner.Warn = b.Warn
+	b.runner.Journal = batch.JournalOf(config, path)
+
+	var fromStdin []*batch.Job
+	if path == "-" {
+		fromStdin = jobs
+	}
+	release, err := b.runner.Claim(ctx, batch.Source(b.runner.Journal, b.request, fromStdin), b.shard, b.request.Wait)
+	if err != nil {
+		return b.refuseAll(fault.From(err, fault.Config))
+	}
+	defer release()
+
+	return b.runJobs(ctx, b.shard.Of(jobs))
+}
+
+func (b *batchRun) vet(ctx context.Context, config *policy.Config, path string) ([]*batch.Job, error) {
+	data, err := b.readTasks(ctx, path, cmp.Or(b.request.Timeout, config.Limits(b.request.Role).Timeout))
+	if err != nil {
+		return nil, b.refused(err)
 	}
 	file, malformed, err := batch.Parse(data, path)
 	if err != nil {
-		return nil, a.refused(err)
+		return nil, b.refused(err)
 	}
-	d := a.dispatcher()
-	d.Adopt = false
-	// The file's text goes to each task's provider.
-	if defaults.PromptSources = host.Regular(a.env.Expand(path)); path == "-" {
-		defaults.PromptSources = host.Redirected(a.Stdin)
-	}
-	jobs, faults := batch.Vet(ctx, d, file, malformed, defaults.Request)
+
+	jobs, faults := batch.Vet(ctx, b.pipeline().Previewer(), file, malformed, b.request, b.Warn)
 	if len(faults) == 0 {
 		return jobs, nil
 	}
-	a.speakUp()
+
+	b.SpeakUp()
 	for _, e := range faults {
-		a.say(e.Message)
+		b.Say(e.Message)
 	}
 	refusal := fault.New(faults[0].Reason, "%s has %s, so nothing was started", path, plural(len(faults), "fault"))
 	refusal.Signal = faults[0].Signal
-	return nil, a.refuseBatch(defaults, refusal, faults...)
+	return nil, b.refuseAll(refusal, faults...)
 }
 
-// refuseBatch reports a batch that started nothing, for one cause or for several faults.
-func (a *app) refuseBatch(defaults *job, refusal *fault.Error, faults ...*fault.Error) error {
-	if !defaults.dryRun {
-		state.Locate(a.env).LogRefusal(refusal, defaults.Role, defaults.Ticket)
+// readTasks also notes the file as a source of each prompt, since its text goes to each task's provider.
+func (b *batchRun) readTasks(ctx context.Context, path string, limit time.Duration) ([]byte, error) {
+	ctx, cancel := text.Within(ctx, limit)
+	defer cancel()
+
+	if path != "-" {
+		path = b.env.Expand(path)
+		b.request.PromptSources = files.Regular(path)
+		return text.ReadFile(ctx, path, batch.MaxFile)
+	}
+
+	b.request.PromptSources = files.Behind(b.Stdin)
+	data, err := text.Read(ctx, b.Stdin, batch.MaxFile)
+	if err != nil {
+		return nil, fmt.Errorf("the task file on stdin: %w", text.Cause(err))
+	}
+	return data, nil
+}
+
+// refuseAll reports a batch that started nothing, for one cause or for several faults.
+func (b *batchRun) refuseAll(refusal *fault.Error, faults ...*fault.Error) error {
+	if !b.dryRun {
+		b.dirs().LogRefusal(refusal, b.request.Role, b.request.Ticket)
 	}
 	if len(faults) == 0 {
 		faults = []*fault.Error{refusal}
@@ -124,135 +150,126 @@ func (a *app) refuseBatch(defaults *job, refusal *fault.Error, faults ...*fault.
 		Status string         `json:"status"`
 		Faults []*fault.Error `json:"faults"`
 	}{announce.Refused, faults}
-	return cmp.Or[error](a.answer(answer, ""), refusal)
+	return cmp.Or[error](b.Answer(answer, ""), refusal)
 }
 
-func (a *app) readTasks(ctx context.Context, path string, limit time.Duration) ([]byte, error) {
-	ctx, cancel := text.Within(ctx, limit)
-	defer cancel()
-	if path != "-" {
-		return text.ReadFile(ctx, a.env.Expand(path), batch.MaxFile)
-	}
-
-	data, err := text.Read(ctx, a.Stdin, batch.MaxFile)
-	if err != nil {
-		return nil, fmt.Errorf("the task file on stdin: %w", text.Cause(err))
-	}
-	return data, nil
+type plannedTask struct {
+	Index          int    `json:"index"`
+	Task           string `json:"task"`
+	Lane           string `json:"lane"`
+	Role           string `json:"role"`
+	PermissionMode string `json:"permission_mode"`
+	Model          string `json:"model"`
+	Evidence       string `json:"evidence"`
 }
 
-func (a *app) printPlan(jobs []*batch.Job) error {
-	type planned struct {
-		Index          int    `json:"index"`
-		Task           string `json:"task"`
-		Lane           string `json:"lane"`
-		Role           string `json:"role"`
-		PermissionMode string `json:"permission_mode"`
-		Model          string `json:"model"`
-		Evidence       string `json:"evidence"`
-	}
+func (b *batchRun) printPlan(jobs []*batch.Job) error {
 	rows := [][]string{{"TASK", "LANE", "ROLE", "MODE", "MODEL", "EVIDENCE", "PROMPT"}}
 	for _, j := range jobs {
-		r := j.Request
-		p := planned{j.Index, j.ID, cmp.Or(r.Lane, a.env.Get(envvar.Lane), lane.Native), r.Role, r.PermissionMode, r.Model, cmp.Or(strings.Join(r.Artifacts, ", "), "the reply")}
-		rows = append(rows, []string{p.Task, p.Lane, dash(p.Role), p.PermissionMode, dash(p.Model), p.Evidence, text.Line(r.Prompt, 40)})
-		if err := a.answer(p, ""); err != nil {
+		req := j.Request
+		p := plannedTask{
+			Index:          j.Index,
+			Task:           j.ID,
+			Lane:           cmp.Or(req.Lane, b.env.Get(envvar.Lane), lane.Native),
+			Role:           req.Role,
+			PermissionMode: req.PermissionMode,
+			Model:          req.Model,
+			Evidence:       cmp.Or(strings.Join(req.Artifacts, ", "), "the reply"),
+		}
+		if err := b.Answer(p, ""); err != nil {
 			return err
 		}
+		rows = append(rows, []string{p.Task, p.Lane, orDash(p.Role), p.PermissionMode, orDash(p.Model), p.Evidence, text.Line(req.Prompt, 40)})
 	}
-	if a.json {
+
+	if b.JSON {
 		return nil
 	}
-	return a.printf("%s", table(rows))
+	return b.Printf("%s", console.Table(rows))
 }
 
-func (a *app) runBatch(ctx context.Context, runner *batch.Runner, jobs []*batch.Job, defaults *job) error {
-	launcher, order, err := a.order(defaults)
+func (b *batchRun) runJobs(ctx context.Context, jobs []*batch.Job) error {
+	launcher, order, err := b.order()
 	if err != nil {
 		return err
 	}
-	var results []batch.Result
-	runner.Dispatch = func(ctx context.Context, req chokepoint.Request, callOff <-chan struct{}, launched func(chokepoint.Launch)) announce.Outcome {
+
+	b.runner.Ended = b.showResult
+	b.runner.Changed = func(running []*batch.Job) { b.showBar(running, len(jobs)) }
+	b.runner.Dispatch = func(ctx context.Context, req job.Request, callOff <-chan struct{}, launched func(backend.Launch)) announce.Outcome {
 		task := order
 		task.Request = req
 		return launcher.Run(ctx, task, callOff, launched)
 	}
-	runner.Ended = func(r batch.Result) {
-		results = append(results, r)
-		a.sayCheckOutput("the check of task "+r.Task, r.VerifyOutput)
-		if a.json {
-			err = cmp.Or(err, a.printJSON(r))
-		}
-	}
-	runner.Changed = func(running []*batch.Job) {
-		var names []string
-		for _, j := range running {
-			names = append(names, j.ID)
-		}
-		filled := barWidth * len(results) / max(1, len(jobs))
-		a.progress(fmt.Sprintf("[%s%s] %d/%d · running: %s", strings.Repeat("#", filled), strings.Repeat("-", barWidth-filled),
-			len(results), len(jobs), cmp.Or(strings.Join(names, ", "), "nothing")))
+
+	halt, err := b.runner.Run(ctx, jobs)
+	if err != nil {
+		return b.refuseAll(fault.From(err, fault.Config))
 	}
 
-	halt, refusal := runner.Run(ctx, jobs)
-	if refusal != nil {
-		return a.refuseBatch(defaults, fault.From(refusal, fault.Config))
-	}
-	slices.SortFunc(results, func(x, y batch.Result) int { return x.Index - y.Index })
-	return errors.Join(a.sumUp(results, len(jobs), halt), err)
+	slices.SortFunc(b.results, func(x, y batch.Result) int { return x.Index - y.Index })
+	return errors.Join(b.sumUp(batch.Summarize(b.results, len(jobs), halt)), b.printErr)
 }
 
-// sumUp succeeds only if each of the batch's tasks has a result that proves it.
-func (a *app) sumUp(results []batch.Result, tasks int, halt *fault.Error) (err error) {
+func (b *batchRun) showResult(r batch.Result) {
+	b.results = append(b.results, r)
+	sayTestOutput(b.app, "the check of task "+r.Task, r.VerifyOutput)
+	if b.JSON {
+		b.printErr = cmp.Or(b.printErr, b.PrintJSON(r))
+	}
+}
+
+func (b *batchRun) showBar(running []*batch.Job, tasks int) {
+	var ids []string
+	for _, j := range running {
+		ids = append(ids, j.ID)
+	}
+
+	filled := barWidth * len(b.results) / max(1, tasks)
+	bar := strings.Repeat("#", filled) + strings.Repeat("-", barWidth-filled)
+	b.Progress(fmt.Sprintf("[%s] %d/%d · running: %s", bar, len(b.results), tasks, cmp.Or(strings.Join(ids, ", "), "nothing")))
+}
+
+func (b *batchRun) sumUp(s batch.Summary) error {
+	const title = "chokepoint batch"
+	rows := b.resultRows()
+	headline := fmt.Sprintf("%d of %s proven; cost %s", s.Proven, plural(s.Tasks, "task"), text.Dollars(s.CostUSD, s.CostEstimated))
+
+	outputErr := b.Step.Output("status", string(s.Status()), "cost_usd", fmt.Sprint(s.CostUSD))
+	if err := errors.Join(outputErr, b.Step.Summarize(title+": "+headline, rows)); err != nil {
+		b.Warn("cannot write the step's summary: " + err.Error())
+	}
+
+	failed := s.ExitCode() != 0
+	if failed {
+		b.SpeakUp()
+	}
+	var printErr error
+	if !b.JSON && !b.Quiet {
+		printErr = b.Printf("%s", console.Table(rows))
+	}
+	if !failed {
+		b.Say(headline)
+		return printErr
+	}
+
+	if s.Halt != nil {
+		b.Say("stopped early: " + s.Halt.Message)
+	}
+	if s.Later > 0 {
+		headline += fmt.Sprintf("; %d to try later, with --resume", s.Later)
+	}
+	b.Annotate(title, headline)
+	b.Say(headline)
+	return b.exitAs(s.ExitCode())
+}
+
+func (b *batchRun) resultRows() [][]string {
 	rows := [][]string{{"TASK", "STATUS", "REASON", "RUN", "TIME", "COST", "HINT"}}
-	proven, later := 0, 0
-	cost, estimated := 0.0, false
-	for _, r := range results {
-		cost += r.CostUSD
-		estimated = estimated || r.CostEstimated
-		if r.Proven() {
-			proven++
-		} else if r.Status == batch.TryLater {
-			later++
-		}
-		rows = append(rows, []string{
-			r.Task, r.Status, dash(string(r.Reason)), dash(short(r.Run)), text.Span(time.Duration(r.DurationMS) * time.Millisecond),
-			text.Dollars(r.CostUSD, r.CostEstimated), r.Hint,
-		})
+	for _, r := range b.results {
+		took := text.Span(time.Duration(r.DurationMS) * time.Millisecond)
+		cost := text.Dollars(r.CostUSD, r.CostEstimated)
+		rows = append(rows, []string{r.Task, r.Status, orDash(string(r.Reason)), orDash(shortID(r.Run)), took, cost, r.Hint})
 	}
-	summary := fmt.Sprintf("%d of %s proven; cost %s", proven, plural(tasks, "task"), text.Dollars(cost, estimated))
-	status := registry.Completed
-	if proven < tasks {
-		status = registry.Incomplete
-	}
-	if err := errors.Join(a.step.Output("status", string(status), "cost_usd", fmt.Sprint(cost)), a.step.Summarize("chokepoint batch: "+summary, rows)); err != nil {
-		a.warn("cannot write the step's summary: " + err.Error())
-	}
-	if proven < tasks {
-		a.speakUp()
-	}
-	if !a.json && !a.quiet {
-		err = a.printf("%s", table(rows))
-	}
-	if proven == tasks {
-		a.say(summary)
-		return err
-	}
-	code := fault.ExitFailed
-	if halt != nil {
-		a.say("stopped early: " + halt.Message)
-		code = halt.ExitCode()
-	}
-	// "Try later" must mean that trying later would finish the job.
-	if proven+later == tasks {
-		code = fault.ExitTryLater
-	} else if code == fault.ExitTryLater {
-		code = fault.ExitFailed
-	}
-	if later > 0 {
-		summary += fmt.Sprintf("; %d to try later, with --resume", later)
-	}
-	a.annotate(summary, "title", "chokepoint batch")
-	a.say(summary)
-	return a.exitAs(code)
+	return rows
 }

@@ -3,53 +3,71 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"iter"
 	"strings"
 	"time"
 
-	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/urfave/cli/v2"
+
+	"github.com/chokepoint-cli/chokepoint/internal/runs"
 )
 
-func (a *app) gc() *command {
-	age := time.Duration(-1)
+func gcCommand(a *app) *cli.Command {
+	var age time.Duration
 	var dryRun bool
-	return &command{
-		name: "gc", summary: "delete the records of runs that ended long ago", example: "chokepoint gc --older-than 30d --dry-run",
-		options: []*option{span("older-than", "required: how long ago", &age), toggle("dry-run", "only list them", &dryRun), a.jsonOption()},
-		run: func([]string) error {
-			if age < 0 {
+	olderThan := span("older-than", "required: how long ago", &age)
+
+	return &cli.Command{
+		Name:      "gc",
+		Usage:     "delete the records of runs that ended long ago",
+		UsageText: "chokepoint gc --older-than 30d --dry-run",
+		Flags:     []cli.Flag{olderThan, toggle("dry-run", "only list them", &dryRun), jsonOption(a)},
+		Action: func(*cli.Context) error {
+			if !olderThan.IsSet() {
 				return errors.New("--older-than is required, such as --older-than 30d")
 			}
-			rows, err := a.tolerantHost().Collect(a.interruptible(), time.Now().Add(-age), dryRun)
-			if err != nil {
-				return err
+
+			tracker := runs.Track(a.tolerantConfig())
+			cutoff := time.Now().Add(-age)
+			if dryRun {
+				return listExpired(a, tracker, cutoff)
 			}
-			if a.json {
-				return a.printRows(rows)
-			}
-			return a.printCollected(rows, dryRun)
+			return collect(a, tracker, cutoff)
 		},
 	}
 }
 
-func (a *app) printCollected(rows iter.Seq[*registry.Row], dryRun bool) error {
-	var lines strings.Builder
-	count := 0
+func listExpired(a *app, tracker *runs.Tracker, cutoff time.Time) error {
+	rows, err := tracker.Expired(a.Interruptible(), cutoff)
+	if err != nil {
+		return err
+	}
+	if a.JSON {
+		return a.PrintRows(rows)
+	}
+
+	var lines []string
 	for row := range rows {
-		count++
-		if !dryRun {
-			continue
-		}
-
-		fmt.Fprint(&lines, row.ID, " ", row.DispatchedAt, " ", row.Status)
+		line := fmt.Sprintf("%s %s %s", row.ID, row.DispatchedAt, row.Status)
 		if row.ShortID != "" {
-			lines.WriteString(", unless its git worktree holds work")
+			line += ", unless its git worktree holds work"
 		}
-		lines.WriteString("\n")
+		lines = append(lines, line+"\n")
+	}
+	return a.Printf("%swould remove %s\n", strings.Join(lines, ""), plural(len(lines), "run"))
+}
+
+func collect(a *app, tracker *runs.Tracker, cutoff time.Time) error {
+	rows, err := tracker.Collect(a.Interruptible(), cutoff, a.Warn)
+	if err != nil {
+		return err
+	}
+	if a.JSON {
+		return a.PrintRows(rows)
 	}
 
-	if dryRun {
-		return a.printf("%swould remove %s\n", &lines, plural(count, "run"))
+	removed := 0
+	for range rows {
+		removed++
 	}
-	return a.printf("removed %s\n", plural(count, "run"))
+	return a.Printf("removed %s\n", plural(removed, "run"))
 }

@@ -7,68 +7,105 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/urfave/cli/v2"
+
 	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/hook"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/command/setup"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 )
 
-func (a *app) install() *command {
-	var withHook, replace bool
-	var shimDir string
-	return &command{
-		name: "install", summary: "link the applets into a folder, add the hook, or write shims", args: "[DIR]", most: 1,
-		example: "chokepoint install ~/.local/bin --hook",
-		options: []*option{
-			toggle("hook", "add the seam-guard hook to your Claude Code settings", &withHook),
-			word("shims", "DIR", "write scripts that stand in for Himmel's", &shimDir),
-			toggle("replace", "let a shim replace a script, which is kept as NAME.orig", &replace),
+type install struct {
+	*app
+	withHook bool
+	shimDir  string
+	replace  bool
+}
+
+func installCommand(a *app) *cli.Command {
+	in := &install{app: a}
+	return &cli.Command{
+		Name:      "install",
+		Usage:     "link the applets into a folder, add the hook, or write shims",
+		ArgsUsage: "[DIR]",
+		UsageText: "chokepoint install ~/.local/bin --hook",
+		Flags: []cli.Flag{
+			toggle("hook", "add the seam-guard hook to your Claude Code settings", &in.withHook),
+			word("shims", "DIR", "write scripts that stand in for Himmel's", &in.shimDir),
+			toggle("replace", "let a shim replace a script, which is kept as NAME.orig", &in.replace),
 		},
-		run: func(args []string) error {
-			path, err := self()
-			switch {
-			case err != nil:
-				return err
-			case len(args) == 0 && !withHook && shimDir == "":
-				return errors.New("name a folder for the links, such as ~/.local/bin, or pass --hook or --shims")
-			case filepath.Base(filepath.Dir(path)) == "exe" && strings.Contains(path, "/go-build") || strings.Contains(path, "/go-build/"):
-				return errors.New("go run's binary is temporary; use go install ./cmd/chokepoint first")
-			}
-			if len(args) > 0 {
-				err = a.link(a.env.Expand(args[0]), path)
-			}
-			if err == nil && shimDir != "" {
-				var written []string
-				if written, err = setup.Shims(a.env.Expand(shimDir), path, replace); err == nil {
-					a.say("wrote " + strings.Join(written, ", "))
-				}
-			}
-			if err == nil && withHook {
-				err = a.addHook(path)
-			}
-			return err
-		},
+		Action: action(in.run),
 	}
 }
 
-func (a *app) link(dir, path string) error {
-	if err := setup.Link(dir, path, append([]string{umbrella}, Applets...)); err != nil {
+func (in *install) run(dirs []string) error {
+	binary, err := self()
+	switch {
+	case err != nil:
+		return err
+	case len(dirs) == 0 && !in.withHook && in.shimDir == "":
+		return errors.New("name a folder for the links, such as ~/.local/bin, or pass --hook or --shims")
+	case isTemporary(binary):
+		return errors.New("go run's binary is temporary; use go install ./cmd/chokepoint first")
+	}
+
+	for _, dir := range dirs {
+		if err := in.link(in.env.Expand(dir), binary); err != nil {
+			return err
+		}
+	}
+	if err := in.writeShims(binary); err != nil {
 		return err
 	}
-	a.say(fmt.Sprintf("linked %s in %s", strings.Join(Applets, ", "), dir))
-	if abs, _ := filepath.Abs(dir); !slices.Contains(filepath.SplitList(a.env.Get(envvar.Path)), abs) {
-		a.warn(fmt.Sprintf(`%s is not on PATH; add it with export PATH="%[1]s:$PATH"`, abs))
+	return in.addHook(binary)
+}
+
+// isTemporary knows the two places from which go run starts a program: a scratch folder, and its cache.
+func isTemporary(binary string) bool {
+	inScratch := filepath.Base(filepath.Dir(binary)) == "exe" && strings.Contains(binary, "/go-build")
+	return inScratch || strings.Contains(binary, "/go-build/")
+}
+
+func (in *install) link(dir, binary string) error {
+	if err := setup.Link(dir, binary, append([]string{umbrella}, Applets...)); err != nil {
+		return err
+	}
+	in.Say(fmt.Sprintf("linked %s in %s", strings.Join(Applets, ", "), dir))
+
+	dir, _ = filepath.Abs(dir)
+	if !slices.Contains(filepath.SplitList(in.env.Get(envvar.Path)), dir) {
+		in.Warn(fmt.Sprintf(`%s is not on PATH; add it with export PATH="%[1]s:$PATH"`, dir))
 	}
 	return nil
 }
 
-func (a *app) addHook(path string) error {
-	settings := claude.UserSettings(a.env)
-	changed, err := hook.Install(settings, path)
-	if err == nil && changed {
-		a.say("added the hook to " + settings)
-	} else if err == nil {
-		a.say("the hook is in " + settings + " already")
+func (in *install) writeShims(binary string) error {
+	if in.shimDir == "" {
+		return nil
 	}
-	return err
+	written, err := setup.Shims(in.env.Expand(in.shimDir), binary, in.replace)
+	if err != nil {
+		return err
+	}
+
+	in.Say("wrote " + strings.Join(written, ", "))
+	return nil
+}
+
+func (in *install) addHook(binary string) error {
+	if !in.withHook {
+		return nil
+	}
+	path := claude.UserSettings(in.env)
+	changed, err := hook.Install(path, binary)
+	if err != nil {
+		return err
+	}
+
+	if changed {
+		in.Say("added the hook to " + path)
+	} else {
+		in.Say("the hook is in " + path + " already")
+	}
+	return nil
 }

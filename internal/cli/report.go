@@ -3,29 +3,44 @@ package cli
 import (
 	"time"
 
+	"github.com/urfave/cli/v2"
+
+	"github.com/chokepoint-cli/chokepoint/internal/cli/console"
 	"github.com/chokepoint-cli/chokepoint/internal/command/report"
 )
 
-func (a *app) report() *command {
-	since, page := 24*time.Hour, ""
-	return &command{
-		name: "report", summary: "sum up what was proven, failed and refused", example: "chokepoint report --since 24h --html report.html",
-		options: []*option{deadline("since", "how far back (default 24h)", &since), word("html", "FILE", "also write one self-contained page", &page), a.jsonOption()},
-		run: func([]string) error {
-			r, err := report.Build(a.tolerantHost(), since)
-			if err == nil && page != "" {
-				err = r.WriteHTML(page)
-			}
-			if err != nil {
-				return err
-			}
-			out := r.Headline() + "\n"
-			for _, rows := range [][][]string{r.RoleTable(), r.ReasonTable()} {
-				if len(rows) > 1 {
-					out += "\n" + table(rows)
-				}
-			}
-			return a.answer(r, "%s\n%s\n", out, r.BankLine())
+func reportCommand(a *app) *cli.Command {
+	period := 24 * time.Hour
+	var page string
+	return &cli.Command{
+		Name:      "report",
+		Usage:     "sum up what was proven, failed and refused",
+		UsageText: "chokepoint report --since 24h --html report.html",
+		Flags: []cli.Flag{
+			deadline("since", "how far back (default 24h)", &period),
+			word("html", "FILE", "also write one self-contained page", &page),
+			jsonOption(a),
 		},
+		Action: func(*cli.Context) error { return printReport(a, period, page) },
 	}
+}
+
+func printReport(a *app, period time.Duration, page string) error {
+	r, err := report.Build(a.tolerantConfig(), period)
+	if err != nil {
+		return err
+	}
+	if page != "" {
+		if err := r.WriteHTML(page); err != nil {
+			return err
+		}
+	}
+
+	out := r.Headline() + "\n"
+	for _, rows := range [][][]string{r.RoleTable(), r.ReasonTable()} {
+		if len(rows) > 1 { // more than its heading
+			out += "\n" + console.Table(rows)
+		}
+	}
+	return a.Answer(r, "%s\n%s\n", out, r.BankLine())
 }

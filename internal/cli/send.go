@@ -5,97 +5,146 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
-	"github.com/chokepoint-cli/chokepoint/internal/host"
+	"github.com/urfave/cli/v2"
+
+	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/runs"
 	"github.com/chokepoint-cli/chokepoint/internal/runs/inbox"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
-func (a *app) send() *command {
-	j := &job{}
-	var req inbox.Request
-	var resume bool
-	own := []*option{
-		word("label", "LABEL", "tag the message: it arrives as [callback:LABEL]", &req.Label),
-		toggle("interrupt", "also stop the current turn of a one-shot run", &req.Interrupt),
-		toggle("resume", "continue an ended run as a new dispatch; the flags below are for this", &resume),
-	}
-	inherited := []string{
-		"permission-mode", "prompt-file", "name", "role", "ticket", "worktree", "cwd", "add-dir", "lane", "reviewed", "profile", "model",
-		"fallback-model", "effort", "tools", "allowed-tools", "disallowed-tools", "settings", "isolated",
-	}
-	forResume := j.options(a, inherited...)
-	return &command{
-		name: "send", summary: "send a message to a named run, or continue an ended one", args: "NICK [TEXT...]", least: 1, most: many,
-		about: "Without TEXT it reads stdin.", example: `chokepoint send builder --label ci "the build failed"`,
-		options: append(own, forResume...),
-		run: func(args []string) error {
-			req.Text = strings.Join(args[1:], " ")
-			if resume && req.Interrupt {
-				return errors.New("--resume is for an ended run and --interrupt for a live one; drop one")
-			} else if resume && req.Label == "" {
-				j.Resume, j.Prompt, j.PromptFrom = args[0], req.Text, a.piped()
-				return a.dispatch(a.interruptible(), j)
-			}
-			h, err := a.guardedHost()
-			if err != nil {
-				return err
-			}
-			if stdin := a.piped(); len(args) == 1 && stdin != nil {
-				data, err := text.Read(context.Background(), stdin, inbox.MaxBody)
-				if req.Text = string(data); err != nil {
-					return fmt.Errorf("the message %w; send the path of a file instead", err)
-				}
-			}
-			if len(args) > 1 && text.HasUnread(a.piped()) {
-				a.warn("the data on stdin was not sent, since the message was given as arguments")
-			}
-			if err := text.CheckUTF8([]byte(req.Text)); err != nil {
-				a.warn(fmt.Sprintf("the message %v, or some of its characters will be garbled", err))
-			}
+type send struct {
+	dispatch
+	message inbox.Request
+	resume  bool
+}
 
-			m, err := inbox.Clean(req.Text, req.Label)
-			switch {
-			case err != nil:
-				return err
-			case resume:
-				j.Resume, j.Prompt = args[0], inbox.Render(m)
-				return a.dispatch(a.interruptible(), j)
-			case j.dryRun || j.print || j.ExpectReply || len(j.Artifacts) > 0:
-				return errors.New("--dry-run, --print and evidence are for --resume; a live run keeps its own")
-			}
-			for _, o := range forResume {
-				if len(o.given) > 0 {
-					a.warn(fmt.Sprintf("--%s is for --resume, and is ignored; a live run keeps its own", o.name))
-				}
-			}
+func sendCommand(a *app) *cli.Command {
+	s := &send{dispatch: dispatch{app: a}}
+	own := []cli.Flag{
+		word("label", "LABEL", "tag the message: it arrives as [callback:LABEL]", &s.message.Label),
+		toggle("interrupt", "also stop the current turn of a one-shot run", &s.message.Interrupt),
+		toggle("resume", "continue an ended run as a new dispatch; the flags below are for this", &s.resume),
+	}
+	forResume := s.runFlags(func(o *job.Option) bool {
+		return o.For != job.Workers && o.FollowUp != job.Fixed && o.Flag != "prompt-file" && o.Flag != "isolated"
+	})
 
-			name := args[0]
-			if row, err := h.Registry.Find(name); err == nil && row.Name == "" {
-				return errors.New("that run has no name, and so no socket; start it with --name")
-			} else if err == nil {
-				name = row.Name
+	return &cli.Command{
+		Name:        "send",
+		Usage:       "send a message to a named run, or continue an ended one",
+		ArgsUsage:   "NICK [TEXT...]",
+		Description: "Without TEXT it reads stdin.",
+		UsageText:   `chokepoint send builder --label ci "the build failed"`,
+		Flags:       slices.Concat(own, forResume, s.printFlag(), s.outputFlags()),
+		Action: action(func(args []string) error {
+			s.message.Text = strings.Join(args[1:], " ")
+			if s.resume {
+				return s.followUp(args[0], len(args) > 1)
 			}
-			reply := deliver(h, name, req)
-			return a.answerReply(reply, "%s %s\n", reply.Delivery, reply.MessageID)
-		},
+			return s.deliver(args[0], len(args) > 1, forResume)
+		}),
 	}
 }
 
-func deliver(h *host.Host, name string, req inbox.Request) inbox.Reply {
-	socket, err := h.SocketOf(name)
+// followUp makes the message the prompt of a new run, as a callback if it has a label.
+func (s *send) followUp(ref string, inArguments bool) error {
+	if s.message.Interrupt {
+		return errors.New("--resume is for an ended run and --interrupt for a live one; drop one")
+	}
+
+	s.request.Resume = ref
+	if s.message.Label == "" {
+		s.request.Prompt = s.message.Text
+		s.request.PromptFrom = s.piped()
+		return s.runHere()
+	}
+
+	if _, err := s.guardedConfig(); err != nil {
+		return err
+	}
+	message, err := s.readMessage(inArguments)
 	if err != nil {
-		return inbox.Refusal(err)
+		return err
 	}
-	return inbox.Send(socket, req)
+	s.request.Prompt = inbox.Render(message)
+	return s.runHere()
 }
 
-func (a *app) answerReply(reply inbox.Reply, format string, args ...any) error {
-	if !reply.OK {
-		return cmp.Or(a.answer(reply, ""), errors.New(reply.Error))
-	} else if a.quiet && !a.json {
+// readMessage takes the text from stdin unless the arguments gave it, and checks it.
+func (s *send) readMessage(inArguments bool) (registry.Message, error) {
+	stdin := s.piped()
+	switch {
+	case inArguments && text.HasUnread(stdin):
+		s.Warn("the data on stdin was not sent, since the message was given as arguments")
+	case !inArguments && stdin != nil:
+		data, err := text.Read(context.Background(), stdin, inbox.MaxBody)
+		if err != nil {
+			return registry.Message{}, fmt.Errorf("the message %w; send the path of a file instead", err)
+		}
+		s.message.Text = string(data)
+	}
+
+	if err := text.CheckUTF8([]byte(s.message.Text)); err != nil {
+		s.Warn(fmt.Sprintf("the message %v, or some of its characters will be garbled", err))
+	}
+	return inbox.Clean(s.message.Text, s.message.Label)
+}
+
+// deliver sends the message to a live run.
+func (s *send) deliver(ref string, inArguments bool, forResume []cli.Flag) error {
+	config, err := s.guardedConfig()
+	if err != nil {
+		return err
+	}
+	if _, err := s.readMessage(inArguments); err != nil {
+		return err
+	}
+	if err := s.checkUnused(forResume); err != nil {
+		return err
+	}
+
+	tracker := runs.Track(config)
+	name := ref
+	if row, err := tracker.Registry.Find(ref); err == nil {
+		name = row.Name
+	}
+	if name == "" && ref != "" {
+		return errors.New("that run has no name, and so no socket; start it with --name")
+	}
+
+	reply := tracker.Send(name, s.message)
+	return answerReply(s.app, reply, "%s %s\n", reply.Delivery, reply.MessageID)
+}
+
+// checkUnused is about the flags that a live run has no use for.
+func (s *send) checkUnused(forResume []cli.Flag) error {
+	const ignored = "--%s is for --resume, and is ignored; a live run keeps its own"
+	if s.dryRun || s.printReply || s.request.ExpectReply || len(s.request.Artifacts) > 0 {
+		return errors.New("--dry-run, --print and evidence are for --resume; a live run keeps its own")
+	}
+
+	for _, f := range forResume {
+		if f.IsSet() {
+			s.Warn(fmt.Sprintf(ignored, f.Names()[0]))
+		}
+	}
+	if s.metricsDir != "" {
+		s.Warn(fmt.Sprintf(ignored, "metrics-dir"))
+	}
+	return nil
+}
+
+func answerReply(a *app, reply inbox.Reply, format string, args ...any) error {
+	switch {
+	case !reply.OK:
+		return cmp.Or(a.Answer(reply, ""), errors.New(reply.Error))
+	case a.Quiet && !a.JSON:
 		return nil
 	}
-	return a.answer(reply, format, args...)
+	return a.Answer(reply, format, args...)
 }

@@ -1,63 +1,36 @@
 package cli
 
 import (
-	"context"
-	"strings"
-	"sync"
-	"syscall"
+	"github.com/urfave/cli/v2"
 
-	"github.com/chokepoint-cli/chokepoint/chokepoint"
 	"github.com/chokepoint-cli/chokepoint/internal/command/delegate"
-	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
-	"github.com/chokepoint-cli/chokepoint/internal/fault"
 )
 
-// terminalVariables describe the terminal that a supervisor finds itself in.
-var terminalVariables = []string{"TERM", "COLORTERM", "TERM_PROGRAM", "TMUX", "TMUX_PANE"}
-
-// supervise is the process that a launcher delegates to.
-func (a *app) supervise() *command {
+// superviseCommand is the process that a launcher delegates to.
+func superviseCommand(a *app) *cli.Command {
 	var detached bool
-	return &command{
-		name: "supervise", summary: "supervise a run for another chokepoint", args: "[SOCKET]", most: 1, hidden: true, example: "chokepoint batch night.toml",
-		options: []*option{toggle("detached", "outlive the launcher", &detached)},
-		run: func(args []string) error {
-			socket := strings.Join(args, "")
-			link, err := delegate.Accept(socket)
+	return &cli.Command{
+		Name:      "supervise",
+		Usage:     "supervise a run for another chokepoint",
+		ArgsUsage: "[SOCKET]",
+		UsageText: "chokepoint batch night.toml",
+		Hidden:    true,
+		Flags:     []cli.Flag{toggle("detached", "outlive the launcher", &detached)},
+		Action: func(c *cli.Context) error {
+			link, err := delegate.Accept(c.Args().First())
 			if err != nil {
 				return err
 			}
-			env := envvar.Parse(link.Order.Environ)
-			for _, name := range terminalVariables {
-				if delete(env, name); a.env[name] != "" {
-					env[name] = a.env[name]
-				}
-			}
-			a.env, a.Environ = env, env.List()
-			a.relay = func(warning string) { link.Tell(delegate.Notice{Warning: warning}) }
-			ctx, hangUp := context.WithCancelCause(a.interruptible())
-			defer hangUp(nil)
-			launched := make(chan struct{})
-			d := a.dispatcher()
-			d.Outputs = link.Order.Outputs
-			callOff := make(chan struct{})
-			d.CallOff = callOff
-			d.OnLaunch = func(l chokepoint.Launch) {
-				close(launched)
-				link.Tell(delegate.Notice{Launch: &l})
-			}
-			go func() {
-				link.Listen(sync.OnceFunc(func() { close(callOff) }))
-				select {
-				case <-launched:
-					if detached {
-						return
-					}
-				default:
-				}
-				hangUp(fault.Interrupted(syscall.SIGHUP))
-			}()
-			outcome := a.carryOut(ctx, d, &job{Request: link.Order.Request, metricsDir: link.Order.MetricsDir})
+
+			// From here on we stand in the launcher's place. The config has not been loaded yet.
+			a.env = link.Environment(a.env)
+			a.Relay = func(warning string) { link.Tell(delegate.Notice{Warning: warning}) }
+			ctx := a.Interruptible()
+			pipeline := a.pipeline()
+			ctx = link.Serve(ctx, pipeline, detached)
+
+			d := &dispatch{app: a, request: link.Order.Request, metricsDir: link.Order.MetricsDir}
+			outcome := d.carryOut(ctx, pipeline)
 			link.Tell(delegate.Notice{Outcome: &outcome})
 			return nil
 		},

@@ -2,6 +2,7 @@ package config
 
 import (
 	"encoding"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
@@ -16,9 +18,23 @@ import (
 type Tree = map[string]any
 
 // Problem is a fault at one key.
-type Problem struct{ Key, Message string }
+type Problem struct {
+	Key string
+	Err error
+}
 
-func (p Problem) Error() string { return p.Key + ": " + p.Message }
+func (p Problem) Error() string { return p.Key + ": " + p.Err.Error() }
+func (p Problem) Unwrap() error { return p.Err }
+
+// OneOrMore is a list that may be written as its only item.
+type OneOrMore []string
+
+// Extensible is a struct that takes keys besides those of its fields.
+type Extensible interface {
+	ExtraKeys() []string
+	// Extra returns a pointer to where the value of one of those keys goes.
+	Extra(key string) any
+}
 
 // Bind stores a parsed value in the struct at v, by toml tags, and returns
 // every unknown key and wrong type. It stands in for the TOML library's own
@@ -32,17 +48,18 @@ func Bind(value any, key string, v any) []Problem {
 
 type binder struct{ problems []Problem }
 
-func (b *binder) fail(key, format string, args ...any) {
-	b.problems = append(b.problems, Problem{key, fmt.Sprintf(format, args...)})
+func (b *binder) fail(key string, err error) {
+	b.problems = append(b.problems, Problem{Key: key, Err: err})
 }
 
 func (b *binder) bind(value any, key string, to reflect.Value) {
 	if u, ok := to.Addr().Interface().(encoding.TextUnmarshaler); ok {
 		if err := u.UnmarshalText(fmt.Append(nil, value)); err != nil {
-			b.fail(key, "%v", err)
+			b.fail(key, err)
 		}
 		return
 	}
+
 	from := reflect.ValueOf(value)
 	switch to.Kind() {
 	case reflect.Pointer:
@@ -57,32 +74,39 @@ func (b *binder) bind(value any, key string, to reflect.Value) {
 	case reflect.Slice:
 		b.list(from, key, to)
 	case reflect.String, reflect.Bool:
-		if from.Kind() == to.Kind() {
-			to.Set(from.Convert(to.Type()))
-		} else if to.Kind() == reflect.Bool {
-			b.fail(key, "must be true or false")
-		} else {
-			b.fail(key, "must be text in quotes")
-		}
+		b.scalar(from, key, to)
 	default:
 		b.number(from, key, to)
 	}
 }
 
+func (b *binder) scalar(from reflect.Value, key string, to reflect.Value) {
+	switch to.Kind() {
+	case from.Kind():
+		to.Set(from.Convert(to.Type()))
+	case reflect.Bool:
+		b.fail(key, errors.New("must be true or false"))
+	default:
+		b.fail(key, errors.New("must be text in quotes"))
+	}
+}
+
 func (b *binder) number(from reflect.Value, key string, to reflect.Value) {
 	n := math.NaN()
-	if from.CanInt() {
+	switch {
+	case from.CanInt():
 		n = float64(from.Int())
-	} else if from.CanFloat() {
+	case from.CanFloat():
 		n = from.Float()
 	}
+
 	switch {
 	case math.IsNaN(n) || n < 0 || n > math.MaxInt32:
-		b.fail(key, "must be a number from 0 to %d, without quotes", math.MaxInt32)
+		b.fail(key, fmt.Errorf("must be a number from 0 to %d, without quotes", math.MaxInt32))
 	case to.CanFloat():
 		to.SetFloat(n)
 	case n != math.Trunc(n):
-		b.fail(key, "must be a whole number")
+		b.fail(key, errors.New("must be a whole number"))
 	default:
 		to.SetInt(int64(n))
 	}
@@ -94,9 +118,10 @@ func (b *binder) list(from reflect.Value, key string, to reflect.Value) {
 		return
 	}
 	if from.Kind() != reflect.Slice {
-		b.fail(key, "must be a list in [brackets]")
+		b.fail(key, errors.New("must be a list in [brackets]"))
 		return
 	}
+
 	to.Set(reflect.MakeSlice(to.Type(), from.Len(), from.Len()))
 	for i := range from.Len() {
 		b.bind(from.Index(i).Interface(), fmt.Sprintf("%s[%d]", key, i), to.Index(i))
@@ -106,41 +131,69 @@ func (b *binder) list(from reflect.Value, key string, to reflect.Value) {
 func (b *binder) table(value any, key string, to reflect.Value) {
 	tree, ok := value.(Tree)
 	if !ok {
-		b.fail(key, "must be a table of keys and values")
+		b.fail(key, errors.New("must be a table of keys and values"))
 		return
 	}
+
 	if to.Kind() == reflect.Map {
-		to.Set(reflect.MakeMap(to.Type()))
+		b.entries(tree, key, to)
+		return
 	}
+	b.fields(tree, key, to)
+}
+
+func (b *binder) entries(tree Tree, key string, to reflect.Value) {
+	to.Set(reflect.MakeMap(to.Type()))
 	for _, name := range slices.Sorted(maps.Keys(tree)) {
-		if to.Kind() == reflect.Map {
-			item := reflect.New(to.Type().Elem()).Elem()
-			b.bind(tree[name], joinKey(key, name), item)
-			to.SetMapIndex(reflect.ValueOf(name), item)
-			continue
-		}
-		names := fieldNames(to.Type())
-		if i := slices.Index(names, name); i < 0 || name == "" {
-			// A field of no type is there only for the caller to refuse or ignore.
-			valid := slices.DeleteFunc(slices.Clone(names), func(s string) bool {
-				return s == "" || to.Field(slices.Index(names, s)).Kind() == reflect.Interface
-			})
-			b.fail(joinKey(key, name), "unknown key; %s", text.Nearest(name, valid))
-		} else if tree[name] != nil {
-			b.bind(tree[name], joinKey(key, name), to.Field(i))
+		item := reflect.New(to.Type().Elem()).Elem()
+		b.bind(tree[name], joinKey(key, name), item)
+		to.SetMapIndex(reflect.ValueOf(name), item)
+	}
+}
+
+func (b *binder) fields(tree Tree, key string, to reflect.Value) {
+	own := fieldKeys(to.Type())
+	var extra []string
+	extensible, isExtensible := to.Addr().Interface().(Extensible)
+	if isExtensible {
+		extra = extensible.ExtraKeys()
+	}
+
+	for _, name := range slices.Sorted(maps.Keys(tree)) {
+		field := slices.Index(own, name)
+		hasField := field >= 0 && name != ""
+
+		switch {
+		case !hasField && !slices.Contains(extra, name):
+			valid := slices.Concat(usefulKeys(to.Type()), extra)
+			b.fail(joinKey(key, name), fault.Try(errors.New("unknown key"), "%s", text.Nearest(name, valid)))
+		case tree[name] == nil:
+		case hasField:
+			b.bind(tree[name], joinKey(key, name), to.Field(field))
+		default:
+			b.bind(tree[name], joinKey(key, name), reflect.ValueOf(extensible.Extra(name)).Elem())
 		}
 	}
 }
 
-// OneOrMore is a list that may be written as its only item.
-type OneOrMore []string
-
-func fieldNames(t reflect.Type) []string {
-	names := make([]string, t.NumField())
-	for i := range names {
-		names[i], _, _ = strings.Cut(t.Field(i).Tag.Get("toml"), ",")
+// fieldKeys has the key of each field, or "" for one that has none.
+func fieldKeys(t reflect.Type) []string {
+	keys := make([]string, t.NumField())
+	for i := range keys {
+		keys[i], _, _ = strings.Cut(t.Field(i).Tag.Get("toml"), ",")
 	}
-	return names
+	return keys
+}
+
+// usefulKeys leaves out a field of no type, which is there only for the caller to refuse or ignore.
+func usefulKeys(t reflect.Type) []string {
+	var useful []string
+	for i, key := range fieldKeys(t) {
+		if key != "" && t.Field(i).Type.Kind() != reflect.Interface {
+			useful = append(useful, key)
+		}
+	}
+	return useful
 }
 
 func joinKey(table, name string) string {

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/chokepoint-cli/chokepoint/internal/config"
-	"github.com/chokepoint-cli/chokepoint/internal/host"
+	"github.com/chokepoint-cli/chokepoint/internal/policy"
 )
 
 func load(source string) string {
@@ -15,7 +15,7 @@ func load(source string) string {
 	if err != nil {
 		return err.Error()
 	}
-	return fmt.Sprint(config.Bind(tree, "", &host.Config{}))
+	return fmt.Sprint(config.Bind(tree, "", &policy.File{}))
 }
 
 // Each of these the TOML library would take in silence, or quote.

@@ -81,17 +81,24 @@ func Span(d time.Duration) string {
 // Nearest returns a "did you mean" clause for a misspelt word, or lists the
 // valid ones when none is close.
 func Nearest(word string, valid []string) string {
+	if meant := Closest(word, valid); meant != "" {
+		return "did you mean " + strconv.Quote(meant) + "?"
+	}
+	return "valid: " + strings.Join(valid, ", ")
+}
+
+// Closest returns the valid word that a misspelt one is close to, or "".
+func Closest(word string, valid []string) string {
 	fold := func(s string) string { return strings.ReplaceAll(strings.ToLower(s), "-", "_") }
-	best, least := "", len(word)/3+2
+	best := ""
+	least := len(word)/3 + 2
 	for _, v := range valid {
 		if d := distance(fold(word), fold(v)); d < least {
-			best, least = v, d
+			best = v
+			least = d
 		}
 	}
-	if best == "" {
-		return "valid: " + strings.Join(valid, ", ")
-	}
-	return "did you mean " + strconv.Quote(best) + "?"
+	return best
 }
 
 func distance(a, b string) int {

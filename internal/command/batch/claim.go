@@ -6,19 +6,33 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
 
-	"github.com/chokepoint-cli/chokepoint/chokepoint"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
-	"github.com/chokepoint-cli/chokepoint/internal/host"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/slot"
+	"github.com/chokepoint-cli/chokepoint/internal/stage/admit"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 )
 
 // Shard is every Count-th task. Index may count from 0 or from 1: index 0 and
 // index Count are the same shard.
 type Shard struct{ Index, Count int }
+
+// ParseShard reads I/N.
+func ParseShard(value string) (Shard, error) {
+	before, after, _ := strings.Cut(value, "/")
+	index, indexErr := strconv.ParseUint(before, 10, 31)
+	count, countErr := strconv.ParseUint(after, 10, 31)
+	if indexErr != nil || countErr != nil || count == 0 || index > count {
+		return Shard{}, fmt.Errorf("%q must be I/N, with I from 0 to N-1 or from 1 to N", value)
+	}
+	return Shard{Index: int(index), Count: int(count)}, nil
+}
 
 // Of keeps the shard's jobs.
 func (s Shard) Of(jobs []*Job) []*Job {
@@ -36,33 +50,29 @@ func (s Shard) overlaps(other Shard) bool {
 
 // Source tells one batch from another: a file, with the flags and the folder that
 // it is run with. All of stdin has one path, so there the tasks count too.
-func Source(journal string, defaults chokepoint.Request, fromStdin []*Job) string {
+func Source(journal string, defaults job.Request, fromStdin []*Job) string {
 	defaults.PromptSources = nil // they hold the path as it was spelled
 	source := []byte(journal + newIdentifier().work(defaults))
-	for _, job := range fromStdin {
-		source = append(source, job.identity...)
+	for _, j := range fromStdin {
+		source = append(source, j.identity...)
 	}
 	return digest(source)[:32]
 }
 
 // Claim admits one batch at a time to the tasks of a source's shard, waiting
 // its turn for up to wait. A crash frees the claim.
-func Claim(ctx context.Context, h *host.Host, source string, shard Shard, wait time.Duration) (release func(), err error) {
-	const keyFormat = "%s %d/%d"
-	pool := &slot.Local{Dir: filepath.Join(h.Registry.BatchDir(), "active")}
-	c := h.Claim(uuid.NewString())
-	c.Take(slot.Key(fmt.Sprintf(keyFormat, source, shard.Index%shard.Count, shard.Count)), 1)
+func (r *Runner) Claim(ctx context.Context, source string, shard Shard, wait time.Duration) (release func(), err error) {
+	pool := &slot.Local{Dir: filepath.Join(r.registry().BatchDir(), "active")}
+	c := admit.New(r.Config, r.Warn).Slots.NewClaim(uuid.NewString())
+	c.Take(slot.Key(fmt.Sprintf(claimFormat, source, shard.Index%shard.Count, shard.Count)), 1)
 
 	others, err := pool.List()
 	if err != nil {
-		return nil, host.StateError(err)
+		return nil, state.Explain(err)
 	}
 	for _, other := range others {
-		var theirSource string
-		var theirs Shard
-		_, err := fmt.Sscanf(string(other.Holds[0]), keyFormat, &theirSource, &theirs.Index, &theirs.Count)
-		if err == nil && theirSource == source && shard.overlaps(theirs) {
-			c.Limits = append(c.Limits, slot.Limit{Key: other.Holds[0], Max: 1})
+		if key := other.Holds[0]; sharesTasks(key, source, shard) {
+			c.Limits = append(c.Limits, slot.Limit{Key: key, Max: 1})
 		}
 	}
 
@@ -71,7 +81,17 @@ func Claim(ctx context.Context, h *host.Host, source string, shard Shard, wait t
 		return nil, fault.New(fault.Duplicate, "another batch is running these tasks; try again when it has ended, or queue with --wait 1h")
 	}
 	if err != nil {
-		return nil, host.StateError(err)
+		return nil, state.Explain(err)
 	}
 	return ticket.Release, nil
+}
+
+// claimFormat spells a source and its shard.
+const claimFormat = "%s %d/%d"
+
+func sharesTasks(key slot.Key, source string, shard Shard) bool {
+	var theirSource string
+	var theirs Shard
+	_, err := fmt.Sscanf(string(key), claimFormat, &theirSource, &theirs.Index, &theirs.Count)
+	return err == nil && theirSource == source && shard.overlaps(theirs)
 }

@@ -2,14 +2,13 @@
 package batch
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
 	"reflect"
-	"strconv"
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/config"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
@@ -21,81 +20,10 @@ const (
 
 // File is a task file. It says what is wanted, in no backend's terms.
 type File struct {
-	Tasks    []Task  `toml:"tasks"`
-	Backend  string  `toml:"backend"`
-	MaxTurns int     `toml:"max_turns"`
-	Timeout  seconds `toml:"timeout"`
-}
-
-// Task is one job.
-type Task struct {
-	ID             string           `toml:"id"`
-	Task           string           `toml:"task"`
-	Backend        string           `toml:"backend"`
-	Options        Options          `toml:"backend_options"`
-	Skills         []string         `toml:"skills"`
-	MCP            []Server         `toml:"mcp"`
-	Artifact       config.OneOrMore `toml:"artifact"`
-	Verify         string           `toml:"verify"`
-	Role           string           `toml:"role"`
-	Ticket         string           `toml:"ticket"`
-	Lane           string           `toml:"lane"`
-	Worktree       string           `toml:"worktree"`
-	PermissionMode string           `toml:"permission_mode"`
-	// Tools are LingTai's capabilities, which mean nothing to a CLI.
-	Tools []string `toml:"tools"`
-
-	// These are known only to be warned of or refused by name.
-	Preset            any `toml:"preset"`
-	ContextTokenLimit any `toml:"context_token_limit"`
-	Prompt            any `toml:"prompt"`
-	SystemPrompt      any `toml:"system_prompt"`
-}
-
-// Options are a task's backend_options.
-type Options struct {
-	Model           string            `toml:"model"`
-	FallbackModel   string            `toml:"fallback_model"`
-	Effort          string            `toml:"effort"`
-	MaxBudgetUSD    amount            `toml:"max_budget_usd"`
-	Tools           []string          `toml:"tools"`
-	DisallowedTools config.OneOrMore  `toml:"disallowed_tools"`
-	AddDir          config.OneOrMore  `toml:"add_dir"`
-	Env             map[string]string `toml:"env"`
-}
-
-// Server is an entry of a task's mcp.
-type Server struct {
-	Name      string            `toml:"name"`
-	Transport string            `toml:"transport"`
-	Type      string            `toml:"type"`
-	Command   string            `toml:"command"`
-	Args      []string          `toml:"args"`
-	Env       map[string]string `toml:"env"`
-	URL       string            `toml:"url"`
-	Headers   map[string]string `toml:"headers"`
-}
-
-// seconds is a duration for which a bare number counts seconds.
-type seconds config.Duration
-
-func (s *seconds) UnmarshalText(value []byte) error {
-	if n, err := strconv.ParseFloat(string(value), 64); err == nil {
-		value = fmt.Appendf(nil, "%fs", n)
-	}
-	return (*config.Duration)(s).UnmarshalText(value)
-}
-
-// amount is a sum of money, with or without quotes.
-type amount float64
-
-func (a *amount) UnmarshalText(value []byte) error {
-	n, err := strconv.ParseFloat(string(value), 64)
-	if positive := n > 0; err != nil || !positive {
-		return errors.New("must be an amount above 0, such as 2.5")
-	}
-	*a = amount(n)
-	return nil
+	Tasks    []Task      `toml:"tasks"`
+	Backend  string      `toml:"backend"`
+	MaxTurns int         `toml:"max_turns"`
+	Timeout  job.Seconds `toml:"timeout"`
 }
 
 type envelope struct {
@@ -127,7 +55,7 @@ func Parse(data []byte, path string) (*File, []config.Problem, error) {
 	}
 
 	f := &File{}
-	wrongCount := config.Problem{Key: "tasks", Message: fmt.Sprintf("must hold 1 to %d tasks", maxTasks)}
+	wrongCount := config.Problem{Key: "tasks", Err: fmt.Errorf("must hold 1 to %d tasks", maxTasks)}
 	if countTasks(value) > maxTasks {
 		return f, append(problems, wrongCount), nil
 	}

@@ -3,11 +3,14 @@ package batch
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 
 	"github.com/chokepoint-cli/chokepoint/internal/evidence"
-	"github.com/chokepoint-cli/chokepoint/internal/host"
+	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
 // journalLine is what became of a task. Its last line counts, and one with no
@@ -25,21 +28,21 @@ type journalLine struct {
 func (r *Runner) openJournal(ctx context.Context, jobs []*Job) ([]*Job, error) {
 	last := map[string]journalLine{}
 	if err := state.Scan(r.Journal, nil, func(line journalLine) { last[line.Task] = line }); err != nil {
-		return nil, host.StateError(err)
+		return nil, state.Explain(err)
 	}
 	if !r.Resume {
 		return jobs, r.beginRound(jobs, last)
 	}
 
 	var unproven []*Job
-	for _, job := range jobs {
-		line := last[job.identity]
-		if !r.proves(ctx, line, job) {
-			unproven = append(unproven, job)
+	for _, j := range jobs {
+		line := last[j.identity]
+		if !r.proves(ctx, line, j) {
+			unproven = append(unproven, j)
 			continue
 		}
 
-		result := job.result(Skipped)
+		result := j.result(Skipped)
 		result.Run = line.Run
 		r.Ended(result)
 	}
@@ -48,39 +51,46 @@ func (r *Runner) openJournal(ctx context.Context, jobs []*Job) ([]*Job, error) {
 
 func (r *Runner) beginRound(jobs []*Job, last map[string]journalLine) error {
 	var lines []journalLine
-	for _, job := range jobs {
-		if last[job.identity].Run != "" {
-			lines = append(lines, journalLine{Task: job.identity})
+	for _, j := range jobs {
+		if last[j.identity].Run != "" {
+			lines = append(lines, journalLine{Task: j.identity})
 		}
 	}
-	return host.StateError(state.AppendAll(r.Journal, lines, state.Buffered))
+	return state.Explain(state.AppendAll(r.Journal, lines, state.Buffered))
 }
 
 // proves reports whether the line stands for the job's work as it is now.
-func (r *Runner) proves(ctx context.Context, line journalLine, job *Job) bool {
-	if line.Run == "" || line.HomeFiles != "" && line.HomeFiles != job.homeFiles {
+func (r *Runner) proves(ctx context.Context, line journalLine, j *Job) bool {
+	homeFilesChanged := line.HomeFiles != "" && line.HomeFiles != j.homeFiles
+	if line.Run == "" || homeFilesChanged {
 		return false
 	}
 	if !line.Proven { // the batch may have died before its task ended
-		row, err := r.Host.Registry.Read(line.Run)
+		row, err := r.registry().Read(line.Run)
 		if err != nil || row.Status != registry.Completed {
 			return false
 		}
 	}
 
-	ours := append(r.Host.Written(), "/dev/stdout")
-	for _, path := range job.Request.Artifacts {
-		if err := evidence.Present(ctx, r.Host.Env.Expand(path), ours...); err != nil {
-			r.Host.Warn(fmt.Sprintf("task %s was proven, but %s %v now, so it runs again", job.ID, path, err))
+	ours := append(r.Config.OwnFiles(), "/dev/stdout")
+	for _, path := range j.Request.Artifacts {
+		if err := evidence.Present(ctx, r.Config.Env.Expand(path), ours...); err != nil {
+			r.Warn(fmt.Sprintf("task %s was proven, but %s %v now, so it runs again", j.ID, path, err))
 			return false
 		}
 	}
 	return true
 }
 
-func (r *Runner) record(job *Job, run string, proven bool) {
-	line := journalLine{Task: job.identity, Run: run, Proven: proven, HomeFiles: job.homeFiles}
+func (r *Runner) record(j *Job, run string, proven bool) {
+	line := journalLine{Task: j.identity, Run: run, Proven: proven, HomeFiles: j.homeFiles}
 	if err := state.Append(r.Journal, line, state.Buffered); err != nil {
-		r.Host.Warn("--resume will run this task again: " + err.Error())
+		r.Warn("--resume will run this task again: " + err.Error())
 	}
+}
+
+// JournalOf is the journal of the task file at path.
+func JournalOf(config *policy.Config, path string) string {
+	path, _ = filepath.Abs(path)
+	return filepath.Join(registry.Registry(config.Dirs.Registry).BatchDir(), text.Digest(files.Real(path))+".jsonl")
 }

@@ -18,16 +18,16 @@ type queue struct {
 
 func (q *queue) empty() bool { return len(q.lines) == 0 && len(q.delayed) == 0 }
 
-func (q *queue) pushBack(job *Job) {
+func (q *queue) pushBack(j *Job) {
 	q.last++
-	job.place = q.last
-	q.setLine(job.cappedRole, append(q.lines[job.cappedRole], job))
+	j.place = q.last
+	q.setLine(j.cappedRole, append(q.lines[j.cappedRole], j))
 }
 
-func (q *queue) pushFront(job *Job) {
+func (q *queue) pushFront(j *Job) {
 	q.first--
-	job.place = q.first
-	q.setLine(job.cappedRole, slices.Insert(q.lines[job.cappedRole], 0, job))
+	j.place = q.first
+	q.setLine(j.cappedRole, slices.Insert(q.lines[j.cappedRole], 0, j))
 }
 
 func (q *queue) setLine(role string, line []*Job) {
@@ -41,10 +41,10 @@ func (q *queue) setLine(role string, line []*Job) {
 }
 
 // delay keeps a job out of line until a time.
-func (q *queue) delay(job *Job, until time.Time) {
-	job.notBefore = until.Round(0)
-	i := sort.Search(len(q.delayed), func(i int) bool { return q.delayed[i].notBefore.After(job.notBefore) })
-	q.delayed = slices.Insert(q.delayed, i, job)
+func (q *queue) delay(j *Job, until time.Time) {
+	j.notBefore = until.Round(0)
+	i := sort.Search(len(q.delayed), func(i int) bool { return q.delayed[i].notBefore.After(j.notBefore) })
+	q.delayed = slices.Insert(q.delayed, i, j)
 }
 
 // nextDue is when a delayed job next joins its line, or the zero time.

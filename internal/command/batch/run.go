@@ -8,12 +8,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/chokepoint-cli/chokepoint/chokepoint"
+	"github.com/chokepoint-cli/chokepoint/internal/backend"
+	"github.com/chokepoint-cli/chokepoint/internal/command/announce"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
-	"github.com/chokepoint-cli/chokepoint/internal/host"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
-	"github.com/chokepoint-cli/chokepoint/internal/runs/announce"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 )
 
@@ -22,13 +24,16 @@ const (
 	maxBackoff   = 5 * time.Minute
 	// blindPause is the sleep for a bank that did not say when it resets.
 	blindPause = time.Minute
+	// resetMargin allows for a reset time that is in whole seconds.
+	resetMargin = time.Second
 	// patience stands in for waiting without limit.
 	patience = 365 * 24 * time.Hour
 )
 
 // Runner runs jobs.
 type Runner struct {
-	Host *host.Host
+	Config *policy.Config
+	Warn   func(string)
 	// Journal is the file that remembers what was launched, for Resume.
 	Journal  string
 	Resume   bool
@@ -39,16 +44,18 @@ type Runner struct {
 
 	// Dispatch runs one request in a supervisor of its own. It is called
 	// concurrently. Closing callOff refuses the run unless it has launched.
-	Dispatch func(ctx context.Context, req chokepoint.Request, callOff <-chan struct{}, launched func(chokepoint.Launch)) announce.Outcome
+	Dispatch func(ctx context.Context, req job.Request, callOff <-chan struct{}, launched func(backend.Launch)) announce.Outcome
 	// Ended is told of each task once, and Changed of what is running.
 	Ended   func(Result)
 	Changed func(running []*Job)
 
-	queue    queue
-	running  []*Job
-	policies map[string]host.Policy
-	// deadline ends the time for waiting on a bank, and paused the present wait.
-	deadline, paused time.Time
+	queue      queue
+	running    []*Job
+	roleLimits map[string]policy.Limits
+	// deadline ends the time for waiting on a bank.
+	deadline time.Time
+	// paused ends the present wait.
+	paused time.Time
 	// spentModels holds the refusal of each model that has reached a limit of its own.
 	spentModels map[modelKey]*fault.Error
 	// halt, once set, keeps further jobs from starting. callOff is then closed.
@@ -71,7 +78,7 @@ type finished struct {
 // Run returns when every job has its result. halt is what stopped the batch
 // early, if anything did. After an error, nothing was started.
 func (r *Runner) Run(ctx context.Context, jobs []*Job) (halt *fault.Error, err error) {
-	r.policies = map[string]host.Policy{}
+	r.roleLimits = map[string]policy.Limits{}
 	r.spentModels = map[modelKey]*fault.Error{}
 	r.callOff = make(chan struct{})
 	r.deadline = time.Now().Add(r.Until)
@@ -80,28 +87,28 @@ func (r *Runner) Run(ctx context.Context, jobs []*Job) (halt *fault.Error, err e
 	if err != nil {
 		return nil, err
 	}
-	for _, job := range unproven {
-		if p := r.policy(job); p.RoleCap != nil {
-			job.cappedRole = p.Role
+	for _, j := range unproven {
+		if p := r.limits(j); p.RoleCap != nil {
+			j.cappedRole = p.Role
 		}
-		r.queue.pushBack(job)
+		r.queue.pushBack(j)
 	}
 
 	r.schedule(ctx)
-	for _, job := range r.queue.drain() {
-		r.leave(job)
+	for _, j := range r.queue.drain() {
+		r.leave(j)
 	}
 	return r.halt, nil
 }
 
 func (r *Runner) schedule(ctx context.Context) {
 	done := make(chan finished)
-	for len(r.running) > 0 || !r.queue.empty() && r.halt == nil {
+	for len(r.running) > 0 || (!r.queue.empty() && r.halt == nil) {
 		if ctx.Err() != nil {
 			r.stop(fault.From(context.Cause(ctx), fault.Signal))
 		}
-		if job := r.next(); job != nil {
-			r.start(ctx, job, done)
+		if j := r.next(); j != nil {
+			r.start(ctx, j, done)
 			continue
 		}
 		if len(r.running) == 0 && r.halt != nil {
@@ -152,15 +159,15 @@ func (r *Runner) next() *Job {
 		return nil
 	}
 
-	return r.queue.pop(func(job *Job) bool {
-		p := r.policy(job)
+	return r.queue.pop(func(j *Job) bool {
+		p := r.limits(j)
 		if len(r.running) >= max(1, p.Cap) {
 			return false
 		}
 
 		sameRole := 0
 		for _, other := range r.running {
-			if other.cappedRole == job.cappedRole {
+			if other.cappedRole == j.cappedRole {
 				sameRole++
 			}
 		}
@@ -168,38 +175,42 @@ func (r *Runner) next() *Job {
 	})
 }
 
-func (r *Runner) policy(job *Job) host.Policy {
-	role := job.Request.Role
-	if _, known := r.policies[role]; !known {
-		r.policies[role] = r.Host.Policy(role)
+func (r *Runner) limits(j *Job) policy.Limits {
+	role := j.Request.Role
+	if _, known := r.roleLimits[role]; !known {
+		r.roleLimits[role] = r.Config.Limits(role)
 	}
-	return r.policies[role]
+	return r.roleLimits[role]
 }
 
-func (r *Runner) start(ctx context.Context, job *Job, done chan<- finished) {
-	if spent := r.spentModels[job.modelKey()]; spent != nil && time.Now().Before(spent.RetryAt) {
-		r.awaitModel(job, spent)
+func (r *Runner) start(ctx context.Context, j *Job, done chan<- finished) {
+	spent := r.spentModels[j.modelKey()]
+	if spent != nil && time.Now().Before(spent.RetryAt) {
+		r.awaitModel(j, spent)
 		return
 	}
 
-	job.attempts++
-	r.running = append(r.running, job)
-	req := job.Request
-	if p := r.policy(job); p.Cap > 0 && (p.RoleCap == nil || *p.RoleCap > 0) {
+	j.attempts++
+	r.running = append(r.running, j)
+	req := j.Request
+	limits := r.limits(j)
+	canEverRun := limits.Cap > 0 && (limits.RoleCap == nil || *limits.RoleCap > 0)
+	if canEverRun {
 		req.Wait = cmp.Or(req.Wait, patience)
 	}
 
 	go func() {
-		outcome := r.Dispatch(ctx, req, r.callOff, func(l chokepoint.Launch) { r.record(job, l.Record.ID, false) })
-		done <- finished{job, outcome}
+		outcome := r.Dispatch(ctx, req, r.callOff, func(l backend.Launch) { r.record(j, l.Record.ID, false) })
+		done <- finished{j, outcome}
 	}()
 }
 
 // settle decides whether a job is over, and whether the batch goes on.
 func (r *Runner) settle(ctx context.Context, f finished) {
-	job, problem := f.job, f.Problem
-	job.costUSD += f.Row.CostUSD
-	job.costEstimated = job.costEstimated || f.Row.CostEstimated
+	j := f.job
+	problem := f.Problem
+	j.costUSD += f.Row.CostUSD
+	j.costEstimated = j.costEstimated || f.Row.CostEstimated
 	if ctx.Err() != nil {
 		r.stop(fault.From(context.Cause(ctx), fault.Signal))
 	}
@@ -208,50 +219,51 @@ func (r *Runner) settle(ctx context.Context, f finished) {
 		return
 	}
 
-	result := job.result(f.Status())
+	result := j.result(f.Status())
 	result.Reason, result.Hint = f.Cause()
 	result.Run = f.Row.ID
 	result.DurationMS = f.Row.DurationMS
 	result.VerifyOutput = f.Row.VerifyOutput
-	result.ReplyFile = strings.Join(host.Regular(r.Host.Registry.RunPath(f.Row.ID, registry.ReplyFile)), "")
+	result.ReplyFile = strings.Join(files.Regular(r.registry().RunPath(f.Row.ID, registry.ReplyFile)), "")
 
 	switch {
 	case problem == nil:
-		r.record(job, f.Row.ID, true)
+		r.record(j, f.Row.ID, true)
 	case problem.Reason == fault.Auth || problem.Reason == fault.Billing:
 		r.stop(problem)
 	case problem.Reason == fault.Cap:
 		result.Status = TryLater
 	case r.FailFast:
-		r.stop(fault.New(fault.NoEvidence, "task %s failed, and --fail-fast is set", job.ID))
+		r.stop(fault.New(fault.NoEvidence, "task %s failed, and --fail-fast is set", j.ID))
 	}
 	r.Ended(result)
 }
 
 // requeue puts back a job whose failure was not its own, and reports whether it did.
 func (r *Runner) requeue(f finished) bool {
-	job, problem := f.job, f.Problem
+	j := f.job
+	problem := f.Problem
 	refused := f.Row.ID == ""
 	calledOff := refused && problem.Reason == fault.Signal && r.halt != nil
 	spent := slices.Contains([]fault.Reason{fault.Bank, fault.UsageLimit, fault.Overage}, problem.Reason)
 	serverDown := refused && problem.Transient
 	if refused && (calledOff || spent || serverDown) {
-		job.attempts--
+		j.attempts--
 	}
 
 	switch {
 	case calledOff:
-		r.queue.pushBack(job)
+		r.queue.pushBack(j)
 	case spent && problem.Model != "":
-		problem.RetryAt = resetOf(problem).Add(-time.Second)
-		r.spentModels[job.modelKey()] = problem
-		r.awaitModel(job, problem)
+		problem.RetryAt = liftsAt(problem)
+		r.spentModels[j.modelKey()] = problem
+		r.awaitModel(j, problem)
 	case spent || serverDown:
 		r.pause(problem)
-		r.queue.pushFront(job)
-	case transient(problem) && job.attempts <= r.Retries && r.halt == nil:
-		backoff := min(firstBackoff<<min(2*(job.attempts-1), 20), maxBackoff)
-		r.queue.delay(job, time.Now().Add(backoff+rand.N(backoff/4)))
+		r.queue.pushFront(j)
+	case transient(problem) && j.attempts <= r.Retries && r.halt == nil:
+		backoff := min(firstBackoff<<min(2*(j.attempts-1), 20), maxBackoff)
+		r.queue.delay(j, time.Now().Add(backoff+rand.N(backoff/4)))
 	default:
 		return false
 	}
@@ -267,35 +279,40 @@ func (r *Runner) pause(problem *fault.Error) {
 	}
 	if reset.After(r.paused) {
 		r.paused = reset
-		r.Host.Warn(problem.Message + "; sleeping until " + string(state.At(reset)))
+		r.Warn(problem.Message + "; sleeping until " + string(state.At(reset)))
 	}
 }
 
 // awaitModel is pause for one job, whose model alone is spent.
-func (r *Runner) awaitModel(job *Job, problem *fault.Error) {
+func (r *Runner) awaitModel(j *Job, problem *fault.Error) {
 	if reset := resetOf(problem); !reset.After(r.deadline) {
-		r.Host.Warn(problem.Message + "; its tasks wait until " + string(state.At(reset)))
-		r.queue.delay(job, reset)
+		r.Warn(problem.Message + "; its tasks wait until " + string(state.At(reset)))
+		r.queue.delay(j, reset)
 		return
 	}
 
-	result := job.result(TryLater)
+	result := j.result(TryLater)
 	result.Reason = problem.Reason
 	result.Hint = problem.Message
 	r.Ended(result)
 }
 
-// resetOf is when to try again, by the wall clock.
-func resetOf(problem *fault.Error) time.Time {
-	if reset := problem.RetryAt.Add(time.Second); reset.After(time.Now()) {
-		return reset
+// liftsAt is when a refusal ends by the wall clock, or a guess if it did not say.
+func liftsAt(problem *fault.Error) time.Time {
+	if problem.RetryAt.Add(resetMargin).After(time.Now()) {
+		return problem.RetryAt
 	}
-	return time.Now().Add(blindPause).Round(0)
+	return time.Now().Add(blindPause - resetMargin).Round(0)
 }
 
+// resetOf is when to try again.
+func resetOf(problem *fault.Error) time.Time { return liftsAt(problem).Add(resetMargin) }
+
+func (r *Runner) registry() registry.Registry { return registry.Registry(r.Config.Dirs.Registry) }
+
 // leave reports a job that the halt kept from running.
-func (r *Runner) leave(job *Job) {
-	result := job.result(NotStarted)
+func (r *Runner) leave(j *Job) {
+	result := j.result(NotStarted)
 	if r.halt.ExitCode() == fault.ExitTryLater {
 		result.Status = TryLater
 		result.Reason = r.halt.Reason

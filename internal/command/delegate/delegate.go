@@ -9,30 +9,26 @@ package delegate
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
-	"path/filepath"
-	"slices"
-	"strconv"
 	"syscall"
 	"time"
 
-	"github.com/chokepoint-cli/chokepoint/chokepoint"
+	"github.com/chokepoint-cli/chokepoint/internal/backend"
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/command/announce"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
-	"github.com/chokepoint-cli/chokepoint/internal/host"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
-	"github.com/chokepoint-cli/chokepoint/internal/runs/announce"
-	"github.com/chokepoint-cli/chokepoint/internal/runs/inbox"
+	"github.com/chokepoint-cli/chokepoint/internal/runs"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
-	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
 const (
-	terminalWait = 20 * time.Second
 	// stopWait covers a supervisor's shutdown and its record.
 	stopWait = 10 * time.Second
 	// socketFD is where a child finds its end of the socket.
@@ -43,7 +39,7 @@ const (
 type Order struct {
 	Environ    []string
 	Dir        string
-	Request    chokepoint.Request
+	Request    job.Request
 	MetricsDir string
 	// Outputs are the files that the launcher's own streams go to.
 	Outputs []string
@@ -56,9 +52,9 @@ type request struct {
 
 // Notice is a supervisor's report. One field is set.
 type Notice struct {
-	Warning string             `json:",omitempty"`
-	Launch  *chokepoint.Launch `json:",omitempty"`
-	Outcome *announce.Outcome  `json:",omitempty"`
+	Warning string            `json:",omitempty"`
+	Launch  *backend.Launch   `json:",omitempty"`
+	Outcome *announce.Outcome `json:",omitempty"`
 }
 
 // Launcher starts supervisors.
@@ -68,28 +64,44 @@ type Launcher struct {
 	Warn func(string)
 }
 
+// NewOrder is for a request of this process's. The marks of an enclosing session stay
+// behind: the supervisor may be outside that session's tree, and the seam guard has run here.
+func NewOrder(env envvar.Env, req job.Request, streams ...any) (Order, error) {
+	dir, err := os.Getwd()
+	return Order{
+		Environ: claude.WithoutSession(env).List(),
+		Dir:     dir,
+		Request: req,
+		Outputs: files.Behind(streams...),
+	}, err
+}
+
 // Run has the order carried out to its end. Ending ctx stops the run. Closing
 // callOff refuses it unless it has launched, which the supervisor alone can tell.
-func (l Launcher) Run(ctx context.Context, order Order, callOff <-chan struct{}, launched func(chokepoint.Launch)) announce.Outcome {
-	conn, p, err := l.child(order, supervise.Launcher, host.DetachedArgs[:1])
+func (l Launcher) Run(ctx context.Context, order Order, callOff <-chan struct{}, launched func(backend.Launch)) announce.Outcome {
+	conn, supervisor, err := l.start(order, supervise.Launcher, runs.DetachedArgs[:1])
 	if err != nil {
-		return announce.Of(chokepoint.Record{}, err)
+		return announce.Of(registry.Row{}, err)
 	}
 	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { p.Signal(syscall.SIGTERM) })()
-	var row chokepoint.Record
-	outcome := l.converse(conn, order, callOff, func(launch chokepoint.Launch) bool {
-		row = launch.Record
+	forget := context.AfterFunc(ctx, func() { supervisor.Signal(syscall.SIGTERM) })
+	defer forget()
+
+	var atLaunch registry.Row
+	outcome := l.converse(conn, order, callOff, func(launch backend.Launch) bool {
+		atLaunch = launch.Record
 		launched(launch)
 		return true
 	})
+
 	select {
-	case <-p.Exited():
+	case <-supervisor.Exited():
 	case <-time.After(stopWait):
 	}
-	p.Stop(stopWait)
-	if outcome.Row.ID == "" && row.ID != "" {
-		outcome.Row = row
+	supervisor.Stop(stopWait)
+
+	if outcome.Row.ID == "" && atLaunch.ID != "" { // the supervisor died
+		outcome.Row = atLaunch
 		outcome.Row.Status = registry.Interrupted
 	}
 	return outcome
@@ -98,103 +110,71 @@ func (l Launcher) Run(ctx context.Context, order Order, callOff <-chan struct{},
 // Detach returns once the session is up, and leaves its supervisor running. If
 // it never came up, the Launch is nil and the Outcome says why. A non-empty
 // terminal is the command that opens one for the supervisor to run in.
-func (l Launcher) Detach(ctx context.Context, order Order, terminal []string, dirs state.Dirs) (*chokepoint.Launch, announce.Outcome) {
+func (l Launcher) Detach(ctx context.Context, order Order, terminal []string, dirs state.Dirs) (*backend.Launch, announce.Outcome) {
 	var conn net.Conn
 	var err error
 	if len(terminal) > 0 {
-		conn, err = l.inTerminal(ctx, order, terminal, dirs)
+		conn, err = l.startInTerminal(ctx, order, terminal, dirs)
 	} else {
-		conn, _, err = l.child(order, supervise.Detached, host.DetachedArgs)
+		conn, _, err = l.start(order, supervise.Detached, runs.DetachedArgs)
 	}
 	if err != nil {
-		return nil, announce.Of(chokepoint.Record{}, err)
+		return nil, announce.Of(registry.Row{}, err)
 	}
+
 	defer conn.Close() // before the launch, this calls it off
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	var launch *chokepoint.Launch
-	outcome := l.converse(conn, order, nil, func(up chokepoint.Launch) bool {
+	forget := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	defer forget()
+
+	var launch *backend.Launch
+	outcome := l.converse(conn, order, nil, func(up backend.Launch) bool {
 		launch = &up
 		return false
 	})
 	if launch == nil && ctx.Err() != nil {
-		outcome = announce.Of(chokepoint.Record{}, context.Cause(ctx))
+		outcome = announce.Of(registry.Row{}, context.Cause(ctx))
 	}
 	return launch, outcome
 }
 
-func (l Launcher) child(order Order, kind supervise.Kind, args []string) (net.Conn, *supervise.Process, error) {
-	// Under the fork lock, or a sibling started meanwhile would inherit the pair.
-	syscall.ForkLock.RLock()
-	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
-	if err == nil {
-		syscall.CloseOnExec(pair[0])
-		syscall.CloseOnExec(pair[1])
-	}
-	syscall.ForkLock.RUnlock()
+// start runs a supervisor as our child, and returns our end of its socket.
+func (l Launcher) start(order Order, kind supervise.Kind, args []string) (net.Conn, *supervise.Process, error) {
+	ours, theirs, err := socketPair()
 	if err != nil {
 		return nil, nil, err
 	}
-	ours, theirs := os.NewFile(uintptr(pair[0]), "supervisor"), os.NewFile(uintptr(pair[1]), "launcher")
 	defer ours.Close()
 	defer theirs.Close()
+
 	conn, err := net.FileConn(ours)
 	if err != nil {
 		return nil, nil, err
 	}
-	p, err := supervise.Start(supervise.Spec{Path: l.Self, Args: args, Env: order.Environ, Files: []*os.File{theirs}, Kind: kind})
+	supervisor, err := supervise.Start(supervise.Spec{Path: l.Self, Args: args, Env: order.Environ, Files: []*os.File{theirs}, Kind: kind})
 	if err != nil {
-		return nil, nil, errors.Join(fmt.Errorf("cannot start a supervisor: %w", err), conn.Close())
+		_ = conn.Close()
+		return nil, nil, fmt.Errorf("cannot start a supervisor: %w", err)
 	}
-	return conn, p, nil
+	return conn, supervisor, nil
 }
 
-// inTerminal waits for the supervisor to call back: a terminal such as tmux
-// runs it under a server, with neither our descriptors nor our environment.
-func (l Launcher) inTerminal(ctx context.Context, order Order, terminal []string, dirs state.Dirs) (net.Conn, error) {
-	path := filepath.Join(dirs.Runtime, "launch-"+strconv.Itoa(os.Getpid())+".sock")
-	listener, err := inbox.Listen(path)
+func socketPair() (ours, theirs *os.File, err error) {
+	// Under the fork lock, or a sibling started meanwhile would inherit the pair.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+
+	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
 	if err != nil {
-		return nil, host.StateError(err)
+		return nil, nil, err
 	}
-	defer listener.Close()
-	args := slices.Concat(terminal[1:], []string{l.Self}, host.DetachedArgs, []string{path})
-	// A file, not a pipe: the terminal goes on writing after we have gone.
-	stderr, err := os.CreateTemp(dirs.Runtime, "terminal")
-	if err != nil {
-		return nil, host.StateError(err)
-	}
-	defer stderr.Close()
-	_ = os.Remove(stderr.Name()) // it is read through the descriptor
-	p, err := supervise.Start(supervise.Spec{Path: terminal[0], Args: args, Env: order.Environ, Stderr: stderr, Kind: supervise.Detached})
-	if err != nil {
-		return nil, fmt.Errorf("cannot start the terminal: %w", err)
-	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
-	go func() {
-		select {
-		case <-p.Exited():
-			if code := p.Stop(0).Code; code != 0 {
-				said, _ := io.ReadAll(io.NewSectionReader(stderr, 0, text.KiB))
-				cancel(fault.New(fault.Unconfirmed, "UNCONFIRMED: %s exited %d: %s; check worker.terminal", text.Quote(terminal...), code, text.Line(string(said), 300)))
-			}
-		case <-ctx.Done():
-		}
-	}()
-	defer time.AfterFunc(terminalWait, func() {
-		cancel(fault.New(fault.Unconfirmed, "UNCONFIRMED: the terminal did not start the worker within %s; check worker.terminal", terminalWait))
-	}).Stop()
-	conn, err := listener.Accept()
-	if err != nil && ctx.Err() != nil {
-		err = context.Cause(ctx)
-	}
-	return conn, err
+	syscall.CloseOnExec(pair[0])
+	syscall.CloseOnExec(pair[1])
+	return os.NewFile(uintptr(pair[0]), "supervisor"), os.NewFile(uintptr(pair[1]), "launcher"), nil
 }
 
 // converse sends the order and follows the notices, until the outcome or
 // until launched returns false.
-func (l Launcher) converse(conn net.Conn, order Order, callOff <-chan struct{}, launched func(chokepoint.Launch) bool) announce.Outcome {
+func (l Launcher) converse(conn net.Conn, order Order, callOff <-chan struct{}, launched func(backend.Launch) bool) announce.Outcome {
 	err := json.NewEncoder(conn).Encode(mapStrings(order, escapeBytes))
 
 	over := make(chan struct{})
@@ -210,7 +190,8 @@ func (l Launcher) converse(conn net.Conn, order Order, callOff <-chan struct{}, 
 	notices := json.NewDecoder(conn)
 	for err == nil {
 		var n Notice
-		switch err = notices.Decode(&n); {
+		err = notices.Decode(&n)
+		switch {
 		case n.Warning != "":
 			l.Warn(n.Warning)
 		case n.Outcome != nil:
@@ -219,5 +200,5 @@ func (l Launcher) converse(conn net.Conn, order Order, callOff <-chan struct{}, 
 			return announce.Outcome{Row: n.Launch.Record}
 		}
 	}
-	return announce.Of(chokepoint.Record{}, fault.New(fault.Signal, "the run's supervisor ended without a verdict; see chokepoint ps --all"))
+	return announce.Of(registry.Row{}, fault.New(fault.Signal, "the run's supervisor ended without a verdict; see chokepoint ps --all"))
 }

@@ -1,134 +1,174 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli"
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/command/bank"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
-	"github.com/chokepoint-cli/chokepoint/internal/host"
+	"github.com/chokepoint-cli/chokepoint/internal/stage/admit"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/lane"
+	"github.com/chokepoint-cli/chokepoint/preflight"
 )
 
-// cli reports whether there is a CLI that runs.
-func (e *exam) cli(ctx context.Context, route *host.Route) bool {
+// subscription checks the CLI, its login and the bank.
+func (e *exam) subscription(ctx context.Context, smoke bool) {
+	cli := claudecli.ReadOnly(e.config, "")
+	route, err := cli.Resolve(lane.Native, "")
+	if err != nil {
+		e.problem(Fail, "login", err)
+		return
+	}
 	sessions, err := route.Sessions()
 	if err != nil {
 		e.problem(Fail, "claude", err)
-		return false
+		return
 	}
+	if !e.cli(ctx, sessions) {
+		return
+	}
+
+	e.login(ctx, route, sessions)
+	e.bank(ctx, route)
+	if smoke {
+		e.smoke(ctx, cli, route.Lane)
+	}
+}
+
+// cli reports whether the CLI runs.
+func (e *exam) cli(ctx context.Context, sessions claudecli.Sessions) bool {
+	const tested = claudecli.TestedVersion
 	version, missing, err := sessions.Describe(ctx)
-	switch {
-	case err != nil:
+	if err != nil {
 		e.add(Fail, "claude", fmt.Sprintf("%s does not run: %v", sessions.Program, err), "reinstall Claude Code")
 		return false
-	case claudecli.CheckVersion(version) != nil:
-		e.problem(Fail, "claude", claudecli.CheckVersion(version))
-	case version == claudecli.TestedVersion:
-		e.add(OK, "claude", sessions.Program+", version "+version, "")
-	default:
-		e.add(Warn, "claude", fmt.Sprintf("%s, version %s; chokepoint is tested with %s", sessions.Program, text.Line(version, 40), claudecli.TestedVersion),
-			"try chokepoint doctor --smoke after each upgrade")
 	}
+
+	found := sessions.Program + ", version " + text.Line(version, 40)
+	tooOld := claudecli.CheckVersion(version)
+	switch {
+	case tooOld != nil:
+		e.problem(Fail, "claude", tooOld)
+	case version == tested:
+		e.add(OK, "claude", found, "")
+	default:
+		e.add(Warn, "claude", found+"; chokepoint is tested with "+tested, "try chokepoint doctor --smoke after each upgrade")
+	}
+
 	if len(missing) > 0 {
-		e.add(Fail, "flags", "claude --help no longer offers "+strings.Join(missing, ", "), "install version "+claudecli.TestedVersion+", or upgrade chokepoint")
+		e.add(Fail, "flags", "claude --help no longer offers "+strings.Join(missing, ", "), "install version "+tested+", or upgrade chokepoint")
 	} else {
 		e.add(OK, "flags", "claude --help offers every flag and mode that we pass", "")
 	}
 	return true
 }
 
-func (e *exam) login(ctx context.Context, route *host.Route) {
-	if data, err := os.ReadFile(claude.GlobalFile(route.ChildEnv)); err == nil && !json.Valid(data) {
-		e.add(Fail, "login", claude.GlobalFile(route.ChildEnv)+" is corrupt", "restore it from "+claude.ConfigDir(route.ChildEnv)+"/backups")
+func (e *exam) login(ctx context.Context, route *claudecli.Route, sessions claudecli.Sessions) {
+	global := claude.GlobalFile(route.Env)
+	if data, err := os.ReadFile(global); err == nil && !json.Valid(data) {
+		e.add(Fail, "login", global+" is corrupt", "restore it from "+claude.ConfigDir(route.Env)+"/backups")
 		return
 	}
+
 	cwd, _ := os.Getwd()
-	sources := route.Sources(cwd)
-	overridden := route.Pin(settings.New(), sources)
-	sessions, _ := route.Sessions() // cli has found it
+	health := route.CheckSettings(ctx, cwd)
+	e.credential(ctx, route, sessions)
+
+	stray := slices.DeleteFunc(slices.Clone(route.Stripped), func(name string) bool { return !claude.Routes(name) })
+	if len(stray) > 0 {
+		e.add(Warn, "variables", strings.Join(stray, ", ")+" would override the login of a plain claude",
+			"chokepoint strips it; unset it unless a lane needs it")
+	}
+
+	for _, overridden := range health.Overridden {
+		e.add(Warn, "settings", overridden+", which chokepoint ignores", "a plain claude would obey it, so remove it unless it is meant")
+	}
+	if health.Refusal != nil {
+		e.problem(Fail, "settings", health.Refusal)
+	}
+	for _, lost := range health.Lost {
+		e.problem(Warn, "settings", lost)
+	}
+}
+
+func (e *exam) credential(ctx context.Context, route *claudecli.Route, sessions claudecli.Sessions) {
 	level := Fail
-	if chosen := e.Host.Env.Get(envvar.Lane); chosen != "" && chosen != lane.Native {
+	if chosen := e.config.Env.Get(envvar.Lane); chosen != "" && chosen != lane.Native {
 		level = Warn
 	}
-	switch loggedIn, err := sessions.LoggedIn(ctx); {
+
+	loggedIn, err := sessions.LoggedIn(ctx)
+	switch {
 	case err != nil:
 		e.add(level, "login", err.Error(), "run claude auth status")
 	case !loggedIn:
 		e.problem(level, "login", route.Advise(fault.New(fault.Auth, "claude is not logged in")))
-	case route.UsesToken():
+	case route.Lane.UsesToken():
 		e.add(OK, "login", "CLAUDE_CODE_OAUTH_TOKEN is set; only --smoke can tell whether it works", "")
 	default:
 		e.add(OK, "login", "claude has a login; only --smoke can tell whether it works", "")
 	}
-	if stray := slices.DeleteFunc(slices.Clone(route.Stripped), func(name string) bool { return !claude.Routes(name) }); len(stray) > 0 {
-		e.add(Warn, "variables", strings.Join(stray, ", ")+" would override the login of a plain claude", "chokepoint strips it; unset it unless a lane needs it")
-	}
-	for _, warning := range overridden {
-		e.add(Warn, "settings", strings.Replace(warning, "this run", "chokepoint", 1), "a plain claude would obey it, so remove it unless it is meant")
-	}
+}
 
-	dropped, err := e.CheckSources(ctx, route, sources, cwd, settings.WantsSandbox(settings.New(), sources))
-	if err != nil {
-		e.problem(Fail, "settings", err)
-	}
-	for _, warning := range dropped {
-		e.problem(Warn, "settings", errors.New(warning))
+func (e *exam) bank(ctx context.Context, route *claudecli.Route) {
+	banks := admit.New(e.config, nil).Banks
+	recorded := banks.AsRecorded(bank.AccountOf(route))
+	report := recorded.Check(ctx)
+
+	switch {
+	case report.Verdict == preflight.Proceed:
+		e.add(OK, "bank", report.Detail, "")
+	case banks.WouldProbe(recorded, report):
+		e.add(OK, "bank", report.Detail+", so the next run will probe", "")
+	case report.Verdict == preflight.SkippedBank:
+		e.problem(Warn, "bank", report.Err())
+	default:
+		e.problem(Fail, "bank", report.Err())
 	}
 }
 
 // smoke spends a turn on the stored login, and one on each inherited credential.
-func (e *exam) smoke(ctx context.Context) {
-	attempt := func(name string) (*fault.Error, bool) {
-		route, _ := e.Route(lane.Native, "") // examine has resolved it
-		inUse := route.UsesToken() == (name == envvar.OAuthToken.Name()) && (name == "" || route.UsesToken())
-		route.ChildEnv, _ = claude.Clean(route.ChildEnv)
-		if name != "" {
-			route.ChildEnv[name], route.ChildEnv[claude.ManagedByHost] = e.Host.Env[name], "1"
-		}
-		summary, err := e.Probe(ctx, route, claude.Haiku)
-		if err != nil {
-			return cmp.Or(summary.Problem, fault.From(err, fault.APIError)), inUse
-		}
-		return nil, inUse
-	}
-	report := func(name string, problem *fault.Error, inUse bool, detail, fix string) {
-		if problem == nil {
-			e.add(OK, name, "one turn went through", "")
-		} else if inUse {
-			e.add(Fail, name, detail, fix)
-		} else {
-			e.add(Warn, name, detail, fix)
-		}
-	}
-	clean, inUse := attempt("")
-	detail, fix := diagnose("the stored login", clean, clean)
-	report("smoke", clean, inUse, detail, fix)
+func (e *exam) smoke(ctx context.Context, cli *claudecli.CLI, native *lane.Lane) {
+	ofLogin := cli.TryCredential(ctx, native, "")
+	e.addSmoke("smoke", "the stored login", !native.UsesToken(), ofLogin, ofLogin)
+
+	env := e.config.Env
 	for _, name := range []string{envvar.OAuthToken.Name(), claude.AuthToken, claude.APIKey} {
-		// With a base URL, these two are another provider's and must not go to Anthropic.
-		if e.Host.Env[name] != "" && (name == envvar.OAuthToken.Name() || e.Host.Env[claude.BaseURL] == "") {
-			problem, inUse := attempt(name)
-			detail, fix := diagnose(name, problem, clean)
-			report("smoke "+name, problem, inUse, detail, fix)
+		isToken := name == envvar.OAuthToken.Name()
+		// With a base URL, the other two are another provider's and must not go to Anthropic.
+		if env[name] == "" || (!isToken && env[claude.BaseURL] != "") {
+			continue
 		}
+		e.addSmoke("smoke "+name, name, isToken && native.UsesToken(), cli.TryCredential(ctx, native, name), ofLogin)
 	}
+}
+
+// addSmoke fails only over a credential that runs use.
+func (e *exam) addSmoke(name, credential string, inUse bool, problem, ofLogin *fault.Error) {
+	if problem == nil {
+		e.add(OK, name, "one turn went through", "")
+		return
+	}
+
+	level := Warn
+	if inUse {
+		level = Fail
+	}
+	detail, fix := diagnose(credential, problem, ofLogin)
+	e.add(level, name, detail, fix)
 }
 
 // diagnose explains a credential's problem in the light of the stored login's.
 func diagnose(who string, problem, login *fault.Error) (detail, fix string) {
 	switch {
-	case problem == nil:
-		return "", ""
 	case problem.Reason == fault.UsageLimit && login == nil:
 		return who + " is stale: it reports a usage limit that the stored login does not have", "unset it, or renew it with claude setup-token"
 	case problem.Reason == fault.UsageLimit && login.Reason == fault.UsageLimit:

@@ -1,12 +1,10 @@
-// Package report shows people what runs did: a transcript of one, and the
-// morning's summary of all.
+// Package report is the morning's summary of what all runs did.
 package report
 
 import (
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -14,10 +12,11 @@ import (
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
-	"github.com/chokepoint-cli/chokepoint/internal/host"
+	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/runs"
+	"github.com/chokepoint-cli/chokepoint/internal/stage/admit"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
-	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
 // What became of a dispatch. Ended is a worker that declared no evidence.
@@ -90,41 +89,28 @@ type Report struct {
 }
 
 // Build sums up the period that ends now.
-func Build(h *host.Host, period time.Duration) (*Report, error) {
+func Build(config *policy.Config, period time.Duration) (*Report, error) {
 	now := time.Now().UTC().Truncate(time.Second)
-	r := &Report{Since: now.Add(-period), Until: now}
-	limits, _ := h.Bank.Limits(h.Env.List()) // an invalid variable leaves the file's value
-	r.Threshold = limits.MaxPercent
-	if _, err := h.Local.List(); err != nil { // this closes the rows of runs that died
-		return nil, host.StateError(err)
+	limits, _ := config.Bank.Limits(config.Env.List()) // an invalid variable leaves the file's value
+	r := &Report{Since: now.Add(-period), Until: now, Threshold: limits.MaxPercent}
+
+	tracker := runs.Track(config)
+	if err := tracker.CloseDead(); err != nil {
+		return nil, err
 	}
-	if err := errors.Join(r.readRows(h), r.readLedgers(h)); err != nil {
-		return nil, host.StateError(err)
+	if err := errors.Join(r.readRows(tracker.Registry), r.readLedgers(config.Dirs)); err != nil {
+		return nil, state.Explain(err)
 	}
+
 	slices.SortFunc(r.dispatches, func(a, b dispatch) int { return cmp.Or(a.Start.Compare(b.Start), cmp.Compare(a.ID, b.ID)) })
 	r.count()
 	return r, nil
 }
 
-func (r *Report) readRows(h *host.Host) error {
+func (r *Report) readRows(reg registry.Registry) error {
 	var mu sync.Mutex
-	_, err := h.Registry.Briefs(r.Since, func(row *registry.Row) bool {
-		d := dispatch{ID: row.ID, Name: row.Name, Role: row.Role, Outcome: Failed, Start: row.DispatchedAt.Time(), End: r.Until, cost: row.CostUSD}
-		d.estimated = row.CostEstimated
-		if row.Status.Ended() {
-			d.End = cmp.Or(row.TerminalAt, &row.DispatchedAt).Time()
-		}
-		switch undeclared := row.Verdict() == registry.Undeclared; {
-		case !row.Status.Ended():
-			d.Outcome = Running
-		case undeclared && (row.Status == registry.Completed || row.Reason == fault.Signal):
-			d.Outcome = Ended
-		case row.Status == registry.Completed:
-			d.Outcome = Proven
-		default:
-			d.Reason, d.Hint = cmp.Or(row.Reason, fault.Reason(row.Status)), row.Hint
-		}
-		if !d.End.Before(r.Since) {
+	_, err := reg.Briefs(r.Since, func(row *registry.Row) bool {
+		if d := dispatchOf(row, r.Until); !d.End.Before(r.Since) {
 			mu.Lock()
 			defer mu.Unlock()
 			r.dispatches = append(r.dispatches, d)
@@ -134,32 +120,81 @@ func (r *Report) readRows(h *host.Host) error {
 	return err
 }
 
-func (r *Report) readLedgers(h *host.Host) error {
+func dispatchOf(row *registry.Row, now time.Time) dispatch {
+	d := dispatch{
+		ID:        row.ID,
+		Name:      row.Name,
+		Role:      row.Role,
+		Outcome:   outcomeOf(row),
+		Start:     row.DispatchedAt.Time(),
+		End:       now,
+		cost:      row.CostUSD,
+		estimated: row.CostEstimated,
+	}
+	if row.Status.Ended() {
+		d.End = cmp.Or(row.TerminalAt, &row.DispatchedAt).Time()
+	}
+	if d.Outcome == Failed {
+		d.Reason = cmp.Or(row.Reason, fault.Reason(row.Status))
+		d.Hint = row.Hint
+	}
+	return d
+}
+
+func outcomeOf(row *registry.Row) string {
+	endedAsMeant := row.Status == registry.Completed || row.Reason == fault.Signal
+	switch {
+	case !row.Status.Ended():
+		return Running
+	case row.Verdict() == registry.Undeclared && endedAsMeant:
+		return Ended
+	case row.Status == registry.Completed:
+		return Proven
+	}
+	return Failed
+}
+
+func (r *Report) readLedgers(dirs state.Dirs) error {
 	// Most of a ledger is older than the period, and need not be decoded.
 	prefix := []byte(`{"ts":"`)
 	since := append(slices.Clone(prefix), state.At(r.Since)...)
-	recent := func(line []byte) bool { return !bytes.HasPrefix(line, prefix) || bytes.Compare(line, since) >= 0 }
+	mayBeRecent := func(line []byte) bool { return !bytes.HasPrefix(line, prefix) || bytes.Compare(line, since) >= 0 }
+
 	return errors.Join(
-		state.Scan(h.Dirs.AuditLedger(), recent, func(line state.AuditLine) {
-			if at := line.Time.Time(); line.Event == state.Refused && !at.Before(r.Since) {
-				r.dispatches = append(r.dispatches, dispatch{Role: line.Role, Outcome: Refused, Reason: line.Reason, Hint: line.Message, Start: at, End: at})
-			}
-		}),
-		state.Scan(h.Dirs.BankLedger, recent, func(line host.BankLine) {
-			if at := line.Time.Time(); !at.Before(r.Since) {
-				r.FiveHour, r.SevenDay = r.FiveHour.with(at, line.FiveHour), r.SevenDay.with(at, line.SevenDay)
-			}
-		}),
+		state.Scan(dirs.AuditLedger(), mayBeRecent, r.addRefusal),
+		state.Scan(dirs.BankLedger, mayBeRecent, r.addReading),
 	)
 }
 
+func (r *Report) addRefusal(line state.AuditLine) {
+	at := line.Time.Time()
+	if line.Event != state.Refused || at.Before(r.Since) {
+		return
+	}
+	r.dispatches = append(r.dispatches, dispatch{Role: line.Role, Outcome: Refused, Reason: line.Reason, Hint: line.Message, Start: at, End: at})
+}
+
+func (r *Report) addReading(line admit.LedgerLine) {
+	at := line.Time.Time()
+	if at.Before(r.Since) {
+		return
+	}
+	r.FiveHour = r.FiveHour.with(at, line.FiveHour)
+	r.SevenDay = r.SevenDay.with(at, line.SevenDay)
+}
+
+// with adds a ledger's value, if that is a percentage. The receiver may be nil.
 func (u *Use) with(at time.Time, value string) *Use {
 	percent, err := strconv.ParseFloat(value, 64)
-	if inRange := percent >= 0 && percent <= 100; err != nil || !inRange {
+	inRange := percent >= 0 && percent <= 100
+	if err != nil || !inRange {
 		return u
 	}
+
 	u = cmp.Or(u, &Use{First: percent})
-	u.Last, u.Peak, u.samples = percent, max(u.Peak, percent), append(u.samples, sample{at, percent})
+	u.Last = percent
+	u.Peak = max(u.Peak, percent)
+	u.samples = append(u.samples, sample{at, percent})
 	return u
 }
 
@@ -181,68 +216,27 @@ func (t *Tally) add(d dispatch) {
 }
 
 func (r *Report) count() {
-	roles, causes := map[string]*Tally{}, map[Cause]*Cause{}
+	roles := map[string]*Tally{}
+	causes := map[Cause]*Cause{}
 	for _, d := range r.dispatches {
-		if roles[d.Role] == nil {
-			roles[d.Role] = &Tally{Role: d.Role}
-		}
 		r.add(d)
+		roles[d.Role] = cmp.Or(roles[d.Role], &Tally{Role: d.Role})
 		roles[d.Role].add(d)
-		if key := (Cause{Outcome: d.Outcome, Role: d.Role, Reason: d.Reason}); d.Reason != "" {
-			if causes[key] == nil {
-				causes[key] = &key
-			}
-			causes[key].Count, causes[key].Hint = causes[key].Count+1, d.Hint
+		if d.Reason == "" {
+			continue
 		}
+
+		key := Cause{Outcome: d.Outcome, Role: d.Role, Reason: d.Reason}
+		causes[key] = cmp.Or(causes[key], new(key))
+		causes[key].Count++
+		causes[key].Hint = d.Hint
 	}
+
+	// Empty lists, not nil ones, for the JSON.
 	r.Roles = slices.AppendSeq([]*Tally{}, maps.Values(roles))
 	r.Causes = slices.AppendSeq([]*Cause{}, maps.Values(causes))
 	slices.SortFunc(r.Roles, func(a, b *Tally) int { return cmp.Compare(a.Role, b.Role) })
 	slices.SortFunc(r.Causes, func(a, b *Cause) int {
 		return cmp.Or(cmp.Compare(a.Outcome, b.Outcome), b.Count-a.Count, cmp.Compare(a.Role, b.Role), cmp.Compare(a.Reason, b.Reason))
 	})
-}
-
-// Headline is the totals in a sentence.
-func (r *Report) Headline() string {
-	line := fmt.Sprintf("last %s: %d proven, %d failed, %d refused", text.Span(r.Until.Sub(r.Since)), r.Proven, r.Failed, r.Refused)
-	if r.Running > 0 {
-		line += fmt.Sprintf(", %d running", r.Running)
-	}
-	if r.Ended > 0 {
-		line += fmt.Sprintf(", %d ended with no evidence declared", r.Ended)
-	}
-	return fmt.Sprintf("%s; cost %s", line, text.Dollars(r.CostUSD, r.CostEstimated))
-}
-
-// RoleTable has a heading and a row for each role.
-func (r *Report) RoleTable() [][]string {
-	rows := [][]string{{"ROLE", "PROVEN", "FAILED", "REFUSED", "COST"}}
-	for _, t := range r.Roles {
-		rows = append(rows, []string{cmp.Or(t.Role, "-"), strconv.Itoa(t.Proven), strconv.Itoa(t.Failed), strconv.Itoa(t.Refused), text.Dollars(t.CostUSD, t.CostEstimated)})
-	}
-	return rows
-}
-
-// ReasonTable has a heading and a row for each Cause.
-func (r *Report) ReasonTable() [][]string {
-	rows := [][]string{{"OUTCOME", "ROLE", "REASON", "COUNT", "LATEST HINT"}}
-	for _, c := range r.Causes {
-		rows = append(rows, []string{c.Outcome, cmp.Or(c.Role, "-"), string(c.Reason), strconv.Itoa(c.Count), text.Line(c.Hint, 140)})
-	}
-	return rows
-}
-
-// BankLine is the use of the bank in a sentence.
-func (r *Report) BankLine() string {
-	if r.FiveHour == nil && r.SevenDay == nil {
-		return "bank: no readings"
-	}
-	line := "bank:"
-	for i, u := range []*Use{r.FiveHour, r.SevenDay} {
-		if u != nil {
-			line += fmt.Sprintf(" %s %g%% to %g%% (peak %g%%);", []string{"five-hour", "weekly"}[i], u.First, u.Last, u.Peak)
-		}
-	}
-	return fmt.Sprintf("%s threshold %g%%", line, r.Threshold)
 }

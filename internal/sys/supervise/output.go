@@ -42,10 +42,7 @@ func Output(ctx context.Context, spec Spec, limit time.Duration) ([]byte, error)
 	}
 
 	said := cmp.Or(stderr.LastLine(), text.Line(secrets.Mask(string(stdout)), maxTailLine))
-	if said == "" {
-		return stdout, fmt.Errorf("exited %d", exit.Code)
-	}
-	return stdout, fmt.Errorf("exited %d: %s", exit.Code, said)
+	return stdout, &Failure{Code: exit.Code, Said: said}
 }
 
 // LookPath finds a program as a shell would on the given PATH, but never in a

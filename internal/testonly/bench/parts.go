@@ -12,7 +12,7 @@ import (
 
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/evidence"
-	"github.com/chokepoint-cli/chokepoint/internal/host"
+	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/internal/runs/inbox"
 	"github.com/chokepoint-cli/chokepoint/lane"
 	"github.com/chokepoint-cli/chokepoint/seamguard"
@@ -56,7 +56,7 @@ func guard(b *bench) {
 		_, _ = fmt.Sscan(string(data), &ancestry.From)
 	}
 	ms := medians(300, timed(func() {
-		if must(host.Guard(envvar.Parse(b.env), ancestry, "").Check()).Baseline != session.Process.Pid {
+		if must(policy.CheckSeams(envvar.Parse(b.env), ancestry)).Baseline != session.Process.Pid {
 			panic("the guard did not find the session")
 		}
 	}))

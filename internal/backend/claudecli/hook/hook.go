@@ -6,19 +6,16 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
-	"github.com/chokepoint-cli/chokepoint/internal/claude/callsite"
 	"github.com/chokepoint-cli/chokepoint/internal/config"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
-	"github.com/chokepoint-cli/chokepoint/internal/host"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
@@ -50,10 +47,10 @@ type event struct {
 	} `json:"tool_input"`
 }
 
-// Judge returns why the tool call must not run, or "". An error means that the
-// event is malformed, and the caller must then block the call.
-func Judge(data []byte, env envvar.Env) (denial string, err error) {
-	var e event
+// Judge returns why the tool call must not run, or "". An error means that the event is
+// malformed, and the caller must then block the call. seams is asked only about an edit
+// of the user's settings.
+func Judge(data []byte, env envvar.Env, seams func() []string) (denial string, err error) {
 	tool := gjson.GetBytes(data, "tool_name").Str
 	if !json.Valid(data) || tool == "" {
 		return "", errMalformed
@@ -61,11 +58,15 @@ func Judge(data []byte, env envvar.Env) (denial string, err error) {
 	if !slices.Contains(strings.Split(matcher, "|"), tool) {
 		return "", nil
 	}
+
+	var e event
 	if json.Unmarshal(data, &e) != nil || e.Input == nil {
 		return "", errMalformed
 	}
-	g := guarded{env: env, cwd: e.Cwd}
-	switch path := cmp.Or(e.Input.Path, e.Input.Notebook); {
+
+	g := guarded{env: env, cwd: e.Cwd, seams: seams}
+	path := cmp.Or(e.Input.Path, e.Input.Notebook)
+	switch {
 	case e.Input.Command != nil:
 		return g.command(tool, *e.Input.Command), nil
 	case path != "" && tool != "Bash" && tool != "PowerShell":
@@ -89,59 +90,15 @@ func Denial(reason string) any {
 	}{decision{eventName, "deny", reason}}
 }
 
+// guarded knows the files that only the user may change.
 type guarded struct {
-	env envvar.Env
-	cwd string
+	seams func() []string
+	env   envvar.Env
+	cwd   string
 }
-
-func (g guarded) command(tool, source string) string {
-	if len(source) > maxCommand {
-		return fmt.Sprintf("chokepoint cannot check a command of over %s. Write the data with the Write tool instead.", text.Size(maxCommand))
-	}
-
-	analyze := callsite.Analyze
-	if tool == "PowerShell" {
-		analyze = callsite.AnalyzePowerShell
-	}
-	script, err := analyze(source, g.env)
-	if errors.Is(err, callsite.ErrTooDeep) {
-		return fmt.Sprintf("chokepoint cannot check this command: %v. Split it up.", err)
-	}
-	if err != nil {
-		// A shell runs the lines before the broken one.
-		if strings.Contains(source, "claude") || strings.Contains(source, "chokepoint") {
-			return fmt.Sprintf("chokepoint cannot check this command, which does not parse (%v). Correct it and run it again.", err)
-		}
-		return ""
-	}
-	for _, call := range script.Calls {
-		switch mode := call.Mode(false); {
-		case mode == "":
-		case call.Bypass:
-			return "Permission checks may not be bypassed. Run the job as: " + oneShotExample + ", adding --allowed-tools for what it needs."
-		case call.Background:
-			return "Do not start claude --bg directly. Run: echo PROMPT | claude-worker --headless --name NAME --permission-mode acceptEdits"
-		default:
-			return "Do not start claude -p directly: it would skip the concurrency cap, the usage bank and the egress matrix. Run: " + oneShotExample
-		}
-	}
-	files := append(g.policyFiles(), g.real(claude.UserSettings(g.env)))
-	for i, path := range slices.Concat(script.Writes, script.Replaces) {
-		path = g.real(path)
-		for _, file := range files {
-			// Removing or moving the folder does as much as editing the file.
-			if globbed, _ := filepath.Match(path, file); globbed || path == file || i < len(script.Writes) && path == filepath.Dir(file) {
-				return g.refusal(file)
-			}
-		}
-	}
-	return ""
-}
-
-const oneShotExample = "echo PROMPT | claude-headless --permission-mode acceptEdits --artifact PATH (or --expect-reply --print for an answer)"
 
 func (g guarded) refusal(file string) string {
-	if file == g.real(claude.UserSettings(g.env)) {
+	if file == g.userSettings() {
 		return file + " holds chokepoint's hook and seams, which only the user may change. Use the Edit tool for its other keys."
 	}
 	return file + " is chokepoint's policy, which only the user may change. Tell them what you need and why."
@@ -149,67 +106,19 @@ func (g guarded) refusal(file string) string {
 
 // policyFiles are the config and the matrix, wherever they are or could be put.
 func (g guarded) policyFiles() []string {
-	var files []string
+	var paths []string
 	for _, path := range config.Candidates(g.env) {
-		files = append(files, g.real(path), g.real(config.MatrixBeside(path)))
+		paths = append(paths, g.real(path), g.real(config.MatrixBeside(path)))
 	}
-	return files
+	return paths
 }
+
+func (g guarded) userSettings() string { return g.real(claude.UserSettings(g.env)) }
 
 func (g guarded) real(path string) string {
-	if path = g.env.Expand(path); !filepath.IsAbs(path) {
+	path = g.env.Expand(path)
+	if !filepath.IsAbs(path) {
 		path = filepath.Join(g.cwd, path)
 	}
-	return host.RealPath(filepath.Clean(path))
-}
-
-func (g guarded) edit(path string, e *event) string {
-	if slices.Contains(g.policyFiles(), path) {
-		return g.refusal(path)
-	}
-	own := path == g.real(claude.UserSettings(g.env))
-	if !own && (filepath.Base(filepath.Dir(path)) != ".claude" || !strings.HasPrefix(filepath.Base(path), "settings")) {
-		return ""
-	}
-	data, _ := text.ReadFound(path, settings.MaxSize) // a missing file is empty
-	before, after := string(data), string(data)
-	if e.Input.Content != nil {
-		after = *e.Input.Content
-	}
-	for _, change := range append(e.Input.Edits, e.Input.edit) {
-		// The Edit tool forgives some differences, so an edit that does not apply here might there.
-		if own && !strings.Contains(after, change.Old) {
-			return "old_string is not in " + path + " as written. Copy it exactly."
-		}
-		if change.All && change.Old != "" {
-			after = strings.ReplaceAll(after, change.Old, change.New)
-		} else {
-			after = strings.Replace(after, change.Old, change.New, 1)
-		}
-	}
-	if gjson.Get(after, "disableAllHooks").Bool() && !gjson.Get(before, "disableAllHooks").Bool() {
-		return "disableAllHooks would switch off chokepoint's hook, which only the user may do."
-	}
-	if own && g.weakens(before, after) {
-		return g.refusal(path)
-	}
-	return ""
-}
-
-// weakens reports whether an edit of the user's settings changes our hook or a seam.
-func (g guarded) weakens(before, after string) bool {
-	now, err := settings.Parse([]byte(after))
-	if err != nil || !slices.Equal(entries(before), entries(after)) {
-		return true // the CLI drops a broken file whole
-	}
-	was, err := settings.Parse([]byte(before))
-	if err != nil {
-		was = settings.New()
-	}
-	h, _ := host.Load(g.env, func(string) {}) // without its config it still has the built-in seams
-	return slices.ContainsFunc(append(h.AllSeams(), envvar.ClaudeConfigDir.Name()), func(name string) bool {
-		old, wasSet := was.Env[name]
-		value, isSet := now.Env[name]
-		return old != value || wasSet != isSet
-	})
+	return files.Real(filepath.Clean(path))
 }

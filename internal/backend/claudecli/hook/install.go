@@ -13,8 +13,11 @@ import (
 	"github.com/tidwall/sjson"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
-	"github.com/chokepoint-cli/chokepoint/internal/host"
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
@@ -27,12 +30,12 @@ const (
 )
 
 // entries returns our hook's entries in a settings document, as compact JSON.
-func entries(settings string) []string {
+func entries(document string) []string {
 	var found []string
 	var doc struct {
 		Hooks map[string][]json.RawMessage `json:"hooks"`
 	}
-	_ = json.Unmarshal([]byte(settings), &doc) // a malformed list holds no hook
+	_ = json.Unmarshal([]byte(document), &doc) // a malformed list holds no hook
 	for _, entry := range doc.Hooks[eventName] {
 		var compact bytes.Buffer
 		if json.Compact(&compact, entry) == nil && strings.Contains(compact.String(), signature) {
@@ -42,25 +45,15 @@ func entries(settings string) []string {
 	return found
 }
 
-// Installed returns the hook's command in a settings file, or "".
-func Installed(path string) string {
-	data, _ := text.ReadFound(path, settings.MaxSize)
-	if gjson.GetBytes(data, "disableAllHooks").Bool() {
-		return ""
-	}
-	_, command := locate(data)
-	return command
-}
-
 // IsIn reports whether a settings document holds the hook.
-func IsIn(settings []byte) bool {
-	_, command := locate(settings)
+func IsIn(document []byte) bool {
+	_, command := locate(document)
 	return command != ""
 }
 
 // locate returns the JSON path of our hook's command, and the command.
-func locate(settings []byte) (path, command string) {
-	for i, entry := range gjson.GetBytes(settings, listPath).Array() {
+func locate(document []byte) (path, command string) {
+	for i, entry := range gjson.GetBytes(document, listPath).Array() {
 		for j, h := range entry.Get("hooks").Array() {
 			if command := h.Get("command").Str; strings.Contains(command, signature) {
 				return fmt.Sprintf("%s.%d.hooks.%d.command", listPath, i, j), command
@@ -70,64 +63,101 @@ func locate(settings []byte) (path, command string) {
 	return "", ""
 }
 
-// Outdated reports whether a settings file has the hook as an earlier release
-// installed it, for fewer tools.
-func Outdated(path string) bool {
-	data, _ := text.ReadFound(path, settings.MaxSize)
-	return outdatedMatcher(data) != ""
-}
-
 // outdatedMatcher returns the JSON path of such a hook's matcher, or "".
-func outdatedMatcher(settings []byte) string {
-	at, _ := locate(settings)
+func outdatedMatcher(document []byte) string {
+	at, _ := locate(document)
 	entry, _, found := strings.Cut(at, ".hooks.")
-	if !found || gjson.GetBytes(settings, entry+".matcher").Str != firstMatcher {
+	if !found || gjson.GetBytes(document, entry+".matcher").Str != firstMatcher {
 		return ""
 	}
 	return entry + ".matcher"
 }
 
+// Installation is the state of the hook in a settings file.
+type Installation struct {
+	// Command is "" if the hook is not there, or is switched off.
+	Command string
+	// Runs is true if its program can be found.
+	Runs bool
+	// Outdated is true if it is as an earlier release installed it, for fewer tools.
+	Outdated bool
+}
+
+// Examine looks at the hook in the user's settings.
+func Examine(env envvar.Env) Installation {
+	data, _ := text.ReadFound(claude.UserSettings(env), settings.MaxSize)
+	if gjson.GetBytes(data, "disableAllHooks").Bool() {
+		return Installation{}
+	}
+
+	_, command := locate(data)
+	program, _, _ := strings.Cut(command, " "+signature)
+	program = strings.TrimSuffix(program, " hook") // the applet may be called by its own name
+	_, runs := supervise.LookPath(strings.Trim(program, `'"`), env.Get(envvar.Path))
+	return Installation{Command: command, Runs: runs, Outdated: outdatedMatcher(data) != ""}
+}
+
 // Install adds the hook to a settings file, or points it at self, and keeps
 // all else. It reports whether the file changed.
 func Install(path, self string) (bool, error) {
-	path, mode := host.RealPath(path), fs.FileMode(state.FileMode) // it may be a link into dotfiles
-	data, err := text.ReadFound(path, settings.MaxSize)
-	if info, statErr := os.Stat(path); statErr == nil {
-		mode = info.Mode().Perm()
-	}
-	if errors.Is(err, fs.ErrNotExist) || err == nil && len(bytes.TrimSpace(data)) == 0 {
-		data, err = []byte("{}"), nil
-	}
+	path = files.Real(path) // it may be a link into dotfiles
+	data, err := readEditable(path)
 	if err != nil {
 		return false, err
-	}
-	hooks, list := gjson.GetBytes(data, "hooks"), gjson.GetBytes(data, listPath)
-	if !json.Valid(data) || !gjson.ParseBytes(data).IsObject() || hooks.Exists() && !hooks.IsObject() || list.Exists() && !list.IsArray() {
-		return false, fmt.Errorf("%s is not valid settings JSON, and was left as it is; correct it first", path)
-	}
-	command := text.Quote(self) + " " + signature
-	outdated := outdatedMatcher(data)
-	if outdated != "" {
-		if data, err = sjson.SetBytes(data, outdated, matcher); err != nil {
-			return false, err
-		}
 	}
 
-	switch at, current := locate(data); {
-	case current == command && outdated == "":
+	command := text.Quote(self) + " " + signature
+	if _, current := locate(data); current == command && outdatedMatcher(data) == "" {
 		return false, nil
-	case current == "":
-		quoted, _ := json.Marshal(command) // a string always encodes
-		data, err = sjson.SetRawBytes(data, listPath+".-1", fmt.Appendf(nil, `{"matcher":%q,"hooks":[{"type":"command","command":%s}]}`, matcher, quoted))
-	default:
-		data, err = sjson.SetBytes(data, at, command)
 	}
-	var indented bytes.Buffer
-	if err == nil {
-		err = json.Indent(&indented, bytes.TrimSpace(data), "", "  ")
-	}
+	data, err = withHook(data, command)
 	if err != nil {
 		return false, err
 	}
+
+	var indented bytes.Buffer
+	if err := json.Indent(&indented, bytes.TrimSpace(data), "", "  "); err != nil {
+		return false, err
+	}
+	mode := fs.FileMode(state.FileMode)
+	if info, err := os.Stat(path); err == nil {
+		mode = info.Mode().Perm()
+	}
 	return true, state.ReplaceAs(path, append(indented.Bytes(), '\n'), mode, state.Synced)
+}
+
+// readEditable returns a settings document that has room for a hook.
+func readEditable(path string) ([]byte, error) {
+	data, err := text.ReadFound(path, settings.MaxSize)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if len(bytes.TrimSpace(data)) == 0 {
+		return []byte("{}"), nil
+	}
+
+	hooks := gjson.GetBytes(data, "hooks")
+	list := gjson.GetBytes(data, listPath)
+	isObject := json.Valid(data) && gjson.ParseBytes(data).IsObject()
+	hooksFit := !hooks.Exists() || hooks.IsObject()
+	listFits := !list.Exists() || list.IsArray()
+	if !isObject || !hooksFit || !listFits {
+		return nil, fmt.Errorf("%s is not valid settings JSON, and was left as it is; correct it first", path)
+	}
+	return data, nil
+}
+
+func withHook(document []byte, command string) ([]byte, error) {
+	at, _ := locate(document)
+	if at == "" {
+		quoted, _ := json.Marshal(command) // a string always encodes
+		entry := fmt.Appendf(nil, `{"matcher":%q,"hooks":[{"type":"command","command":%s}]}`, matcher, quoted)
+		return sjson.SetRawBytes(document, listPath+".-1", entry)
+	}
+
+	document, err := sjson.SetBytes(document, at, command)
+	if outdated := outdatedMatcher(document); err == nil && outdated != "" {
+		return sjson.SetBytes(document, outdated, matcher)
+	}
+	return document, err
 }

@@ -26,7 +26,8 @@ func ReadPath(data []byte, env envvar.Env) (string, error) {
 	}
 
 	from := func(dir, path string) string {
-		if path = env.Expand(strings.TrimSpace(path)); filepath.IsAbs(path) {
+		path = env.Expand(strings.TrimSpace(path))
+		if filepath.IsAbs(path) {
 			return filepath.Clean(path)
 		}
 		return filepath.Join(dir, path)

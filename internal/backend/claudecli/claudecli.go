@@ -1,0 +1,81 @@
+// Package claudecli is the backend that drives the Claude Code CLI. Only it and the
+// packages below it know the CLI's arguments, events and settings.
+package claudecli
+
+import (
+	"github.com/chokepoint-cli/chokepoint/internal/backend"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/config"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/policy"
+	"github.com/chokepoint-cli/chokepoint/lane"
+)
+
+// CLI is the [backend.Backend].
+type CLI struct {
+	config *policy.Config
+	// self is the chokepoint binary, for the hooks and the status line of an overlay. It may be "".
+	self  string
+	cache *cache
+}
+
+// New returns the backend. self is the path of the chokepoint binary, or "".
+func New(config *policy.Config, self string) *CLI {
+	return &CLI{config: config, self: self, cache: newCache(config.Dirs.Cache(), true)}
+}
+
+// ReadOnly is New for a caller that must change nothing, not even a cache.
+func ReadOnly(config *policy.Config, self string) *CLI {
+	return &CLI{config: config, self: self, cache: newCache(config.Dirs.Cache(), false)}
+}
+
+// Review checks --settings.
+func (c *CLI) Review(j job.Job) backend.Review {
+	var review backend.Review
+	data := j.Inputs.Settings
+	if data == nil {
+		return review
+	}
+
+	given, err := settings.FromCaller(data)
+	if err != nil {
+		review.Faults = append(review.Faults, fault.From(err, fault.Settings))
+		return review
+	}
+
+	review.NoteUnlessUTF8("--settings", data)
+	for _, key := range config.RepeatedKeys(data) {
+		if settings.Protective(key) {
+			review.Refuse(fault.Settings, "settings", "--settings gives %s twice, and only the last would count; merge them", key)
+			continue
+		}
+		review.Note("--settings gives %s twice, and only the last counts", key)
+	}
+
+	review.Variables = given.Env
+	if job.IsInline(j.Settings) {
+		review.Inline.Rules = given.Only("permissions")
+		review.Inline.Guards = given.Only(settings.ProtectiveKeys...)
+	}
+	return review
+}
+
+// Route refuses the sessions that the CLI cannot hold to a lane.
+func (c *CLI) Route(j job.Job, l *lane.Lane) (backend.Route, error) {
+	if j.Shape == claude.Background && l.Name != lane.Native {
+		return nil, fault.New(fault.Lane, "--headless is for the native lane only: Claude Code's daemon would drop lane %s's endpoint", l.Name).
+			Try("use claude-headless")
+	}
+	if j.IsWorker() && l.Bank == lane.BankUSD {
+		return nil, fault.New(fault.Lane, "lane %s has a daily ceiling, which Claude Code can keep in one-shot runs only", l.Name).
+			Try(`use claude-headless, or set bank = "none" for the lane`)
+	}
+
+	given, err := settings.FromCaller(j.Inputs.Settings)
+	if err != nil { // there are none, or Review has refused them
+		given = settings.New()
+	}
+	return &routedJob{job: j, overlay: c.On(l).newOverlay(given, j.Cwd)}, nil
+}

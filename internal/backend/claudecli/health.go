@@ -1,0 +1,82 @@
+package claudecli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/lane"
+)
+
+// Describe returns the CLI's version, and the flags and modes that we pass and
+// its --help does not offer.
+func (s Sessions) Describe(ctx context.Context) (version string, missing []string, err error) {
+	out, err := s.run(ctx, "--version")
+	if err != nil {
+		return "", nil, err
+	}
+	version, _, _ = strings.Cut(strings.TrimSpace(string(out)), " ")
+
+	help, err := s.run(ctx, "--help")
+	offered := strings.FieldsFunc(string(help), func(r rune) bool { return r != '-' && !unicode.IsLetter(r) })
+	for _, word := range slices.Concat(argv.ListedFlags, claude.Modes) {
+		if word != "default" && !slices.Contains(offered, word) {
+			missing = append(missing, word)
+		}
+	}
+	return version, missing, err
+}
+
+// LoggedIn reports whether the CLI has a credential. It validates none.
+func (s Sessions) LoggedIn(ctx context.Context) (bool, error) {
+	out, err := s.run(ctx, "auth", "status")
+	if answer := gjson.GetBytes(out, "loggedIn"); answer.IsBool() { // it exits 1 for no
+		return answer.Bool(), nil
+	}
+	return false, cmp.Or(err, errors.New("claude auth status gave no answer"))
+}
+
+// SettingsHealth is what a run would make of the settings files.
+type SettingsHealth struct {
+	// Overridden says what our pins cancel.
+	Overridden []string
+	// Lost is what the CLI drops or skips.
+	Lost []error
+	// Refusal is why a run would not start.
+	Refusal error
+}
+
+// CheckSettings examines the settings files of a run in cwd. As a run does, it takes
+// the user's own proxy and CAs into the route's environment.
+func (r *Route) CheckSettings(ctx context.Context, cwd string) SettingsHealth {
+	o := r.newOverlay(settings.New(), cwd)
+	health := SettingsHealth{Overridden: o.pinRoute()}
+	health.Lost, health.Refusal = o.checkSources(ctx, o.wantsSandbox())
+	return health
+}
+
+// TryCredential spends one minimal turn on a variable of the caller's, or with no
+// name on the stored login. It returns what went wrong, if anything did.
+func (c *CLI) TryCredential(ctx context.Context, l *lane.Lane, name string) *fault.Error {
+	r := c.On(l)
+	r.Env, _ = claude.Clean(r.Env)
+	if name != "" {
+		r.Env[name] = c.config.Env[name]
+		r.Env[claude.ManagedByHost] = "1"
+	}
+
+	summary, err := r.oneTurn(ctx, claude.Haiku)
+	if err == nil {
+		return nil
+	}
+	return cmp.Or(summary.Problem, fault.From(err, fault.APIError))
+}

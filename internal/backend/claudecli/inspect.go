@@ -1,0 +1,189 @@
+package claudecli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stream"
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
+)
+
+// validate has the CLI check an overlay that holds a caller's settings. Over one
+// wrongly typed key it would drop all of it, pins included. There is a warning for
+// each entry that the CLI passes over.
+func (o *overlay) validate(ctx context.Context) (warnings []error, err error) {
+	refuse := func(format string, args ...any) ([]error, error) {
+		return nil, fault.New(fault.Settings, format, args...).On("settings")
+	}
+
+	given := settings.Source{Path: "--settings", Settings: o.Settings}
+	report, err := o.route.inspect(ctx, question{settings: o.Settings, args: argv.ValidateArgs}, given)
+	switch {
+	case err != nil:
+		return nil, err
+	case report.Refusal != "":
+		return refuse("claude will not start with these settings: %s", report.Refusal)
+	case !report.Answered:
+		return refuse("claude did not validate --settings, so its pins cannot be relied on: %s; see chokepoint doctor", report.Silence)
+	case len(report.Errors) > 0:
+		return refuse("--settings is invalid, and claude would drop all of it: %s", settings.Causes(report.Errors))
+	}
+	return judgeSkipped(given, report.Skipped)
+}
+
+// checkSources asks the CLI what it makes of the settings files, since it drops a
+// file with one wrong key and says nothing. The loss of a file that restricts the
+// run refuses it; that of any other is a warning.
+func (o *overlay) checkSources(ctx context.Context, needsSandbox bool) (warnings []error, err error) {
+	r := o.route
+	loaded, warnings, err := readable(o.sources)
+	if err != nil || len(loaded) == 0 {
+		return warnings, err
+	}
+
+	if err := r.identify(ctx); err != nil {
+		return nil, err
+	}
+	// A script of unknown version may be a fake that does its job when asked.
+	worthTheRisk := r.build.Version != "" || slices.ContainsFunc(loaded, settings.Source.Restricts)
+	if r.build.Fake || !worthTheRisk {
+		return warnings, nil
+	}
+
+	// Our pins alone: the caller's settings are checked apart, where no project can gain by their loss.
+	pins := settings.New()
+	pins.Pin(r.Env, o.sources)
+	if needsSandbox {
+		pins.RequireSandbox()
+	}
+	report, err := r.inspect(ctx, question{settings: pins, args: argv.InspectArgs, dir: o.cwd}, loaded...)
+	if err != nil {
+		return nil, err
+	}
+	if report.Refusal != "" {
+		return nil, fault.New(fault.Settings, "claude will not start with the settings for %s: %s", o.cwd, report.Refusal)
+	}
+
+	for _, file := range loaded {
+		lost, err := r.judgeFile(file, report)
+		if err != nil {
+			return nil, err
+		}
+		warnings = append(warnings, lost...)
+	}
+	return warnings, nil
+}
+
+// readable picks the sources that have content.
+func readable(sources []settings.Source) (loaded []settings.Source, warnings []error, err error) {
+	for _, source := range sources {
+		switch {
+		case errors.Is(source.Unread, fs.ErrPermission), errors.Is(source.Unread, syscall.EISDIR):
+			warnings = append(warnings, fmt.Errorf("claude cannot read %w", source.Unread))
+		case source.Unread != nil: // the CLI might read it, and what it sets would have passed no gate
+			return nil, nil, fault.New(fault.Settings, "cannot check the settings in %w", source.Unread)
+		case len(bytes.TrimSpace(source.Data)) > 0:
+			loaded = append(loaded, source)
+		}
+	}
+	return loaded, warnings, nil
+}
+
+func (r *Route) judgeFile(file settings.Source, report settings.Report) (warnings []error, err error) {
+	problems := r.problemsOf(file, report.Errors)
+	switch {
+	case len(problems) > 0 && file.Restricts():
+		return nil, fault.New(fault.Settings, "claude would drop all of %s, and with it the rules that restrict this run", file.Path).
+			Try("correct %s", settings.Causes(problems))
+	case len(problems) > 0:
+		return []error{fault.Try(fmt.Errorf("claude drops all of %s", file.Path), "correct %s", settings.Causes(problems))}, nil
+	case !report.Answered && file.Restricts():
+		return []error{fmt.Errorf("claude did not say whether it accepts %s: %s", file.Path, report.Silence)}, nil
+	}
+	return judgeSkipped(file, report.Skipped)
+}
+
+// problemsOf picks a file's errors. On a keyed lane the CLI reads a copy of the
+// user's own, which is empty if that is not JSON.
+func (r *Route) problemsOf(file settings.Source, all []stream.SettingsError) []stream.SettingsError {
+	if !json.Valid(file.Data) {
+		return []stream.SettingsError{{Message: "it is not JSON, which has no comments or trailing commas"}}
+	}
+
+	read := file.Path
+	if file.Own {
+		read = claude.UserSettings(r.Env)
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(e stream.SettingsError) bool {
+		return files.Real(e.File) != files.Real(read)
+	})
+}
+
+// judgeSkipped refuses the loss of an entry that restricts a run, and warns of any other.
+func judgeSkipped(file settings.Source, skipped []settings.Skipped) (warnings []error, err error) {
+	for _, s := range skipped {
+		if s.File != file.Path {
+			continue
+		}
+		if s.Restricts && !file.Remote {
+			return nil, fault.New(fault.Settings, "claude would skip %s as invalid, and run without it", s.Entry).Try("correct or remove it")
+		}
+		warnings = append(warnings, errors.New("claude skips "+s.Entry))
+	}
+	return warnings, nil
+}
+
+// inspect costs about a quarter of a second and no model call, once for each content of the files.
+func (r *Route) inspect(ctx context.Context, q question, sources ...settings.Source) (settings.Report, error) {
+	if err := r.identify(ctx); err != nil {
+		return settings.Report{}, err
+	}
+
+	key := []string{fileVersion(r.build.Program), r.Lane.Profile(), string(q.settings.JSON())}
+	for _, source := range sources {
+		key = append(key, source.Path, string(source.Data))
+	}
+
+	return remember(r.cli.cache, "inspection", strings.Join(key, "\x00"), func() (settings.Report, bool, error) {
+		if err := r.Lane.Seed(ctx); err != nil {
+			return settings.Report{}, false, err
+		}
+
+		inspection := settings.Inspection{Files: sources, Secrets: r.secretsOf(q)}
+		q.input = inspection.Request()
+		stderr, err := r.ask(ctx, q, inspection.Handle)
+		if ctx.Err() != nil {
+			return settings.Report{}, false, context.Cause(ctx)
+		}
+
+		report := inspection.Report
+		report.Silence = cmp.Or(stderr, "it printed nothing")
+		if err != nil {
+			report.Silence = err.Error()
+		}
+
+		// A refusal may end with an install, and a silence may have been a mishap.
+		lasting := (report.Answered || inspection.Fake) && report.Refusal == ""
+		return report, lasting, nil
+	})
+}
+
+func messages(warnings []error) []string {
+	var all []string
+	for _, warning := range warnings {
+		all = append(all, warning.Error())
+	}
+	return all
+}

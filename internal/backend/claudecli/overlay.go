@@ -1,0 +1,122 @@
+package claudecli
+
+import (
+	"path/filepath"
+
+	"github.com/chokepoint-cli/chokepoint/egress"
+	"github.com/chokepoint-cli/chokepoint/internal/backend"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+	"github.com/chokepoint-cli/chokepoint/lane"
+)
+
+// overlay builds the --settings of one start of the CLI. That document outranks
+// every settings file, and so it is what holds the CLI to its lane.
+type overlay struct {
+	*settings.Settings
+	route *Route
+	cwd   string
+	// sources are the files that the CLI loads by itself. They are read once, so
+	// that every gate judges the same content.
+	sources []settings.Source
+}
+
+// newOverlay starts from the caller's own settings. cwd may be "", for no project.
+func (r *Route) newOverlay(given *settings.Settings, cwd string) *overlay {
+	return &overlay{Settings: given, route: r, cwd: cwd, sources: r.sources(cwd)}
+}
+
+func (r *Route) sources(cwd string) []settings.Source {
+	return settings.Sources(r.user, r.global(), cwd)
+}
+
+// exposure is what the CLI takes by itself: the folders that settings open to it
+// and, unless it is isolated, its instruction files.
+func (o *overlay) exposure(isolated bool) lane.Exposure {
+	user := o.route.user
+	x := lane.Exposure{Dirs: o.ExtraDirs(user, o.cwd)}
+	for _, source := range o.sources {
+		if !source.Own { // the user's own are not copied to a lane's profile
+			x.Dirs = append(x.Dirs, source.ExtraDirs(user, o.cwd)...)
+		}
+	}
+
+	if !isolated {
+		x.Files = settings.Instructions(user, o.cwd)
+	}
+	return x
+}
+
+// pinRoute fixes the endpoint, proxy, CAs and credential. It returns a warning for
+// each source that it overrides.
+func (o *overlay) pinRoute() []string {
+	r := o.route
+	if r.Lane.Name != lane.Native {
+		// A run from another CLAUDE_CONFIG_DIR may seed the lane's profile anew while this one goes on.
+		o.KeepDenyRules(settings.Read(claude.UserSettings(r.user)))
+	}
+
+	overridden := o.Pin(r.Env, o.sources)
+	return append(overridden, o.DropRouterModels(r.Env, r.Stripped, o.sources)...)
+}
+
+// model is the one that the settings choose, or "" for the account's default.
+func (o *overlay) model() string { return settings.ChosenModel(o.route.Env, o.Settings, o.sources) }
+
+// hooksOff names the variable or setting that switches hooks off, or is "".
+func (o *overlay) hooksOff() string { return settings.HooksOff(o.route.Env, o.Settings, o.sources) }
+
+func (o *overlay) wantsSandbox() bool { return settings.WantsSandbox(o.Settings, o.sources) }
+
+// guardReads holds the file tools to the matrix, outside the folders that passed it.
+//
+// A deny rule covers each configured root. A marker can be anywhere, so a hook asks
+// the matrix of each other path. Where no hook would run, the file tools keep to the
+// run's own folders, and to reading those in readable.
+func (o *overlay) guardReads(c backend.Clearance, hooksRun bool, readable []string) (warnings []string) {
+	if c.Gate == nil {
+		return nil
+	}
+	o.DenyReads(c.Gate.Forbidden(c.Findings))
+	if !c.Gate.Scattered() {
+		return nil
+	}
+
+	if hooksRun && files.IsRegular(o.route.cli.self) {
+		o.GuardReads(o.route.readHook(c.Findings))
+		return nil
+	}
+
+	o.BlockOutsideReads(readable)
+	if older(o.route.build.Version, firstToBlockReads) {
+		return []string{"with hooks off, claude before " + firstToBlockReads + " can read a marked folder outside the run's own"}
+	}
+	return nil
+}
+
+// readHook is the command that asks the matrix. It names the config's place itself,
+// since a project's settings reach a hook's environment. Any failure must be exit 2,
+// the only one that blocks.
+func (r *Route) readHook(passed []egress.Finding) string {
+	configFile := r.user.Expand(r.user.Get(envvar.ConfigFile))
+	if configFile != "" {
+		configFile, _ = filepath.Abs(configFile)
+	}
+
+	words := []string{
+		"/usr/bin/env",
+		envvar.Home.Name() + "=" + r.user.Home(),
+		envvar.ConfigHome.Name() + "=" + r.user.Expand(r.user.Get(envvar.ConfigHome)),
+		envvar.ConfigFile.Name() + "=" + configFile,
+		r.cli.self, "claude-lane", "hook", "--lane", r.Lane.Name,
+	}
+	for _, f := range passed {
+		if f.Via == "" {
+			words = append(words, "--passed", f.Path)
+		}
+	}
+	return text.Quote(words...) + " || exit 2"
+}

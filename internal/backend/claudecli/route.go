@@ -1,0 +1,138 @@
+package claudecli
+
+import (
+	"cmp"
+	"maps"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
+	"github.com/chokepoint-cli/chokepoint/lane"
+)
+
+// Route is the CLI on one lane.
+type Route struct {
+	Lane *lane.Lane
+	// Env is the CLI's environment, and Stripped names what was left out of it.
+	Env      envvar.Env
+	Stripped []string
+
+	cli *CLI
+	// user is the environment that leads to the user's own profile, whichever the lane's is.
+	user   envvar.Env
+	global func() claude.Global
+	// build is nil until the CLI has been identified.
+	build *build
+}
+
+// Resolve is On for a lane's name. profile, if not empty, picks a subscription login.
+func (c *CLI) Resolve(laneName, profile string) (*Route, error) {
+	l, err := c.config.Lane(laneName, profile)
+	if err != nil {
+		return nil, err
+	}
+	return c.On(l), nil
+}
+
+// On returns the route for a usable lane.
+func (c *CLI) On(l *lane.Lane) *Route {
+	environ, stripped := l.Environ()
+	r := &Route{Lane: l, Env: envvar.Parse(environ), Stripped: stripped, cli: c}
+	if shared := c.config.Shared; shared != nil && l.Gated() {
+		delete(r.Env, shared.URLEnv) // another provider's model is not to read the server's password
+	}
+
+	r.user = r.Env
+	if l.Name != lane.Native {
+		// In a nested run, the caller's profile is a lane's and not the user's.
+		r.user = maps.Clone(c.config.Env)
+		r.user[envvar.ClaudeConfigDir.Name()] = r.Env.Get(envvar.UserProfile)
+	}
+
+	r.global = sync.OnceValue(func() claude.Global {
+		path := cmp.Or(c.config.Env.Get(envvar.AccountConfig), claude.GlobalFile(r.user))
+		return claude.ReadGlobal(path, c.cache.writableDir())
+	})
+	return r
+}
+
+// program finds the CLI, and fills in what a scheduler's bare environment lacks
+// and the CLI needs: without USER, macOS finds no login.
+func (r *Route) program() (string, error) {
+	path, err := claude.Find(r.user)
+	if err != nil {
+		return "", err
+	}
+
+	r.Env[envvar.Home.Name()] = r.Env.Home()
+	if r.Env.Get(envvar.User) == "" {
+		if u, err := user.Current(); err == nil {
+			r.Env[envvar.User.Name()] = u.Username
+		}
+	}
+
+	// An npm install may need the node beside it.
+	dirs := filepath.SplitList(cmp.Or(r.Env.Get(envvar.Path), "/usr/bin:/bin"))
+	if r.user.Get(envvar.ClaudeBin) == "" && !slices.Contains(dirs, filepath.Dir(path)) {
+		r.Env[envvar.Path.Name()] = strings.Join(append(dirs, filepath.Dir(path)), ":")
+	}
+	return path, nil
+}
+
+// Sessions reaches the sessions of the route's profile.
+func (r *Route) Sessions() (Sessions, error) {
+	program, err := r.program()
+	return Sessions{Program: program, Env: r.Env}, err
+}
+
+// Model is the one that the user's settings choose, or "" for the account's default.
+func (r *Route) Model() string { return r.newOverlay(settings.New(), "").model() }
+
+// addSecrets adds the credentials that the CLI gets on this route.
+func (r *Route) addSecrets(secrets secret.Set) secret.Set {
+	secrets.AddEnv(r.Env)
+	secrets.AddCredential(r.Lane.Key())
+	return secrets
+}
+
+// Advise adds to an authentication failure what would mend it on this route.
+func (r *Route) Advise(problem *fault.Error) *fault.Error {
+	if problem == nil || problem.Reason != fault.Auth {
+		return problem
+	}
+
+	const logIn = "run claude and /login"
+	advised := fault.New(fault.Auth, "%s", problem.Message)
+	otherCredential := cmp.Or(r.strippedLike(claude.AuthToken), r.strippedLike(claude.CloudPrefix))
+	switch {
+	case r.Lane.Name != lane.Native:
+		return advised.Try("check %s", cmp.Or(r.Lane.KeyEnv, "the variables of lane "+r.Lane.Name))
+	case r.Lane.UsesToken():
+		return advised.Try("renew CLAUDE_CODE_OAUTH_TOKEN with claude setup-token")
+	case r.strippedLike(envvar.OAuthToken.Name()) != "":
+		return advised.Try("CLAUDE_CODE_OAUTH_TOKEN was stripped").
+			Try(`to keep it, set auth = "oauth-token" under [lanes.native] in the config file`)
+	case r.strippedLike(claude.APIKey) != "":
+		return advised.Try(logIn).Try("ANTHROPIC_API_KEY was stripped, and --lane api pays with it")
+	case otherCredential != "":
+		return advised.Try(logIn).Try("%s was stripped, and a [lanes.NAME] table with key_env or pass_env keeps it", otherCredential)
+	}
+	return advised.Try(logIn)
+}
+
+// strippedLike returns the first stripped variable whose name begins with prefix, or "".
+func (r *Route) strippedLike(prefix string) string {
+	for _, name := range r.Stripped {
+		if strings.HasPrefix(name, prefix) {
+			return name
+		}
+	}
+	return ""
+}

@@ -1,0 +1,217 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/chokepoint-cli/chokepoint/internal/cli/console"
+	"github.com/chokepoint-cli/chokepoint/internal/command/announce"
+	"github.com/chokepoint-cli/chokepoint/internal/command/delegate"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/stage"
+	"github.com/chokepoint-cli/chokepoint/internal/stage/execute"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+// dispatch is the flags that the dispatching commands share.
+type dispatch struct {
+	*app
+	request    job.Request
+	printReply bool
+	dryRun     bool
+	metricsDir string
+}
+
+// runFlags returns a flag for each option of a run that the command takes.
+func (d *dispatch) runFlags(takes func(*job.Option) bool) []cli.Flag {
+	var flags []cli.Flag
+	for i := range job.Options {
+		o := &job.Options[i]
+		if !takes(o) {
+			continue
+		}
+
+		f := valued(o.Flag, o.Placeholder(), o.Help, func(value string) error { return o.Set(&d.request, value, d.env) })
+		f.addsUp = o.AddsUp()
+		if o.Flag == "verify" {
+			f.ifEmpty = "--verify is empty, so nothing is checked"
+		}
+		flags = append(flags, f)
+	}
+	return flags
+}
+
+// oneShotFlags is runFlags for the options of a one-shot run, less some.
+func (d *dispatch) oneShotFlags(without ...string) []cli.Flag {
+	return d.runFlags(func(o *job.Option) bool { return o.For != job.Workers && !slices.Contains(without, o.Flag) })
+}
+
+func (d *dispatch) printFlag() []cli.Flag {
+	return []cli.Flag{toggle("print", "print the reply", &d.printReply)}
+}
+
+func (d *dispatch) outputFlags() []cli.Flag {
+	return []cli.Flag{
+		jsonOption(d.app),
+		toggle("quiet", "say nothing unless it fails", &d.Quiet),
+		detailedOption(d.app),
+		word("metrics-dir", "DIR", "keep a Prometheus textfile for the role here", &d.metricsDir),
+		toggle("dry-run", "show what would happen, and spend nothing", &d.dryRun),
+	}
+}
+
+// onUsageError treats a bad command line as the refusal that it is.
+func (d *dispatch) onUsageError(_ *cli.Context, err error, _ bool) error {
+	return d.refuse(fault.From(err, fault.Usage))
+}
+
+// refuse reports a refusal that came before the pipeline.
+func (d *dispatch) refuse(refusal *fault.Error) error {
+	outcome := announce.For(d.request, registry.Row{}, refusal)
+	if !d.dryRun {
+		d.dirs().LogRefusal(refusal, d.request.Role, d.request.Ticket)
+		d.tellOutside(outcome)
+	}
+	return d.conclude(outcome)
+}
+
+// runHere runs a one-shot request in this process, and reports it.
+func (d *dispatch) runHere() error {
+	ctx := d.Interruptible()
+	if d.dryRun {
+		return d.plan(ctx)
+	}
+
+	pipeline := d.pipeline()
+	if d.CanShowProgress() {
+		pipeline.OnProgress = d.showProgress
+	}
+	return d.conclude(d.carryOut(ctx, pipeline))
+}
+
+func (d *dispatch) showProgress(p execute.Progress) {
+	line := fmt.Sprintf("%s: %s · turn %d · %s", d.Name(), p.Elapsed.Truncate(time.Second), p.Turn, cmp.Or(p.Tool, "thinking"))
+	if p.CostUSD > 0 {
+		line += fmt.Sprintf(" · $%.2f", p.CostUSD)
+	}
+	d.Progress(line)
+}
+
+func (d *dispatch) carryOut(ctx context.Context, pipeline *stage.Pipeline) announce.Outcome {
+	row, err := pipeline.Dispatch(ctx, d.request)
+	outcome := announce.For(d.request, row, err)
+	d.tellOutside(outcome)
+	return outcome
+}
+
+func (d *dispatch) tellOutside(outcome announce.Outcome) {
+	config, _ := d.config() // a broken one has no [notify]
+	outside := announce.Outside{Config: config, Ancestry: d.Ancestry, MetricsDir: d.metricsDir, Warn: d.Warn}
+	outside.Tell(d.request, outcome)
+}
+
+// order is the request for a supervisor in another process.
+func (d *dispatch) order() (delegate.Launcher, delegate.Order, error) {
+	order, orderErr := delegate.NewOrder(d.env, d.request, d.Stdout, d.Stderr)
+	order.MetricsDir = d.metricsDir
+	path, err := self()
+	return delegate.Launcher{Self: path, Warn: d.Warn}, order, cmp.Or(orderErr, err)
+}
+
+// conclude prints an outcome and gives its exit code.
+func (d *dispatch) conclude(o announce.Outcome) error {
+	printErr := d.print(o)
+	reportStep(d.app, o)
+	if o.Problem != nil || printErr != nil {
+		d.SpeakUp()
+	}
+
+	reason, hint := o.Cause()
+	switch {
+	case o.Problem != nil:
+		d.Annotate(fmt.Sprintf("%s: %s (%s)", d.Name(), o.Status(), reason), hint)
+		sayTestOutput(d.app, "--verify", o.Row.VerifyOutput)
+		d.Say(hint)
+	case hint != "":
+		d.Warn(hint)
+	}
+	if printErr != nil {
+		d.Say(printErr.Error())
+	}
+	if o.Row.ID != "" {
+		sayStatus(d.app, &o.Row)
+	}
+
+	switch {
+	case o.Problem != nil:
+		return d.exitAs(o.Problem.ExitCode())
+	case printErr != nil:
+		return d.exitAs(fault.From(printErr, fault.NoResult).ExitCode())
+	}
+	return nil
+}
+
+func (d *dispatch) print(o announce.Outcome) error {
+	var err error
+	if d.printReply {
+		err = d.PrintReply(o.Row.Answer.Text)
+	}
+	if d.JSON {
+		err = errors.Join(err, d.PrintJSON(o.WithAnswer().Public()))
+	}
+	return err
+}
+
+func (d *dispatch) plan(ctx context.Context) error {
+	plan, refusal := d.pipeline().Plan(ctx, d.request)
+	var rows [][]string
+	for _, g := range plan.Gates {
+		if g.Passed {
+			rows = append(rows, []string{g.Gate, "pass", g.Detail})
+		} else {
+			rows = append(rows, []string{g.Gate, "REFUSED"})
+		}
+	}
+
+	report := console.Table(rows)
+	if refusal == nil {
+		report += "argv: " + text.Quote(plan.Argv...) + "\n"
+		report += "stripped: " + cmp.Or(strings.Join(plan.Stripped, " "), "nothing") + "\n"
+	}
+	return cmp.Or(d.Answer(plan, "%s", report), refusal)
+}
+
+// sayTestOutput shows how a failed check ended. Its last line alone is in the hint.
+func sayTestOutput(a *app, check string, lines []string) {
+	if len(lines) > 1 {
+		a.Say(check + " ended with:\n  " + strings.Join(lines, "\n  "))
+	}
+}
+
+// sayStatus ends stderr after a launch. Callers parse it: id comes first and registry last.
+func sayStatus(a *app, row *registry.Row) {
+	a.Say(fmt.Sprintf("id=%s status=%s artifact_check=%s registry=%s", row.ID, row.Status, row.Verdict(), rowPath(a, row)))
+}
+
+// rowPath is "" for a refusal.
+func rowPath(a *app, row *registry.Row) string {
+	if row.ID == "" {
+		return ""
+	}
+	return registry.Registry(a.dirs().Registry).RowPath(row.ID)
+}
+
+func reportStep(a *app, o announce.Outcome) {
+	if err := a.Step.Report(o, rowPath(a, &o.Row)); err != nil {
+		a.Warn("cannot write the step's outputs: " + err.Error())
+	}
+}

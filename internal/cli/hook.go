@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/hook"
+	"github.com/chokepoint-cli/chokepoint/internal/stage/vet"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+	"github.com/chokepoint-cli/chokepoint/lane"
+)
+
+// judgeFunc returns why the tool call in a hook's event must not run, or "".
+type judgeFunc func(event []byte) (denial string, err error)
+
+func seamHookCommand(a *app) *cli.Command {
+	c := &cli.Command{
+		Name:      "hook",
+		Usage:     "the PreToolUse hook: deny direct claude -p calls and edits of the policy",
+		UsageText: "chokepoint install --hook",
+	}
+	seams := func() []string {
+		config, _ := a.config() // without its file it still has the built-in seams
+		return config.AllSeams()
+	}
+	return asHook(a, c, func(event []byte) (string, error) { return hook.Judge(event, a.env, seams) })
+}
+
+// readHookCommand is what a gated run's overlay calls before each read.
+func readHookCommand(a *app) *cli.Command {
+	var name string
+	passed := valued("passed", "DIR", "a folder that has passed the matrix", func(string) error { return nil })
+	passed.addsUp = true
+
+	c := &cli.Command{
+		Name:      "hook",
+		Usage:     "deny a read of what the lane may not receive",
+		UsageText: "claude-headless --lane openrouter",
+		Hidden:    true,
+		Flags:     []cli.Flag{laneOption(&name), passed},
+	}
+	return asHook(a, c, func(event []byte) (string, error) { return judgeRead(a, event, name, passed.given) })
+}
+
+func judgeRead(a *app, event []byte, laneName string, passed []string) (denial string, err error) {
+	path, err := hook.ReadPath(event, a.env)
+	if err != nil {
+		return "", err
+	}
+	config, err := a.config()
+	if err != nil {
+		return "", err
+	}
+	l, err := lane.Resolve(laneName, config.Lanes, a.Environ)
+	if err != nil {
+		return "", err
+	}
+
+	// The refusal names the corpus, and that is not for this provider's model to hear.
+	if a.refused(vet.ClearRead(l, path, passed)) != nil {
+		return "The egress matrix does not let this provider read that path, or a part of it. Keep to the working directory.", nil
+	}
+	return "", nil
+}
+
+// asHook makes c a PreToolUse hook. Claude Code runs the tool after any failure of a hook but exit 2.
+func asHook(a *app, c *cli.Command, judge judgeFunc) *cli.Command {
+	block := func(err error) error {
+		a.Say(err.Error())
+		return exitTrouble
+	}
+
+	c.ArgsUsage = "< EVENT"
+	c.OnUsageError = func(_ *cli.Context, err error, _ bool) error { return block(err) }
+	c.Action = func(*cli.Context) error {
+		if err := answerHook(a, judge); err != nil {
+			return block(err)
+		}
+		return nil
+	}
+	return c
+}
+
+func answerHook(a *app, judge judgeFunc) error {
+	event, err := text.Read(context.Background(), a.Stdin, hook.MaxEvent)
+	if err != nil {
+		return fmt.Errorf("the event %w", err)
+	}
+
+	denial, err := judge(event)
+	if err != nil || denial == "" {
+		return err
+	}
+	return a.PrintJSON(hook.Denial(denial))
+}

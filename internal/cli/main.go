@@ -1,0 +1,134 @@
+// Package cli is the commands, a file each: flags in, text and an exit code out.
+// It decides nothing. Each command is a urfave/cli command, built only when it is needed.
+package cli
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stub"
+	"github.com/chokepoint-cli/chokepoint/internal/cli/console"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/policy"
+	"github.com/chokepoint-cli/chokepoint/seamguard"
+)
+
+const (
+	umbrella = "chokepoint"
+	stubName = "claude-stub"
+)
+
+// Applets are the names, besides its own, that the binary answers to.
+var Applets = []string{
+	"claude-headless", "claude-worker", "bank-preflight", "claude-lane", "claude-openrouter", "claude-codex", "seam-guard", stubName,
+}
+
+// release is set by the release build.
+var release string
+
+// Process is all that a command takes from outside.
+type Process struct {
+	Args, Environ  []string
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	// Ancestry bounds the seam guard's walk, for tests and the demo.
+	Ancestry seamguard.Ancestry
+}
+
+// Main runs one command and returns its exit code.
+func Main(p Process) int {
+	calledAs, args := pickApplet(p.Args)
+	name := strings.TrimSuffix(calledAs, ".sh")
+	env := envvar.Parse(p.Environ)
+	if name == stubName {
+		return stub.Run(args, env, p.Stdin, p.Stdout)
+	}
+
+	a := &app{Process: p, Console: console.New(calledAs, env, p.Stdout, p.Stderr), env: env}
+	a.config = sync.OnceValues(func() (*policy.Config, error) { return policy.Load(a.env, a.Warn) })
+	defer a.Close()
+
+	return a.finish(runCommand(a, applet(a, name), args))
+}
+
+// pickApplet goes by the name that the binary was called by, and then by its first argument.
+func pickApplet(argv []string) (name string, args []string) {
+	name = filepath.Base(argv[0])
+	args = argv[1:]
+	switch {
+	case slices.Contains(Applets, strings.TrimSuffix(name, ".sh")):
+		return name, args
+	case len(args) > 0 && slices.Contains(Applets, args[0]):
+		return args[0], args[1:]
+	}
+	return umbrella, args
+}
+
+func applet(a *app, name string) *cli.Command {
+	switch name {
+	case "claude-headless":
+		return headlessCommand(a)
+	case "claude-worker":
+		return workerCommand(a)
+	case "bank-preflight":
+		return bankCommand(a)
+	case "claude-lane":
+		return laneCommand(a)
+	case "claude-openrouter", "claude-codex":
+		return launcherCommand(a, name)
+	case "seam-guard":
+		return seamGuardCommand(a)
+	case stubName: // only to be listed: it has its own help
+		return &cli.Command{Name: stubName, Usage: "a stand-in for claude -p that spends nothing", UsageText: stubName + " --help"}
+	}
+	return umbrellaCommand(a)
+}
+
+func umbrellaCommand(a *app) *cli.Command {
+	commands := []*cli.Command{
+		demoCommand(a), installCommand(a), initCommand(a), doctorCommand(a), configCommand(a),
+		psCommand(a), showCommand(a), logsCommand(a), waitCommand(a), stopCommand(a), gcCommand(a), reportCommand(a),
+		sendCommand(a), serveCommand(a), tokenCommand(a), renameCommand(a),
+		batchCommand(a), auditCommand(a), completionCommand(a),
+		completeCommand(a), manCommand(a), superviseCommand(a),
+	}
+	for _, name := range Applets {
+		commands = append(commands, applet(a, name))
+	}
+
+	return &cli.Command{
+		Name:        umbrella,
+		Usage:       "guard, watch and prove unattended Claude Code runs",
+		ArgsUsage:   "COMMAND",
+		UsageText:   "chokepoint demo",
+		Subcommands: commands,
+	}
+}
+
+// self is the path by which this binary runs as "chokepoint".
+func self() (string, error) {
+	path, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+
+	path, err = filepath.EvalSymlinks(path)
+	if slices.Contains(Applets, filepath.Base(path)) { // a hard link or a copy
+		path = filepath.Join(filepath.Dir(path), umbrella)
+	}
+	return path, err
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && release == "" {
+		return info.Main.Version
+	}
+	return release
+}

@@ -1,0 +1,214 @@
+package batch
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/config"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+// Task is an entry of a task file. Besides the keys here it takes one for each option of a run.
+type Task struct {
+	ID             string         `toml:"id"`
+	Task           string         `toml:"task"`
+	Backend        string         `toml:"backend"`
+	BackendOptions BackendOptions `toml:"backend_options"`
+	MCP            []Server       `toml:"mcp"`
+	// Tools are LingTai's capabilities, which mean nothing to a CLI. So --tools is in backend_options alone.
+	Tools []string `toml:"tools"`
+
+	// These are known only to be warned of or refused by name.
+	Preset            any `toml:"preset"`
+	ContextTokenLimit any `toml:"context_token_limit"`
+	Prompt            any `toml:"prompt"`
+	SystemPrompt      any `toml:"system_prompt"`
+
+	settings settings
+}
+
+// taskKeys are those of the options that a one-shot run takes.
+var taskKeys = sync.OnceValue(func() (keys []string) {
+	for _, o := range job.Options {
+		if o.For != job.Workers && o.Flag != "tools" {
+			keys = append(keys, o.TaskKey())
+		}
+	}
+	return keys
+})
+
+// ExtraKeys implements config.Extensible.
+func (t *Task) ExtraKeys() []string { return taskKeys() }
+
+// Extra implements config.Extensible.
+func (t *Task) Extra(key string) any { return t.settings.add(key) }
+
+// BackendOptions is LingTai's place for some of the options.
+type BackendOptions struct{ settings settings }
+
+var backendKeys = []string{"model", "fallback_model", "effort", "max_budget_usd", "tools", "disallowed_tools", "add_dir", "env"}
+
+// ExtraKeys implements config.Extensible.
+func (b *BackendOptions) ExtraKeys() []string { return backendKeys }
+
+// Extra implements config.Extensible.
+func (b *BackendOptions) Extra(key string) any { return b.settings.add(key) }
+
+// settings are the options that one table gives.
+type settings []job.Setting
+
+// add returns where the value of the option with that key goes.
+func (s *settings) add(key string) any {
+	i := slices.IndexFunc(job.Options, func(o job.Option) bool { return o.TaskKey() == key })
+	setting := job.Options[i].NewSetting()
+	*s = append(*s, setting)
+	return setting.Value
+}
+
+// value returns that of a flag's option, or nil if it is not given.
+func (s settings) value(flag string) any {
+	for _, setting := range s {
+		if setting.Option.Flag == flag {
+			return setting.Value
+		}
+	}
+	return nil
+}
+
+func (s settings) has(flag string) bool { return s.value(flag) != nil }
+
+// Server is an entry of a task's mcp.
+type Server struct {
+	Name      string            `toml:"name"`
+	Transport string            `toml:"transport"`
+	Type      string            `toml:"type"`
+	Command   string            `toml:"command"`
+	Args      []string          `toml:"args"`
+	Env       map[string]string `toml:"env"`
+	URL       string            `toml:"url"`
+	Headers   map[string]string `toml:"headers"`
+}
+
+// problems finds what is wrong with the task's own keys.
+func (t *Task) problems() []config.Problem {
+	var found []config.Problem
+	fail := func(key, message string) { found = append(found, config.Problem{Key: key, Err: errors.New(message)}) }
+
+	hasText := strings.TrimSpace(t.Task) != ""
+	switch {
+	case !hasText && !t.settings.has("prompt-file"):
+		fail("task", "is required: it is the prompt")
+	case hasText && t.settings.has("prompt-file"):
+		fail("prompt_file", "would replace task; give one of the two")
+	}
+	if t.Prompt != nil {
+		fail("prompt", "is for LingTai's built-in backend; put the text in task")
+	}
+	if t.SystemPrompt != nil {
+		fail("system_prompt", "is not accepted; put the text in task, or pass --append-system-prompt-file")
+	}
+
+	for _, s := range t.settings {
+		if t.BackendOptions.settings.has(s.Option.Flag) && !s.Option.AddsUp() {
+			fail(s.Option.TaskKey(), "is in backend_options too, and only one could count; remove one")
+		}
+	}
+	if tools, given := t.BackendOptions.settings.value("tools").(*[]string); given && slices.Contains(*tools, "") {
+		fail("backend_options.tools", "holds an empty name; [] means no tools")
+	}
+
+	if t.MCP != nil && t.settings.has("mcp-config") {
+		fail("mcp_config", "would be replaced by mcp; give one of the two")
+	}
+	var names []string
+	for i, s := range t.MCP {
+		name := strings.TrimSpace(s.Name)
+		if name == "" || slices.Contains(names, name) {
+			fail(fmt.Sprintf("mcp[%d].name", i), "each server needs a name of its own")
+		}
+		names = append(names, name)
+	}
+	return found
+}
+
+// ignoredKeys are those that the task gives to no effect.
+func (t *Task) ignoredKeys() (keys []string) {
+	if t.Preset != nil {
+		keys = append(keys, "preset")
+	}
+	if t.ContextTokenLimit != nil {
+		keys = append(keys, "context_token_limit")
+	}
+	return keys
+}
+
+// keyOf is the key to blame for a fault of the option with that flag, or "".
+func (t *Task) keyOf(flag string) string {
+	o := job.Lookup(flag)
+	switch {
+	case o == nil:
+		return ""
+	case t.settings.has(flag):
+		return o.TaskKey()
+	case flag == "prompt-file":
+		return "task"
+	case flag == "mcp-config":
+		return "mcp"
+	case flag == "profile":
+		return "backend_options.env"
+	case slices.Contains(backendKeys, o.TaskKey()):
+		return "backend_options." + o.TaskKey()
+	}
+	return o.TaskKey()
+}
+
+// request lays the task over the file's limits, and those over the defaults that flags gave.
+func (t *Task) request(f *File, req job.Request) job.Request {
+	req.Task = text.Line(t.ID, maxID)
+	req.Prompt = t.Task
+	req.MaxTurns = cmp.Or(f.MaxTurns, req.MaxTurns)
+	req.Timeout = cmp.Or(time.Duration(f.Timeout), req.Timeout)
+	for _, setting := range slices.Concat(t.BackendOptions.settings, t.settings) {
+		setting.Apply(&req)
+	}
+
+	// A task's identity is frozen, and tells artifact = [] from no artifact.
+	if t.settings.has("artifact") && req.Artifacts == nil {
+		req.Artifacts = []string{}
+	}
+	if len(req.Artifacts) == 0 { // the reply is the evidence, unless the task itself says otherwise
+		req.ExpectReply = req.ExpectReply || !t.settings.has("expect-reply")
+		req.KeepArtifact = req.KeepArtifact && t.settings.has("keep-artifact")
+	}
+
+	worktree, hasWorktree := t.settings.value("worktree").(*string)
+	if hasWorktree && !t.settings.has("cwd") {
+		req.Cwd = cmp.Or(*worktree, req.Cwd)
+	}
+	if t.MCP != nil {
+		req.MCPServers = t.servers()
+	}
+	return req
+}
+
+func (t *Task) servers() map[string]claude.MCPServer {
+	servers := map[string]claude.MCPServer{}
+	for _, s := range t.MCP {
+		servers[strings.TrimSpace(s.Name)] = claude.MCPServer{
+			Type:    cmp.Or(s.Transport, s.Type),
+			Command: s.Command,
+			Args:    s.Args,
+			Env:     s.Env,
+			URL:     s.URL,
+			Headers: s.Headers,
+		}
+	}
+	return servers
+}

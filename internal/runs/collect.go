@@ -1,0 +1,96 @@
+package runs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
+)
+
+// Expired lists the runs that ended before cutoff.
+func (t *Tracker) Expired(ctx context.Context, cutoff time.Time) (iter.Seq[*registry.Row], error) {
+	entries, err := t.Reconcile(ctx)
+	if err != nil {
+		return nil, err
+	}
+
+	old, err := t.Registry.Briefs(time.Time{}, func(row *registry.Row) bool {
+		ended := cmp.Or(row.TerminalAt, &row.DispatchedAt).Time()
+		return row.Status.Ended() && !ended.After(cutoff) && claimOf(entries, row.ID) == nil
+	})
+	return t.Registry.Rows(old), state.Explain(err)
+}
+
+// Collect deletes what Expired lists, and yields each run as it goes. A background
+// session is removed through the CLI, which keeps one whose git worktree holds work;
+// its row then stays too, and warn is told.
+func (t *Tracker) Collect(ctx context.Context, cutoff time.Time, warn func(string)) (iter.Seq[*registry.Row], error) {
+	expired, err := t.Expired(ctx, cutoff)
+	if err != nil {
+		return nil, err
+	}
+	t.collectFiles(cutoff)
+
+	return func(yield func(*registry.Row) bool) {
+		for row := range expired {
+			if ctx.Err() != nil {
+				return
+			}
+			if err := t.remove(ctx, row); err != nil {
+				warn(fmt.Sprintf("kept %s: %v", row.ID, err))
+				continue
+			}
+			if !yield(row) {
+				return
+			}
+		}
+	}, nil
+}
+
+// collectFiles deletes old journals, spending and caches; never the last week's, whatever the cutoff.
+func (t *Tracker) collectFiles(cutoff time.Time) {
+	const week = 7 * 24 * time.Hour
+	dirs := t.config.Dirs
+
+	for _, dir := range []string{t.Registry.BatchDir(), filepath.Join(dirs.Root, "spend"), dirs.Cache()} {
+		entries, _ := os.ReadDir(dir)
+		for _, entry := range entries {
+			info, err := entry.Info()
+			if err != nil || info.IsDir() {
+				continue
+			}
+			if info.ModTime().Before(cutoff) && time.Since(info.ModTime()) > week {
+				_ = os.Remove(filepath.Join(dir, entry.Name())) // the next gc tries again
+			}
+		}
+	}
+}
+
+func (t *Tracker) remove(ctx context.Context, row *registry.Row) error {
+	if err := t.forgetSession(ctx, row); err != nil {
+		return err
+	}
+	return t.Registry.Remove(row)
+}
+
+func (t *Tracker) forgetSession(ctx context.Context, row *registry.Row) error {
+	if row.ShortID == "" {
+		return nil
+	}
+
+	sessions, info, err := t.backgroundSession(ctx, row)
+	switch {
+	case err != nil || info.ID == "":
+		return err
+	case info.PID != 0:
+		return errors.New("its session has been reopened")
+	}
+	return sessions.Remove(ctx, info.ID)
+}

@@ -1,0 +1,137 @@
+package admit
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/slot"
+	"github.com/chokepoint-cli/chokepoint/internal/stage/vet"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
+)
+
+// take waits for the slot of a run.
+func (s Slots) take(ctx context.Context, spec vet.Spec) (slot.Ticket, error) {
+	for {
+		claim, _, err := s.claimFor(ctx, spec)
+		if err != nil {
+			return nil, err
+		}
+		ticket, err := s.acquireFor(ctx, spec, claim)
+		if !spec.AlreadyRunning(err) {
+			return ticket, err
+		}
+
+		// The holder of the name may yet be refused, and then this launch is the one.
+		running, waitErr := s.runs.AwaitNamesake(ctx, spec.Name)
+		if running || waitErr != nil {
+			return nil, cmp.Or(waitErr, err)
+		}
+	}
+}
+
+func (s Slots) acquireFor(ctx context.Context, spec vet.Spec, claim slot.Claim) (slot.Ticket, error) {
+	if spec.IsWorker() { // it must not queue behind its own name
+		ticket, err := s.Acquire(ctx, claim, 0)
+		if !wouldQueue(spec, err) {
+			return ticket, err
+		}
+	}
+	return s.Acquire(ctx, claim, spec.Wait)
+}
+
+func wouldQueue(spec vet.Spec, refusal error) bool {
+	return refusal != nil && spec.Wait > 0 && !spec.AlreadyRunning(refusal)
+}
+
+// look is take without the taking.
+func (s Slots) look(ctx context.Context, spec vet.Spec) (detail string, err error) {
+	claim, detail, err := s.claimFor(ctx, spec)
+	if err != nil {
+		return "", err
+	}
+
+	err = s.Room(claim)
+	switch {
+	case wouldQueue(spec, err):
+		return "none is free, so the run would queue", nil
+	case spec.AlreadyRunning(err):
+		_, waitErr := s.runs.AwaitNamesake(ctx, spec.Name)
+		return "", cmp.Or(waitErr, err)
+	}
+	return detail, err
+}
+
+// claimFor lists all that a run competes for, and describes the cap among that.
+func (s Slots) claimFor(ctx context.Context, spec vet.Spec) (c slot.Claim, detail string, err error) {
+	c = s.NewClaim(spec.ID)
+	c.Name = spec.Name
+	c.Role = spec.Role
+	c.Lane = spec.Plan.Lane.Name
+	c.Mode = string(spec.Shape)
+	c.Durable = spec.Shape == claude.Background
+
+	// First, so that a worker which is already running hears that and not "full".
+	if spec.Name != "" {
+		c.Take(slot.NamePrefix+slot.Key(spec.Name), 1)
+	}
+
+	role := slot.RolePrefix + slot.Key(spec.Limits.Role)
+	if spec.IsWorker() {
+		fleet, err := s.fleetFor(ctx, spec)
+		if err != nil {
+			return c, "", err
+		}
+		fleet.addTo(&c, spec.Name)
+		detail = fleet.String()
+		role += " (workers)" // idle workers must not starve the role's one-shot runs
+	} else {
+		c.Take(slot.Dispatch, spec.Limits.Cap)
+		detail = fmt.Sprintf("one of %d is free", spec.Limits.Cap)
+	}
+
+	if spec.Limits.RoleCap != nil {
+		c.Take(role, *spec.Limits.RoleCap)
+	}
+	if spec.Resumed != nil {
+		c.Take(slot.SessionPrefix+slot.Key(spec.Resumed.Session()), 1)
+	}
+	for _, path := range spec.Artifacts {
+		claimArtifact(&c, path)
+	}
+	return c, detail, nil
+}
+
+// fleetFor refuses a worker whose name a session from elsewhere has.
+func (s Slots) fleetFor(ctx context.Context, spec vet.Spec) (*Fleet, error) {
+	fleet, err := s.FleetAtLaunch(ctx, spec.Profile)
+	if err != nil && !fleet.Overridden {
+		return nil, err
+	}
+	if !fleet.hasStranger(spec.Name) {
+		return fleet, nil
+	}
+
+	if _, err := s.runs.AwaitNamesake(ctx, spec.Name); err != nil {
+		return nil, err
+	}
+	return nil, fault.New(fault.Duplicate, "%s is already running", spec.Name).On("name")
+}
+
+// claimArtifact takes a folder and a file inside it for one artifact, since writing
+// the file would prove both runs.
+func claimArtifact(c *slot.Claim, path string) {
+	path = strings.ToValidUTF8(files.Real(path), "?") // others read the claim as JSON
+	c.Take(slot.ArtifactPrefix+slot.Key(path), 1)
+	c.Limits = append(c.Limits, slot.Limit{Key: slot.InsidePrefix + slot.Key(path), Max: 1})
+
+	for dir := path; dir != filepath.Dir(dir); {
+		dir = filepath.Dir(dir)
+		c.Holds = append(c.Holds, slot.InsidePrefix+slot.Key(dir))
+		c.Limits = append(c.Limits, slot.Limit{Key: slot.ArtifactPrefix + slot.Key(dir), Max: 1})
+	}
+}

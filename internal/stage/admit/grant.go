@@ -1,0 +1,110 @@
+package admit
+
+import (
+	"context"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/slot"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
+	"github.com/chokepoint-cli/chokepoint/preflight"
+)
+
+// Grant is what an admitted run holds. Release must be called, and last of all:
+// the slot comes free only when the record is whole.
+type Grant struct {
+	Funds
+	// Waited is the time spent in line.
+	Waited time.Duration
+
+	ticket slot.Ticket
+	// lease ends if the slot can no longer be kept, or is released.
+	lease    context.Context
+	endLease context.CancelCauseFunc
+	// grace is a time.Duration, which a lost lease shortens.
+	grace atomic.Int64
+}
+
+func newGrant(ticket slot.Ticket) *Grant {
+	g := &Grant{ticket: ticket}
+	g.grace.Store(int64(supervise.Grace))
+	g.lease, g.endLease = context.WithCancelCause(context.Background())
+	if ticket.Lost() != nil {
+		go g.watchLease()
+	}
+	return g
+}
+
+func (g *Grant) watchLease() {
+	select {
+	case <-g.lease.Done():
+	case left := <-g.ticket.Lost():
+		g.grace.Store(int64(min(left, supervise.Grace)))
+		g.endLease(fault.New(fault.Lease, "the slot's lease could not be renewed, so the run was stopped before another host could take it").
+			Try("check the shared server"))
+	}
+}
+
+// Bind returns a context that also ends when the slot is lost.
+func (g *Grant) Bind(ctx context.Context) context.Context {
+	if g.ticket.Lost() == nil {
+		return ctx
+	}
+
+	bound, cancel := context.WithCancelCause(ctx)
+	if g.lease.Err() != nil {
+		cancel(context.Cause(g.lease))
+	}
+	context.AfterFunc(g.lease, func() { cancel(context.Cause(g.lease)) })
+	return bound
+}
+
+// Slot keeps the slot for as long as any process has it open. It may be nil.
+func (g *Grant) Slot() *os.File { return g.ticket.File() }
+
+// Grace is how long the run's program may take to stop.
+func (g *Grant) Grace() time.Duration { return time.Duration(g.grace.Load()) }
+
+// Leave gives the slot up as our death would, so that whoever comes next closes the run's record.
+func (g *Grant) Leave() { g.ticket.Leave() }
+
+// Release frees the slot.
+func (g *Grant) Release() {
+	g.endLease(nil)
+	g.ticket.Release()
+}
+
+// Funds is the bank's part of a grant.
+type Funds struct {
+	// BudgetUSD is the most that the run may cost, or 0 for no limit.
+	BudgetUSD float64
+	// Subscription is nil unless the run is paid by one.
+	Subscription *preflight.Subscription
+
+	// reserved is nil unless the lane has a daily ceiling.
+	reserved *preflight.Grant
+	waited   time.Duration
+}
+
+// ReservedUSD is what a daily ceiling holds for the run, or 0.
+func (f Funds) ReservedUSD() float64 {
+	if f.reserved == nil {
+		return 0
+	}
+	return f.reserved.USD
+}
+
+// Settle tells a daily ceiling what the run really cost. Until then it counts in full.
+func (f Funds) Settle(costUSD float64) error {
+	if f.reserved == nil {
+		return nil
+	}
+	return f.reserved.Settle(costUSD)
+}
+
+// Refund is Settle for a run that never started.
+func (f Funds) Refund() {
+	_ = f.Settle(0) // failing that it counts in full, which is the safe side
+}

@@ -1,0 +1,114 @@
+package execute
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/chokepoint-cli/chokepoint/internal/backend"
+	"github.com/chokepoint-cli/chokepoint/internal/evidence"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/stage/judge"
+)
+
+// maxPause is the longest that an idle worker's checks are left unmade.
+const maxPause = 5 * time.Minute
+
+// examine has the checks report on a session that has ended.
+func (s *supervisor) examine(ctx context.Context, end backend.End, stopped *fault.Error) judge.Facts {
+	facts := judge.Facts{
+		DeclaresEvidence: len(s.checks.Evidence) > 0,
+		ExpectReply:      s.spec.ExpectReply,
+		FailOn:           s.spec.FailOn,
+		Stopped:          stopped,
+		CutShort:         end.CutShort,
+		Denied:           end.Denied,
+		Missing:          s.missingEvidence(ctx, end.State),
+	}
+	if judge.Judge(facts).Status != registry.Completed {
+		return facts // no test could make up for that
+	}
+
+	if !s.proof.tested {
+		facts.TestFailed = s.failedTest(ctx, end.State)
+	}
+	if ctx.Err() != nil {
+		facts.StoppedLate = fault.Of(ctx)
+		return facts
+	}
+	if facts.TestFailed == nil && len(s.checks.Tests) > 0 {
+		facts.Undone = s.missingEvidence(ctx, end.State)
+	}
+	return facts
+}
+
+func (s *supervisor) missingEvidence(ctx context.Context, work backend.State) *fault.Error {
+	return evidence.FirstFailure(ctx, s.checks.Evidence, work).Problem
+}
+
+func (s *supervisor) failedTest(ctx context.Context, work backend.State) *fault.Error {
+	result := evidence.FirstFailure(ctx, s.checks.Tests, work)
+	s.row.setTestOutput(result.Output)
+	return result.Problem
+}
+
+// proof is how far a background worker is from being proven. Its checks are made
+// after each reply, and then ever less often.
+type proof struct {
+	// lacking is why they last failed.
+	lacking string
+	// tested is true once its tests have passed, so that they are not made again.
+	tested bool
+
+	replies int
+	pause   time.Duration
+	next    time.Time
+}
+
+// isProven reports whether a background worker is done.
+func (s *supervisor) isProven(ctx context.Context, state backend.State) bool {
+	if !state.Settled || len(s.checks.Evidence) == 0 || !s.proof.isDue(state.Replies) {
+		return false
+	}
+	if state.Failed { // it ends unproven: nobody is there to prompt it again
+		return s.box.Finish()
+	}
+
+	lacking := s.missingEvidence(ctx, state)
+	if lacking != nil {
+		lacking = cmp.Or(state.Denied, lacking)
+	} else {
+		lacking = s.failedTest(ctx, state)
+	}
+	if lacking != nil {
+		s.proof.lacking = s.spec.Secrets.Mask(lacking.Message)
+		s.proof.next = time.Now().Add(s.proof.pause)
+		return false
+	}
+
+	s.proof.tested = s.box.Finish() // false if a message has come meanwhile
+	return s.proof.tested
+}
+
+// isDue reports whether it is time for the checks, and if so sets the pause after them.
+func (p *proof) isDue(replies int) bool {
+	switch {
+	case replies != p.replies:
+		p.replies = replies
+		p.pause = time.Second
+	case time.Now().Before(p.next):
+		return false
+	default:
+		p.pause = min(2*p.pause, maxPause)
+	}
+	return true
+}
+
+// annotate says of an idle worker what its proof lacks.
+func (p *proof) annotate(state backend.State) backend.State {
+	if state.Attention == "" && state.Idle && p.lacking != "" {
+		state.Attention = "idle, and not proven: " + p.lacking
+	}
+	return state
+}

@@ -1,0 +1,220 @@
+// Package stage takes a run through the five stages, which are the packages below it:
+//
+//	Request ─vet→ Spec ─admit→ Grant ─execute→ Outcome ─judge→ Verdict ─record→ Row
+//
+// One-shot runs, workers and batch tasks all take [Pipeline.Dispatch].
+package stage
+
+import (
+	"context"
+
+	"github.com/chokepoint-cli/chokepoint/internal/backend"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli"
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/policy"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/runs"
+	"github.com/chokepoint-cli/chokepoint/internal/stage/admit"
+	"github.com/chokepoint-cli/chokepoint/internal/stage/execute"
+	"github.com/chokepoint-cli/chokepoint/internal/stage/judge"
+	"github.com/chokepoint-cli/chokepoint/internal/stage/record"
+	"github.com/chokepoint-cli/chokepoint/internal/stage/vet"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
+	"github.com/chokepoint-cli/chokepoint/seamguard"
+)
+
+// Pipeline runs requests in one environment. It is for one goroutine at a time.
+type Pipeline struct {
+	Config *policy.Config
+	// ConfigErr is what policy.Load returned with Config. It refuses every request.
+	ConfigErr error
+	Ancestry  seamguard.Ancestry
+
+	// Self is the path of the chokepoint binary, or "".
+	Self string
+	// Adopt makes this whole process the reaper of orphans.
+	Adopt bool
+	// Outputs are files that the caller writes while a run goes on. They are never evidence.
+	Outputs []string
+	// CallOff, once closed, refuses each run that has not launched.
+	CallOff <-chan struct{}
+
+	Warn func(string)
+	// These may be nil.
+	OnLaunch   func(backend.Launch)
+	OnProgress func(execute.Progress)
+}
+
+// Dispatch runs req to its end. The error is nil only if the run completed. A refusal
+// starts nothing, and returns a row with no ID. Ending ctx stops the run.
+func (p *Pipeline) Dispatch(ctx context.Context, req job.Request) (registry.Row, error) {
+	p.adoptOrphans(req)
+	untilLaunch, cancel := p.unlessCalledOff(ctx)
+	defer cancel()
+
+	spec, err := p.accept(p.vetter().Vet(untilLaunch, req))
+	if err != nil {
+		return p.refuse(req, spec.Mask(err))
+	}
+
+	grant, err := admit.New(p.Config, p.Warn).Admit(untilLaunch, spec)
+	if err != nil {
+		return p.refuse(req, spec.Mask(err))
+	}
+	defer grant.Release()
+
+	spec, outcome, err := p.execute(ctx, untilLaunch, spec, grant)
+	if err != nil {
+		grant.Refund()
+		return p.refuse(req, spec.Mask(err))
+	}
+
+	verdict := judge.Judge(outcome.Facts)
+	return p.recorder().Record(grant.Bind(ctx), spec, grant, outcome, verdict)
+}
+
+// execute first renews a spec that has waited in line, and returns the one that ran.
+func (p *Pipeline) execute(ctx, untilLaunch context.Context, spec vet.Spec, grant *admit.Grant) (vet.Spec, execute.Outcome, error) {
+	spec, err := p.accept(p.vetter().Renew(untilLaunch, spec, grant.Waited))
+	if err != nil {
+		return spec, execute.Outcome{}, err
+	}
+
+	outcome, err := p.executor().Execute(ctx, untilLaunch, spec, grant)
+	return spec, outcome, err
+}
+
+// Plan is what a dry run found.
+type Plan struct {
+	Gates []vet.Gate `json:"gates"`
+	// Argv is empty unless every gate passed.
+	Argv []string `json:"argv"`
+	// Stripped names the variables that the run's program would not get.
+	Stripped []string `json:"stripped"`
+}
+
+// Plan is a dry run: Vet, and a look at Admit and Execute. The error is the refusal
+// that Dispatch would give.
+func (p *Pipeline) Plan(ctx context.Context, req job.Request) (Plan, error) {
+	p.adoptOrphans(req)
+	spec, report := p.Previewer().Preview(ctx, req)
+	p.warnOf(report)
+
+	var argv []string
+	if report.Refusal() == nil {
+		argv = p.look(ctx, spec, &report)
+	}
+	return Plan{Gates: report.Gates, Argv: argv, Stripped: report.Stripped}, report.Refusal()
+}
+
+// look adds the answers of Admit and Execute to a report, and returns the command line if they pass.
+func (p *Pipeline) look(ctx context.Context, spec vet.Spec, report *vet.Report) []string {
+	budgetUSD := admit.New(p.Config, p.Warn).Look(ctx, spec, report)
+	if report.Refusal() != nil {
+		return nil
+	}
+
+	argv, err := p.executor().Look(ctx, spec, budgetUSD)
+	if err != nil {
+		report.Add(ctx, "launch", "", err)
+		return nil
+	}
+	return argv
+}
+
+// Previewer returns a vetter for requests that will not run in this process, such as
+// a batch's. It writes no cache.
+func (p *Pipeline) Previewer() *vet.Vetter { return p.vetterFor(claudecli.ReadOnly(p.Config, p.Self)) }
+
+// Exec replaces this process with the CLI on a lane, for somebody's own command line.
+// It returns only a refusal. reviewed is the real source of this folder, or "".
+// The caller has run the seam guard.
+func (p *Pipeline) Exec(ctx context.Context, laneName, reviewed string, args []string) error {
+	if p.ConfigErr != nil {
+		return p.ConfigErr
+	}
+	l, err := p.Config.Lane(laneName, "")
+	if err != nil {
+		return err
+	}
+	call, err := claudecli.New(p.Config, p.Self).ReadCall(ctx, l, args)
+	if err != nil {
+		return err
+	}
+
+	var clearance backend.Clearance
+	if l.Gated() {
+		exposure := call.Exposure()
+		exposure.Reviewed = reviewed
+		clearance, err = vet.Clear(l, exposure, "claude-lane exec")
+		if err != nil {
+			return err
+		}
+	}
+	return call.Exec(ctx, clearance, p.Warn)
+}
+
+// vetter is a new one each time, so that a launch relies on no remembered answer.
+func (p *Pipeline) vetter() *vet.Vetter { return p.vetterFor(claudecli.New(p.Config, p.Self)) }
+
+func (p *Pipeline) vetterFor(b backend.Backend) *vet.Vetter {
+	return &vet.Vetter{Config: p.Config, ConfigErr: p.ConfigErr, Ancestry: p.Ancestry, Backend: b}
+}
+
+func (p *Pipeline) executor() execute.Executor {
+	return execute.Executor{
+		Config:     p.Config,
+		Adopted:    p.Adopt,
+		Outputs:    p.Outputs,
+		Warn:       p.Warn,
+		OnLaunch:   p.OnLaunch,
+		OnProgress: p.OnProgress,
+	}
+}
+
+func (p *Pipeline) recorder() record.Recorder {
+	return record.Recorder{Dirs: p.Config.Dirs, Warn: p.Warn}
+}
+
+// accept shows a report's warnings, and returns its refusal.
+func (p *Pipeline) accept(spec vet.Spec, report vet.Report) (vet.Spec, error) {
+	p.warnOf(report)
+	return spec, report.Refusal()
+}
+
+func (p *Pipeline) warnOf(report vet.Report) {
+	for _, note := range report.Notes {
+		p.Warn(note)
+	}
+}
+
+func (p *Pipeline) refuse(req job.Request, refusal *fault.Error) (registry.Row, error) {
+	p.recorder().Refusal(req, refusal)
+	return registry.Row{}, refusal
+}
+
+func (p *Pipeline) adoptOrphans(req job.Request) {
+	// Not above Claude Code's daemon: other sessions' orphans would come to us.
+	if p.Adopt && req.Shape != claude.Background {
+		supervise.Adopt(runs.Outlives)
+	}
+}
+
+// unlessCalledOff returns a context that also ends when CallOff is closed.
+func (p *Pipeline) unlessCalledOff(parent context.Context) (context.Context, func()) {
+	if p.CallOff == nil {
+		return parent, func() {}
+	}
+
+	ctx, cancel := context.WithCancelCause(parent)
+	go func() {
+		select {
+		case <-p.CallOff:
+			cancel(fault.New(fault.Signal, "the run was called off before its launch"))
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}

@@ -1,0 +1,62 @@
+package vet
+
+import (
+	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/runs"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
+)
+
+// inherit gives a follow-up the options of the run that it continues.
+func (v *Vetter) inherit(j job.Job, remarks *job.Remarks) (job.Job, error) {
+	if j.Resume == "" {
+		return j, nil
+	}
+	tracker := runs.Track(v.Config)
+	old, err := findEnded(tracker, j.Resume)
+	if err != nil {
+		return j, err
+	}
+	private, err := tracker.Registry.Private(old)
+	if err != nil {
+		return j, fault.New(fault.Usage, "cannot read the check and the hooks of run %s: %v; dispatch it afresh", old.ID, err)
+	}
+
+	req, warnings, err := job.Stored{Row: *old, Private: private}.Continue(j.Request)
+	remarks.Notes = append(remarks.Notes, warnings...)
+	if err != nil {
+		return j, err
+	}
+
+	// Earlier releases stored no check, but its log may tell that there was one.
+	if req.Verify == "" && files.IsRegular(tracker.Registry.RunPath(old.ID, registry.VerifyFile)) {
+		remarks.Note("run %s had a --verify that was not stored; give it again to have the follow-up checked", old.ID)
+	}
+
+	j.Request = req
+	j.Resumed = old
+	return j, nil
+}
+
+// findEnded returns a run whose session can be continued.
+func findEnded(tracker *runs.Tracker, ref string) (*registry.Row, error) {
+	if err := tracker.CloseDead(); err != nil {
+		return nil, err
+	}
+
+	old, err := tracker.Registry.Find(ref)
+	switch {
+	case err != nil:
+		return nil, fault.From(err, fault.Usage)
+	case !old.Status.Ended():
+		return nil, fault.New(fault.Duplicate, "%s is still running; send to it without --resume", ref)
+	case old.Version == 0 || old.Session() == "" || strings.HasPrefix(old.Session(), "-"):
+		return nil, fault.New(fault.Usage, "run %s recorded no session to continue; dispatch it afresh", old.ID)
+	case old.Requested.Isolated:
+		return nil, fault.New(fault.Usage, "run %s was --isolated, so its session was not kept; dispatch it afresh", old.ID)
+	}
+	return old, nil
+}

@@ -1,0 +1,146 @@
+package vet
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/policy"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+const (
+	defaultVerifyTimeout = 10 * time.Minute
+	defaultAutocompact   = "200000"
+)
+
+// policyGate holds a request to the config's limits, and reads what it names. It goes on
+// past a fault, to find them all. The Spec has no ID if it could not get as far as that.
+func (v *Vetter) policyGate(ctx context.Context, req job.Request, read readFunc) (Spec, job.Remarks) {
+	var remarks job.Remarks
+	if v.ConfigErr != nil {
+		remarks.Faults = append(remarks.Faults, fault.From(v.ConfigErr, fault.Config))
+		return Spec{}, remarks
+	}
+
+	j := job.Job{Request: req, Secrets: v.Config.Secrets()}
+	j.Shape = cmp.Or(j.Shape, claude.Print)
+	j.Secrets.AddGiven(j.Env)
+
+	j, err := v.inherit(j, &remarks)
+	if err != nil {
+		remarks.Faults = append(remarks.Faults, j.Mask(err))
+		return Spec{Job: j}, remarks
+	}
+	j.ID = uuid.NewString()
+
+	limits := v.Config.Limits(j.Role)
+	if limits.Role != j.Role {
+		remarks.Note("--role %q has the limits of [roles.%s]", j.Role, limits.Role)
+	}
+	j.Verify = withoutCRs(j.Verify)
+	remarks.Add(v.checkRules(j, limits))
+
+	j.Request = withDefaults(j.Request, limits, &remarks)
+	j.Request = withAbsolutePaths(j.Request, v.Config.Env, &remarks)
+	j, inline := v.load(ctx, j, cmp.Or(j.Timeout, limits.Timeout), read, &remarks)
+
+	stored := job.Store(j, inline)
+	if j.FailOn == nil { // only now, so that a follow-up gets the default of its own day
+		j.FailOn = limits.FailOn
+	}
+	return Spec{Job: j, Limits: limits, Stored: stored}, remarks
+}
+
+// withoutCRs mends a command from a CRLF file. A shell takes a CR for part of the
+// last word, and "! grep" of a file that is not there passes.
+func withoutCRs(command string) string {
+	return strings.TrimSuffix(strings.ReplaceAll(command, "\r\n", "\n"), "\r")
+}
+
+// withDefaults fills in what the caller left out, and applies the role's budget.
+func withDefaults(req job.Request, limits policy.Limits, remarks *job.Remarks) job.Request {
+	req.Cwd = cmp.Or(req.Cwd, req.Worktree, ".")
+	if req.Verify != "" {
+		req.VerifyTimeout = cmp.Or(req.VerifyTimeout, defaultVerifyTimeout)
+	}
+	if profile, given := req.Env[envvar.ClaudeConfigDir.Name()]; given {
+		req.Profile = profile
+		req.Env = maps.Clone(req.Env)
+		delete(req.Env, envvar.ClaudeConfigDir.Name())
+	}
+
+	if req.IsWorker() {
+		req.Autocompact = cmp.Or(req.Autocompact, defaultAutocompact)
+		return req
+	}
+
+	req.Timeout = cmp.Or(req.Timeout, limits.Timeout)
+	req.IdleTimeout = cmp.Or(req.IdleTimeout, limits.IdleTimeout)
+	req.MaxTurns = cmp.Or(req.MaxTurns, limits.MaxTurns)
+	if most := limits.MaxBudgetUSD; most > 0 {
+		if req.MaxBudgetUSD > most {
+			remarks.Note("role %s lowers --max-budget-usd to %g", req.Role, most)
+		}
+		req.MaxBudgetUSD = min(cmp.Or(req.MaxBudgetUSD, most), most)
+	}
+	return req
+}
+
+// withAbsolutePaths is needed since the run's program starts in another folder.
+func withAbsolutePaths(req job.Request, env envvar.Env, remarks *job.Remarks) job.Request {
+	var checked []string
+	for i := range job.Options {
+		o := &job.Options[i]
+		if o.Path == job.NoPath {
+			continue
+		}
+
+		o.Rewrite(&req, func(value string) string {
+			if o.Path == job.Document && job.IsInline(value) {
+				return value
+			}
+			path := absolute(value, env)
+			if o.Path == job.Folder && !slices.Contains(checked, path) {
+				checked = append(checked, path)
+				checkFolder(o.Flag, path, remarks)
+			}
+			return path
+		})
+	}
+
+	req.Worktree = cmp.Or(req.Worktree, req.Cwd)
+	return req
+}
+
+func absolute(path string, env envvar.Env) string {
+	if path == "" {
+		return ""
+	}
+	abs, err := filepath.Abs(env.Expand(path))
+	if err != nil {
+		return path // the folder is gone, and using the path will say so
+	}
+	return abs
+}
+
+func checkFolder(flag, path string, remarks *job.Remarks) {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		remarks.Refuse(fault.Usage, flag, "--%s %s: %v", flag, path, text.Cause(err))
+	case !info.IsDir():
+		remarks.Refuse(fault.Usage, flag, "--%s %s: not a folder", flag, path)
+	}
+}

@@ -1,0 +1,75 @@
+package vet
+
+import (
+	"context"
+	"slices"
+
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
+	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
+)
+
+// Gate is one gate's answer.
+type Gate struct {
+	Gate   string `json:"gate"`
+	Passed bool   `json:"passed"`
+	Detail string `json:"detail"`
+}
+
+// Report is what the gates said, up to the first that refused. Secrets in it are masked.
+type Report struct {
+	Gates []Gate
+	// Faults are those of the gate that refused.
+	Faults []*fault.Error
+	Notes  []string
+	// Stripped names the variables that the run's program would not get.
+	Stripped []string
+
+	secrets secret.Set
+}
+
+// Refusal is the first fault, or nil if every gate passed.
+func (r *Report) Refusal() error {
+	if len(r.Faults) == 0 {
+		return nil
+	}
+	return r.Faults[0]
+}
+
+// Add takes a gate's answer, and reports whether it passed. None passes once ctx has ended.
+func (r *Report) Add(ctx context.Context, gate, detail string, err error) bool {
+	if err == nil && ctx.Err() == nil {
+		r.Gates = append(r.Gates, Gate{Gate: gate, Passed: true, Detail: detail})
+		return true
+	}
+
+	if ctx.Err() != nil {
+		err = fault.Of(ctx)
+	}
+	r.addFaults(ctx, gate, []*fault.Error{fault.From(state.Explain(err), fault.Config)})
+	return false
+}
+
+func (r *Report) addFaults(ctx context.Context, gate string, faults []*fault.Error) {
+	if ctx.Err() != nil { // that is what cut the gate's work short
+		faults = []*fault.Error{fault.Of(ctx)}
+	}
+
+	for _, e := range faults {
+		masked := *e
+		masked.Message = r.secrets.Mask(e.Message)
+		r.Faults = append(r.Faults, &masked)
+	}
+	r.Gates = append(r.Gates, Gate{Gate: gate, Detail: r.Faults[0].Message})
+}
+
+func (r *Report) note(notes ...string) {
+	for _, note := range notes {
+		note = r.secrets.Mask(note)
+		if !slices.Contains(r.Notes, note) {
+			r.Notes = append(r.Notes, note)
+		}
+	}
+}
+
+func (r *Report) lastGate() string { return r.Gates[len(r.Gates)-1].Gate }

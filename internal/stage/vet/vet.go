@@ -1,0 +1,172 @@
+// Package vet is the first stage: is this request allowed, and how would it run?
+//
+// Its gates are, in order: seam, policy, lane, egress and settings. They depend on the
+// request alone, not on what else is running. They read files and may ask the backend
+// questions, but start no work and take nothing.
+package vet
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/chokepoint-cli/chokepoint/internal/backend"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/policy"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
+	"github.com/chokepoint-cli/chokepoint/lane"
+	"github.com/chokepoint-cli/chokepoint/seamguard"
+)
+
+// Spec is a request that has passed every gate. No later stage changes it.
+type Spec struct {
+	job.Job
+	Limits    policy.Limits
+	Stored    job.Stored
+	Plan      backend.Plan
+	Clearance backend.Clearance
+	// Notes are the warnings for the run's row.
+	Notes []string
+
+	// goodFor is how long the egress matrix's answer may be relied on.
+	goodFor time.Duration
+}
+
+// Vetter vets requests in one environment. It remembers the answers of the seam guard
+// and the egress matrix, which suits a batch. A launch needs a Vetter of its own.
+type Vetter struct {
+	Config *policy.Config
+	// ConfigErr is why the config file could not be loaded. It refuses every request.
+	ConfigErr error
+	Ancestry  seamguard.Ancestry
+	Backend   backend.Backend
+
+	seamReport *seamguard.Report
+	allSeams   []string
+	matrices   map[string]*lane.Gate
+}
+
+// Vet takes a request through the gates. The Spec is good only if the Report has no Refusal.
+func (v *Vetter) Vet(ctx context.Context, req job.Request) (Spec, Report) {
+	return v.vet(ctx, req, readAnything)
+}
+
+// Preview is Vet for a request that will not run here. It leaves unread what the run itself must read.
+func (v *Vetter) Preview(ctx context.Context, req job.Request) (Spec, Report) {
+	return v.vet(ctx, req, leavePipes)
+}
+
+func (v *Vetter) vet(ctx context.Context, req job.Request, read readFunc) (Spec, Report) {
+	var report Report
+	detail, err := v.seamGate()
+	if !report.Add(ctx, "seam", detail, err) {
+		return Spec{}, report
+	}
+
+	spec, remarks := v.policyGate(ctx, req, read)
+	report.secrets = spec.Secrets
+	report.note(remarks.Notes...)
+	if len(remarks.Faults) > 0 {
+		report.addFaults(ctx, "policy", remarks.Faults)
+		return spec, report
+	}
+
+	detail = fmt.Sprintf("mode %s is among %s", spec.PermissionMode, strings.Join(spec.Limits.Modes, ", "))
+	if !report.Add(ctx, "policy", detail, nil) {
+		return spec, report
+	}
+	return v.route(ctx, spec, report)
+}
+
+// route takes a job through the gates that depend on its lane.
+func (v *Vetter) route(ctx context.Context, spec Spec, report Report) (Spec, Report) {
+	l, route, err := v.laneGate(spec.Job)
+	if !report.Add(ctx, "lane", describeLane(l), err) {
+		return spec, report
+	}
+	report.Stripped = route.Stripped()
+
+	asked := time.Now()
+	clearance, err := v.egressGate(ctx, spec.Job, l, route)
+	searchTime := time.Since(asked)
+	if !report.Add(ctx, "egress", describeClearance(clearance), err) {
+		return spec, report
+	}
+
+	plan, err := route.Pin(ctx, clearance)
+	report.secrets = plan.Secrets
+	report.note(plan.Notes...)
+	report.Add(ctx, "settings", plan.Detail, err)
+
+	spec.Secrets = plan.Secrets
+	spec.Plan = plan
+	spec.Clearance = clearance
+	spec.Notes = report.Notes
+	spec.goodFor = min(searchTime, time.Second)
+	return spec, report
+}
+
+// Renew asks the egress matrix again if the run has waited so long that its answer
+// may have aged. A wait that is shorter than the asking would gain nothing.
+func (v *Vetter) Renew(ctx context.Context, spec Spec, waited time.Duration) (Spec, Report) {
+	report := Report{Notes: spec.Notes, secrets: spec.Secrets}
+	if spec.Clearance.Gate == nil || waited <= spec.goodFor {
+		return spec, report
+	}
+
+	clear(v.matrices)
+	return v.route(ctx, spec, report)
+}
+
+// Faults is Preview for a batch, which reports all that is wrong at once. The
+// request that it returns holds the prompt itself, wherever that came from.
+func (v *Vetter) Faults(ctx context.Context, req job.Request) (job.Request, Report) {
+	spec, report := v.Preview(ctx, req)
+
+	// A lane and its matrix can be judged whatever else is wrong.
+	if len(report.Faults) > 0 && spec.ID != "" && report.lastGate() == "policy" {
+		l, route, err := v.laneGate(spec.Job)
+		if err == nil {
+			_, err = v.egressGate(ctx, spec.Job, l, route)
+		}
+		if err != nil {
+			report.Faults = append(report.Faults, spec.Mask(err))
+		}
+	}
+
+	// The prompt may have come from a pipe, which can be read only once.
+	req.Prompt = spec.Prompt
+	req.PromptSources = slices.Concat(spec.PromptSources, files.Regular(spec.PromptFile))
+	req.PromptFile = ""
+	req.PromptFrom = nil
+	return req, report
+}
+
+func (v *Vetter) seamGate() (detail string, err error) {
+	if v.seamReport == nil {
+		report, err := policy.CheckSeams(v.Config.Env, v.Ancestry)
+		if err != nil {
+			return "", err
+		}
+		v.seamReport = &report
+	}
+	return policy.DescribeSeams(*v.seamReport), nil
+}
+
+func (v *Vetter) laneGate(j job.Job) (*lane.Lane, backend.Route, error) {
+	l, err := v.Config.Lane(j.Lane, j.Profile)
+	if err != nil {
+		return nil, nil, err
+	}
+	route, err := v.Backend.Route(j, l)
+	return l, route, err
+}
+
+func describeLane(l *lane.Lane) string {
+	if l == nil {
+		return ""
+	}
+	return fmt.Sprintf("%s (provider %s)", l.Name, l.Provider)
+}
