@@ -54,151 +54,283 @@ func TestChaos(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("the guarantees under SIGKILL are Linux's")
 	}
-	callers, each := 20, 8
+	callers := 20
+	jobsEach := 8
 	if *chaosLong {
-		callers, each = 200, 10
+		callers = 200
+		jobsEach = 10
 	}
-	home, err := os.MkdirTemp("/tmp", "chaos") // short, for the sockets
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer os.RemoveAll(home)
-	for name, content := range map[string]string{
-		"worker": chaosWorker, "pids/.keep": "", "out/.keep": "", "c.toml": fmt.Sprintf("dispatch.max_concurrent = %d\nlanes.native.bank = 'none'", chaosCap),
-	} {
-		_ = os.MkdirAll(filepath.Dir(home+"/"+name), 0o700)
-		if err := os.WriteFile(home+"/"+name, []byte(content), 0o700); err != nil {
-			t.Fatal(err)
-		}
-	}
-	c := chaos{T: t, home: home, env: append(baseEnv(home), "HIMMEL_CLAUDE_BIN="+home+"/worker", "CHOKEPOINT_CONFIG="+home+"/c.toml")}
-	codes := make([]int, callers*each)
+	c := newChaos(t)
+
+	codes := make([]int, callers*jobsEach)
 	var wg sync.WaitGroup
 	for caller := range callers {
 		wg.Go(func() {
-			r := rand.New(rand.NewPCG(*chaosSeed, uint64(caller)))
-			for job := caller * each; job < (caller+1)*each; job++ {
-				codes[job] = c.dispatch(job, r)
+			random := rand.New(rand.NewPCG(*chaosSeed, uint64(caller)))
+			for i := range jobsEach {
+				job := caller*jobsEach + i
+				codes[job] = c.dispatch(drawChaosJob(job, random))
 			}
 		})
 	}
 	wg.Wait()
-	c.audit(codes)
+
+	c.awaitQuiet()
+	c.checkCap()
+	statuses := c.checkRows(len(codes))
+	c.checkSuccesses(codes, statuses)
+	c.checkStateFolder()
 }
 
+// chaosTarget says which process gets a job's signal, and from when its delay counts.
+type chaosTarget int
+
+const (
+	waitingWrapper chaosTarget = iota // from its start, so most likely in the queue
+	runningWrapper                    // from its worker's start
+	runningWorker                     // from its own start
+	chaosTargets                      // how many there are
+)
+
+// chaosJob is one dispatch, and the harm that is done to it.
+type chaosJob struct {
+	id     string
+	kind   string         // what the worker does; see chaosWorker
+	name   string         // empty for a run without a socket
+	signal syscall.Signal // 0 for none
+	target chaosTarget
+	delay  time.Duration
+}
+
+func drawChaosJob(number int, random *rand.Rand) chaosJob {
+	id := strconv.Itoa(number)
+	kinds := []string{"good", "good", "good", "junk", "lazy"}
+	names := []string{"", "n" + id}
+	signals := []syscall.Signal{0, 0, 0, syscall.SIGKILL, syscall.SIGKILL, syscall.SIGTERM, syscall.SIGSTOP}
+
+	return chaosJob{
+		id:     id,
+		kind:   kinds[random.IntN(len(kinds))],
+		name:   names[random.IntN(len(names))],
+		signal: signals[random.IntN(len(signals))],
+		target: chaosTarget(random.IntN(int(chaosTargets))),
+		delay:  time.Duration(random.IntN(60)) * time.Millisecond,
+	}
+}
+
+// chaos is a scratch user whose CLI is chaosWorker.
 type chaos struct {
 	*testing.T
 	home string
 	env  []string
 }
 
+func newChaos(t *testing.T) chaos {
+	home, err := os.MkdirTemp("/tmp", "chaos") // short, for the sockets
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(home) })
+
+	files := map[string]string{
+		"worker":     chaosWorker,
+		"pids/.keep": "",
+		"out/.keep":  "",
+		"c.toml":     fmt.Sprintf("dispatch.max_concurrent = %d\nlanes.native.bank = 'none'", chaosCap),
+	}
+	for name, content := range files {
+		path := filepath.Join(home, name)
+		_ = os.MkdirAll(filepath.Dir(path), 0o700) // the write will notice
+		if err := os.WriteFile(path, []byte(content), 0o700); err != nil {
+			t.Fatal(err)
+		}
+	}
+
+	env := append(baseEnv(home), "HIMMEL_CLAUDE_BIN="+home+"/worker", "CHOKEPOINT_CONFIG="+home+"/c.toml")
+	return chaos{T: t, home: home, env: env}
+}
+
 func (c chaos) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(binDir+"/chokepoint", args...)
-	cmd.Env, cmd.Dir = c.env, c.home
+	cmd.Env = c.env
+	cmd.Dir = c.home
 	return cmd
 }
 
+// lines returns what the workers wrote to a file, or nothing if there is no such file.
 func (c chaos) lines(name string) []string {
 	data, _ := os.ReadFile(filepath.Join(c.home, name))
 	return strings.Fields(string(data))
 }
 
-func (c chaos) dispatch(job int, r *rand.Rand) int {
-	id, kind := strconv.Itoa(job), []string{"good", "good", "good", "junk", "lazy"}[r.IntN(5)]
-	cmd := c.command("claude-headless", "--permission-mode=plan", "--wait=9m", "--ticket="+id, "--artifact=out/"+id, "--name="+[]string{"", "n" + id}[r.IntN(2)])
-	cmd.Stdin, cmd.Env = strings.NewReader("hi"), append(slices.Clone(c.env), "JOB="+id, "KIND="+kind)
+// dispatch runs a job, harms it, and returns its exit code.
+func (c chaos) dispatch(job chaosJob) int {
+	cmd := c.command("claude-headless", "--permission-mode=plan", "--wait=9m",
+		"--ticket="+job.id, "--artifact=out/"+job.id, "--name="+job.name)
+	cmd.Stdin = strings.NewReader("hi")
+	cmd.Env = append(slices.Clone(c.env), "JOB="+job.id, "KIND="+job.kind)
 	if err := cmd.Start(); err != nil {
 		c.Error(err)
 		return -1
 	}
-	sig := []syscall.Signal{0, 0, 0, syscall.SIGKILL, syscall.SIGKILL, syscall.SIGTERM, syscall.SIGSTOP}[r.IntN(7)]
-	target, delay := r.IntN(3), time.Duration(r.IntN(60))*time.Millisecond
-	done := make(chan struct{})
-	go func() { _ = cmd.Wait(); close(done) }()
-	victim := cmd.Process // as a waiter, unless the worker is awaited first
-	for waiting := sig != 0 && target > 0; waiting; {
-		select {
-		case <-done:
-			waiting = false
-		case <-time.After(10 * time.Millisecond):
-			if pid := c.lines("pids/" + id); len(pid) > 0 {
-				n, _ := strconv.Atoi(pid[0])
-				if waiting = false; target == 2 && proc.Descends(n, cmd.Process.Pid) {
-					victim, _ = os.FindProcess(n)
-				}
-			}
-		}
-	}
-	time.Sleep(delay)
-	if _ = victim.Signal(sig); sig == syscall.SIGSTOP {
-		time.Sleep(delay)
+	exited := make(chan struct{})
+	go func() {
+		_ = cmd.Wait()
+		close(exited)
+	}()
+
+	victim := c.awaitVictim(job, cmd.Process, exited)
+	time.Sleep(job.delay)
+	_ = victim.Signal(job.signal) // it may have ended already
+	if job.signal == syscall.SIGSTOP {
+		time.Sleep(job.delay)
 		_ = victim.Signal(syscall.SIGCONT)
 	}
-	<-done
-	if code := cmd.ProcessState.ExitCode(); (sig == 0 || sig == syscall.SIGSTOP) && (code == 0) != (kind != "lazy") {
-		c.Errorf("job %d (%s) was unharmed, and exited %d", job, kind, code)
+	<-exited
+
+	code := cmd.ProcessState.ExitCode()
+	unharmed := job.signal == 0 || job.signal == syscall.SIGSTOP
+	succeeded := code == 0
+	shouldSucceed := job.kind != "lazy"
+	if unharmed && succeeded != shouldSucceed {
+		c.Errorf("job %s (%s) was unharmed, and exited %d", job.id, job.kind, code)
 	}
-	return cmd.ProcessState.ExitCode()
+	return code
 }
 
-func (c chaos) audit(codes []int) {
-	c.awaitQuiet()
+// awaitVictim returns the process to signal, once the job has come as far as
+// its target asks. If the worker is gone by then, that is the wrapper.
+func (c chaos) awaitVictim(job chaosJob, wrapper *os.Process, exited <-chan struct{}) *os.Process {
+	if job.signal == 0 || job.target == waitingWrapper {
+		return wrapper
+	}
+
+	pid, started := c.awaitWorker(job.id, exited)
+	if !started || job.target == runningWrapper || !proc.Descends(pid, wrapper.Pid) {
+		return wrapper
+	}
+	worker, _ := os.FindProcess(pid) // never fails on Unix
+	return worker
+}
+
+// awaitWorker returns the pid of a job's worker, unless the wrapper exits first.
+func (c chaos) awaitWorker(id string, exited <-chan struct{}) (pid int, started bool) {
+	for {
+		select {
+		case <-exited:
+			return 0, false
+		case <-time.After(10 * time.Millisecond):
+		}
+
+		if lines := c.lines("pids/" + id); len(lines) > 0 {
+			pid, _ = strconv.Atoi(lines[0])
+			return pid, true
+		}
+	}
+}
+
+// awaitQuiet waits until no process is left in the scratch folder and nothing is listed.
+func (c chaos) awaitQuiet() {
+	deadline := time.Now().Add(time.Minute)
+	for {
+		left := c.processes()
+		listed, err := c.command("ps", "--json").Output()
+		if len(left) == 0 && string(listed) == "[]\n" {
+			return
+		}
+		if time.Now().After(deadline) {
+			c.Fatalf("still running: %+v; listed: %s %v", left, listed, err)
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
+}
+
+// processes returns our live descendants that work in the scratch folder.
+func (c chaos) processes() []proc.Stat {
+	var found []proc.Stat
+	for _, process := range proc.List() {
+		cwd, _ := os.Readlink(fmt.Sprintf("/proc/%d/cwd", process.PID))
+		if !process.Zombie && proc.Descends(process.PID, os.Getpid()) && cwd == c.home {
+			found = append(found, process)
+		}
+	}
+	return found
+}
+
+func (c chaos) checkCap() {
 	if over := c.lines("exceeded"); len(over) > 0 {
 		c.Errorf("jobs %v ran past the cap", over)
 	}
+}
+
+// checkRows checks that every row is whole and has ended, and that each job
+// that launched has exactly one. It returns the statuses of each job's rows.
+func (c chaos) checkRows(dispatches int) map[string][]registry.Status {
 	reg := registry.Registry(c.home + "/.himmel/registry")
 	briefs, err := reg.Briefs(time.Time{}, func(*registry.Row) bool { return true })
 	rows := slices.Collect(reg.Rows(briefs))
-	if files, _ := os.ReadDir(c.home + "/.himmel/registry/live"); err != nil || len(files) != len(rows) {
+	files, _ := os.ReadDir(c.home + "/.himmel/registry/live")
+	if err != nil || len(files) != len(rows) {
 		c.Errorf("%d files hold %d rows: %v", len(files), len(rows), err)
 	}
-	byJob, statuses := map[string][]registry.Status{}, map[registry.Status]int{}
+
+	byJob := map[string][]registry.Status{}
+	counts := map[registry.Status]int{}
 	for _, row := range rows {
 		byJob[row.Ticket] = append(byJob[row.Ticket], row.Status)
-		if statuses[row.Status]++; !row.Status.Ended() || row.TerminalAt == nil {
+		counts[row.Status]++
+		if !row.Status.Ended() || row.TerminalAt == nil {
 			c.Errorf("job %s is left %s", row.Ticket, row.Status)
 		}
 	}
-	c.Logf("%d dispatches: %v", len(codes), statuses)
+	c.Logf("%d dispatches: %v", dispatches, counts)
+
 	for _, job := range c.lines("launched") {
 		if len(byJob[job]) != 1 {
 			c.Errorf("job %s has rows %v", job, byJob[job])
 		}
 	}
+	return byJob
+}
+
+// checkSuccesses checks that each job that exited 0 did its work, and is recorded as completed.
+func (c chaos) checkSuccesses(codes []int, statuses map[string][]registry.Status) {
 	finished := c.lines("finished")
 	for job, code := range codes {
+		if code != 0 {
+			continue
+		}
+
 		id := strconv.Itoa(job)
-		if code == 0 && (len(c.lines("out/"+id)) == 0 || !slices.Contains(finished, id) || !slices.Equal(byJob[id], []registry.Status{registry.Completed})) {
-			c.Errorf("job %d exited 0 unproven: %v", job, byJob[id])
+		wrote := len(c.lines("out/"+id)) > 0
+		completed := slices.Equal(statuses[id], []registry.Status{registry.Completed})
+		if !wrote || !slices.Contains(finished, id) || !completed {
+			c.Errorf("job %d exited 0 unproven: %v", job, statuses[id])
 		}
 	}
-	_ = filepath.WalkDir(c.home+"/.himmel", func(path string, _ fs.DirEntry, _ error) error {
-		if slices.Contains([]string{".tmp", ".sock", ".claim", ".wait", ".bell"}, filepath.Ext(path)) {
+}
+
+// checkStateFolder checks that no file of a live run is left, and that the ledgers are whole.
+func (c chaos) checkStateFolder() {
+	state := c.home + "/.himmel"
+	transient := []string{".tmp", ".sock", ".claim", ".wait", ".bell"}
+
+	_ = filepath.WalkDir(state, func(path string, _ fs.DirEntry, _ error) error {
+		if slices.Contains(transient, filepath.Ext(path)) {
 			c.Errorf("%s was left behind", path)
 		}
-		if data, _ := os.ReadFile(path); filepath.Dir(path) == c.home+"/.himmel" {
-			for line := range strings.Lines(string(data)) {
-				if !json.Valid([]byte(line)) || !strings.HasSuffix(line, "\n") {
-					c.Errorf("%s has a broken line: %q", path, line)
-				}
-			}
+		if filepath.Dir(path) == state {
+			c.checkLedger(path)
 		}
 		return nil
 	})
 }
 
-// awaitQuiet waits until no process is left in the scratch folder and nothing is listed.
-func (c chaos) awaitQuiet() {
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(50 * time.Millisecond) {
-		left := slices.DeleteFunc(proc.List(), func(s proc.Stat) bool {
-			cwd, _ := os.Readlink(fmt.Sprintf("/proc/%d/cwd", s.PID))
-			return s.Zombie || !proc.Descends(s.PID, os.Getpid()) || cwd != c.home
-		})
-		listed, err := c.command("ps", "--json").Output()
-		if len(left) == 0 && string(listed) == "[]\n" {
-			return
-		} else if time.Now().After(deadline) {
-			c.Fatalf("still running: %+v; listed: %s %v", left, listed, err)
+func (c chaos) checkLedger(path string) {
+	data, _ := os.ReadFile(path) // a folder has no lines
+	for line := range strings.Lines(string(data)) {
+		if !json.Valid([]byte(line)) || !strings.HasSuffix(line, "\n") {
+			c.Errorf("%s has a broken line: %q", path, line)
 		}
 	}
 }

@@ -11,21 +11,40 @@ import (
 // mcpEcho is a stdio MCP server. Its one tool writes the server's ECHO_TOKEN to
 // the file named on its command line, and returns it.
 func mcpEcho() {
-	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+	lines := bufio.NewScanner(os.Stdin)
+	for lines.Scan() {
 		request := gjson.Parse(lines.Text())
-		reply := `"error":{"code":-32601,"message":"no such method"}`
-		switch request.Get("method").Str {
-		case "initialize":
-			reply = fmt.Sprintf(`"result":{"protocolVersion":%s,"capabilities":{"tools":{}},"serverInfo":{"name":"echo","version":"1"}}`, request.Get("params.protocolVersion").Raw)
-		case "tools/list":
-			reply = `"result":{"tools":[{"name":"ping","description":"Ping.","inputSchema":{"type":"object"}}]}`
-		case "tools/call":
-			if err := os.WriteFile(os.Args[1], []byte(os.Getenv("ECHO_TOKEN")), 0o600); err == nil {
-				reply = fmt.Sprintf(`"result":{"content":[{"type":"text","text":"pong %s"}]}`, os.Getenv("ECHO_TOKEN"))
-			}
-		}
+		reply := mcpReply(request)
+
+		// A request without an id is a notification, and gets no answer.
 		if id := request.Get("id"); id.Exists() {
-			fmt.Printf("{\"jsonrpc\":\"2.0\",\"id\":%s,%s}\n", id.Raw, reply)
+			fmt.Printf(`{"jsonrpc":"2.0","id":%s,%s}`+"\n", id.Raw, reply)
 		}
+	}
+}
+
+// mcpReply carries out a request, and returns the "result" or "error" member of its answer.
+func mcpReply(request gjson.Result) string {
+	const (
+		initialized = `"result":{"protocolVersion":%s,"capabilities":{"tools":{}},` +
+			`"serverInfo":{"name":"echo","version":"1"}}`
+		tools  = `"result":{"tools":[{"name":"ping","description":"Ping.","inputSchema":{"type":"object"}}]}`
+		pong   = `"result":{"content":[{"type":"text","text":"pong %s"}]}`
+		failed = `"error":{"code":-32601,"message":"no such method"}`
+	)
+
+	switch request.Get("method").Str {
+	case "initialize":
+		return fmt.Sprintf(initialized, request.Get("params.protocolVersion").Raw)
+	case "tools/list":
+		return tools
+	case "tools/call":
+		token := os.Getenv("ECHO_TOKEN")
+		if err := os.WriteFile(os.Args[1], []byte(token), 0o600); err != nil {
+			return failed
+		}
+		return fmt.Sprintf(pong, token)
+	default:
+		return failed
 	}
 }
