@@ -3,15 +3,16 @@ package rig
 // Concurrency reads a log in which each job wrote + as it began and - as it
 // ended, and returns the most that ran at once and how many ended.
 func Concurrency(log string) (most, ended int) {
-	now := 0
+	running := 0
 	for _, mark := range log {
 		switch mark {
 		case '+':
-			now++
+			running++
 		case '-':
-			now, ended = now-1, ended+1
+			running--
+			ended++
 		}
-		most = max(most, now)
+		most = max(most, running)
 	}
 	return most, ended
 }

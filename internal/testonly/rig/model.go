@@ -2,129 +2,101 @@ package rig
 
 import (
 	"cmp"
-	"crypto/rand"
-	"encoding/json"
 	"fmt"
 	"net/http"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/tidwall/gjson"
 )
 
-// cue returns the last "MOCK:name=argument" that the user's side has said, and
-// whether the model has answered since.
-func cue(request []byte) (name, argument string, answered bool) {
-	for _, message := range gjson.GetBytes(request, "messages").Array() {
-		if role := message.Get("role").Str; role != "user" {
-			answered = answered || role == "assistant"
-			continue
-		}
-		for _, block := range message.Get("content").Array() {
-			said := cmp.Or(block.Str, block.Get("text").Str)
-			if i := strings.LastIndex(said, "MOCK:"); i >= 0 {
-				line, _, _ := strings.Cut(said[i+len("MOCK:"):], "\n")
-				name, argument, _ = strings.Cut(line, "=")
-				answered = false
-			}
-		}
-	}
-	return name, argument, answered
-}
-
-func fail(w http.ResponseWriter, status int, kind, message string) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_, _ = fmt.Fprintf(w, `{"type":"error","error":{"type":%q,"message":%q}}`, kind, message)
-}
-
-func reportUsage(w http.ResponseWriter, status, fiveHour string) {
-	reset := strconv.FormatInt(time.Now().Truncate(time.Hour).Add(2*time.Hour).Unix(), 10)
-	for name, value := range map[string]string{
-		"status": status, "reset": reset, "representative-claim": "five_hour",
-		"5h-status": status, "5h-utilization": fiveHour, "5h-reset": reset, "7d-status": "allowed", "7d-utilization": "0.05", "7d-reset": reset,
-	} {
-		w.Header().Set("Anthropic-Ratelimit-Unified-"+name, value)
-	}
-}
-
-// reportModelLimits plays an account whose credential holds "no-opus", "little-fable" or "paying".
-func reportModelLimits(w http.ResponseWriter, model, credential string) (refused bool) {
-	set := func(name, value string) { w.Header().Set("Anthropic-Ratelimit-Unified-"+name, value) }
-	switch {
-	case strings.Contains(credential, "no-opus") && strings.Contains(model, "opus"):
-		set("status", "rejected")
-		set("representative-claim", "seven_day_opus")
-		return true
-	case strings.Contains(credential, "little-fable"):
-		set("7d_oi-utilization", "0.98")
-		set("7d_oi-reset", w.Header().Get("Anthropic-Ratelimit-Unified-Reset"))
-	case strings.Contains(credential, "paying"):
-		set("overage-in-use", "true")
-	}
-	return false
-}
+const statusOverloaded = 529
 
 // answer plays the model. A credential that holds "spent" or "broke" fails as
 // a usage limit or an empty account would.
 func answer(w http.ResponseWriter, r *http.Request, request []byte) {
-	name, argument, answered := cue(request)
+	cue := lastCue(request)
+	model := gjson.GetBytes(request, "model").Str
 	credential := r.Header.Get("Authorization") + r.Header.Get("X-Api-Key")
+
 	switch {
-	case name == "limit" || strings.Contains(credential, "spent"):
+	case cue.name == "limit" || strings.Contains(credential, "spent"):
 		reportUsage(w, "rejected", "1.0")
 		fail(w, http.StatusTooManyRequests, "rate_limit_error", "limit")
 		return
-	case name == "billing" || strings.Contains(credential, "broke"):
-		fail(w, http.StatusBadRequest, "invalid_request_error", "Your credit balance is too low to access the Anthropic API.")
+	case cue.name == "billing" || strings.Contains(credential, "broke"):
+		fail(w, http.StatusBadRequest, "invalid_request_error",
+			"Your credit balance is too low to access the Anthropic API.")
 		return
-	case name == "auth":
+	case cue.name == "auth":
 		fail(w, http.StatusUnauthorized, "authentication_error", "invalid token")
 		return
-	case name == "overloaded":
-		fail(w, 529, "overloaded_error", "Overloaded")
+	case cue.name == "overloaded":
+		fail(w, statusOverloaded, "overloaded_error", "Overloaded")
 		return
 	}
+
 	reportUsage(w, "allowed", "0.10")
-	if isRefused := reportModelLimits(w, gjson.GetBytes(request, "model").Str, credential); isRefused {
+	if refused := reportModelLimits(w, model, credential); refused {
 		fail(w, http.StatusTooManyRequests, "rate_limit_error", "limit")
 		return
 	}
-	quoted, _ := json.Marshal(argument)
-	tool, input := "", ""
-	switch {
-	case name == "loop":
-		tool, input = "Bash", `{"command":"true"}`
-	case answered:
-	case name == "write":
-		tool, input = "Write", fmt.Sprintf(`{"file_path":%s,"content":"hello\n"}`, quoted)
-	case name == "bash" || name == "background":
-		tool, input = "Bash", fmt.Sprintf(`{"command":%s,"run_in_background":%t}`, quoted, name == "background")
-	case name == "tool":
-		tool, input, _ = strings.Cut(argument, " ")
-	}
-	if name != "text" {
-		quoted = []byte(`"done"`)
-	}
-	stream(w, gjson.GetBytes(request, "model").Str, tool, input, quoted)
+	stream(w, model, cue.reply())
 }
 
-func stream(w http.ResponseWriter, model, tool, input string, reply []byte) {
-	w.Header().Set("Content-Type", "text/event-stream")
-	send := func(kind, fields string, args ...any) {
-		_, _ = fmt.Fprintf(w, "event: %s\ndata: {\"type\":%[1]q%s}\n\n", kind, fmt.Sprintf(fields, args...))
+// cue is a "MOCK:name=argument" in the conversation.
+type cue struct {
+	name     string
+	argument string
+	// answered is whether the model has spoken since.
+	answered bool
+}
+
+// lastCue returns the last cue that the user's side has given.
+func lastCue(request []byte) cue {
+	const marker = "MOCK:"
+
+	var last cue
+	for _, message := range gjson.GetBytes(request, "messages").Array() {
+		role := message.Get("role").Str
+		if role == "assistant" {
+			last.answered = true
+		}
+		if role != "user" {
+			continue
+		}
+
+		for _, block := range message.Get("content").Array() {
+			said := cmp.Or(block.Str, block.Get("text").Str)
+			at := strings.LastIndex(said, marker)
+			if at < 0 {
+				continue
+			}
+			line, _, _ := strings.Cut(said[at+len(marker):], "\n")
+			name, argument, _ := strings.Cut(line, "=")
+			last = cue{name: name, argument: argument}
+		}
 	}
-	block, delta, stop := `{"type":"text","text":""}`, fmt.Sprintf(`{"type":"text_delta","text":%s}`, reply), "end_turn"
-	if tool != "" {
-		partial, _ := json.Marshal(input)
-		block = fmt.Sprintf(`{"type":"tool_use","id":"toolu_%s","name":%q,"input":{}}`, rand.Text(), tool)
-		delta, stop = fmt.Sprintf(`{"type":"input_json_delta","partial_json":%s}`, partial), "tool_use"
+	return last
+}
+
+// reply is what the model says to a cue. A tool is called once, except by "loop".
+func (c cue) reply() reply {
+	switch {
+	case c.name == "text":
+		return textReply(c.argument)
+	case c.name == "loop":
+		return toolReply("Bash", `{"command":"true"}`)
+	case c.answered:
+		return textReply("done")
+	case c.name == "write":
+		return toolReply("Write", fmt.Sprintf(`{"file_path":%s,"content":"hello\n"}`, jsonString(c.argument)))
+	case c.name == "bash" || c.name == "background":
+		input := fmt.Sprintf(`{"command":%s,"run_in_background":%t}`, jsonString(c.argument), c.name == "background")
+		return toolReply("Bash", input)
+	case c.name == "tool":
+		tool, input, _ := strings.Cut(c.argument, " ")
+		return toolReply(tool, input)
+	default:
+		return textReply("done")
 	}
-	send("message_start", `,"message":{"id":"msg_%s","type":"message","role":"assistant","model":%q,"content":[],"usage":{"input_tokens":1000,"output_tokens":1}}`, rand.Text(), model)
-	send("content_block_start", `,"index":0,"content_block":%s`, block)
-	send("content_block_delta", `,"index":0,"delta":%s`, delta)
-	send("content_block_stop", `,"index":0`)
-	send("message_delta", `,"delta":{"stop_reason":%q},"usage":{"output_tokens":50}`, stop)
-	send("message_stop", "")
 }

@@ -32,11 +32,14 @@ func Need(t Skipper, program string) string {
 		path, _ = exec.LookPath(program)
 		fix = "install it"
 	}
-
-	if path == "" && os.Getenv(strictVar) != "" {
-		t.Fatal("this test needs " + program + "; " + fix)
-	} else if path == "" {
-		t.Skip("this test needs " + program + "; " + fix)
+	if path != "" {
+		return path
 	}
-	return path
+
+	message := "this test needs " + program + "; " + fix
+	if os.Getenv(strictVar) != "" {
+		t.Fatal(message)
+	}
+	t.Skip(message)
+	return ""
 }

@@ -29,28 +29,51 @@ func StartRedis(settle time.Duration) (*Redis, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Redis{Address: listener.Addr().String()}
-	r.URL = "redis://:" + RedisPassword + "@" + r.Address + "/0"
-	return r, errors.Join(listener.Close(), r.Start(settle))
+	address := listener.Addr().String()
+	if err := listener.Close(); err != nil { // it only served to find a free port
+		return nil, err
+	}
+
+	r := &Redis{
+		URL:     "redis://:" + RedisPassword + "@" + address + "/0",
+		Address: address,
+	}
+	return r, r.Start(settle)
 }
 
 // Start brings the server up empty, on the same port.
 func (r *Redis) Start(settle time.Duration) error {
 	_, port, _ := net.SplitHostPort(r.Address)
-	r.cmd = exec.Command("redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--requirepass", RedisPassword)
+	r.cmd = exec.Command("redis-server",
+		"--bind", "127.0.0.1", "--port", port, "--save", "", "--requirepass", RedisPassword)
 	r.cmd.Dir = os.TempDir()
 	if err := r.cmd.Start(); err != nil {
 		return err
 	}
-	for deadline := time.Now().Add(settle + 30*time.Second); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
-		info, err := redis.String(r.Do("INFO", "server"))
-		_, after, _ := strings.Cut(info, "uptime_in_seconds:")
-		var up time.Duration
-		if _, scanErr := fmt.Sscan(after, &up); err == nil && scanErr == nil && (settle == 0 || up*time.Second > settle) {
+
+	deadline := time.Now().Add(settle + 30*time.Second)
+	for time.Now().Before(deadline) {
+		if r.hasSettled(settle) {
 			return nil
 		}
+		time.Sleep(20 * time.Millisecond)
 	}
 	return errors.New("redis-server did not come up")
+}
+
+// hasSettled reports whether the server answers, and by its own count has been up for settle.
+func (r *Redis) hasSettled(settle time.Duration) bool {
+	info, err := redis.String(r.Do("INFO", "server"))
+	if err != nil {
+		return false
+	}
+
+	_, uptime, _ := strings.Cut(info, "uptime_in_seconds:")
+	var seconds int
+	if _, err := fmt.Sscan(uptime, &seconds); err != nil {
+		return false
+	}
+	return settle == 0 || time.Duration(seconds)*time.Second > settle
 }
 
 // Do runs one command.
