@@ -1,0 +1,46 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// memory measures a dispatch whose worker prints far more than it may keep.
+func memory(b *bench) {
+	event := `{"type":"assistant","message":{"id":"m","content":[{"type":"text","text":"` +
+		strings.Repeat("x", 10_000) + `"}]}}` + "\n"
+	hugeEvent := `{"type":"user","text":"` + strings.Repeat("y", 50e6) + `"}` + "\n"
+	b.write("events", strings.Repeat(event, 2500)+hugeEvent)
+	b.write("worker", shebang+"cat events events events events\n"+printResult)
+
+	mb, took := b.peakMemory(headless)
+	row("Peak memory while a worker streams 300 MB, 50 MB lines included", mb, " MB", 30,
+		fmt.Sprintf("(in %.2g s)", took.Seconds()))
+}
+
+// peakMemory runs a command and returns its own peak resident memory in MB. The
+// figure that wait gives would include ours, from before the exec.
+func (b *bench) peakMemory(line string) (mb float64, took time.Duration) {
+	cmd := b.command(line)
+	start := time.Now()
+	check(cmd.Start())
+
+	path := fmt.Sprintf("/proc/%d/status", cmd.Process.Pid)
+	for {
+		// A process that has exited has no VmHWM line.
+		status := string(must(os.ReadFile(path)))
+		_, peak, running := strings.Cut(status, "VmHWM:")
+		if !running {
+			break
+		}
+		kib := must(strconv.ParseFloat(strings.Fields(peak)[0], 64))
+		mb = kib * 1024 / 1e6
+		time.Sleep(5 * time.Millisecond)
+	}
+
+	check(cmd.Wait())
+	return mb, time.Since(start)
+}
