@@ -35,13 +35,15 @@ func (fs FS) path(pid int, name string) string {
 
 // Stat reads /proc/PID/stat.
 func (fs FS) Stat(pid int) (Stat, error) {
-	data, err := os.ReadFile(fs.path(pid, "stat"))
+	path := fs.path(pid, "stat")
+	data, err := os.ReadFile(path)
 	if err != nil {
 		return Stat{}, err
 	}
+
 	s, ok := parseStat(data)
 	if !ok || s.PID != pid {
-		return Stat{}, fmt.Errorf("%s is malformed", fs.path(pid, "stat"))
+		return Stat{}, fmt.Errorf("%s is malformed", path)
 	}
 	return s, nil
 }
@@ -49,22 +51,43 @@ func (fs FS) Stat(pid int) (Stat, error) {
 // parseStat reads "PID (COMM) STATE PPID ...". COMM may hold any byte, ") "
 // included, so it ends at the last parenthesis.
 func parseStat(data []byte) (Stat, bool) {
-	const startField = 19 // field 22 of proc_pid_stat(5), counted from STATE
-	open, end := bytes.IndexByte(data, '('), bytes.LastIndexByte(data, ')')
+	// Places among the fields after COMM. See proc_pid_stat(5).
+	const (
+		stateField  = 0
+		parentField = 1
+		startField  = 19
+	)
+
+	open := bytes.IndexByte(data, '(')
+	end := bytes.LastIndexByte(data, ')')
 	if open < 0 || end < open {
 		return Stat{}, false
 	}
 	fields := strings.Fields(string(data[end+1:]))
-	if len(fields) < 2 {
+	if len(fields) <= parentField {
 		return Stat{}, false
 	}
-	pid, pidErr := strconv.Atoi(string(bytes.TrimSpace(data[:open])))
-	parent, parentErr := strconv.Atoi(fields[1])
-	s := Stat{PID: pid, Parent: parent, Comm: string(data[open+1 : end]), Zombie: fields[0] == "Z", Stopped: fields[0] == "T"}
+
+	pid, err := strconv.Atoi(string(bytes.TrimSpace(data[:open])))
+	if err != nil {
+		return Stat{}, false
+	}
+	parent, err := strconv.Atoi(fields[parentField])
+	if err != nil || parent < 0 {
+		return Stat{}, false
+	}
+
+	s := Stat{
+		PID:     pid,
+		Parent:  parent,
+		Comm:    string(data[open+1 : end]),
+		Zombie:  fields[stateField] == "Z",
+		Stopped: fields[stateField] == "T",
+	}
 	if len(fields) > startField {
 		s.start, _ = strconv.ParseUint(fields[startField], 10, 64)
 	}
-	return s, pidErr == nil && parentErr == nil && parent >= 0
+	return s, true
 }
 
 // Args reads a process's argv.
@@ -90,9 +113,11 @@ func (fs FS) Environ(pid int, keep func(name string) bool) (envvar.Env, error) {
 	if len(data) == 0 {
 		return nil, fmt.Errorf("%s is empty", fs.path(pid, "environ"))
 	}
+
 	var kept []string
 	for pair := range bytes.SplitSeq(data, []byte{0}) {
-		if name, _, _ := bytes.Cut(pair, []byte{'='}); keep(string(name)) {
+		name, _, _ := bytes.Cut(pair, []byte{'='})
+		if keep(string(name)) {
 			kept = append(kept, string(pair))
 		}
 	}
@@ -100,7 +125,8 @@ func (fs FS) Environ(pid int, keep func(name string) bool) (envvar.Env, error) {
 }
 
 func splitNUL(data []byte) []string {
-	if data = bytes.TrimRight(data, "\x00"); len(data) == 0 {
+	data = bytes.TrimRight(data, "\x00")
+	if len(data) == 0 {
 		return nil
 	}
 	return strings.Split(string(data), "\x00")
@@ -124,11 +150,13 @@ func Alive(pid int) bool {
 
 // Descends reports whether pid is ancestor or one of its descendants.
 func Descends(pid, ancestor int) bool {
-	for seen := map[int]bool{}; pid > 1 && !seen[pid]; {
+	seen := map[int]bool{} // a pid that is reused during the walk could make a cycle
+	for pid > 1 && !seen[pid] {
 		if pid == ancestor {
 			return true
 		}
 		seen[pid] = true
+
 		s, err := Find(pid)
 		if err != nil {
 			return false

@@ -35,9 +35,12 @@ func List() []Stat {
 
 func fromKinfo(k *unix.KinfoProc) Stat {
 	return Stat{
-		PID: int(k.Proc.P_pid), Parent: int(k.Eproc.Ppid), Comm: unix.ByteSliceToString(k.Proc.P_comm[:]),
-		Zombie: k.Proc.P_stat == zombieState, Stopped: k.Proc.P_stat == stoppedState,
-		start: uint64(k.Proc.P_starttime.Sec),
+		PID:     int(k.Proc.P_pid),
+		Parent:  int(k.Eproc.Ppid),
+		Comm:    unix.ByteSliceToString(k.Proc.P_comm[:]),
+		Zombie:  k.Proc.P_stat == zombieState,
+		Stopped: k.Proc.P_stat == stoppedState,
+		start:   uint64(k.Proc.P_starttime.Sec),
 	}
 }
 
@@ -52,7 +55,8 @@ func Peer(fd uintptr) int {
 // PathOf is the path of one of our descriptors, or "".
 func PathOf(fd uintptr) string {
 	var path [unix.PathMax]byte
-	if _, _, errno := syscall.Syscall(syscall.SYS_FCNTL, fd, syscall.F_GETPATH, uintptr(unsafe.Pointer(&path))); errno != 0 {
+	_, _, errno := syscall.Syscall(syscall.SYS_FCNTL, fd, syscall.F_GETPATH, uintptr(unsafe.Pointer(&path)))
+	if errno != 0 {
 		return ""
 	}
 	return unix.ByteSliceToString(path[:])

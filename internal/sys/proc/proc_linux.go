@@ -17,13 +17,18 @@ func Find(pid int) (Stat, error) { return System.Stat(pid) }
 // List reads every process that is ours to see.
 func List() []Stat {
 	entries, _ := os.ReadDir(string(System))
+
 	var all []Stat
 	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil {
-			if s, err := Find(pid); err == nil {
-				all = append(all, s)
-			}
+		pid, err := strconv.Atoi(entry.Name())
+		if err != nil {
+			continue // not a process
 		}
+		s, err := Find(pid)
+		if err != nil {
+			continue // it has just ended, or is hidden from us
+		}
+		all = append(all, s)
 	}
 	return all
 }

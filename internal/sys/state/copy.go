@@ -11,9 +11,13 @@ func PrivateCopy(source fs.FileInfo, dest string) (func(*error), error) {
 	if source.IsDir() {
 		return func(*error) {}, os.MkdirAll(dest, DirMode)
 	}
-	return func(failed *error) {
-		if err := os.Chmod(dest, FileMode|source.Mode()&0o100); *failed == nil {
-			*failed = err
+
+	const ownerExecute = 0o100
+	afterCopy := func(copyErr *error) {
+		err := os.Chmod(dest, FileMode|(source.Mode()&ownerExecute))
+		if *copyErr == nil {
+			*copyErr = err
 		}
-	}, nil
+	}
+	return afterCopy, nil
 }

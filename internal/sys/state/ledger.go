@@ -6,28 +6,12 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
 const maxLedgerLine = 4 * text.MiB
-
-// Stamp is a time as rows and ledgers spell it. Stamps sort as text.
-type Stamp string
-
-// At spells t.
-func At(t time.Time) Stamp { return Stamp(t.UTC().Format(time.RFC3339)) }
-
-// Now spells the present.
-func Now() Stamp { return At(time.Now()) }
-
-// Time is the zero time if s is empty or malformed.
-func (s Stamp) Time() time.Time {
-	t, _ := time.Parse(time.RFC3339, string(s))
-	return t
-}
 
 // Events in the audit ledger.
 const (
@@ -54,11 +38,20 @@ type AuditLine struct {
 // LogRefusal adds a refusal to the audit ledger. The refusal stands whether
 // or not that works, and is the message worth showing.
 func (d Dirs) LogRefusal(e *fault.Error, role, ticket string) {
-	const label, message = 200, 2000
-	_ = Append(d.AuditLedger(), AuditLine{
-		Time: Now(), Event: Refused, Reason: e.Reason, Message: text.Line(e.Message, message),
-		Role: text.Line(role, label), Ticket: text.Line(ticket, label),
-	}, Buffered)
+	const (
+		maxLabel   = 200
+		maxMessage = 2000
+	)
+
+	line := AuditLine{
+		Time:    Now(),
+		Event:   Refused,
+		Reason:  e.Reason,
+		Message: text.Line(e.Message, maxMessage),
+		Role:    text.Line(role, maxLabel),
+		Ticket:  text.Line(ticket, maxLabel),
+	}
+	_ = Append(d.AuditLedger(), line, Buffered)
 }
 
 // Scan calls visit for each line of a ledger that decodes and that keep, if
@@ -67,10 +60,12 @@ func Scan[T any](path string, keep func(line []byte) bool, visit func(T)) error 
 	f, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer f.Close()
+
 	lines := bufio.NewScanner(f)
 	lines.Buffer(make([]byte, 64*text.KiB), maxLedgerLine)
 	for lines.Scan() {

@@ -25,26 +25,30 @@ var ErrBusy = errors.New("is held by a process that seems to be suspended")
 func Lock(ctx context.Context, path string) (release func(), err error) {
 	lock := flock.New(path, flock.SetFlag(os.O_CREATE|os.O_RDWR|syscall.O_NOFOLLOW))
 	release = func() { _ = lock.Unlock() } // closing the descriptor frees it in any case
-	ok, err := lock.TryLock()
+
+	taken, err := lock.TryLock()
 	if errors.Is(err, fs.ErrNotExist) {
 		if err := os.MkdirAll(filepath.Dir(path), DirMode); err != nil {
 			return nil, err
 		}
-		ok, err = lock.TryLock()
+		taken, err = lock.TryLock()
 	}
-	if ok || err != nil {
+	if taken || err != nil {
 		return release, err
 	}
+
 	// Block in the kernel, since polling would be slow or costly. That cannot
 	// be cancelled, so a lock that comes too late is handed straight back.
 	locked := make(chan error)
 	go func() {
+		err := lock.Lock()
 		select {
-		case locked <- lock.Lock():
+		case locked <- err:
 		case <-ctx.Done():
 			release()
 		}
 	}()
+
 	select {
 	case err := <-locked:
 		return release, err
@@ -68,6 +72,7 @@ func Update(path string, d Durability, change func(old []byte) ([]byte, error)) 
 		return err
 	}
 	defer release()
+
 	old, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -79,6 +84,7 @@ func Update(path string, d Durability, change func(old []byte) ([]byte, error)) 
 	return Replace(path, data, d)
 }
 
+// observer opens a lock file only to look at it, and never creates one.
 func observer(path string) *flock.Flock {
 	return flock.New(path, flock.SetFlag(os.O_RDONLY|syscall.O_NOFOLLOW))
 }

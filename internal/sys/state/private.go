@@ -1,7 +1,6 @@
 package state
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -30,16 +29,22 @@ func NewNamed(data []byte) (*Private, error) {
 	}
 
 	p := &Private{file: f, named: true}
-	if err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX); err != nil {
-		p.Close()
-		return nil, err
-	}
-	_, err = f.Write(data)
-	if err = cmp.Or(err, f.Chmod(readOnlyMode)); err != nil {
+	if err := lockAndFill(f, data); err != nil {
 		p.Close()
 		return nil, err
 	}
 	return p, nil
+}
+
+// lockAndFill locks first: SweepPrivate removes a file that has content and no lock.
+func lockAndFill(f *os.File, data []byte) error {
+	if err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX); err != nil {
+		return err
+	}
+	if _, err := f.Write(data); err != nil {
+		return err
+	}
+	return f.Chmod(readOnlyMode)
 }
 
 // SweepPrivate removes the named files that nobody uses any more.
@@ -47,9 +52,13 @@ func SweepPrivate() {
 	paths, _ := filepath.Glob(filepath.Join(privateDir(), privatePattern))
 	for _, path := range paths {
 		info, err := os.Lstat(path)
-		if err != nil || !info.Mode().IsRegular() || info.Size() == 0 { // an empty one may be about to be locked
+		if err != nil || !info.Mode().IsRegular() {
 			continue
 		}
+		if info.Size() == 0 {
+			continue // its maker may be about to lock it
+		}
+
 		if held, err := Held(path); err == nil && !held {
 			_ = os.Remove(path) // the next sweep tries again
 		}

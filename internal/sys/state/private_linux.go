@@ -13,18 +13,24 @@ func NewSealed(data []byte) (*Private, error) {
 	if err != nil {
 		return nil, os.NewSyscallError("memfd_create", err)
 	}
+
 	p := &Private{file: os.NewFile(uintptr(fd), "private")}
-	if _, err = p.file.WriteAt(data, 0); err == nil {
-		err = p.file.Chmod(FileMode)
-	}
-	if err == nil {
-		_, err = unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_WRITE|unix.F_SEAL_GROW|unix.F_SEAL_SHRINK)
-	}
-	if err != nil {
+	if err := fillAndSeal(p.file, data); err != nil {
 		p.Close()
 		return nil, err
 	}
 	return p, nil
+}
+
+func fillAndSeal(f *os.File, data []byte) error {
+	if _, err := f.WriteAt(data, 0); err != nil {
+		return err
+	}
+	if err := f.Chmod(FileMode); err != nil {
+		return err
+	}
+	_, err := unix.FcntlInt(f.Fd(), unix.F_ADD_SEALS, unix.F_SEAL_WRITE|unix.F_SEAL_GROW|unix.F_SEAL_SHRINK)
+	return err
 }
 
 func privateDir() string {

@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/chokepoint-cli/chokepoint/internal/sys/proc"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 )
 
@@ -60,6 +61,9 @@ const (
 	Detached
 )
 
+// isJob reports whether this process answers for the child's descendants.
+func (k Kind) isJob() bool { return k == Job || k == Foreground }
+
 // Exit is how a child ended.
 type Exit struct {
 	Code   int // 128+n after signal n, as in a shell
@@ -81,94 +85,60 @@ type Process struct {
 // Start launches a child.
 func Start(spec Spec) (*Process, error) {
 	p := &Process{kind: spec.Kind, exited: make(chan struct{})}
-	streams, theirs, err := p.connect(spec)
-	defer closeAll(theirs)
-	if err == nil {
-		started := make(chan error)
-		go p.live(spec, append(streams, spec.Files...), started)
-		err = <-started
-	}
+	streams, childEnds, err := p.connect(spec)
+	defer closeAll(childEnds)
 	if err != nil {
+		closeAll(p.pipes)
+		return nil, err
+	}
+
+	started := make(chan error)
+	go p.startAndWait(spec, append(streams, spec.Files...), started)
+	if err := <-started; err != nil {
 		closeAll(p.pipes)
 		return nil, err
 	}
 	return p, nil
 }
 
-// connect returns the child's three streams, and those of them that are ours
-// to close once it has started.
-func (p *Process) connect(spec Spec) (streams, theirs []*os.File, err error) {
-	for fd, stream := range []any{spec.Stdin, spec.Stdout, spec.Stderr} {
-		f, isFile := stream.(*os.File)
-		switch {
-		case isFile:
-		case stream == nil:
-			f, err = os.OpenFile(os.DevNull, os.O_RDWR, 0)
-		case fd == 0:
-			f, err = p.feed(spec.Stdin)
-		case fd == 2 && spec.Stderr == spec.Stdout:
-			f, isFile = streams[1], true
-		default:
-			f, err = p.drain(stream.(io.Writer))
-		}
-		if err != nil {
-			return nil, theirs, err
-		}
-		if streams = append(streams, f); !isFile {
-			theirs = append(theirs, f)
-		}
-	}
-	return streams, theirs, nil
-}
-
-func (p *Process) feed(from io.Reader) (*os.File, error) {
-	r, w, err := os.Pipe()
-	if err == nil {
-		p.pipes = append(p.pipes, w)
-		go func() {
-			_, _ = io.Copy(w, from) // a child need not read its input
-			_ = w.Close()
-		}()
-	}
-	return r, err
-}
-
-func (p *Process) drain(to io.Writer) (*os.File, error) {
-	r, w, err := os.Pipe()
-	if err == nil {
-		p.pipes = append(p.pipes, r)
-		p.copying.Go(func() {
-			if _, err := io.Copy(to, r); err != nil {
-				_, _ = io.Copy(io.Discard, r) // a failed writer must not block the child
-			}
-		})
-	}
-	return w, err
-}
-
-// live starts the child and waits for it on one thread, because the kernel
-// sends the parent-death signal when the thread that forked ends.
-func (p *Process) live(spec Spec, files []*os.File, started chan<- error) {
+// startAndWait starts the child and waits for it on one thread, because the
+// kernel sends the parent-death signal when the thread that forked ends.
+func (p *Process) startAndWait(spec Spec, files []*os.File, started chan<- error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	var err error
-	p.PID, err = family.start(spec, files)
-	if started <- err; err != nil {
+
+	pid, err := family.start(spec, files)
+	p.PID = pid
+	started <- err
+	if err != nil {
 		return
 	}
-	callOff := p.watch()
-	var status syscall.WaitStatus
-	for err = syscall.EINTR; errors.Is(err, syscall.EINTR); {
-		_, err = syscall.Wait4(p.PID, &status, 0, nil)
-	}
-	family.forget(p.PID)
-	callOff()
-	if p.exit.Code = status.ExitStatus(); err != nil { // somebody else reaped it, so nothing says that it succeeded
-		p.exit.Code = 1
-	} else if status.Signaled() {
-		p.exit = Exit{Code: 128 + int(status.Signal()), Signal: status.Signal()}
-	}
+
+	stopWatchdog := p.startWatchdog()
+	exit := waitFor(pid)
+	family.forget(pid)
+	stopWatchdog()
+
+	p.exit = exit
 	close(p.exited)
+}
+
+// waitFor blocks until a child ends, and reaps it.
+func waitFor(pid int) Exit {
+	for {
+		var status syscall.WaitStatus
+		_, err := syscall.Wait4(pid, &status, 0, nil)
+		switch {
+		case errors.Is(err, syscall.EINTR):
+			continue
+		case err != nil: // somebody else reaped it, so nothing says that it succeeded
+			return Exit{Code: 1}
+		case status.Signaled():
+			return Exit{Code: 128 + int(status.Signal()), Signal: status.Signal()}
+		default:
+			return Exit{Code: status.ExitStatus()}
+		}
+	}
 }
 
 // Exited is closed once the child itself has ended.
@@ -176,13 +146,21 @@ func (p *Process) Exited() <-chan struct{} { return p.exited }
 
 // Signal sends sig to the child, and to its process group if it has one.
 func (p *Process) Signal(sig syscall.Signal) {
-	select {
-	case <-p.exited:
-	default:
+	if p.isRunning() {
 		_ = syscall.Kill(p.target(), sig) // it may have just ended
 	}
 }
 
+func (p *Process) isRunning() bool {
+	select {
+	case <-p.exited:
+		return false
+	default:
+		return true
+	}
+}
+
+// target is the child as kill(2) names it: negative for a whole process group.
 func (p *Process) target() int {
 	if p.kind == Job {
 		return -p.PID
@@ -193,34 +171,36 @@ func (p *Process) target() int {
 // Stop ends the child, by force after grace, and then its descendants. When
 // it returns, the child's output has been written.
 func (p *Process) Stop(grace time.Duration) Exit {
-	var known []victim
-	select {
-	case <-p.exited:
-	default:
-		if p.kind <= Foreground {
-			known = family.below(p.PID)
+	var descendants []proc.Stat
+	if p.isRunning() {
+		if p.kind.isJob() {
+			descendants = family.below(p.PID) // once it has ended, they are no longer below it
 		}
-		p.Signal(syscall.SIGTERM)
-		p.Signal(syscall.SIGCONT)
-		select {
-		case <-p.exited:
-		case <-time.After(grace):
-			p.Signal(syscall.SIGKILL)
-			<-p.exited
-		}
+		p.terminate(grace)
 	}
-	if p.kind <= Foreground {
-		family.sweep(known, min(grace, sweepGrace))
+
+	if p.kind.isJob() {
+		family.sweep(descendants, min(grace, sweepGrace))
 	}
 	if p.kind == Job {
 		_ = syscall.Kill(-p.PID, syscall.SIGKILL) // the group is usually empty by now
 	}
-	// A spared descendant may hold a pipe open for ever.
-	cutOff := time.AfterFunc(drainWait, func() { closeAll(p.pipes) })
-	p.copying.Wait()
-	cutOff.Stop()
-	closeAll(p.pipes)
+
+	p.finishOutput()
 	return p.exit
+}
+
+// terminate asks the child to end, kills it after grace, and returns once it has ended.
+func (p *Process) terminate(grace time.Duration) {
+	p.Signal(syscall.SIGTERM)
+	p.Signal(syscall.SIGCONT) // a suspended child cannot act on SIGTERM
+
+	select {
+	case <-p.exited:
+	case <-time.After(grace):
+		p.Signal(syscall.SIGKILL)
+		<-p.exited
+	}
 }
 
 // ErrDeadline is returned by Run for a child that took too long.
@@ -232,6 +212,7 @@ func Run(ctx context.Context, spec Spec, limit time.Duration) (Exit, error) {
 	if err != nil {
 		return Exit{}, err
 	}
+
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w within %s", ErrDeadline, limit))
 	defer cancel()
 	select {
@@ -244,11 +225,9 @@ func Run(ctx context.Context, spec Spec, limit time.Duration) (Exit, error) {
 
 // Shell is the spec of a command line for /bin/sh.
 func Shell(command string, env []string) Spec {
-	return Spec{Path: "/bin/sh", Args: []string{"-c", command}, Env: env}
-}
-
-func closeAll(files []*os.File) {
-	for _, f := range files {
-		_ = f.Close() // pipes have nothing to flush, and may be closed twice
+	return Spec{
+		Path: "/bin/sh",
+		Args: []string{"-c", command},
+		Env:  env,
 	}
 }

@@ -19,16 +19,19 @@ const (
 type Tail struct {
 	mu     sync.Mutex
 	masked secret.Writer
-	kept   ending
+	kept   tailBuffer
 }
 
-type ending []byte
+// tailBuffer keeps the last tailSize bytes that were written to it.
+type tailBuffer []byte
 
-func (e *ending) Write(p []byte) (int, error) {
-	*e = append(*e, p[max(0, len(p)-tailSize):]...)
-	*e = append((*e)[:0], (*e)[max(0, len(*e)-tailSize):]...)
+func (b *tailBuffer) Write(p []byte) (int, error) {
+	all := append(*b, lastBytes(p)...)
+	*b = append(all[:0], lastBytes(all)...) // moved to the front, so that the array stops growing
 	return len(p), nil
 }
+
+func lastBytes(data []byte) []byte { return data[max(0, len(data)-tailSize):] }
 
 // NewTail returns a Tail that masks secrets.
 func NewTail(secrets secret.Set) *Tail {
@@ -47,7 +50,7 @@ func (t *Tail) Write(p []byte) (int, error) {
 func (t *Tail) String() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	_ = t.masked.Flush() // an ending takes everything
+	_ = t.masked.Flush() // writing to a tailBuffer cannot fail
 	return strings.ToValidUTF8(string(bytes.TrimSpace(t.kept)), "\uFFFD")
 }
 
@@ -66,7 +69,11 @@ func (t *Tail) LastLines(n int) []string {
 	return lines
 }
 
-// LastLine is the final line, fit for a message.
+// LastLine is the final line, fit for a message: as in LastLines, and with single spaces.
 func (t *Tail) LastLine() string {
-	return text.Line(strings.Join(t.LastLines(1), ""), maxTailLine)
+	lines := t.LastLines(1)
+	if len(lines) == 0 {
+		return ""
+	}
+	return strings.Join(strings.Fields(lines[0]), " ")
 }

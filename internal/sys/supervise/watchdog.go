@@ -18,35 +18,53 @@ kill -s TERM -- "$1"; kill -s CONT -- "$1"
 for _ in 1 2 3 4 5 6 7 8 9 10; do kill -s 0 -- "$1" || exit; sleep 0.1; done
 kill -s KILL -- "$1"`
 
-// watch makes sure that the child ends if this process is killed, even if it
-// ignores the parent-death signal or the system has none. The returned
-// function calls the watch off.
-func (p *Process) watch() (callOff func()) {
-	if p.kind > Foreground {
+// startWatchdog makes sure that the child ends if this process is killed, even
+// if it ignores the parent-death signal or the system has none. stop returns
+// once the watchdog is gone.
+func (p *Process) startWatchdog() (stop func()) {
+	if !p.kind.isJob() {
 		return func() {}
 	}
-	off, gone := make(chan struct{}), make(chan struct{})
+
+	stopping := make(chan struct{})
+	stopped := make(chan struct{})
 	timer := time.AfterFunc(watchdogDelay, func() {
-		defer close(gone)
-		r, w, err := os.Pipe()
-		if err != nil {
-			return
-		}
-		defer closeAll([]*os.File{r, w})
-		dog, err := Start(Spec{
-			Path: "/bin/sh", Args: []string{"-c", watchdogScript, "chokepoint-watchdog", strconv.Itoa(p.target())},
-			Env: []string{"PATH=/usr/bin:/bin"}, Dir: "/", Stdin: r, Kind: Detached,
-		})
-		if err != nil {
-			return // the parent-death signal remains
-		}
-		<-off
-		dog.Signal(syscall.SIGKILL)
-		<-dog.Exited()
+		defer close(stopped)
+		runWatchdog(p.target(), stopping)
 	})
+
 	return func() {
-		if close(off); !timer.Stop() {
-			<-gone
+		close(stopping)
+		neverRan := timer.Stop()
+		if !neverRan {
+			<-stopped
 		}
 	}
+}
+
+// runWatchdog keeps watchdogScript running until stopping is closed. If it
+// cannot be started, the parent-death signal is the only protection.
+func runWatchdog(target int, stopping <-chan struct{}) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		return
+	}
+	// Closing the pipe sets the script off, so it must be dead by then.
+	defer closeAll([]*os.File{r, w})
+
+	watchdog, err := Start(Spec{
+		Path:  "/bin/sh",
+		Args:  []string{"-c", watchdogScript, "chokepoint-watchdog", strconv.Itoa(target)},
+		Env:   []string{"PATH=/usr/bin:/bin"},
+		Dir:   "/",
+		Stdin: r,
+		Kind:  Detached,
+	})
+	if err != nil {
+		return
+	}
+
+	<-stopping
+	watchdog.Signal(syscall.SIGKILL)
+	<-watchdog.Exited()
 }

@@ -1,0 +1,85 @@
+package supervise
+
+import (
+	"io"
+	"os"
+	"syscall"
+	"time"
+)
+
+// connect returns the child's three streams. childEnds are those of them that
+// were opened here: the caller closes them once the child has started, or on an error.
+func (p *Process) connect(spec Spec) (streams, childEnds []*os.File, err error) {
+	for fd, stream := range []any{spec.Stdin, spec.Stdout, spec.Stderr} {
+		if f, isFile := stream.(*os.File); isFile {
+			streams = append(streams, f)
+			continue
+		}
+
+		var f *os.File
+		switch {
+		case stream == nil:
+			f, err = os.OpenFile(os.DevNull, os.O_RDWR, 0)
+		case fd == syscall.Stdin:
+			f, err = p.pipeFrom(spec.Stdin)
+		case fd == syscall.Stderr && spec.Stderr == spec.Stdout:
+			// One pipe for both keeps their order, and the writer has one caller.
+			streams = append(streams, streams[syscall.Stdout])
+			continue
+		default:
+			f, err = p.pipeTo(stream.(io.Writer))
+		}
+		if err != nil {
+			return nil, childEnds, err
+		}
+		streams = append(streams, f)
+		childEnds = append(childEnds, f)
+	}
+	return streams, childEnds, nil
+}
+
+// pipeFrom returns the child's end of a pipe that is filled from a reader.
+func (p *Process) pipeFrom(from io.Reader) (*os.File, error) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+
+	p.pipes = append(p.pipes, w)
+	go func() {
+		_, _ = io.Copy(w, from) // a child need not read its input
+		_ = w.Close()
+	}()
+	return r, nil
+}
+
+// pipeTo returns the child's end of a pipe that is emptied into a writer.
+func (p *Process) pipeTo(to io.Writer) (*os.File, error) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+
+	p.pipes = append(p.pipes, r)
+	p.copying.Go(func() {
+		if _, err := io.Copy(to, r); err != nil {
+			_, _ = io.Copy(io.Discard, r) // a failed writer must not block the child
+		}
+	})
+	return w, nil
+}
+
+// finishOutput waits until the child's output is copied, and closes the pipes.
+// The wait is bounded, because a spared descendant may hold a pipe open for ever.
+func (p *Process) finishOutput() {
+	cutOff := time.AfterFunc(drainWait, func() { closeAll(p.pipes) })
+	p.copying.Wait()
+	cutOff.Stop()
+	closeAll(p.pipes)
+}
+
+func closeAll(files []*os.File) {
+	for _, f := range files {
+		_ = f.Close() // pipes have nothing to flush, and may be closed twice
+	}
+}
