@@ -31,7 +31,7 @@ const foundWait = 2 * time.Second
 // Read returns r as UTF-8 without a byte order mark. It fails past limit
 // bytes, or when ctx ends. Every file and stream of a user's is read here.
 func Read(ctx context.Context, r io.Reader, limit int) ([]byte, error) {
-	if f, ok := r.(*os.File); ok && isRegular(f.Stat()) { // it cannot stall
+	if isRegularFile(r) { // it cannot stall
 		return decode(r, limit)
 	}
 	return blocking.Call(ctx, func() ([]byte, error) { return decode(r, limit) })
@@ -56,7 +56,8 @@ func ReadFound(path string, limit int) ([]byte, error) {
 
 // Within bounds the reads that are made with the returned context.
 func Within(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("it did not end within %s; close the pipe after writing", Span(limit)))
+	cause := fmt.Errorf("it did not end within %s; close the pipe after writing", Span(limit))
+	return context.WithTimeoutCause(ctx, limit, cause)
 }
 
 var errStalled = errors.New("is a pipe or device that does not end; make it a plain file")
@@ -81,7 +82,14 @@ func readPath(ctx context.Context, path string, limit int) ([]byte, error) {
 	return blocking.Call(ctx, read)
 }
 
-func isRegular(info fs.FileInfo, err error) bool { return err == nil && info.Mode().IsRegular() }
+func isRegularFile(r io.Reader) bool {
+	f, ok := r.(*os.File)
+	if !ok {
+		return false
+	}
+	info, err := f.Stat()
+	return err == nil && info.Mode().IsRegular()
+}
 
 func decode(r io.Reader, limit int) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(r, int64(limit)+1))
@@ -139,12 +147,4 @@ func Cause(err error) error {
 		return e.Err
 	}
 	return err
-}
-
-// Size spells a limit.
-func Size(n int) string {
-	if n >= MiB {
-		return fmt.Sprintf("%d MiB", n/MiB)
-	}
-	return fmt.Sprintf("%d KiB", n/KiB)
 }

@@ -18,7 +18,7 @@ import (
 func Harmless(s string) string {
 	var b strings.Builder
 	for _, r := range strings.ReplaceAll(s, "\r\n", "\n") {
-		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+		if r != '\n' && r != '\t' && isControl(r) {
 			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		} else {
 			b.WriteRune(r)
@@ -31,7 +31,7 @@ func Harmless(s string) string {
 func HarmlessJSON(s string) string {
 	var b strings.Builder
 	for _, r := range s {
-		if r > '~' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+		if r > '~' && isControl(r) {
 			fmt.Fprintf(&b, `\u%04x`, r)
 		} else {
 			b.WriteRune(r)
@@ -40,10 +40,17 @@ func HarmlessJSON(s string) string {
 	return b.String()
 }
 
+// isControl includes the marks that change the direction of text.
+func isControl(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
+
 // Line makes s one harmless line of at most limit characters.
 func Line(s string, limit int) string {
-	words := strings.Fields(s[:min(len(s), 8*limit)])
-	return Cut(Harmless(strings.Join(words, " ")), limit)
+	// Only the start of a huge text is looked at. This leaves room for wide characters and runs of spaces.
+	const bytesPerCharacter = 8
+	start := s[:min(len(s), bytesPerCharacter*limit)]
+
+	oneLine := strings.Join(strings.Fields(start), " ")
+	return Cut(Harmless(oneLine), limit)
 }
 
 // Cut shortens s to at most limit characters.
@@ -59,6 +66,7 @@ func Quote(args ...string) string {
 	special := func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-+=/.,:@%", r)
 	}
+
 	quoted := slices.Clone(args)
 	for i, arg := range args {
 		if arg == "" || strings.ContainsFunc(arg, special) {
@@ -90,8 +98,9 @@ func Nearest(word string, valid []string) string {
 // Closest returns the valid word that a misspelt one is close to, or "".
 func Closest(word string, valid []string) string {
 	fold := func(s string) string { return strings.ReplaceAll(strings.ToLower(s), "-", "_") }
+
 	best := ""
-	least := len(word)/3 + 2
+	least := len(word)/3 + 2 // a word that needs this many edits is not close
 	for _, v := range valid {
 		if d := distance(fold(word), fold(v)); d < least {
 			best = v
@@ -101,9 +110,11 @@ func Closest(word string, valid []string) string {
 	return best
 }
 
-func distance(a, b string) int {
-	const maxWord = 100 // bounds the quadratic comparison
-	return smetrics.WagnerFischer(a[:min(len(a), maxWord)], b, 1, 1, 1) + max(0, len(a)-maxWord)
+// distance counts the edits that turn word into valid.
+func distance(word, valid string) int {
+	const maxWord = 100 // bounds the quadratic comparison; each further byte is one edit
+	compared := word[:min(len(word), maxWord)]
+	return smetrics.WagnerFischer(compared, valid, 1, 1, 1) + len(word) - len(compared)
 }
 
 // Dollars spells a cost. ~ marks one that Claude Code did not report or could not price.
@@ -118,4 +129,12 @@ func Dollars(usd float64, estimated bool) string {
 func Digest(identity string) string {
 	sum := sha256.Sum256([]byte(identity))
 	return hex.EncodeToString(sum[:8])
+}
+
+// Size spells a limit.
+func Size(n int) string {
+	if n >= MiB {
+		return fmt.Sprintf("%d MiB", n/MiB)
+	}
+	return fmt.Sprintf("%d KiB", n/KiB)
 }

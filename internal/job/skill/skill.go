@@ -39,8 +39,11 @@ func Parse(path string, data []byte) (Skill, error) {
 	}
 
 	var s Skill
-	if yaml.Unmarshal([]byte(front), &s) != nil {
-		s = Skill{Name: looseValue(front, "name"), Description: looseValue(front, "description")}
+	if err := yaml.Unmarshal([]byte(front), &s); err != nil {
+		s = Skill{
+			Name:        looseValue(front, "name"),
+			Description: looseValue(front, "description"),
+		}
 	}
 
 	firstLine, _, _ := strings.Cut(strings.TrimLeft(body, "# \t\r\n"), "\n")
@@ -53,23 +56,24 @@ func Parse(path string, data []byte) (Skill, error) {
 	return s, nil
 }
 
+// splitFrontMatter returns what lies between the two --- lines, and what follows them.
 func splitFrontMatter(content string) (front, body string, found bool) {
-	content = strings.TrimSpace(content)
-	start, end := 0, 0
-	for line := range strings.Lines(content) {
-		isFence := strings.TrimRight(line, " \t\r\n") == "---"
-		switch {
-		case end == 0 && !isFence:
-			return "", "", false
-		case end == 0:
-			start = len(line)
-		case isFence:
-			return content[start:end], content[end+len(line):], true
+	firstLine, rest, _ := strings.Cut(strings.TrimSpace(content), "\n")
+	if !isFence(firstLine) {
+		return "", "", false
+	}
+
+	offset := 0
+	for line := range strings.Lines(rest) {
+		if isFence(line) {
+			return rest[:offset], rest[offset+len(line):], true
 		}
-		end += len(line)
+		offset += len(line)
 	}
 	return "", "", false
 }
+
+func isFence(line string) bool { return strings.TrimRight(line, " \t\r\n") == "---" }
 
 // looseValue reads a key of front matter that is not strict YAML, such as
 // "description: Use when: asked". Claude Code loads such a skill.
@@ -81,12 +85,14 @@ func looseValue(front, key string) string {
 
 	var value strings.Builder
 	for line := range strings.Lines(rest) {
-		if value.Len() > 0 && !strings.HasPrefix(line, " ") && !strings.HasPrefix(line, "\t") {
-			break
+		isIndented := strings.HasPrefix(line, " ") || strings.HasPrefix(line, "\t")
+		if value.Len() > 0 && !isIndented {
+			break // the next key
 		}
 		value.WriteString(line)
 	}
 
+	// The fault may be in another key, and this value valid YAML with quotes or folding.
 	var strict struct{ Value string }
 	if yaml.Unmarshal([]byte("value:"+value.String()), &strict) == nil {
 		return strict.Value

@@ -1,6 +1,7 @@
 package skill_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/chokepoint-cli/chokepoint/internal/job/skill"
@@ -25,5 +26,17 @@ func TestParseRefuses(t *testing.T) {
 		if got, err := skill.Parse("/folder/SKILL.md", []byte(content)); err == nil {
 			t.Errorf("%q gave %+v", content, got)
 		}
+	}
+}
+
+func TestCatalog(t *testing.T) {
+	if got := skill.Catalog(nil); got != "" {
+		t.Errorf("no skills gave %q", got)
+	}
+
+	got := skill.Catalog([]skill.Skill{{Name: "a", Description: "Use when: asked", Location: "/a/SKILL.md"}})
+	const want = "skills:\n    - name: a\n      description: 'Use when: asked'\n      location: /a/SKILL.md\n"
+	if !strings.HasSuffix(got, want) {
+		t.Errorf("got %q, want it to end with %q", got, want)
 	}
 }

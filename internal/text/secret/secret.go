@@ -51,7 +51,7 @@ func (s *Set) AddGiven(given map[string]string) {
 	s.AddEnv(given)
 	for name, text := range given {
 		switch {
-		case namesCredential(name) && !isExistingPath(text) && !isVersion(name, text), looksRandom(text):
+		case isCredentialByName(name, text), looksRandom(text):
 			s.AddCredential(text)
 		case !isPlain(text):
 			s.add(text, false)
@@ -70,7 +70,8 @@ func (s *Set) AddGiven(given map[string]string) {
 
 // Credentials is the part of the set that even the caller's own answer loses.
 func (s Set) Credentials() Set {
-	return Set{slices.DeleteFunc(slices.Clone(s.values), func(v value) bool { return !v.credential })}
+	credentials := slices.DeleteFunc(slices.Clone(s.values), func(v value) bool { return !v.credential })
+	return Set{values: credentials}
 }
 
 // add takes a value in each form in which a program is likely to print it.
@@ -89,7 +90,7 @@ func (s *Set) add(text string, credential bool) {
 	values := slices.Clone(s.values) // a copy of the set may be in use
 	for _, form := range forms {
 		if len(form) >= minLength {
-			values = append(values, value{form, credential})
+			values = append(values, value{text: form, credential: credential})
 		}
 	}
 	slices.SortStableFunc(values, func(a, b value) int { return len(b.text) - len(a.text) })

@@ -1,6 +1,7 @@
 package secret_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -43,26 +44,35 @@ func TestInheritedVariables(t *testing.T) {
 	} {
 		var set secret.Set
 		set.AddEnv(map[string]string{c.name: c.value})
-		printed := c.printed
-		if printed == "" {
-			printed = c.value
-		}
-		if got := set.Mask("<" + printed + ">"); strings.Contains(got, printed) == c.masked {
+		printed := cmp.Or(c.printed, c.value)
+
+		got := set.Mask("<" + printed + ">")
+		masked := !strings.Contains(got, printed)
+		if masked != c.masked {
 			t.Errorf("%s=%q: %q became %q", c.name, c.value, printed, got)
 		}
 	}
 }
 
 func TestAnswerLosesOnlyCredentials(t *testing.T) {
+	const (
+		answer     = `{"n":100000, "branch":"release-1.2", "pin":424242, "t":"abcdef"}`
+		wantAnswer = `{"n":100000, "branch":"release-1.2", "pin":"******", "t":"******"}`
+		wantRecord = `{"n":100000, "branch":"***********", "pin":"******", "t":"******"}`
+	)
 	var set secret.Set
-	set.AddGiven(map[string]string{"LIMIT": "100000", "BRANCH": "release-1.2", "PIN": "424242", "Authorization": "Bearer abcdef"})
-	const answer = `{"n":100000, "branch":"release-1.2", "pin":424242, "t":"abcdef"}`
+	set.AddGiven(map[string]string{
+		"LIMIT":         "100000",
+		"BRANCH":        "release-1.2",
+		"PIN":           "424242",
+		"Authorization": "Bearer abcdef",
+	})
 
-	if got, want := set.Credentials().Mask(answer), `{"n":100000, "branch":"release-1.2", "pin":"******", "t":"******"}`; got != want {
-		t.Errorf("the answer is %s, want %s", got, want)
+	if got := set.Credentials().Mask(answer); got != wantAnswer {
+		t.Errorf("the answer is %s, want %s", got, wantAnswer)
 	}
-	if got, want := set.Mask(answer), `{"n":100000, "branch":"***********", "pin":"******", "t":"******"}`; got != want {
-		t.Errorf("the record is %s, want %s", got, want)
+	if got := set.Mask(answer); got != wantRecord {
+		t.Errorf("the record is %s, want %s", got, wantRecord)
 	}
 }
 
@@ -108,7 +118,9 @@ func FuzzWriter(f *testing.F) {
 		}
 		_ = w.Flush()
 
-		if got := out.String(); strings.Contains(got, "secret-1") || !strings.Contains(got, strings.Repeat("*", len(`secret-1\"longer`))) {
+		got := out.String()
+		wholeMask := strings.Repeat("*", len(`secret-1\"longer`))
+		if strings.Contains(got, "secret-1") || !strings.Contains(got, wholeMask) {
 			t.Fatalf("…%q became …%q", input[max(0, len(input)-80):], got[max(0, len(got)-80):])
 		}
 	})
