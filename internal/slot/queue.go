@@ -2,13 +2,9 @@ package slot
 
 import (
 	"context"
-	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
@@ -18,9 +14,9 @@ import (
 )
 
 // A waiter has a locked file that holds its claim, named to sort by arrival,
-// and a FIFO through which whoever frees a slot wakes it. A holder that dies
-// wakes nobody, so the first waiter also watches the holders' locks, and each
-// other waiter the lock of the one before it.
+// and a FIFO, its bell, through which whoever frees a slot wakes it. A holder
+// that dies wakes nobody, so the first waiter also watches the holders' locks,
+// and each other waiter the lock of the one before it.
 const (
 	waitSuffix = ".wait"
 	bellSuffix = ".bell"
@@ -32,9 +28,12 @@ const (
 
 func bellPath(waitPath string) string { return strings.TrimSuffix(waitPath, waitSuffix) + bellSuffix }
 
-// waiting returns the claim of a live waiter, and clears away a dead one.
-func waiting(path string) (Claim, bool) {
-	if held, err := state.Held(path); err == nil && !held {
+func isWaitFile(file os.DirEntry) bool { return strings.HasSuffix(file.Name(), waitSuffix) }
+
+// liveWaiter returns the claim of a live waiter, and clears away a dead one.
+func liveWaiter(path string) (Claim, bool) {
+	held, err := state.Held(path)
+	if err == nil && !held {
 		_ = os.Remove(bellPath(path)) // whoever comes next tries again
 		_ = os.Remove(path)
 		return Claim{}, false
@@ -42,20 +41,25 @@ func waiting(path string) (Claim, bool) {
 	return readClaim(path)
 }
 
-// serve walks the queue up to stop, wakes each waiter that now fits, and
-// returns the holders with those waiters added. One that does not fit, or is
-// suspended, keeps its place and holds up nobody. The walk ends once mine is blocked, as it then stays so.
-func (l *Local) serve(holders []Entry, queue []string, stop string, mine Claim) []Entry {
+// wakeWaiters wakes each waiter ahead of myPath that now fits, and returns the
+// holders with those waiters added. One that does not fit, or is suspended,
+// keeps its place and holds up nobody.
+//
+// It stops early once mine is blocked, since more holders cannot unblock it.
+// An empty myPath and mine wake the whole queue.
+func wakeWaiters(holders []Entry, queue []string, myPath string, mine Claim) []Entry {
 	holders = slices.Clone(holders)
 	for _, path := range queue {
-		if path == stop || Blocked(mine, holders) != nil {
+		if path == myPath || Blocked(mine, holders) != nil {
 			break
 		}
-		c, alive := waiting(path)
+		c, alive := liveWaiter(path)
 		if !alive || Blocked(c, holders) != nil {
 			continue
 		}
-		if answers := ring(path); answers && !isStopped(c.PID) {
+
+		answers := ring(path)
+		if answers && !isStopped(c.PID) {
 			holders = append(holders, Entry{Claim: c, Queued: true})
 		}
 	}
@@ -87,119 +91,15 @@ func isStopped(pid int) bool {
 // advance wakes the waiters that a freed slot lets in.
 func (l *Local) advance() {
 	files, _ := os.ReadDir(l.Dir)
-	if !slices.ContainsFunc(files, func(f os.DirEntry) bool { return strings.HasSuffix(f.Name(), waitSuffix) }) {
+	if !slices.ContainsFunc(files, isWaitFile) {
 		return
 	}
+
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	_ = l.locked(ctx, func(holders []Entry, queue []string) error { // failing that, they recheck
-		l.serve(holders, queue, "", Claim{})
+	// If the lock cannot be had, the waiters find the slot at their next recheck.
+	_ = l.locked(ctx, func(holders []Entry, queue []string) error {
+		wakeWaiters(holders, queue, "", Claim{})
 		return nil
 	})
-}
-
-type waiter struct {
-	file, bell *os.File
-	wake       chan struct{}
-	watched    sync.Map // paths whose locks a goroutine is blocked on
-}
-
-func (w *waiter) path() string {
-	if w.file == nil {
-		return ""
-	}
-	return w.file.Name()
-}
-
-// join enters the queue unless already in it, and watches what is ahead.
-func (w *waiter) join(l *Local, c Claim, holders []Entry, queue []string) error {
-	place := slices.Index(queue, w.path())
-	if place < 0 {
-		w.leave() // its files were deleted, if it had any
-		if err := w.enter(l, c, queue); err != nil {
-			return err
-		}
-		place = len(queue)
-	}
-	for _, path := range slices.Backward(queue[:place]) {
-		if _, ok := waiting(path); ok {
-			w.watch(path)
-			return nil
-		}
-	}
-	for _, h := range holders {
-		if h.Expires.IsZero() && !h.Orphan {
-			w.watch(l.claimPath(h.ID))
-		}
-	}
-	return nil
-}
-
-func (w *waiter) enter(l *Local, c Claim, queue []string) (err error) {
-	// Numbered from the last in line, not by the clock, which can step.
-	number := 0
-	if len(queue) > 0 {
-		digits, _, _ := strings.Cut(filepath.Base(queue[len(queue)-1]), "-")
-		number, _ = strconv.Atoi(digits)
-	}
-	path := filepath.Join(l.Dir, fmt.Sprintf("%012d-%s%s", number+1, c.ID, waitSuffix))
-	if w.file, err = hold(path, c); err != nil {
-		return err
-	}
-	if err = syscall.Mkfifo(bellPath(path), state.FileMode); err != nil {
-		return err
-	}
-	if w.bell, err = os.OpenFile(bellPath(path), os.O_RDWR, 0); err != nil {
-		return err
-	}
-	if w.wake == nil {
-		w.wake = make(chan struct{}, 1)
-	}
-	go func(bell *os.File) {
-		for rings := make([]byte, 64); ; w.rouse() {
-			if _, err := bell.Read(rings); err != nil {
-				return
-			}
-		}
-	}(w.bell)
-	return nil
-}
-
-func (w *waiter) rouse() {
-	select {
-	case w.wake <- struct{}{}:
-	default:
-	}
-}
-
-func (w *waiter) watch(path string) {
-	if _, already := w.watched.LoadOrStore(path, true); !already {
-		go func() {
-			state.AwaitFree(path)
-			w.watched.Delete(path)
-			w.rouse()
-		}()
-	}
-}
-
-func (w *waiter) sleep(ctx context.Context, deadline time.Time) error {
-	select {
-	case <-w.wake:
-	case <-time.After(min(recheck, time.Until(deadline))):
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-	return nil
-}
-
-func (w *waiter) leave() {
-	if w.file == nil {
-		return
-	}
-	_ = os.Remove(bellPath(w.path())) // anyone who finds the wait file unlocked tries again
-	if w.bell != nil {
-		_ = w.bell.Close()
-	}
-	letGo(w.file)
-	w.file, w.bell = nil, nil
 }

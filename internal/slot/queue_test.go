@@ -14,11 +14,11 @@ func TestSilentWaiterHoldsUpNobodyForLong(t *testing.T) {
 	silent := Claim{ID: "silent"}
 	silent.Take(Dispatch, 1)
 	path := filepath.Join(pool.Dir, "000000000001-silent"+waitSuffix)
-	file, err := hold(path, silent)
+	file, err := createLocked(path, silent)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer letGo(file)
+	defer removeAndUnlock(file)
 	if err := syscall.Mkfifo(bellPath(path), 0o600); err != nil {
 		t.Fatal(err)
 	}

@@ -68,8 +68,12 @@ type Claim struct {
 
 // Take adds key to what the claim holds, with room for limit holders.
 func (c *Claim) Take(key Key, limit int) {
-	c.Holds, c.Limits = append(c.Holds, key), append(c.Limits, Limit{key, limit})
+	c.Holds = append(c.Holds, key)
+	c.Limits = append(c.Limits, Limit{Key: key, Max: limit})
 }
+
+// isReservation reports whether the claim stands until a time, with no process to hold it.
+func (c *Claim) isReservation() bool { return !c.Expires.IsZero() }
 
 // Entry is a claim that stands or waits.
 type Entry struct {
@@ -78,6 +82,9 @@ type Entry struct {
 	// Orphan is a durable claim whose holder died.
 	Orphan bool
 }
+
+// hasProcess reports whether a process holds the lock on the claim's file.
+func (e *Entry) hasProcess() bool { return !e.Orphan && !e.isReservation() }
 
 // Pool hands out slots.
 type Pool interface {
@@ -97,6 +104,7 @@ type Ticket interface {
 	// Lost delivers once if the slot cannot be kept. The holder then has the
 	// returned time to stop its work.
 	Lost() <-chan time.Duration
+	// Release frees the slot. A reservation stays until it expires or is replaced.
 	Release()
 	// Leave gives the slot up as the holder's death would.
 	Leave()
@@ -113,7 +121,8 @@ type Full struct {
 
 func (f *Full) Error() string { return "no room for " + string(f.Limit.Key) }
 
-// Blocked returns the first of c's limits that holders have used up, or nil.
+// Blocked returns the first of c's limits that holders have used up, or nil. A
+// limit that c's own ancestors fill goes before the others, since no wait can help.
 func Blocked(c Claim, holders []Entry) *Full {
 	var first *Full
 	for _, limit := range c.Limits {
@@ -126,7 +135,9 @@ func Blocked(c Claim, holders []Entry) *Full {
 		if len(full.Holders) < limit.Max {
 			continue
 		}
-		if full.MarkNested(c.Ancestors); full.Nested {
+
+		full.MarkNested(c.Ancestors)
+		if full.Nested {
 			return full
 		}
 		if first == nil {

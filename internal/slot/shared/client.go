@@ -3,7 +3,6 @@
 package shared
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,40 +14,12 @@ import (
 
 	"github.com/gomodule/redigo/redis"
 
-	"github.com/chokepoint-cli/chokepoint/internal/config"
-	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 )
 
-const (
-	defaultLease = 30 * time.Second
-	// answerWait bounds one exchange, connecting included.
-	answerWait = 2 * time.Second
-)
-
-// Config is the [shared] table.
-type Config struct {
-	URL       string          `toml:"url"`
-	URLEnv    string          `toml:"url_env"`
-	Namespace string          `toml:"namespace"`
-	Lease     config.Duration `toml:"lease"`
-}
-
-// Validate checks the table.
-func (c *Config) Validate() error {
-	switch {
-	case (c.URL == "") == (c.URLEnv == ""):
-		return errors.New("shared: give one of url and url_env")
-	case c.URLEnv != "" && !envvar.ValidName(c.URLEnv):
-		return errors.New("shared.url_env: must be the name of a variable, not the URL")
-	case c.Lease != 0 && time.Duration(c.Lease) < time.Second:
-		return errors.New("shared.lease: must be at least 1s")
-	case strings.ContainsAny(c.Namespace, "{}"):
-		return errors.New("shared.namespace: cannot hold braces")
-	}
-	return nil
-}
+// answerWait bounds one exchange, connecting included.
+const answerWait = 2 * time.Second
 
 // Client talks to the server. It is a slot.Pool and a preflight.Store.
 type Client struct {
@@ -62,29 +33,20 @@ type Client struct {
 	demoted atomic.Int64
 }
 
-// Open prepares a client; it connects when first used.
-func (c *Config) Open(env envvar.Env) (*Client, error) {
-	raw := strings.TrimSpace(cmp.Or(c.URL, env[c.URLEnv]))
-	if raw == "" {
-		return nil, fault.New(fault.Config, "shared.url_env names %s, which is not set; export the server's URL in it", c.URLEnv)
-	}
-	// The parser's own errors quote the URL, password and all.
-	u, err := url.Parse(raw)
-	if err != nil || !slices.Contains([]string{"redis", "rediss", "valkey", "valkeys"}, u.Scheme) || u.Host == "" || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
-		return nil, fault.New(fault.Config, "the [shared] URL is not of the form redis://[user:password@]host:port/db or rediss://, valkey:// or valkeys://; percent-encode a password's punctuation")
-	}
-	client := &Client{Address: u.Host, Namespace: cmp.Or(c.Namespace, "default"), Lease: cmp.Or(time.Duration(c.Lease), defaultLease)}
-	if client.Password, _ = u.User.Password(); client.Password == "" {
-		client.Password = u.User.Username() // redis://secret@host
-	}
-
-	u.Scheme = strings.Replace(u.Scheme, "valkey", "redis", 1)
+func (c *Client) newPool(server *url.URL) *redis.Pool {
 	dial := func(ctx context.Context) (redis.Conn, error) {
-		return redis.DialURLContext(ctx, u.String(),
-			redis.DialReadTimeout(answerWait), redis.DialWriteTimeout(answerWait), redis.DialTLSHandshakeTimeout(answerWait))
+		return redis.DialURLContext(ctx, server.String(),
+			redis.DialReadTimeout(answerWait),
+			redis.DialWriteTimeout(answerWait),
+			redis.DialTLSHandshakeTimeout(answerWait),
+		)
 	}
-	client.pool = &redis.Pool{MaxIdle: 2, IdleTimeout: time.Minute, DialContext: dial, TestOnBorrow: client.checkIdle}
-	return client, nil
+	return &redis.Pool{
+		MaxIdle:      2,
+		IdleTimeout:  time.Minute,
+		DialContext:  dial,
+		TestOnBorrow: c.checkIdle,
+	}
 }
 
 // checkIdle drops each connection from before a failover. It still leads to the
@@ -96,19 +58,23 @@ func (c *Client) checkIdle(_ redis.Conn, lastUsed time.Time) error {
 	return nil
 }
 
-// try runs an exchange, and once more on a new connection if a replica turned it down.
-func (c *Client) try(ctx context.Context, exchange func(context.Context, redis.Conn) error) error {
+// exchange is a request and the reading of its answer.
+type exchange func(context.Context, redis.Conn) error
+
+// withFailover runs an exchange, and once more on a new connection if a replica turned it down.
+func (c *Client) withFailover(ctx context.Context, talk exchange) error {
 	once := func() error {
 		conn, err := c.pool.GetContext(ctx)
 		if err != nil {
 			return err
 		}
 		defer conn.Close()
-		return exchange(ctx, conn)
+		return talk(ctx, conn)
 	}
 
 	err := once()
-	if answer, ok := errors.AsType[redis.Error](err); ok && strings.Contains(string(answer), "READONLY") {
+	answer, answered := errors.AsType[redis.Error](err)
+	if answered && strings.Contains(string(answer), "READONLY") {
 		c.demoted.Store(time.Now().UnixNano())
 		return once()
 	}
@@ -117,30 +83,53 @@ func (c *Client) try(ctx context.Context, exchange func(context.Context, redis.C
 
 func (c *Client) key(name string) string { return "chokepoint:{" + c.Namespace + "}:" + name }
 
-// with runs one exchange. Its error is a refusal: there is no local fallback.
-func (c *Client) with(ctx context.Context, wait time.Duration, exchange func(context.Context, redis.Conn) error) error {
-	limited, cancel := context.WithTimeout(ctx, wait)
+// run carries out one exchange within answerWait. Its error is a refusal: there is no local fallback.
+func (c *Client) run(ctx context.Context, talk exchange) error {
+	limited, cancel := context.WithTimeout(ctx, answerWait)
 	defer cancel()
-	err := c.try(limited, exchange)
+
+	err := c.withFailover(limited, talk)
 	if err == nil {
 		return nil
-	} else if ctx.Err() != nil {
+	}
+	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
+	return c.explain(err)
+}
+
+// explain turns a failed exchange into a refusal. It takes only the masked text
+// of err and does not wrap it, since a server may quote the password.
+func (c *Client) explain(err error) *fault.Error {
 	var secrets secret.Set
 	secrets.AddCredential(c.Password)
 	cause := secrets.Mask(err.Error())
-	passing := []string{"LOADING", "BUSY", "READONLY", "MASTERDOWN", "NOREPLICAS", "CLUSTERDOWN", "TRYAGAIN", "OOM", "max number of clients"}
-	if _, answered := errors.AsType[redis.Error](err); answered && !slices.ContainsFunc(passing, func(s string) bool { return strings.Contains(cause, s) }) {
-		return fault.New(fault.Config, "the shared server %s refused us: %s; check the [shared] URL, and that its user may run scripts and INFO", c.Address, cause)
+
+	_, answered := errors.AsType[redis.Error](err)
+	if answered && !isTemporary(cause) {
+		return fault.New(fault.Config, "the shared server %s refused us: %s", c.Address, cause).
+			Try("check the [shared] URL, and that its user may run scripts and INFO")
 	}
-	unreachable := fault.New(fault.Cap, "the shared server %s is unreachable: %s; try again later", c.Address, cause)
+
+	unreachable := fault.New(fault.Cap, "the shared server %s is unreachable: %s", c.Address, cause).
+		Try("try again later")
 	unreachable.Transient = true
 	return unreachable
 }
 
+// isTemporary reports whether a server's error is about its own state, and not our
+// request. The protocol has no types for errors, only these words.
+func isTemporary(answer string) bool {
+	signs := []string{
+		"LOADING", "BUSY", "READONLY", "MASTERDOWN", "NOREPLICAS", "CLUSTERDOWN", "TRYAGAIN", "OOM",
+		"max number of clients",
+	}
+	return slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(answer, sign) })
+}
+
+// do sends one command.
 func (c *Client) do(ctx context.Context, command string, args ...any) (reply any, err error) {
-	err = c.with(ctx, answerWait, func(ctx context.Context, conn redis.Conn) (err error) {
+	err = c.run(ctx, func(ctx context.Context, conn redis.Conn) (err error) {
 		reply, err = redis.DoContext(conn, ctx, command, args...)
 		return err
 	})
@@ -157,8 +146,10 @@ func (c *Client) Ping(ctx context.Context) (eviction string, err error) {
 	if err != nil {
 		return "", err
 	}
+
 	if strings.Contains(info, "\nrole:slave\r") || strings.Contains(info, "\nrole:replica\r") {
-		return "", fault.New(fault.Config, "the shared server %s is a replica, and can give no slot; name the primary in the [shared] URL", c.Address)
+		return "", fault.New(fault.Config, "the shared server %s is a replica, and can give no slot", c.Address).
+			Try("name the primary in the [shared] URL")
 	}
 	if strings.Contains(info, "\nmaxmemory:0\r") {
 		return "", nil

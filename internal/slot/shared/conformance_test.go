@@ -35,7 +35,12 @@ func startRedis(t *testing.T) *rig.Redis {
 
 func connect(t *testing.T, server *rig.Redis) *shared.Client {
 	t.Helper()
-	client, err := (&shared.Config{URL: server.URL, Namespace: t.Name(), Lease: config.Duration(lease)}).Open(nil)
+	table := shared.Config{
+		URL:       server.URL,
+		Namespace: t.Name(),
+		Lease:     config.Duration(lease),
+	}
+	client, err := table.Open(nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -46,8 +51,13 @@ func connect(t *testing.T, server *rig.Redis) *shared.Client {
 func TestConformance(t *testing.T) {
 	t.Parallel()
 	cases := map[string]func(*testing.T, slot.Pool, preflight.Store){
-		"cap": testCap, "queue": testQueue, "nested": testNested, "reservation": testReservation, "store": testStore,
+		"cap":         testCap,
+		"queue":       testQueue,
+		"nested":      testNested,
+		"reservation": testReservation,
+		"store":       testStore,
 	}
+
 	t.Run("local", func(t *testing.T) {
 		for name, test := range cases {
 			t.Run(name, func(t *testing.T) { test(t, &slot.Local{Dir: t.TempDir()}, state.Store{Dir: t.TempDir()}) })
@@ -78,12 +88,16 @@ func take(t *testing.T, pool slot.Pool, c slot.Claim) slot.Ticket {
 
 func awaitEntries(t *testing.T, pool slot.Pool, n int) {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(time.Millisecond) {
-		if entries, err := pool.List(); err == nil && len(entries) == n {
+	deadline := time.Now().Add(time.Minute)
+	for {
+		entries, err := pool.List()
+		if err == nil && len(entries) == n {
 			return
-		} else if time.Now().After(deadline) {
+		}
+		if time.Now().After(deadline) {
 			t.Fatalf("want %d entries, got %+v, %v", n, entries, err)
 		}
+		time.Sleep(time.Millisecond)
 	}
 }
 
@@ -117,13 +131,22 @@ func testQueue(t *testing.T, pool slot.Pool, _ preflight.Store) {
 		})
 		awaitEntries(t, pool, i+2)
 	}
-	take(t, pool, claim("other", slot.Fleet, 1)).Release() // the queue holds up no other key
+
+	// The queue holds up no other key.
+	take(t, pool, claim("other", slot.Fleet, 1)).Release()
+
+	// A waiter that is cancelled leaves the queue.
 	ctx, cancel := context.WithCancel(t.Context())
-	go func() { awaitEntries(t, pool, 7); cancel() }()
+	go func() {
+		awaitEntries(t, pool, 7)
+		cancel()
+	}()
 	if _, err := pool.Acquire(ctx, claim("quitter", slot.Dispatch, 1), time.Hour); err == nil {
 		t.Fatal("a cancelled waiter was admitted")
 	}
 	awaitEntries(t, pool, 6)
+
+	// The freed slot goes to the waiters, in order of arrival.
 	holder.Release()
 	if _, err := pool.Acquire(t.Context(), claim("jumper", slot.Dispatch, 1), 0); err == nil {
 		t.Fatal("a newcomer jumped the queue")
@@ -150,37 +173,55 @@ func testReservation(t *testing.T, pool slot.Pool, _ preflight.Store) {
 	reserved := claim("reserved", slot.Fleet, 1)
 	reserved.Expires = time.Now().Add(time.Hour)
 	take(t, pool, reserved).Release()
+
 	worker := claim("worker", slot.Fleet, 1)
 	if _, err := pool.Acquire(t.Context(), worker, 0); err == nil {
 		t.Fatal("a reservation held nothing")
 	}
+
+	// The claim that it was made for takes it over.
 	worker.Replaces = "reserved"
 	take(t, pool, worker).Release()
 	awaitEntries(t, pool, 0)
+
+	// One that nobody takes over lapses.
 	reserved.Expires = time.Now().Add(50 * time.Millisecond)
 	take(t, pool, reserved)
 	awaitEntries(t, pool, 0)
 }
 
 func testStore(t *testing.T, _ slot.Pool, store preflight.Store) {
+	increment := func(old []byte) ([]byte, error) {
+		n, _ := strconv.Atoi(string(old))
+		return fmt.Append(nil, n+1), nil
+	}
+
 	var wg sync.WaitGroup
 	var inside atomic.Int32
 	for range 20 {
 		wg.Go(func() {
-			err := store.Update("n", func(old []byte) ([]byte, error) {
-				n, _ := strconv.Atoi(string(old))
-				return fmt.Append(nil, n+1), nil
-			})
-			release, lockErr := store.Lock(t.Context(), "lock")
-			if _, readErr := store.Read("n"); errors.Join(err, lockErr, readErr) != nil || inside.Add(1) != 1 {
-				t.Error("an error, or two holders", err, lockErr)
+			if err := store.Update("n", increment); err != nil {
+				t.Error(err)
+			}
+
+			release, err := store.Lock(t.Context(), "lock")
+			if err != nil {
+				t.Error(err)
 				return
 			}
+			defer release()
+
+			if n := inside.Add(1); n != 1 {
+				t.Errorf("%d hold the lock", n)
+			}
+			if _, err := store.Read("n"); err != nil { // gives the others time to overlap
+				t.Error(err)
+			}
 			inside.Add(-1)
-			release()
 		})
 	}
 	wg.Wait()
+
 	if got, err := store.Read("n"); string(got) != "20" {
 		t.Errorf("got %q, %v", got, err)
 	}
@@ -193,12 +234,15 @@ func TestOutage(t *testing.T) {
 	client := connect(t, server)
 	ticket := take(t, client, claim("a", slot.Dispatch, 1))
 	defer ticket.Release()
+
 	if _, err := server.Do("CLIENT", "PAUSE", (lease / 4).Milliseconds()); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := client.Acquire(t.Context(), claim("b", slot.Dispatch, 1), lease+lease/4); err == nil || len(ticket.Lost()) > 0 {
+	_, err := client.Acquire(t.Context(), claim("b", slot.Dispatch, 1), lease+lease/4)
+	if err == nil || len(ticket.Lost()) > 0 {
 		t.Fatal("the slot was lost in a brief outage")
 	}
+
 	_ = server.Signal(syscall.SIGSTOP)
 	<-ticket.Lost()
 	_ = server.Signal(syscall.SIGCONT)

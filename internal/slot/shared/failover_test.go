@@ -29,7 +29,11 @@ func startRelay(t *testing.T, primary *rig.Redis) *relay {
 	r := &relay{listener: listener}
 	r.primary.Store(primary)
 	go func() {
-		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
 			go r.forward(client)
 		}
 	}()
@@ -58,7 +62,8 @@ func demote(t *testing.T, server, primary *rig.Redis) {
 
 func TestFailoverKeepsTheSlot(t *testing.T) {
 	t.Parallel()
-	old, promoted := startRedis(t), startRedis(t)
+	old := startRedis(t)
+	promoted := startRedis(t)
 	endpoint := startRelay(t, old)
 	url := "valkey://:" + rig.RedisPassword + "@" + endpoint.listener.Addr().String()
 	client := connect(t, &rig.Redis{URL: url})

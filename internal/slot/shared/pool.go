@@ -5,7 +5,6 @@ import (
 	_ "embed"
 	"encoding/json"
 	"errors"
-	"os"
 	"strconv"
 	"sync"
 	"time"
@@ -35,13 +34,7 @@ const (
 	queued   = "queued"
 )
 
-// A lease is cut into sixths. It is renewed after each; four without a renewal
-// lose it; the fifth is for stopping the work and the last is margin.
-const (
-	leaseParts = 6
-	giveUpPart = 4
-)
-
+// call runs one operation of the script.
 func (c *Client) call(ctx context.Context, op string, claim slot.Claim) (reply []string, err error) {
 	data, err := json.Marshal(claim)
 	if err != nil {
@@ -51,9 +44,13 @@ func (c *Client) call(ctx context.Context, op string, claim slot.Claim) (reply [
 	if !claim.Expires.IsZero() {
 		ttl = time.Until(claim.Expires)
 	}
-	err = c.with(ctx, answerWait, func(ctx context.Context, conn redis.Conn) (err error) {
-		reply, err = redis.Strings(poolScript().DoContext(ctx, conn, c.key("holders"), c.key("waiters"), c.key("queue"), c.key("claims"),
-			op, claim.ID, data, c.Lease.Milliseconds(), ttl.Milliseconds(), c.key("bell:")))
+
+	keysAndArgs := []any{
+		c.key("holders"), c.key("waiters"), c.key("queue"), c.key("claims"),
+		op, claim.ID, data, c.Lease.Milliseconds(), ttl.Milliseconds(), c.key("bell:"),
+	}
+	err = c.run(ctx, func(ctx context.Context, conn redis.Conn) (err error) {
+		reply, err = redis.Strings(poolScript().DoContext(ctx, conn, keysAndArgs...))
 		return err
 	})
 	return reply, err
@@ -62,23 +59,31 @@ func (c *Client) call(ctx context.Context, op string, claim slot.Claim) (reply [
 // Acquire implements slot.Pool.
 func (c *Client) Acquire(ctx context.Context, claim slot.Claim, wait time.Duration) (slot.Ticket, error) {
 	deadline := time.Now().Add(wait)
-	var answered time.Time
+	var lastAnswered time.Time
 	for {
-		op, asked := opTry, time.Now()
-		if asked.Before(deadline) {
-			op = opWait
+		asked := time.Now()
+		lastTry := !asked.Before(deadline)
+		op := opWait
+		if lastTry {
+			op = opTry
 		}
+
 		reply, err := c.call(ctx, op, claim)
-		if err == nil && reply[0] == granted {
-			return c.keep(claim, asked), nil
+		switch {
+		case err != nil:
+			// A waiter outlasts an outage of up to a lease. A newcomer, never yet answered, is told at once.
+			outOfTime := lastTry || time.Since(lastAnswered) > c.Lease
+			if outOfTime && ctx.Err() == nil {
+				return nil, err
+			}
+		case reply[0] == granted:
+			return c.newLease(claim, asked), nil
+		default:
+			lastAnswered = asked
+			err = c.refusal(claim, reply)
 		}
-		if err != nil && (ctx.Err() == nil && (op == opTry || time.Since(answered) > c.Lease)) {
-			return nil, err // a waiter outlasts a brief outage, and a newcomer is told at once
-		}
-		if err == nil {
-			answered, err = asked, c.refusal(claim, reply)
-		}
-		if full, ok := errors.AsType[*slot.Full](err); op == opTry || ctx.Err() != nil || ok && full.Nested {
+
+		if lastTry || ctx.Err() != nil || isNested(err) {
 			if wait > 0 {
 				_ = c.Drop(claim.ID) // or its place in the queue lapses by itself
 			}
@@ -88,11 +93,19 @@ func (c *Client) Acquire(ctx context.Context, claim slot.Claim, wait time.Durati
 	}
 }
 
+// isNested reports whether a claim was kept out by its own ancestors, so that no wait can help.
+func isNested(err error) bool {
+	full, ok := errors.AsType[*slot.Full](err)
+	return ok && full.Nested
+}
+
+// refusal reads the reply "starting", or "full" with the index of the limit and then its holders.
 func (c *Client) refusal(claim slot.Claim, reply []string) error {
 	if reply[0] == starting {
-		return fault.New(fault.Cap, "the shared server %s has just started, and admits nobody for one lease (%s); try again later, or use --wait",
-			c.Address, text.Span(c.Lease))
+		const format = "the shared server %s has just started, and admits nobody for one lease (%s)"
+		return fault.New(fault.Cap, format, c.Address, text.Span(c.Lease)).Try("try again later, or use --wait")
 	}
+
 	i, _ := strconv.Atoi(reply[1])
 	full := &slot.Full{Limit: claim.Limits[i], Holders: reply[2:]}
 	full.MarkNested(claim.Ancestors)
@@ -102,14 +115,20 @@ func (c *Client) refusal(claim slot.Claim, reply []string) error {
 // sleep waits to be woken by a release. A lapsed lease wakes nobody, hence the limit.
 func (c *Client) sleep(ctx context.Context, id string, limit time.Duration) {
 	limit = max(limit, 10*time.Millisecond) // 0 would mean for ever
-	if _, err := c.do(ctx, "BLPOP", c.key("bell:"+id), limit.Seconds()); err != nil && ctx.Err() == nil {
-		time.Sleep(limit / 4)
+	_, err := c.do(ctx, "BLPOP", c.key("bell:"+id), limit.Seconds())
+	if err != nil && ctx.Err() == nil {
+		time.Sleep(limit / 4) // do not spin while the server is down
 	}
 }
 
 // List implements slot.Pool.
 func (c *Client) List() ([]slot.Entry, error) {
 	reply, err := c.call(context.Background(), opList, slot.Claim{})
+	if err != nil {
+		return nil, err
+	}
+
+	// The reply is pairs of a state and a claim.
 	var entries []slot.Entry
 	for i := 0; i+1 < len(reply); i += 2 {
 		e := slot.Entry{Queued: reply[i] == queued}
@@ -117,72 +136,11 @@ func (c *Client) List() ([]slot.Entry, error) {
 			entries = append(entries, e)
 		}
 	}
-	return entries, err
+	return entries, nil
 }
 
 // Drop implements slot.Pool.
 func (c *Client) Drop(id string) error {
 	_, err := c.call(context.Background(), opRelease, slot.Claim{ID: id})
 	return err
-}
-
-type lease struct {
-	client *Client
-	id     string
-	lost   chan time.Duration
-	stop   context.CancelFunc
-	done   chan struct{}
-}
-
-// keep renews the lease in the background. Time runs from when a request was
-// sent, which is never later than when the server started counting.
-func (c *Client) keep(claim slot.Claim, renewed time.Time) slot.Ticket {
-	ctx, stop := context.WithCancel(context.Background())
-	l := &lease{client: c, id: claim.ID, lost: make(chan time.Duration, 1), stop: stop, done: make(chan struct{})}
-	if !claim.Expires.IsZero() {
-		l.id = "" // a reservation outlives its ticket
-		close(l.done)
-		return l
-	}
-	part := c.Lease / leaseParts
-	go func() {
-		defer close(l.done)
-		for pause := part; ; {
-			giveUp := renewed.Add(giveUpPart * part)
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(min(pause, time.Until(giveUp))):
-			}
-			asked := time.Now()
-			bounded, cancel := context.WithDeadline(ctx, giveUp)
-			reply, err := c.call(bounded, opRenew, claim)
-			cancel()
-			switch {
-			case err == nil && reply[0] == granted:
-				renewed, pause = asked, part
-			case err == nil || !time.Now().Before(giveUp):
-				l.lost <- part / 2 // for the worker, and again for its descendants
-				return
-			default:
-				pause = part / 4
-			}
-		}
-	}()
-	return l
-}
-
-func (l *lease) File() *os.File             { return nil }
-func (l *lease) Lost() <-chan time.Duration { return l.lost }
-
-// Leave need not wait for the lease to lapse.
-func (l *lease) Leave() { l.Release() }
-
-func (l *lease) Release() {
-	l.stop()
-	<-l.done
-	if l.id != "" {
-		_ = l.client.Drop(l.id) // or it lapses by itself
-		l.id = ""
-	}
 }

@@ -38,12 +38,15 @@ func (c *Client) Update(key string, change func(old []byte) ([]byte, error)) err
 		if err != nil || data == nil {
 			return err
 		}
-		if done, err := c.swap(context.Background(), key, old, data, documentLife); done || err != nil {
+
+		swapped, err := c.swap(context.Background(), key, old, data, documentLife)
+		if swapped || err != nil {
 			return err
 		}
 	}
 }
 
+// swap sets key to data if it still holds old. An empty old stands for a missing key.
 func (c *Client) swap(ctx context.Context, key string, old, data []byte, life time.Duration) (bool, error) {
 	return redis.Bool(c.do(ctx, "EVAL", swapScript, 1, c.key(key), old, data, life.Milliseconds()))
 }
@@ -52,27 +55,34 @@ func (c *Client) swap(ctx context.Context, key string, old, data []byte, life ti
 func (c *Client) Lock(ctx context.Context, key string) (release func(), err error) {
 	token := []byte(rand.Text())
 	for {
-		done, err := c.swap(ctx, key, nil, token, c.Lease)
+		taken, err := c.swap(ctx, key, nil, token, c.Lease)
 		if err != nil {
 			return nil, err
-		} else if done {
+		}
+		if taken {
 			break
 		}
 		time.Sleep(lockPoll)
 	}
+
 	held, stop := context.WithCancel(context.Background())
-	go func() {
-		for {
-			select {
-			case <-held.Done():
-				return
-			case <-time.After(c.Lease / leaseParts):
-				_, _ = c.swap(held, key, token, token, c.Lease) // at worst a second probe runs
-			}
-		}
-	}()
-	return func() {
+	go c.renewLock(held, key, token)
+
+	release = func() {
 		stop()
 		_, _ = c.do(context.Background(), "EVAL", unlockScript, 1, c.key(key), token) // or it lapses
-	}, nil
+	}
+	return release, nil
+}
+
+// renewLock keeps a lock from lapsing until ctx ends.
+func (c *Client) renewLock(ctx context.Context, key string, token []byte) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(c.Lease / leaseParts):
+			_, _ = c.swap(ctx, key, token, token, c.Lease) // at worst a second probe runs
+		}
+	}
 }
