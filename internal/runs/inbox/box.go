@@ -47,46 +47,70 @@ type Box struct {
 	run  Run
 	dirs state.Dirs
 
-	mu         sync.Mutex
-	name       string
-	listener   net.Listener
-	waiting    []registry.Message
-	own, total int
-	idle       bool
-	noticed    bool
+	mu       sync.Mutex
+	name     string
+	listener net.Listener
+	waiting  []registry.Message
+	// total counts the accepted messages, and own those that the run sent to itself.
+	total int
+	own   int
+	// idle is true while the session is between turns with nothing to do.
+	idle bool
+	// noticeSent is true once a batch has carried the notice.
+	noticeSent bool
 	closed     bool
-	answering  sync.WaitGroup
+	// answering counts the senders that Close must wait for.
+	answering sync.WaitGroup
 }
 
+// accept journals a message and queues it. own is true if the run itself sent it.
 func (b *Box) accept(m registry.Message, own bool) (Reply, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	switch {
-	case b.closed:
-		return Reply{}, ErrEnded
-	case len(b.waiting) >= maxWaiting:
-		return Reply{}, fmt.Errorf("%d messages are waiting already; send again after the current turn", maxWaiting)
-	case own && b.own >= maxOwn:
-		return Reply{}, fmt.Errorf("a run may call itself back %d times, and this one has", maxOwn)
-	case b.total >= maxTotal:
-		return Reply{}, fmt.Errorf("a run takes %d messages, and this one has", maxTotal)
+	if err := b.checkRoom(own); err != nil {
+		return Reply{}, err
 	}
-	m.ID, m.At = uuid.NewString(), state.Now()
-	kept := m
-	kept.Text = b.run.Secrets.Mask(m.Text)
-	if err := b.run.Journal.Accept(kept); err != nil {
+
+	m.ID = uuid.NewString()
+	m.At = state.Now()
+	stored := m
+	stored.Text = b.run.Secrets.Mask(m.Text) // the session gets the text as it was sent
+	if err := b.run.Journal.Accept(stored); err != nil {
 		return Reply{}, fmt.Errorf("the message cannot be stored: %w", err)
 	}
-	reply := Reply{OK: true, Delivery: Queued, MessageID: m.ID, Target: b.name}
+
+	reply := Reply{
+		OK:        true,
+		Delivery:  Queued,
+		MessageID: m.ID,
+		Target:    b.name,
+	}
 	if b.idle && len(b.waiting) == 0 {
 		reply.Delivery = Delivered
 	}
-	if b.total++; own {
+
+	b.total++
+	if own {
 		b.own++
 	}
 	b.waiting = append(b.waiting, m)
 	b.run.Wake()
 	return reply, nil
+}
+
+// checkRoom says why the box cannot take another message. The caller holds b.mu.
+func (b *Box) checkRoom(own bool) error {
+	switch {
+	case b.closed:
+		return ErrEnded
+	case len(b.waiting) >= maxWaiting:
+		return fmt.Errorf("%d messages are waiting already; send again after the current turn", maxWaiting)
+	case own && b.own >= maxOwn:
+		return fmt.Errorf("a run may call itself back %d times, and this one has", maxOwn)
+	case b.total >= maxTotal:
+		return fmt.Errorf("a run takes %d messages, and this one has", maxTotal)
+	}
+	return nil
 }
 
 // Batch is messages that go to the session as one turn.
@@ -100,17 +124,27 @@ type Batch struct {
 func (b *Box) Take() *Batch {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.idle = len(b.waiting) == 0; b.idle {
+	b.idle = len(b.waiting) == 0
+	if b.idle {
 		return nil
 	}
+
 	batch := &Batch{}
 	var lines []string
-	for size := 0; len(b.waiting) > 0 && size < maxTurn; b.waiting = b.waiting[1:] {
-		lines, batch.ids = append(lines, Render(b.waiting[0])), append(batch.ids, b.waiting[0].ID)
-		size += len(b.waiting[0].Text)
+	size := 0
+	for len(b.waiting) > 0 && size < maxTurn {
+		m := b.waiting[0]
+		b.waiting = b.waiting[1:]
+
+		lines = append(lines, Render(m))
+		batch.ids = append(batch.ids, m.ID)
+		size += len(m.Text)
 	}
-	if batch.Content = strings.Join(lines, "\n"); !b.noticed {
-		batch.Content, b.noticed = notice+batch.Content, true
+
+	batch.Content = strings.Join(lines, "\n")
+	if !b.noticeSent {
+		batch.Content = notice + batch.Content
+		b.noticeSent = true
 	}
 	return batch
 }
@@ -126,11 +160,13 @@ func (b *Box) Busy() {
 // the batch shows as undelivered, which is the safer mistake.
 func (b *Box) Confirm(batch *Batch) { _ = b.run.Journal.Delivered(batch.ids) }
 
-// Finish stops accepting messages, unless one is waiting.
+// Finish stops accepting messages, unless one is waiting. It reports whether the box is now closed.
 func (b *Box) Finish() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.closed = b.closed || len(b.waiting) == 0
+	if len(b.waiting) == 0 {
+		b.closed = true
+	}
 	return b.closed
 }
 

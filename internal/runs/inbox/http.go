@@ -27,7 +27,11 @@ type Counters struct {
 
 // Counters returns the totals.
 func (g *Gateway) Counters() Counters {
-	return Counters{g.accepted.Load(), g.refused.Load(), g.unauthorized.Load()}
+	return Counters{
+		Accepted:     g.accepted.Load(),
+		Refused:      g.refused.Load(),
+		Unauthorized: g.unauthorized.Load(),
+	}
 }
 
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -40,11 +44,14 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	default:
 		g.refused.Add(1)
 	}
+
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(reply) // the sender may have gone
 }
 
+// forward returns the HTTP status and the reply. Once the token is accepted the
+// status is 200, and only the reply tells of a refusal.
 func (g *Gateway) forward(r *http.Request) (int, Reply) {
 	name, ok := strings.CutPrefix(strings.TrimSuffix(r.URL.Path, "/"), "/callback/")
 	switch {
@@ -55,17 +62,22 @@ func (g *Gateway) forward(r *http.Request) (int, Reply) {
 	case !g.Tokens.Valid(name, r.Header.Get("X-Api-Token")):
 		return http.StatusUnauthorized, Refusal(errors.New("unauthorized"))
 	}
+
 	body, err := io.ReadAll(io.LimitReader(r.Body, MaxBody+1))
 	if err != nil {
 		return http.StatusOK, Refusal(errors.New("the body did not arrive whole within " + StallLimit.String()))
-	} else if len(body) > MaxBody {
+	}
+	if len(body) > MaxBody {
 		return http.StatusOK, Refusal(ErrTooLarge)
 	}
+
 	// Only text and label cross over: HTTP can neither interrupt nor rename.
 	var req Request
-	if req.Text, req.Label = Unwrap(body); r.URL.Query().Has("label") {
-		req.Label = r.URL.Query().Get("label")
+	req.Text, req.Label = Unwrap(body)
+	if query := r.URL.Query(); query.Has("label") {
+		req.Label = query.Get("label")
 	}
+
 	socket, err := g.Socket(name)
 	if err != nil {
 		return http.StatusOK, Refusal(err)

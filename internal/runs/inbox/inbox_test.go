@@ -22,7 +22,12 @@ func open(t *testing.T) (*Box, string) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	box, err := Open(state.Dirs{Runtime: dir}, "a", Run{Journal: registry.Journal(dir + "/j"), Wake: func() {}, Owns: func(int) bool { return false }})
+
+	box, err := Open(state.Dirs{Runtime: dir}, "a", Run{
+		Journal: registry.Journal(dir + "/j"),
+		Wake:    func() {},
+		Owns:    func(int) bool { return false },
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -43,10 +48,14 @@ func TestFullQueueKeepsEachSendersOrder(t *testing.T) {
 		})
 	}
 	wg.Wait()
-	if reply := Send(socket, Request{Text: "one more"}); !strings.Contains(reply.Error, "1000 messages are waiting") {
+
+	reply := Send(socket, Request{Text: "one more"})
+	if !strings.Contains(reply.Error, "1000 messages are waiting") {
 		t.Errorf("got %+v", reply)
 	}
-	batch, next := box.Take(), map[int]int{}
+
+	batch := box.Take()
+	next := map[int]int{} // by sender
 	for line := range strings.Lines(strings.TrimPrefix(batch.Content, notice)) {
 		var sender, n int
 		if _, err := fmt.Sscanf(line, "[callback]: %d %d", &sender, &n); err != nil || n != next[sender] {
@@ -57,7 +66,9 @@ func TestFullQueueKeepsEachSendersOrder(t *testing.T) {
 	if got := len(box.run.Journal.Undelivered()); got != maxWaiting || len(batch.ids) != maxWaiting {
 		t.Errorf("%d are journalled and %d taken", got, len(batch.ids))
 	}
-	if box.Confirm(batch); len(box.run.Journal.Undelivered()) > 0 {
+
+	box.Confirm(batch)
+	if len(box.run.Journal.Undelivered()) > 0 {
 		t.Error("delivered messages count as undelivered")
 	}
 }
@@ -71,10 +82,20 @@ func TestStalledSenderIsRefusedAndBlocksNobody(t *testing.T) {
 	}
 	defer conn.Close()
 	_, _ = io.WriteString(conn, "half a mess")
-	other := Send(socket, Request{Text: "whole"})
+
+	if other := Send(socket, Request{Text: "whole"}); !other.OK {
+		t.Fatalf("the other sender got %+v", other)
+	}
+
 	var reply Reply
-	if err := json.NewDecoder(conn).Decode(&reply); err != nil || !other.OK || !strings.Contains(reply.Error, "half-close") || len(box.Take().ids) != 1 {
-		t.Errorf("got %+v, %+v, %v", reply, other, err)
+	if err := json.NewDecoder(conn).Decode(&reply); err != nil {
+		t.Fatal(err)
+	}
+	if !strings.Contains(reply.Error, "half-close") {
+		t.Errorf("the stalled sender got %+v", reply)
+	}
+	if got := len(box.Take().ids); got != 1 {
+		t.Errorf("%d messages were accepted, want 1", got)
 	}
 }
 
@@ -86,8 +107,11 @@ func FuzzRender(f *testing.F) {
 		if err != nil {
 			return
 		}
+
+		isControl := func(r rune) bool { return r != '\t' && unicode.IsControl(r) }
 		for i, line := range strings.Split(Render(m), "\n") {
-			if i > 0 && !strings.HasPrefix(line, "  | ") || strings.ContainsFunc(line, func(r rune) bool { return r != '\t' && unicode.IsControl(r) }) {
+			unmarked := i > 0 && !strings.HasPrefix(line, "  | ")
+			if unmarked || strings.ContainsFunc(line, isControl) {
 				t.Fatalf("%q renders as %q", body, Render(m))
 			}
 		}

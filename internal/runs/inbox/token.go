@@ -29,9 +29,11 @@ func (t Tokens) Path(name string) string { return filepath.Join(string(t), name)
 // Issue returns a name's token, making one if there is none or rotate is set.
 func (t Tokens) Issue(name string, rotate bool) (token string, err error) {
 	err = state.Update(t.Path(name), state.Synced, func(old []byte) ([]byte, error) {
-		if token = string(bytes.TrimSpace(old)); token != "" && !rotate {
+		token = string(bytes.TrimSpace(old))
+		if token != "" && !rotate {
 			return nil, nil
 		}
+
 		random := make([]byte, tokenBytes)
 		_, _ = rand.Read(random) // it never fails
 		token = hex.EncodeToString(random)
@@ -47,7 +49,10 @@ func (t Tokens) Valid(name, given string) bool {
 		stored, _ = os.ReadFile(t.Path(name))
 	}
 	stored = bytes.TrimSpace(stored)
-	want, got := sha256.Sum256(stored), sha256.Sum256([]byte(given))
+
+	// Hashes are compared, so that the time does not give away the length.
+	want := sha256.Sum256(stored)
+	got := sha256.Sum256([]byte(given))
 	return subtle.ConstantTimeCompare(want[:], got[:]) == 1 && len(stored) > 0
 }
 
