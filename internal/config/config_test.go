@@ -5,8 +5,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/config"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
 )
 
@@ -44,7 +47,8 @@ func TestStrict(t *testing.T) {
 func FuzzBind(f *testing.F) {
 	f.Add("[dispatch]\ntimeout = '1d'\n[[lanes]]\n[roles.a]\n\"\" = 1979-05-27")
 	f.Fuzz(func(t *testing.T, source string) {
-		if got := load("typo = 1\n" + source); !strings.Contains(got, "typo: unknown key") && !strings.Contains(got, "not valid TOML") {
+		got := load("typo = 1\n" + source)
+		if !strings.Contains(got, "typo: unknown key") && !strings.Contains(got, "not valid TOML") {
 			t.Fatalf("%q gave %s", source, got)
 		}
 	})
@@ -65,7 +69,8 @@ func TestShapeLimits(t *testing.T) {
 		}
 	}
 
-	if _, _, err := config.ParseJSONC([]byte("// c\n" + deep)); err == nil || !strings.Contains(err.Error(), "line 2: lists and tables are nested") {
+	_, _, err := config.ParseJSONC([]byte("// c\n" + deep))
+	if err == nil || !strings.Contains(err.Error(), "line 2: lists and tables are nested") {
 		t.Errorf("JSON: got %v", err)
 	}
 }
@@ -74,5 +79,51 @@ func TestRepeatedKeys(t *testing.T) {
 	got := config.RepeatedKeys([]byte(`{"a":1,"a":1,"b":[{"c":1},{"c":1,"\u0063":2}],"d":{},"d":[]}`))
 	if want := []string{"b[1].c", "d"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestParseDuration(t *testing.T) {
+	for s, want := range map[string]time.Duration{
+		"0":      0,
+		" 1h30m": 90 * time.Minute,
+		"7d":     7 * 24 * time.Hour,
+	} {
+		got, err := config.ParseDuration(s)
+		if err != nil || got != want {
+			t.Errorf("%q: got %v, %v; want %v", s, got, err, want)
+		}
+	}
+
+	for _, s := range []string{"", "30", "-1s", "1.5d", "1d2h", "3651d"} {
+		if got, err := config.ParseDuration(s); err == nil {
+			t.Errorf("%q gave %v", s, got)
+		}
+	}
+}
+
+func TestErrorsCarryTheirFix(t *testing.T) {
+	_, durationErr := config.ParseDuration("30")
+	_, tomlErr := config.ParseTOML([]byte("a = word"))
+
+	for want, err := range map[string]error{
+		"give a number and its unit, such as 90s, 15m, 2h or 7d": durationErr,
+		"text needs quotes around it":                            tomlErr,
+	} {
+		if _, fix := fault.Parts(err); fix != want {
+			t.Errorf("%v: the fix is %q, want %q", err, fix, want)
+		}
+	}
+}
+
+func TestCandidates(t *testing.T) {
+	for _, c := range []struct{ name, value, best string }{
+		{"CHOKEPOINT_CONFIG", "~/c.toml", "/h/c.toml"},
+		{"XDG_CONFIG_HOME", "/x", "/x/chokepoint/config.toml"},
+		{"XDG_CONFIG_HOME", "relative", "/h/.config/chokepoint/config.toml"},
+	} {
+		got := config.Candidates(envvar.Env{"HOME": "/h", c.name: c.value})
+		if got[0] != c.best {
+			t.Errorf("%s=%s: got %q, want %s first", c.name, c.value, got, c.best)
+		}
 	}
 }

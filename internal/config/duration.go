@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
 )
 
 const (
@@ -19,24 +21,32 @@ type Duration time.Duration
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (d *Duration) UnmarshalText(text []byte) error {
 	v, err := ParseDuration(string(text))
-	if err == nil && v == 0 {
-		err = fmt.Errorf("%q must be longer than zero", text)
-	}
 	*d = Duration(v)
-	return err
+	if err != nil {
+		return err
+	}
+	if v == 0 {
+		return fmt.Errorf("%q must be longer than zero", text)
+	}
+	return nil
 }
 
 // ParseDuration reads Go's durations and days ("7d"). Only 0 needs no unit.
 func ParseDuration(s string) (time.Duration, error) {
 	s = strings.TrimSpace(s)
-	d, err := time.ParseDuration(s)
-	if days, ok := strings.CutSuffix(s, "d"); ok {
-		var n uint64
-		n, err = strconv.ParseUint(days, 10, 16)
-		d = time.Duration(n) * day
-	}
+	d, err := parseWithDays(s)
 	if err != nil || d < 0 || d > maxDuration {
-		return 0, fmt.Errorf("%q is not a duration; give a number and its unit, such as 90s, 15m, 2h or 7d", s)
+		notDuration := fmt.Errorf("%q is not a duration", s)
+		return 0, fault.Try(notDuration, "give a number and its unit, such as 90s, 15m, 2h or 7d")
 	}
 	return d, nil
+}
+
+func parseWithDays(s string) (time.Duration, error) {
+	digits, inDays := strings.CutSuffix(s, "d")
+	if !inDays {
+		return time.ParseDuration(s)
+	}
+	days, err := strconv.ParseUint(digits, 10, 16) // 16 bits of days cannot overflow a Duration
+	return time.Duration(days) * day, err
 }

@@ -21,6 +21,7 @@ func ParseJSONC(data []byte) (value any, repeated []Problem, err error) {
 	if !json.Valid(data) {
 		data, err = hujson.Standardize(append(data, '\n'))
 		if err != nil {
+			// The error has no type. It reads "hujson: line 1, column 2: " and then quotes the file.
 			place, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "hujson: "), ":")
 			return nil, nil, errors.New("see " + place)
 		}
@@ -47,13 +48,17 @@ func repeatedIn(node gjson.Result, path string, depth int) (repeated []string) {
 
 	seen := map[string]string{}
 	for key, value := range node.ForEach {
-		here := joinKey(path, key.Str)
+		var here string
 		if node.IsArray() {
 			here = fmt.Sprintf("%s[%d]", path, key.Int())
-		} else if earlier, given := seen[key.Str]; given && earlier != value.Raw {
-			repeated = append(repeated, here)
+		} else {
+			here = joinKey(path, key.Str)
+			earlier, given := seen[key.Str]
+			if given && earlier != value.Raw {
+				repeated = append(repeated, here)
+			}
+			seen[key.Str] = value.Raw
 		}
-		seen[key.Str] = value.Raw
 
 		if value.Type == gjson.JSON {
 			repeated = append(repeated, repeatedIn(value, here, depth+1)...)

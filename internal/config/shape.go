@@ -16,20 +16,34 @@ const (
 // syntax is what checkShape must pass over: comments and strings. Longer openers come first.
 type syntax []span
 
+// span is one kind of comment or string.
 type span struct {
 	open, close string
-	escapes     bool
+	// escapes is true if a backslash takes away the meaning of the next byte.
+	escapes bool
 }
 
 var (
-	jsonSyntax = syntax{{`"`, `"`, true}, {"//", "\n", false}, {"/*", "*/", false}}
-	tomlSyntax = syntax{{`"""`, `"""`, true}, {`'''`, `'''`, false}, {`"`, `"`, true}, {`'`, `'`, false}, {"#", "\n", false}}
+	jsonSyntax = syntax{
+		{open: `"`, close: `"`, escapes: true},
+		{open: "//", close: "\n"},
+		{open: "/*", close: "*/"},
+	}
+	tomlSyntax = syntax{
+		{open: `"""`, close: `"""`, escapes: true},
+		{open: `'''`, close: `'''`},
+		{open: `"`, close: `"`, escapes: true},
+		{open: `'`, close: `'`},
+		{open: "#", close: "\n"},
+	}
 )
 
 // checkShape refuses a document that is too deep or too wide. The error begins
 // with the line number.
 func checkShape(data []byte, s syntax) error {
-	depth, keyParts, values := 0, 1, 0
+	depth := 0
+	keyParts := 1
+	values := 0
 	for i := 0; i < len(data); i++ {
 		switch data[i] {
 		case '"', '\'', '#', '/':
@@ -59,7 +73,8 @@ func checkShape(data []byte, s syntax) error {
 		default:
 			continue
 		}
-		return fmt.Errorf("%d: %s", bytes.Count(data[:i], []byte("\n"))+1, problem)
+		line := 1 + bytes.Count(data[:i], []byte("\n"))
+		return fmt.Errorf("%d: %s", line, problem)
 	}
 	return nil
 }
@@ -75,16 +90,22 @@ func (s syntax) spanLength(data []byte) int {
 	return 1
 }
 
+// length is that of the span at the start of data. One that is never closed ends
+// with its line, or with the data if it may have several lines.
 func (sp span) length(data []byte) int {
+	singleLine := len(sp.close) == 1
+	tripleQuoted := len(sp.close) == 3
+
 	for i := len(sp.open); i < len(data); i++ {
 		switch {
 		case sp.escapes && data[i] == '\\':
 			i++
-		case data[i] == '\n' && len(sp.close) == 1:
+		case singleLine && data[i] == '\n':
 			return i
 		case data[i] == sp.close[0] && bytes.HasPrefix(data[i:], []byte(sp.close)):
 			end := i + len(sp.close)
-			for len(sp.close) == 3 && end < len(data) && data[end] == sp.close[0] { // quotes may come just before the closing three
+			// In """a"""" the string ends with a quote, and the last three close it.
+			for tripleQuoted && end < len(data) && data[end] == sp.close[0] {
 				end++
 			}
 			return end

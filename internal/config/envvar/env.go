@@ -67,7 +67,8 @@ func (e Env) Home() string {
 	return "/"
 }
 
-// Value is that of a variable which the user's own files name.
+// Value reads a variable that is not declared here, because the user's own files name it.
+// HOME is never empty, as in [Env.Home].
 func (e Env) Value(name string) string {
 	if name == Home.Name() {
 		return e.Home()
@@ -90,8 +91,10 @@ func (e Env) InSession() bool { return e.Get(SessionMarker) != "" }
 // ValidName reports whether name can be a shell variable.
 func ValidName(name string) bool {
 	for i, c := range name {
-		letter := c == '_' || c >= 'A' && c <= 'Z' || c >= 'a' && c <= 'z'
-		if !letter && (i == 0 || c < '0' || c > '9') {
+		switch {
+		case c == '_', 'A' <= c && c <= 'Z', 'a' <= c && c <= 'z':
+		case '0' <= c && c <= '9' && i > 0:
+		default:
 			return false
 		}
 	}
@@ -100,15 +103,23 @@ func ValidName(name string) bool {
 
 // FromJSON reads the env object of a JSON document. A value that is no string counts as its JSON text.
 func FromJSON(raw []byte) Env {
-	env := Env{}
 	var values map[string]json.RawMessage
 	_ = json.Unmarshal(raw, &values) // Claude Code ignores a malformed block too
+
+	env := Env{}
 	for name, value := range values {
-		var s string
-		if value[0] != '"' || json.Unmarshal(value, &s) != nil {
-			s = string(value)
-		}
-		env[name] = s
+		env[name] = textOf(value)
 	}
 	return env
+}
+
+func textOf(value json.RawMessage) string {
+	if value[0] != '"' {
+		return string(value)
+	}
+	var s string
+	if err := json.Unmarshal(value, &s); err != nil {
+		return string(value)
+	}
+	return s
 }

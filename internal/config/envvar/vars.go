@@ -29,6 +29,7 @@ func declare(kind Kind, names ...string) *Var {
 	return v
 }
 
+// bank declares a variable of the bank under both of its prefixes, and any more spellings.
 func bank(kind Kind, suffix string, more ...string) *Var {
 	return declare(kind, append([]string{"CADENCE_BANK_" + suffix, "CADENCE_USAGE_" + suffix}, more...)...)
 }
