@@ -36,7 +36,9 @@ func (c Call) Mode(terminal bool) string {
 		return ""
 	case c.Background:
 		return "background"
-	case c.Print, c.Piped, !terminal && len(c.Words) > 0:
+	case c.Print || c.Piped:
+		return "print"
+	case !terminal && len(c.Words) > 0:
 		return "print"
 	case c.Bypass:
 		return "interactive"
@@ -44,7 +46,7 @@ func (c Call) Mode(terminal bool) string {
 	return ""
 }
 
-// Script is what was found in one.
+// Script is what was found in a script.
 type Script struct {
 	Calls []Call
 	// Writes are the files or folders that may be changed, as spelled or as cd
@@ -60,11 +62,16 @@ func Analyze(source string, vars map[string]string) (*Script, error) {
 	return &a.Script, cmp.Or(err, a.err)
 }
 
+// analyzer walks a script from top to bottom, and keeps what a shell would know at each point.
 type analyzer struct {
 	Script
-	vars  map[string][]string
+	// vars holds each variable as a list, so that arrays need no other form.
+	vars map[string][]string
+	// piped marks the statements in a pipeline or a command substitution.
 	piped map[*syntax.Stmt]bool
-	dir   string
+	// dir is where the last cd led.
+	dir string
+	// depth counts the scripts within scripts that the walk is inside.
 	depth int
 
 	functions map[string]*syntax.Stmt
@@ -105,13 +112,19 @@ func (a *analyzer) parse(source string) error {
 
 // nested reads a script that a command runs. One that does not parse would not run either.
 func (a *analyzer) nested(source string, line int) {
-	if a.depth < maxNesting {
-		outer := a.line
-		a.depth, a.line = a.depth+1, line
-		if err := a.parse(strings.ReplaceAll(source, unknown, "${unknown}")); errors.Is(err, ErrTooDeep) {
-			a.err = err
-		}
-		a.depth, a.line = a.depth-1, outer
+	if a.depth >= maxNesting {
+		return
+	}
+
+	outerLine := a.line
+	a.line = line
+	a.depth++
+	err := a.parse(strings.ReplaceAll(source, unknown, "${unknown}"))
+	a.depth--
+	a.line = outerLine
+
+	if errors.Is(err, ErrTooDeep) {
+		a.err = err
 	}
 }
 
@@ -128,7 +141,8 @@ func (a *analyzer) visit(node syntax.Node) bool {
 		a.assignDefault(n)
 	case *syntax.BinaryCmd:
 		if n.Op == syntax.Pipe || n.Op == syntax.PipeAll {
-			a.piped[n.X], a.piped[n.Y] = true, true
+			a.piped[n.X] = true
+			a.piped[n.Y] = true
 			a.echoedScript(n)
 		}
 	case *syntax.CmdSubst:
@@ -147,7 +161,8 @@ func (a *analyzer) assign(n *syntax.Assign) {
 	if n.Name == nil || n.Naked {
 		return
 	}
-	values := []string{}
+
+	values := []string{} // not nil: an empty array is a known value
 	if n.Array != nil {
 		for _, elem := range n.Array.Elems {
 			values = append(values, a.fields(elem.Value)...)
@@ -155,8 +170,9 @@ func (a *analyzer) assign(n *syntax.Assign) {
 	} else {
 		values = []string{a.literal(n.Value)}
 	}
-	if old := a.vars[n.Name.Value]; n.Append {
-		values = slices.Concat(old, values)
+
+	if n.Append {
+		values = slices.Concat(a.vars[n.Name.Value], values)
 	}
 	a.set(n.Name.Value, values)
 }
@@ -174,16 +190,21 @@ func (a *analyzer) statement(stmt *syntax.Stmt) {
 		switch r.Op {
 		case syntax.RdrOut, syntax.AppOut, syntax.RdrAll, syntax.AppAll, syntax.RdrClob, syntax.RdrInOut:
 			a.write(a.literal(r.Word))
-			cmd.piped = cmd.piped || r.N == nil || r.N.Value == "1"
+			if r.N == nil || r.N.Value == "1" { // stdout
+				cmd.piped = true
+			}
 		case syntax.Hdoc, syntax.DashHdoc:
-			cmd.stdin, cmd.piped = a.literal(r.Hdoc), true
+			cmd.stdin = a.literal(r.Hdoc)
+			cmd.piped = true
 		case syntax.WordHdoc:
-			cmd.stdin, cmd.piped = a.literal(r.Word), true
+			cmd.stdin = a.literal(r.Word)
+			cmd.piped = true
 		case syntax.RdrIn:
 			cmd.piped = true
 		default:
 		}
 	}
+
 	cmd.args = a.arguments(stmt)
 	a.run(cmd)
 }
@@ -199,32 +220,16 @@ func (a *analyzer) arguments(stmt *syntax.Stmt) (args []string) {
 
 // echoedScript reads `echo SCRIPT | sh` and `cat <<END | sh`.
 func (a *analyzer) echoedScript(pipe *syntax.BinaryCmd) {
-	from, to := a.arguments(pipe.X), a.arguments(pipe.Y)
+	from := a.arguments(pipe.X)
+	to := a.arguments(pipe.Y)
 	if len(from) == 0 || len(to) != 1 || !IsShell(filepath.Base(to[0])) {
 		return
 	}
+
 	if from[0] == "echo" || from[0] == "printf" {
 		a.nested(strings.Join(from[1:], " "), a.lineOf(pipe))
 	}
 	for _, r := range pipe.X.Redirs {
 		a.nested(a.literal(r.Hdoc), a.lineOf(pipe))
 	}
-}
-
-func (a *analyzer) write(path string) {
-	if before, rest, braced := strings.Cut(path, "{"); braced && strings.Count(path, "{") == 1 {
-		choices, after, _ := strings.Cut(rest, "}")
-		for _, choice := range strings.SplitN(choices, ",", maxFields) {
-			a.write(before + choice + after)
-		}
-	} else if path != "" && !strings.Contains(path, unknown) {
-		a.Writes = append(a.Writes, a.resolve(path))
-	}
-}
-
-func (a *analyzer) resolve(path string) string {
-	if filepath.IsAbs(path) || strings.HasPrefix(path, "~") {
-		return path
-	}
-	return filepath.Join(a.dir, path)
 }

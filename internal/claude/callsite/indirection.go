@@ -17,20 +17,29 @@ const maxExpansions = 2000
 // track notes the walk's entry into a node or, for nil, its exit from one.
 func (a *analyzer) track(node syntax.Node) {
 	if node == nil {
-		if a.path[len(a.path)-1] {
+		last := len(a.path) - 1
+		if a.path[last] {
 			a.branches--
 		}
-		a.path = a.path[:len(a.path)-1]
+		a.path = a.path[:last]
 		return
 	}
 
-	branch := false
-	switch node.(type) {
-	case *syntax.BinaryCmd, *syntax.IfClause, *syntax.CaseClause, *syntax.WhileClause, *syntax.ForClause, *syntax.FuncDecl, *syntax.Subshell:
-		branch = true
+	branch := isBranch(node)
+	if branch {
 		a.branches++
 	}
 	a.path = append(a.path, branch)
+}
+
+// isBranch reports whether an assignment within node may not take effect.
+func isBranch(node syntax.Node) bool {
+	switch node.(type) {
+	case *syntax.BinaryCmd, *syntax.IfClause, *syntax.CaseClause, *syntax.WhileClause, *syntax.ForClause,
+		*syntax.FuncDecl, *syntax.Subshell:
+		return true
+	}
+	return false
 }
 
 // set assigns a variable. An assignment that may not happen does not hide the
@@ -42,26 +51,28 @@ func (a *analyzer) set(name string, values []string) {
 	a.vars[name] = values[:min(len(values), maxFields)]
 }
 
-// weight is how much of an unattended call a value holds.
+// weight scores how much of an unattended call a value holds. The program counts for more than its flags.
 func weight(values []string) int {
 	words := strings.Fields(strings.Join(values, " "))
 	total := 0
 	if slices.ContainsFunc(words, isCLI) {
 		total += 2
 	}
-	if line := argv.Parse(words); line.Print || line.Background || line.Bypass {
+	line := argv.Parse(words)
+	if line.Print || line.Background || line.Bypass {
 		total++
 	}
 	return total
 }
 
-// iterate gives a loop's variable the item that matters most.
+// iterate gives a loop's variable the item with the most weight.
 func (a *analyzer) iterate(loop *syntax.WordIter) {
-	a.vars[loop.Name.Value] = []string{unknown}
+	name := loop.Name.Value
+	a.vars[name] = []string{unknown}
 	for _, item := range loop.Items {
 		for _, value := range a.fields(item) {
-			if weight([]string{value}) > weight(a.vars[loop.Name.Value]) {
-				a.vars[loop.Name.Value] = []string{value}
+			if weight([]string{value}) > weight(a.vars[name]) {
+				a.vars[name] = []string{value}
 			}
 		}
 	}
@@ -69,7 +80,10 @@ func (a *analyzer) iterate(loop *syntax.WordIter) {
 
 // assignDefault reads ${NAME:=value}.
 func (a *analyzer) assignDefault(p *syntax.ParamExp) {
-	if p.Param != nil && p.Exp != nil && (p.Exp.Op == syntax.AssignUnset || p.Exp.Op == syntax.AssignUnsetOrNull) {
+	if p.Param == nil || p.Exp == nil {
+		return
+	}
+	if p.Exp.Op == syntax.AssignUnset || p.Exp.Op == syntax.AssignUnsetOrNull {
 		a.set(p.Param.Value, a.parameter(p))
 	}
 }
@@ -83,12 +97,15 @@ func (a *analyzer) defineAliases(args []string) {
 }
 
 // expand reads the function or alias that a command names, with its arguments.
-// Within it, the same name is the program's.
+// While that is read its name is undefined, so that a wrapper can call the program of the same name.
 func (a *analyzer) expand(c command) {
 	name := c.args[0]
 	body, isFunction := a.functions[name]
 	alias, isAlias := a.aliases[name]
-	if !isFunction && !isAlias || a.depth >= maxNesting || a.expansions >= maxExpansions {
+	if !isFunction && !isAlias {
+		return
+	}
+	if a.depth >= maxNesting || a.expansions >= maxExpansions {
 		return
 	}
 	a.expansions++
@@ -129,13 +146,19 @@ func (a *analyzer) positional(name string) ([]string, bool) {
 func (a *analyzer) dropRepeatedCalls() {
 	type place struct {
 		line           int
-		mode, unmanned string
+		modeAtTerminal string
+		modeOtherwise  string
 		bypass         bool
 	}
 
 	seen := map[place]bool{}
 	a.Calls = slices.DeleteFunc(a.Calls, func(c Call) bool {
-		here := place{c.Line, c.Mode(true), c.Mode(false), c.Bypass}
+		here := place{
+			line:           c.Line,
+			modeAtTerminal: c.Mode(true),
+			modeOtherwise:  c.Mode(false),
+			bypass:         c.Bypass,
+		}
 		repeated := seen[here]
 		seen[here] = true
 		return repeated

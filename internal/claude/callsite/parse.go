@@ -17,7 +17,8 @@ const (
 )
 
 // ErrTooDeep is for a script that is beyond what can be checked.
-var ErrTooDeep = errors.New("it is nested too deeply to check (the limits are 200 levels, and 5,000 commands in a chain)")
+var ErrTooDeep = errors.New(
+	"it is nested too deeply to check (the limits are 200 levels, and 5,000 commands in a chain)")
 
 // parseShell reads bash, or failing that zsh.
 func parseShell(source string) (*syntax.File, error) {
@@ -42,7 +43,9 @@ func parseAs(dialect syntax.LangVariant, source string) (*syntax.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(source) > maxTreeDepth/2 && isTooDeep(file) {
+
+	couldBeTooDeep := len(source) > maxTreeDepth/2 // a short script is spared the extra walk
+	if couldBeTooDeep && isTooDeep(file) {
 		return nil, ErrTooDeep
 	}
 	return file, nil

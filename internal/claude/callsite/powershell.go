@@ -8,9 +8,22 @@ import (
 
 // cmdlets are PowerShell's names for the programs that the analysis knows.
 var cmdlets = map[string]string{
-	"set-content": "tee", "add-content": "tee", "out-file": "tee", "clear-content": "tee", "tee-object": "tee", "new-item": "tee",
-	"remove-item": "rm", "del": "rm", "move-item": "mv", "rename-item": "mv", "copy-item": "cp", "set-location": "cd",
-	"invoke-expression": "eval", "iex": "eval", "start-process": "eval", "start": "eval",
+	"set-content":       "tee",
+	"add-content":       "tee",
+	"out-file":          "tee",
+	"clear-content":     "tee",
+	"tee-object":        "tee",
+	"new-item":          "tee",
+	"remove-item":       "rm",
+	"del":               "rm",
+	"move-item":         "mv",
+	"rename-item":       "mv",
+	"copy-item":         "cp",
+	"set-location":      "cd",
+	"invoke-expression": "eval",
+	"iex":               "eval",
+	"start-process":     "eval",
+	"start":             "eval",
 }
 
 // AnalyzePowerShell is Analyze for PowerShell. It splits commands and words,
@@ -24,48 +37,52 @@ func AnalyzePowerShell(source string, vars map[string]string) (*Script, error) {
 // powerShellCommand reads the script of pwsh -Command.
 func (a *analyzer) powerShellCommand(args []string, line int) {
 	i := slices.IndexFunc(args, func(arg string) bool { return strings.EqualFold(arg, "-Command") || arg == "-c" })
-	if i >= 0 && a.depth < maxNesting {
-		a.depth++
-		a.powerShell(strings.Join(args[i+1:], " "), line)
-		a.depth--
+	if i < 0 || a.depth >= maxNesting {
+		return
 	}
+
+	a.depth++
+	a.powerShell(strings.Join(args[i+1:], " "), line)
+	a.depth--
 }
 
+// powerShell splits a script into commands, and reads each. All are put down to the one line.
 func (a *analyzer) powerShell(source string, line int) {
 	c := command{line: line}
-	end := func(piped bool) {
-		c.piped = c.piped || piped
+	endCommand := func(atPipe bool) {
+		c.piped = c.piped || atPipe
 		a.runCmdlet(c)
-		c = command{line: line, piped: piped}
+		c = command{line: line, piped: atPipe}
 	}
 
 	for source != "" {
-		switch first := source[0]; {
-		case strings.HasPrefix(source, "`\n"), strings.HasPrefix(source, "`\r\n"):
+		first := source[0]
+		switch {
+		case strings.HasPrefix(source, "`\n"), strings.HasPrefix(source, "`\r\n"): // the line is continued
 			_, source, _ = strings.Cut(source, "\n")
 		case first == '#':
 			_, source, _ = strings.Cut(source, "\n")
-			end(false)
+			endCommand(false)
 		case strings.IndexByte(";\n|&(){}", first) >= 0:
-			end(first == '|')
+			endCommand(first == '|')
 			source = source[1:]
 		case strings.IndexByte(" \t\r,", first) >= 0:
 			source = source[1:]
 		case first == '>':
 			var target string
-			target, source = a.powerShellWord(strings.TrimLeft(source, "> "))
+			target, source = powerShellWord(strings.TrimLeft(source, "> "))
 			a.write(a.powerShellVariable(target))
 		default:
 			var word string
-			word, source = a.powerShellWord(source)
+			word, source = powerShellWord(source)
 			c.args = append(c.args, word)
 		}
 	}
-	end(false)
+	endCommand(false)
 }
 
 // powerShellWord returns the first word, unquoted and with \ as /, and the rest.
-func (a *analyzer) powerShellWord(source string) (word, rest string) {
+func powerShellWord(source string) (word, rest string) {
 	var b strings.Builder
 	for source != "" && strings.IndexByte(" \t\r\n,;|&(){}>", source[0]) < 0 {
 		quote := source[:1]
@@ -82,12 +99,13 @@ func (a *analyzer) powerShellWord(source string) (word, rest string) {
 	return strings.ReplaceAll(b.String(), `\`, "/"), source
 }
 
+// runCmdlet rewrites a PowerShell command as the shell command that does the same, and reads that.
 func (a *analyzer) runCmdlet(c command) {
 	if len(c.args) > 2 && c.args[1] == "=" { // $name = value or command
 		a.set(strings.TrimPrefix(c.args[0], "$"), c.args[2:3])
 		c.args = c.args[2:]
 	}
-	if len(c.args) > 1 && c.args[0] == "." {
+	if len(c.args) > 1 && c.args[0] == "." { // dot-sourcing
 		c.args = c.args[1:]
 	}
 	if len(c.args) == 0 {
@@ -114,7 +132,8 @@ func (a *analyzer) runCmdlet(c command) {
 func (a *analyzer) powerShellVariable(word string) string {
 	first, _, _ := strings.Cut(word, "/")
 	name, isVariable := strings.CutPrefix(first, "$")
-	if values := a.vars[strings.TrimPrefix(name, "env:")]; isVariable && len(values) == 1 {
+	values := a.vars[strings.TrimPrefix(name, "env:")]
+	if isVariable && len(values) == 1 {
 		return values[0] + word[len(first):]
 	}
 	return word

@@ -10,7 +10,9 @@ var (
 	// needNoRule are commands that Claude Code runs without asking.
 	needNoRule = []string{"cd", "echo", "printf", "true", "pwd", "ls", "cat", "head", "tail", "wc", "grep"}
 	// subcommanded programs do such different things that a rule should name which.
-	subcommanded = []string{"git", "gh", "go", "npm", "pnpm", "yarn", "cargo", "docker", "kubectl", "pip", "uv", "terraform", "aws"}
+	subcommanded = []string{
+		"git", "gh", "go", "npm", "pnpm", "yarn", "cargo", "docker", "kubectl", "pip", "uv", "terraform", "aws",
+	}
 )
 
 // Programs returns how each command in a line of shell begins, as narrowly as
@@ -43,7 +45,8 @@ func Programs(source string) []string {
 		return true
 	})
 
-	if len(programs) == 0 { // so it was one of these after all, by its arguments
+	// With no other command in the line, it was the arguments of a harmless one that needed a rule.
+	if len(programs) == 0 {
 		return harmless
 	}
 	return programs
