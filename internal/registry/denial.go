@@ -19,7 +19,8 @@ func (d *Denial) UnmarshalJSON(data []byte) error {
 	if data[0] == '"' {
 		return json.Unmarshal(data, &d.Tool)
 	}
-	type plain Denial
+
+	type plain Denial                     // without this method, which would call itself
 	_ = json.Unmarshal(data, (*plain)(d)) // a denial of unknown form is still a denial
 	return nil
 }

@@ -2,7 +2,6 @@ package registry
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"iter"
@@ -21,18 +20,22 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
+// ids lists the runs that have a row, in no order.
 func (r Registry) ids() ([]string, error) {
 	dir, err := os.Open(r.path("live"))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	defer dir.Close()
+
 	names, err := dir.Readdirnames(-1)
 	ids := names[:0]
 	for _, name := range names {
-		if id, ok := strings.CutSuffix(name, rowSuffix); ok && id != "" && id[0] != '.' {
+		id, isRow := strings.CutSuffix(name, rowSuffix)
+		if isRow && !strings.HasPrefix(name, ".") {
 			ids = append(ids, id)
 		}
 	}
@@ -59,21 +62,26 @@ func (r Registry) Rows(briefs []Brief) iter.Seq[*Row] {
 	return func(yield func(*Row) bool) {
 		for _, brief := range briefs {
 			row, err := r.Read(brief.ID)
-			if err == nil && row.Status == brief.Status && !yield(row) {
+			if err != nil || row.Status != brief.Status {
+				continue
+			}
+			if !yield(row) {
 				return
 			}
 		}
 	}
 }
 
+// load is scan for callers that want the whole rows.
 func (r Registry) load(ids []string, since time.Time, keep func(*Row) bool) []*Row {
 	return slices.Collect(r.Rows(r.scan(ids, since, keep)))
 }
 
+// scan is Briefs for the given ids. The rows are shared out among a reader for each CPU.
 func (r Registry) scan(ids []string, since time.Time, keep func(*Row) bool) []Brief {
 	briefs := make([]Brief, len(ids))
-	var wg sync.WaitGroup
 	readers := runtime.GOMAXPROCS(0)
+	var wg sync.WaitGroup
 	for first := range readers {
 		wg.Go(func() {
 			buffer := make([]byte, 16*text.KiB)
@@ -81,9 +89,9 @@ func (r Registry) scan(ids []string, since time.Time, keep func(*Row) bool) []Br
 				if !r.writtenSince(ids[i], since) {
 					continue
 				}
-				if row := r.glance(ids[i], buffer); row != nil && keep(row) {
-					// Cloned, or each would keep the whole text of its row alive.
-					briefs[i] = Brief{ids[i], Status(strings.Clone(string(row.Status))), state.Stamp(strings.Clone(string(row.DispatchedAt)))}
+				row := r.readSummary(ids[i], buffer)
+				if row != nil && keep(row) {
+					briefs[i] = briefOf(row)
 				}
 			}
 		})
@@ -97,6 +105,15 @@ func (r Registry) scan(ids []string, since time.Time, keep func(*Row) bool) []Br
 	return briefs
 }
 
+// briefOf clones the strings that gjson gave, or each would keep the whole text of its row alive.
+func briefOf(row *Row) Brief {
+	return Brief{
+		ID:           row.ID,
+		Status:       Status(strings.Clone(string(row.Status))),
+		DispatchedAt: state.Stamp(strings.Clone(string(row.DispatchedAt))),
+	}
+}
+
 func (r Registry) writtenSince(id string, since time.Time) bool {
 	if since.IsZero() {
 		return true
@@ -105,23 +122,29 @@ func (r Registry) writtenSince(id string, since time.Time) bool {
 	return err == nil && !info.ModTime().Before(since)
 }
 
-// glance reads the fields that keep sees, or gives nil. It is several times
-// cheaper than Read, most of all by going round os.File.
-func (r Registry) glance(id string, buffer []byte) *Row {
+// readSummary reads the fields that keep sees, or gives nil for an unreadable row.
+// It is several times cheaper than Read, most of all by going round os.File.
+func (r Registry) readSummary(id string, buffer []byte) *Row {
 	fd, err := syscall.Open(r.RowPath(id), syscall.O_RDONLY|syscall.O_CLOEXEC|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil
 	}
 	n, _ := syscall.Read(fd, buffer)
-	if _ = syscall.Close(fd); n == len(buffer) {
+	_ = syscall.Close(fd)
+
+	if n == len(buffer) { // the row may be longer than the buffer
 		row, _ := r.Read(id)
 		return row
 	}
 	if n <= 0 || !gjson.ValidBytes(buffer[:n]) {
 		return nil
 	}
+	return parseSummary(id, buffer[:n])
+}
+
+func parseSummary(id string, data []byte) *Row {
 	row := &Row{ID: id}
-	for key, value := range gjson.ParseBytes(buffer[:n]).ForEach {
+	for key, value := range gjson.ParseBytes(data).ForEach {
 		switch key.Str {
 		case "name":
 			row.Name = value.Str
@@ -149,60 +172,9 @@ func (r Registry) glance(id string, buffer []byte) *Row {
 			row.ArtifactCheck = &Check{Verdict: value.Get("verdict").Str}
 		}
 	}
+
 	if row.Status == "" {
 		return nil
 	}
 	return row
-}
-
-// A registry with more rows than bigRegistry is searched for new unfinished
-// rows at most once in rescanAfter.
-const (
-	bigRegistry = 2000
-	rescanAfter = time.Minute
-)
-
-type unfinishedIndex struct {
-	Scanned time.Time `json:"scanned"`
-	Rows    int       `json:"rows"`
-	IDs     []string  `json:"ids"`
-}
-
-// Unfinished returns the rows without a final status. It exists for the rows
-// of the shell scripts, which hold no lock that would lead to them.
-func (r Registry) Unfinished() ([]*Row, error) {
-	const clockSlack = 2 * time.Second
-	open := func(row *Row) bool { return !row.Status.Ended() }
-	var index unfinishedIndex
-	path := r.path("unfinished.json")
-	if data, err := os.ReadFile(path); err != nil || json.Unmarshal(data, &index) != nil || index.Scanned.After(time.Now()) {
-		index = unfinishedIndex{}
-	}
-	var since time.Time
-	if index.Rows > bigRegistry {
-		since = index.Scanned.Add(-clockSlack)
-		info, err := os.Stat(r.path("live"))
-		if err == nil && (info.ModTime().Before(since) || time.Since(index.Scanned) < rescanAfter) {
-			return r.load(index.IDs, time.Time{}, open), nil
-		}
-	}
-	next := unfinishedIndex{Scanned: time.Now()}
-	ids, err := r.ids()
-	if err != nil {
-		return nil, err
-	}
-	next.Rows, next.IDs = len(ids), index.IDs
-	for _, row := range r.load(ids, since, open) {
-		next.IDs = append(next.IDs, row.ID)
-	}
-	slices.Sort(next.IDs)
-	rows := r.load(slices.Compact(next.IDs), time.Time{}, open)
-	if next.Rows > bigRegistry {
-		next.IDs = next.IDs[:0]
-		for _, row := range rows {
-			next.IDs = append(next.IDs, row.ID)
-		}
-		_ = state.Update(path, state.Buffered, func([]byte) ([]byte, error) { return json.Marshal(next) }) // only a cache
-	}
-	return rows, nil
 }

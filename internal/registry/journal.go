@@ -18,6 +18,7 @@ type Message struct {
 // lost with the supervisor.
 type Journal string
 
+// journalLine is either a message that was accepted or the ids of some that were delivered.
 type journalLine struct {
 	Message
 	Delivered []string `json:"delivered,omitempty"`
@@ -38,13 +39,15 @@ func (j Journal) Delivered(ids []string) error {
 
 // Undelivered returns the accepted messages that never reached the session.
 func (j Journal) Undelivered() []Message {
-	var open []Message
-	_ = state.Scan(string(j), nil, func(line journalLine) { // what cannot be read cannot be shown
+	var pending []Message
+	replay := func(line journalLine) {
 		if line.ID != "" {
-			open = append(open, line.Message)
-		} else {
-			open = slices.DeleteFunc(open, func(m Message) bool { return slices.Contains(line.Delivered, m.ID) })
+			pending = append(pending, line.Message)
+			return
 		}
-	})
-	return open
+		pending = slices.DeleteFunc(pending, func(m Message) bool { return slices.Contains(line.Delivered, m.ID) })
+	}
+
+	_ = state.Scan(string(j), nil, replay) // an unreadable journal just shows fewer messages
+	return pending
 }

@@ -22,6 +22,7 @@ type Log struct {
 	file   logFile
 }
 
+// logFile keeps its first error, and drops all that is written after it.
 type logFile struct {
 	path string
 	once sync.Once
@@ -51,7 +52,9 @@ func (l *logFile) Write(p []byte) (int, error) {
 		return 0, nil
 	}
 	l.create()
-	if l.size += len(p); l.size > maxLog {
+
+	l.size += len(p)
+	if l.size > maxLog {
 		l.err = cmp.Or(l.err, errors.New("it is over the limit of "+text.Size(maxLog)))
 	}
 	if l.err == nil {
@@ -64,7 +67,9 @@ func (l *logFile) Write(p []byte) (int, error) {
 func (l *Log) Close() error {
 	_ = l.masked.Flush() // logFile keeps the error
 	if f := l.file.f; f != nil {
-		l.file.f, l.file.err = nil, cmp.Or(l.file.err, f.Close())
+		closeErr := f.Close()
+		l.file.f = nil
+		l.file.err = cmp.Or(l.file.err, closeErr)
 	}
 	return l.file.err
 }

@@ -28,11 +28,15 @@ func EncodeTOML(v any) (string, error) {
 
 func readObject(path string) (gjson.Result, error) {
 	data, err := text.ReadFile(context.Background(), path, text.MiB)
-	doc := gjson.ParseBytes(data)
-	if err == nil && (!json.Valid(data) || !doc.IsObject()) {
-		err = fmt.Errorf("%s is not a JSON object", path)
+	if err != nil {
+		return gjson.Result{}, err
 	}
-	return doc, err
+
+	doc := gjson.ParseBytes(data)
+	if !json.Valid(data) || !doc.IsObject() {
+		return gjson.Result{}, fmt.Errorf("%s is not a JSON object", path)
+	}
+	return doc, nil
 }
 
 // ImportMatrix converts Himmel's JSON matrix. What has no key of its own here
@@ -42,62 +46,85 @@ func ImportMatrix(path string) (*egress.Matrix, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &egress.Matrix{Meta: map[string]string{}, Providers: map[string]egress.Provider{}}
-	var problems []config.Problem
-	// take binds the known keys of an object, and keeps the rest as notes.
-	take := func(at string, object gjson.Result, v any, known ...string) {
-		tree := config.Tree{}
-		for key, value := range object.ForEach {
-			if slices.Contains(known, key.Str) {
-				tree[key.Str] = value.Value()
-			} else {
-				note(m.Meta, strings.TrimPrefix(at+"."+key.Str, "."), value)
-			}
-		}
-		problems = append(problems, config.Bind(tree, at, v)...)
-	}
+
+	im := matrixImport{matrix: &egress.Matrix{
+		Meta:      map[string]string{},
+		Providers: map[string]egress.Provider{},
+	}}
 	for key, value := range doc.ForEach {
-		switch {
-		case key.Str == "corpora" && value.IsObject():
-			for name, description := range value.ForEach {
-				m.Corpora = append(m.Corpora, egress.Corpus{Name: name.Str, Description: description.String()})
-			}
-		case key.Str == "providers" && value.IsObject():
-			for name, provider := range value.ForEach {
-				var p egress.Provider
-				take("providers."+name.Str, provider, &p, "region", "note")
-				m.Providers[name.Str] = p
-			}
-		case key.Str == "rules" && value.IsArray():
-			m.Rules = make([]egress.Rule, len(value.Array()))
-			for i, rule := range value.Array() {
-				take(fmt.Sprintf("rules[%d]", i), rule, &m.Rules[i], "corpus", "provider", "purpose", "verdict", "hard", "condition", "why")
-			}
-		case key.Str == "default" || key.Str == "purposes":
-			problems = append(problems, config.Bind(config.Tree{key.Str: value.Value()}, "", m)...)
-		default:
-			note(m.Meta, key.Str, value)
-		}
+		im.add(key.Str, value)
 	}
-	if err = m.Validate(); len(problems) > 0 {
-		err = problems[0]
-	} else if m.Rules == nil {
-		err = errors.New(`it has no list of "rules"`)
-	}
-	if err != nil {
+	if err := im.check(); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return m, nil
+	return im.matrix, nil
 }
 
-func note(meta map[string]string, at string, value gjson.Result) {
+// matrixImport is a matrix while it is being converted, with the problems so far.
+type matrixImport struct {
+	matrix   *egress.Matrix
+	problems []config.Problem
+}
+
+// add converts one top-level key.
+func (im *matrixImport) add(key string, value gjson.Result) {
+	m := im.matrix
+	switch {
+	case key == "corpora" && value.IsObject():
+		for name, description := range value.ForEach {
+			m.Corpora = append(m.Corpora, egress.Corpus{Name: name.Str, Description: description.String()})
+		}
+	case key == "providers" && value.IsObject():
+		for name, provider := range value.ForEach {
+			var p egress.Provider
+			im.bindKnown("providers."+name.Str, provider, &p, []string{"region", "note"})
+			m.Providers[name.Str] = p
+		}
+	case key == "rules" && value.IsArray():
+		known := []string{"corpus", "provider", "purpose", "verdict", "hard", "condition", "why"}
+		rules := value.Array()
+		m.Rules = make([]egress.Rule, len(rules))
+		for i, rule := range rules {
+			im.bindKnown(fmt.Sprintf("rules[%d]", i), rule, &m.Rules[i], known)
+		}
+	case key == "default" || key == "purposes":
+		im.problems = append(im.problems, config.Bind(config.Tree{key: value.Value()}, "", m)...)
+	default:
+		im.keepAsMeta(key, value)
+	}
+}
+
+// bindKnown stores the known keys of the object at path in v, and keeps the rest as meta.
+func (im *matrixImport) bindKnown(path string, object gjson.Result, v any, known []string) {
+	tree := config.Tree{}
+	for key, value := range object.ForEach {
+		if slices.Contains(known, key.Str) {
+			tree[key.Str] = value.Value()
+		} else {
+			im.keepAsMeta(path+"."+key.Str, value)
+		}
+	}
+	im.problems = append(im.problems, config.Bind(tree, path, v)...)
+}
+
+func (im *matrixImport) keepAsMeta(path string, value gjson.Result) {
 	if !value.IsObject() {
-		meta[at] = value.String()
+		im.matrix.Meta[path] = value.String()
 		return
 	}
 	for key, inner := range value.ForEach {
-		note(meta, at+"."+key.Str, inner)
+		im.keepAsMeta(path+"."+key.Str, inner)
 	}
+}
+
+func (im *matrixImport) check() error {
+	if len(im.problems) > 0 {
+		return im.problems[0]
+	}
+	if im.matrix.Rules == nil {
+		return errors.New(`it has no list of "rules"`)
+	}
+	return im.matrix.Validate()
 }
 
 // ImportSeams converts Himmel's chokepoints.json to a [seams] table: for each
@@ -110,21 +137,18 @@ func ImportSeams(path string) (string, error) {
 	if inner := doc.Get("chokepoints"); inner.IsObject() {
 		doc = inner
 	}
+
 	seams := seamguard.Config{}
 	for key, entry := range doc.ForEach {
 		listed := entry.Get("seam_env_vars")
 		if !listed.Exists() {
 			continue
-		} else if !listed.IsArray() {
+		}
+		if !listed.IsArray() {
 			return "", fmt.Errorf("%s: %s.seam_env_vars is not a list", path, key.Str)
 		}
-		var internal []string
-		for key, value := range entry.Get("internal_seams").ForEach { // a list of names, or reasons by name
-			if key.Type == gjson.String {
-				value = key
-			}
-			internal = append(internal, value.Str)
-		}
+
+		internal := internalSeams(entry)
 		seams[key.Str] = []string{}
 		for _, name := range listed.Array() {
 			if !slices.Contains(internal, name.String()) {
@@ -132,11 +156,25 @@ func ImportSeams(path string) (string, error) {
 			}
 		}
 	}
-	if err = seams.Validate(); len(seams) == 0 {
-		err = errors.New("no entry has seam_env_vars")
+
+	if len(seams) == 0 {
+		return "", fmt.Errorf("%s: no entry has seam_env_vars", path)
 	}
-	if err != nil {
+	if err := seams.Validate(); err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)
 	}
 	return EncodeTOML(map[string]seamguard.Config{"seams": seams})
+}
+
+// internalSeams reads internal_seams, which is a list of names or an object of reasons by name.
+func internalSeams(entry gjson.Result) []string {
+	var names []string
+	for key, value := range entry.Get("internal_seams").ForEach {
+		if key.Type == gjson.String {
+			names = append(names, key.Str)
+		} else {
+			names = append(names, value.Str)
+		}
+	}
+	return names
 }

@@ -3,10 +3,12 @@ package setup
 import (
 	"embed"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
@@ -17,6 +19,9 @@ var shims embed.FS
 // shimMark is in every shim, and tells it from a script of somebody else's.
 const shimMark = "Written by chokepoint install --shims."
 
+// executableMode is that of the shims, and of the folders for them and the links.
+const executableMode = 0o755
+
 // Link makes dir hold a link to self under each name. It replaces only links
 // to a chokepoint, and changes nothing if anything else is in the way.
 func Link(dir, self string, names []string) error {
@@ -24,6 +29,7 @@ func Link(dir, self string, names []string) error {
 	if err != nil {
 		return err
 	}
+
 	var wanted, foreign []string
 	for _, name := range names {
 		path := filepath.Join(dir, name)
@@ -31,43 +37,42 @@ func Link(dir, self string, names []string) error {
 			continue
 		}
 		target, _ := os.Readlink(path)
-		if _, err := os.Lstat(path); err == nil && filepath.Base(target) != "chokepoint" {
+		if exists(path) && filepath.Base(target) != "chokepoint" {
 			foreign = append(foreign, path)
 		}
 		wanted = append(wanted, path)
 	}
 	if len(foreign) > 0 {
-		return fmt.Errorf("nothing was linked, because these are not ours to replace: %s; move them, or name another folder", strings.Join(foreign, ", "))
+		err := fmt.Errorf("nothing was linked, because these are not ours to replace: %s", strings.Join(foreign, ", "))
+		return fault.Try(err, "move them, or name another folder")
 	}
-	err = os.MkdirAll(dir, 0o755)
+
+	if err := os.MkdirAll(dir, executableMode); err != nil {
+		return err
+	}
 	for _, path := range wanted {
-		if err == nil {
-			_ = os.Remove(path) // if it stays, the link fails
-			err = os.Symlink(self, path)
+		_ = os.Remove(path) // if it stays, the link fails
+		if err := os.Symlink(self, path); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // Shims writes the scripts that stand in for Himmel's, and returns their
 // paths. With replace, a script that is in the way is kept as NAME.orig.
 func Shims(dir, self string, replace bool) (written []string, err error) {
 	entries, _ := shims.ReadDir("shims") // they are embedded
-	var foreign []string
-	for _, entry := range entries {
-		path := filepath.Join(dir, entry.Name())
-		old, _ := os.ReadFile(path)
-		if _, err := os.Lstat(path); err == nil && !strings.Contains(string(old), shimMark) {
-			foreign = append(foreign, path)
-			if _, err := os.Lstat(path + ".orig"); err == nil {
-				return nil, fmt.Errorf("nothing was written, because %s is not ours and %[1]s.orig exists too; move one", path)
-			}
-		}
+	foreign, err := foreignScripts(dir, entries)
+	if err != nil {
+		return nil, err
 	}
 	if len(foreign) > 0 && !replace {
-		return nil, fmt.Errorf("nothing was written, because these are not ours: %s; --replace keeps each as NAME.orig", strings.Join(foreign, ", "))
+		err := fmt.Errorf("nothing was written, because these are not ours: %s", strings.Join(foreign, ", "))
+		return nil, fault.Try(err, "--replace keeps each as NAME.orig")
 	}
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+
+	if err := os.MkdirAll(dir, executableMode); err != nil {
 		return nil, err
 	}
 	for _, path := range foreign {
@@ -75,13 +80,35 @@ func Shims(dir, self string, replace bool) (written []string, err error) {
 			return nil, err
 		}
 	}
+
 	for _, entry := range entries {
 		source, _ := shims.ReadFile("shims/" + entry.Name())
+		script := strings.ReplaceAll(string(source), "/usr/bin/chokepoint", text.Quote(self))
 		path := filepath.Join(dir, entry.Name())
-		if err := state.ReplaceAs(path, []byte(strings.ReplaceAll(string(source), "/usr/bin/chokepoint", text.Quote(self))), 0o755, state.Buffered); err != nil {
+		if err := state.ReplaceAs(path, []byte(script), executableMode, state.Buffered); err != nil {
 			return written, err
 		}
 		written = append(written, path)
 	}
 	return written, nil
+}
+
+// foreignScripts returns the files in dir that have a shim's name and are not
+// shims. It fails if one of them could not be kept as NAME.orig.
+func foreignScripts(dir string, entries []fs.DirEntry) ([]string, error) {
+	var foreign []string
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		old, _ := os.ReadFile(path)
+		if !exists(path) || strings.Contains(string(old), shimMark) {
+			continue
+		}
+
+		if exists(path + ".orig") {
+			err := fmt.Errorf("nothing was written, because %s is not ours and %[1]s.orig exists too", path)
+			return nil, fault.Try(err, "move one")
+		}
+		foreign = append(foreign, path)
+	}
+	return foreign, nil
 }
