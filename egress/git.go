@@ -1,6 +1,7 @@
 package egress
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,19 +11,25 @@ import (
 // variables nor a git on PATH can change it.
 type repo struct {
 	top place
-	// common is shared by a repository's worktrees. It is unset for a checkout
-	// that merely points at one, as anybody's .git file or link could.
+	// common is the git folder that a repository's worktrees share. It is unset
+	// for a checkout that merely points at one, as anybody's .git file or link could.
 	common place
 }
 
+// same reports whether the two are one checkout, or worktrees of one repository.
 func (r repo) same(other repo) bool {
-	return os.SameFile(r.top.info, other.top.info) ||
-		r.common.info != nil && other.common.info != nil && os.SameFile(r.common.info, other.common.info)
+	if os.SameFile(r.top.info, other.top.info) {
+		return true
+	}
+	if r.common.info == nil || other.common.info == nil {
+		return false
+	}
+	return os.SameFile(r.common.info, other.common.info)
 }
 
 // repoOf returns the innermost checkout in a lineage.
-func repoOf(line []place) (repo, bool) {
-	for _, p := range line {
+func repoOf(lineage []place) (repo, bool) {
+	for _, p := range lineage {
 		if r, ok := repoAt(p); ok {
 			return r, true
 		}
@@ -30,35 +37,53 @@ func repoOf(line []place) (repo, bool) {
 	return repo{}, false
 }
 
+// repoAt returns the checkout whose top folder is top, if there is one.
 func repoAt(top place) (repo, bool) {
 	dotGit := filepath.Join(top.path, ".git")
 	info, err := os.Lstat(dotGit)
 	if err != nil {
 		return repo{}, false
 	}
+
 	r := repo{top: top}
-	if info.IsDir() {
-		r.common = place{dotGit, info}
-	} else if info.Mode().IsRegular() {
-		// A true worktree is listed in its repository, with a pointer back.
-		entry, _ := follow(top.path, ".git", "gitdir: ")
-		if back, ok := follow(entry.path, "gitdir", ""); ok && os.SameFile(back.info, info) {
-			r.common, _ = locate(filepath.Dir(filepath.Dir(entry.path)))
-		}
+	switch {
+	case info.IsDir():
+		r.common = place{path: dotGit, info: info}
+	case info.Mode().IsRegular():
+		r.common = commonOfWorktree(top, info)
 	}
 	return r, true
 }
 
-// follow resolves the path that one of git's pointer files holds.
-func follow(dir, name, prefix string) (place, bool) {
+// commonOfWorktree returns the git folder of the repository that top is a
+// worktree of, or the zero place. A true worktree has an entry in that folder,
+// worktrees/NAME, which points back at its .git file.
+func commonOfWorktree(top place, dotGit fs.FileInfo) place {
+	entry, _ := followPointer(top.path, ".git", "gitdir: ")
+	back, ok := followPointer(entry.path, "gitdir", "")
+	if !ok || !os.SameFile(back.info, dotGit) {
+		return place{}
+	}
+
+	common, _ := locate(filepath.Dir(filepath.Dir(entry.path)))
+	return common
+}
+
+// followPointer resolves the path that one of git's pointer files holds after prefix.
+func followPointer(dir, name, prefix string) (place, bool) {
 	if dir == "" {
 		return place{}, false
 	}
-	content, err := readList(filepath.Join(dir, name))
-	target, ok := strings.CutPrefix(strings.TrimSpace(content), prefix)
-	if err != nil || !ok {
+
+	content, err := readText(filepath.Join(dir, name))
+	if err != nil {
 		return place{}, false
 	}
+	target, ok := strings.CutPrefix(strings.TrimSpace(content), prefix)
+	if !ok {
+		return place{}, false
+	}
+
 	if !filepath.IsAbs(target) {
 		target = dir + "/" + target
 	}

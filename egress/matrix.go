@@ -8,8 +8,6 @@ package egress
 
 import (
 	"cmp"
-	"fmt"
-	"slices"
 	"strings"
 )
 
@@ -90,60 +88,36 @@ type Ruling struct {
 	Note string `json:"note"`
 }
 
-// Validate refuses a matrix in which a typo could disarm a rule.
-func (m *Matrix) Validate() error {
-	verdicts := []Verdict{Allow, AllowLog, Conditional, PendingOperator, Deny}
-	if m.Default != "" && !slices.Contains(verdicts, m.Default) {
-		return fmt.Errorf("default: unknown verdict %q; valid: %v", m.Default, verdicts)
-	}
-	var names []string
-	for i, c := range m.Corpora {
-		if c.Name == "" || c.Name == Any || slices.Contains(names, c.Name) {
-			return fmt.Errorf("corpus %d: it needs a name of its own, not %q", i+1, c.Name)
-		}
-		names = append(names, c.Name)
-		for _, marker := range c.Markers {
-			if strings.Trim(marker, ".") == "" || strings.ContainsAny(marker, "/*") || marker != strings.TrimSpace(marker) {
-				return fmt.Errorf("corpus %q: marker %q is not a plain file name", c.Name, marker)
-			}
-		}
-	}
-	purposes := m.Purposes
-	if len(purposes) == 0 {
-		purposes = []string{Inference, "extraction", "enrichment", "embedding", "vision-embedding", "rerank", "stt", "tts"}
-	}
-	for i, r := range m.Rules {
-		switch {
-		case r.Corpus != Any && !slices.Contains(names, r.Corpus):
-			return fmt.Errorf("rule %d: corpus %q is not declared; declared: %s", i+1, r.Corpus, strings.Join(names, ", "))
-		case !plainOrAny(r.Provider) || !plainOrAny(r.Purpose):
-			return fmt.Errorf(`rule %d: provider and purpose must each be one lower-case name or "*"`, i+1)
-		case r.Purpose != Any && !slices.Contains(purposes, r.Purpose):
-			return fmt.Errorf("rule %d: purpose %q is not among purposes: %s", i+1, r.Purpose, strings.Join(purposes, ", "))
-		case !slices.Contains(verdicts, r.Verdict):
-			return fmt.Errorf("rule %d: unknown verdict %q; valid: %v", i+1, r.Verdict, verdicts)
-		}
-	}
-	return nil
-}
-
-func plainOrAny(s string) bool {
-	return s == Any || s != "" && s == strings.ToLower(s) && !strings.ContainsAny(s, "*, \t")
-}
-
 // Evaluate returns the verdict of the first rule that matches, or the default.
 func (m *Matrix) Evaluate(corpus, provider, purpose string) Ruling {
-	cell := Rule{Corpus: corpus, Provider: provider, Purpose: purpose}
-	for i, r := range m.Rules {
-		if r.covers(cell) {
-			note := r.Why
-			if r.Verdict == Conditional {
-				note = cmp.Or(r.Condition, r.Why)
+	cell := Rule{
+		Corpus:   corpus,
+		Provider: provider,
+		Purpose:  purpose,
+	}
+	for i, rule := range m.Rules {
+		if rule.covers(cell) {
+			return Ruling{
+				Verdict: rule.Verdict,
+				Rule:    i + 1,
+				Hard:    rule.Hard,
+				Note:    rule.note(),
 			}
-			return Ruling{Verdict: r.Verdict, Rule: i + 1, Hard: r.Hard, Note: note}
 		}
 	}
-	return Ruling{Verdict: cmp.Or(m.Default, Deny), Note: "no rule matches, so the default applies"}
+
+	return Ruling{
+		Verdict: cmp.Or(m.Default, Deny),
+		Note:    "no rule matches, so the default applies",
+	}
+}
+
+// note is what the rule's author wrote to explain its verdict.
+func (r Rule) note() string {
+	if r.Verdict == Conditional {
+		return cmp.Or(r.Condition, r.Why)
+	}
+	return r.Why
 }
 
 // covers reports whether r matches every cell that other does.
@@ -152,41 +126,27 @@ func (r Rule) covers(other Rule) bool {
 	return match(r.Corpus, other.Corpus) && match(r.Provider, other.Provider) && match(r.Purpose, other.Purpose)
 }
 
-func (r Rule) overlaps(other Rule) bool {
-	meet := func(a, b string) bool { return a == Any || b == Any || a == b }
-	return meet(r.Corpus, other.Corpus) && meet(r.Provider, other.Provider) && meet(r.Purpose, other.Purpose)
-}
-
-// Warnings names the rules that can never decide, and the allows that come
-// before a hard deny of the same cell.
-func (m *Matrix) Warnings() []string {
-	var warnings []string
-	for i, r := range m.Rules {
-		if j := slices.IndexFunc(m.Rules[:i], func(earlier Rule) bool { return earlier.covers(r) }); j >= 0 {
-			warnings = append(warnings, fmt.Sprintf("rule %d is unreachable: rule %d matches all that it does", i+1, j+1))
-		}
-		for j, earlier := range m.Rules[:i] {
-			if r.Hard && r.Verdict == Deny && earlier.Verdict.Passes() && earlier.overlaps(r) {
-				warnings = append(warnings, fmt.Sprintf("rule %d (%s) shadows the hard deny of rule %d", j+1, earlier.Verdict, i+1))
-			}
-		}
-	}
-	return warnings
-}
-
 // Variables names the environment variables that the corpora depend on.
 func (m *Matrix) Variables() []string {
 	var names []string
-	for _, c := range m.Corpora {
-		for _, entry := range c.RootsEnv {
+	for _, corpus := range m.Corpora {
+		for _, entry := range corpus.RootsEnv {
 			name, _, _ := strings.Cut(entry, "/")
 			names = append(names, name)
 		}
-		for _, file := range c.RootsFiles {
-			if name, _, _ := strings.Cut(file, "/"); strings.HasPrefix(name, "$") {
-				names = append(names, name[1:])
+
+		for _, file := range corpus.RootsFiles {
+			if name, _, ok := cutVariable(file); ok {
+				names = append(names, name)
 			}
 		}
 	}
 	return names
+}
+
+// cutVariable splits a path of the form $NAME/rest.
+func cutVariable(path string) (name, rest string, ok bool) {
+	first, rest, _ := strings.Cut(path, "/")
+	name, ok = strings.CutPrefix(first, "$")
+	return name, rest, ok
 }

@@ -13,115 +13,82 @@ import (
 	"golang.org/x/text/transform"
 )
 
-const maxRootsFile = 1 << 20
+// maxTextFile bounds a roots file, and one of git's pointer files.
+const maxTextFile = 1 << 20
 
-// place is a real path. Places are compared by identity and not by spelling,
-// which a bind mount or a case-blind file system can vary.
-type place struct {
-	path string
-	info fs.FileInfo
-}
-
-func locate(path string) (place, error) {
-	// Not filepath.Abs: it would cancel "link/.." before the link is followed.
-	if !filepath.IsAbs(path) {
-		cwd, err := os.Getwd()
-		if err != nil {
-			return place{}, err
-		}
-		path = cwd + "/" + path
-	}
-	resolved, err := filepath.EvalSymlinks(path)
-	if err != nil {
-		return place{}, err
-	}
-	info, err := os.Stat(resolved)
-	return place{resolved, info}, err
-}
-
-// lineage returns p and each folder above it.
-func (p place) lineage() ([]place, error) {
-	line := []place{p}
-	for path := p.path; path != "/"; {
-		path = filepath.Dir(path)
-		info, err := os.Stat(path)
-		if err != nil {
-			return nil, err
-		}
-		line = append(line, place{path, info})
-	}
-	return line, nil
-}
-
-func (p place) in(line []place) bool {
-	for _, q := range line {
-		if os.SameFile(p.info, q.info) {
-			return true
-		}
-	}
-	return false
-}
-
+// root is a place that is in a corpus, with all that lies below it.
 type root struct {
 	place
 	source string // where it was configured
 }
 
+// resolvedCorpus is a corpus whose configured paths have been found on disk.
 type resolvedCorpus struct {
 	Corpus
 	roots []root
 	repos []repo
 }
 
+// places returns the roots and the tops of the repositories.
+func (c resolvedCorpus) places() []place {
+	var all []place
+	for _, r := range c.roots {
+		all = append(all, r.place)
+	}
+	for _, r := range c.repos {
+		all = append(all, r.top)
+	}
+	return all
+}
+
+// resolver fills in the roots and repos of one corpus.
 type resolver struct {
 	getenv func(string) string
 	corpus *resolvedCorpus
 }
 
 func (r resolver) resolve() error {
-	c := r.corpus
-	for _, path := range c.Roots {
-		if err := r.add(path, "roots"); err != nil {
+	for _, path := range r.corpus.Roots {
+		if err := r.addRoot(path, "roots"); err != nil {
 			return err
 		}
 	}
-	for _, entry := range c.RootsEnv {
+	for _, entry := range r.corpus.RootsEnv {
 		if err := r.addVariable(entry); err != nil {
 			return err
 		}
 	}
-	for _, file := range c.RootsFiles {
+	for _, file := range r.corpus.RootsFiles {
 		if err := r.addFile(file); err != nil {
 			return err
 		}
 	}
-	for _, path := range c.GitRepos {
-		p, err := r.find(path, "git_repos")
-		if err != nil {
+	for _, path := range r.corpus.GitRepos {
+		if err := r.addRepo(path); err != nil {
 			return err
 		}
-		found, ok := repoAt(p)
-		if !ok {
-			return fmt.Errorf("%s (from git_repos) is not the top of a git checkout", p.path)
-		}
-		c.repos = append(c.repos, found)
 	}
 	return nil
 }
 
-func (r resolver) expand(path string) string {
-	if path == "~" || strings.HasPrefix(path, "~/") {
-		if home := r.getenv("HOME"); home != "" {
-			return home + path[1:]
-		}
+// expandHome replaces a leading ~. Without a HOME it stays, and the path is then refused as relative.
+func (r resolver) expandHome(path string) string {
+	if path != "~" && !strings.HasPrefix(path, "~/") {
+		return path
+	}
+	if home := r.getenv("HOME"); home != "" {
+		return home + path[1:]
 	}
 	return path
 }
 
+// find locates a configured path. source says where it was configured, for an error.
 func (r resolver) find(path, source string) (place, error) {
-	if path = r.expand(path); !filepath.IsAbs(path) {
+	path = r.expandHome(path)
+	if !filepath.IsAbs(path) {
 		return place{}, fmt.Errorf("root %q (from %s) must begin with / or ~/", path, source)
 	}
+
 	p, err := locate(path)
 	if err != nil {
 		return place{}, fmt.Errorf("root %s (from %s) cannot be resolved: %w", path, source, cause(err))
@@ -129,81 +96,114 @@ func (r resolver) find(path, source string) (place, error) {
 	return p, nil
 }
 
-func (r resolver) add(path, source string) error {
+func (r resolver) addRoot(path, source string) error {
 	p, err := r.find(path, source)
-	if err == nil {
-		r.corpus.roots = append(r.corpus.roots, root{p, source})
-	}
-	return err
-}
-
-// addVariable insists that the variable leads somewhere, but not that the
-// folder named below it exists.
-func (r resolver) addVariable(entry string) error {
-	name, below, _ := strings.Cut(entry, "/")
-	if r.getenv(name) == "" {
-		return nil
-	}
-	p, err := r.find(r.getenv(name), name)
 	if err != nil {
 		return err
 	}
-	if err = r.add(filepath.Join(p.path, below), name); errors.Is(err, fs.ErrNotExist) {
+	r.corpus.roots = append(r.corpus.roots, root{place: p, source: source})
+	return nil
+}
+
+func (r resolver) addRepo(path string) error {
+	top, err := r.find(path, "git_repos")
+	if err != nil {
+		return err
+	}
+
+	checkout, ok := repoAt(top)
+	if !ok {
+		return fmt.Errorf("%s (from git_repos) is not the top of a git checkout", top.path)
+	}
+	r.corpus.repos = append(r.corpus.repos, checkout)
+	return nil
+}
+
+// addVariable adds an entry of the form NAME or NAME/sub/folder. A variable that
+// is set must lead somewhere, but the folder named below it need not exist.
+func (r resolver) addVariable(entry string) error {
+	name, below, _ := strings.Cut(entry, "/")
+	value := r.getenv(name)
+	if value == "" {
+		return nil
+	}
+
+	base, err := r.find(value, name)
+	if err != nil {
+		return err
+	}
+
+	err = r.addRoot(filepath.Join(base.path, below), name)
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	return err
 }
 
+// addFile adds the roots that a file lists. A missing file lists none, but one
+// that is there, even as a broken link, must be readable.
 func (r resolver) addFile(path string) error {
-	if name, rest, _ := strings.Cut(path, "/"); strings.HasPrefix(name, "$") {
-		if r.getenv(name[1:]) == "" {
+	if name, rest, ok := cutVariable(path); ok {
+		value := r.getenv(name)
+		if value == "" {
 			return nil
 		}
-		path = filepath.Join(r.getenv(name[1:]), rest)
+		path = filepath.Join(value, rest)
 	}
-	if path = r.expand(path); !filepath.IsAbs(path) {
+
+	path = r.expandHome(path)
+	if !filepath.IsAbs(path) {
 		return fmt.Errorf("roots file %q must begin with /, ~/ or $NAME/", path)
 	}
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	content, err := readList(path)
+
+	content, err := readText(path)
 	if err != nil {
 		return fmt.Errorf("roots file %s cannot be read: %w", path, cause(err))
 	}
-	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(content), "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+
+	content = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(content)
+	for i, line := range strings.Split(content, "\n") {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
-		source := fmt.Sprintf("%s:%d", path, i+1)
-		// A folder's name may hold " #", so that is a comment only if no such folder exists.
-		err := r.add(line, source)
-		if bare, _, commented := strings.Cut(strings.ReplaceAll(line, "\t#", " #"), " #"); err != nil && commented {
-			err = r.add(strings.TrimSpace(bare), source)
-		}
-		if err != nil {
+		if err := r.addLine(line, fmt.Sprintf("%s:%d", path, i+1)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func readList(path string) (string, error) {
+// addLine adds the root on one line of a roots file. A folder's name may hold
+// " #", so that begins a comment only if no such folder exists.
+func (r resolver) addLine(line, source string) error {
+	err := r.addRoot(line, source)
+	if err == nil {
+		return nil
+	}
+
+	path, _, hasComment := strings.Cut(strings.ReplaceAll(line, "\t#", " #"), " #")
+	if !hasComment {
+		return err
+	}
+	return r.addRoot(strings.TrimSpace(path), source)
+}
+
+// readText reads a small file. It heeds a byte order mark, which some editors write.
+func readText(path string) (string, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return "", err
 	}
 	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), maxRootsFile+1))
-	if len(data) > maxRootsFile {
+
+	decoded := transform.NewReader(f, unicode.BOMOverride(transform.Nop))
+	data, err := io.ReadAll(io.LimitReader(decoded, maxTextFile+1))
+	if len(data) > maxTextFile {
 		return "", errors.New("it is over the limit of 1 MiB")
 	}
 	return string(data), err
-}
-
-func cause(err error) error {
-	if e, ok := errors.AsType[*fs.PathError](err); ok {
-		return e.Err
-	}
-	return err
 }
