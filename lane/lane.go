@@ -8,10 +8,7 @@ package lane
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"maps"
-	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -28,7 +25,9 @@ type Lane struct {
 	Name string
 	Config
 
-	caller    envvar.Env
+	// caller is the environment that the lane was resolved in.
+	caller envvar.Env
+	// otherKeys name the variables that hold other lanes' credentials.
 	otherKeys []string
 }
 
@@ -39,16 +38,21 @@ func Resolve(name string, configs Configs, environ []string) (*Lane, error) {
 	name = cmp.Or(name, env.Get(envvar.Lane), Native)
 	names := configs.Names()
 	if !slices.Contains(names, name) {
-		return nil, fault.New(fault.Lane, "unknown lane %q; valid: %s", name, strings.Join(names, ", ")).On("lane")
+		return nil, fault.New(fault.Lane, "unknown lane %q", name).Try("valid: %s", strings.Join(names, ", ")).On("lane")
 	}
-	l := &Lane{Name: name, Config: configs.effective(name, env), caller: env}
+
+	l := &Lane{
+		Name:   name,
+		Config: configs.effective(name, env),
+		caller: env,
+	}
 	for _, other := range names {
-		c := configs.effective(other, nil)
-		for _, key := range append(slices.Clone(c.PassEnv), c.KeyEnv) {
-			if key != l.KeyEnv && (key == c.KeyEnv || secret.Named(key)) {
+		for _, key := range configs.effective(other, nil).credentialNames() {
+			if key != l.KeyEnv {
 				l.otherKeys = append(l.otherKeys, key)
 			}
 		}
+
 		// A run on another lane passes its profile on to what it dispatches.
 		if other != Native && env.Get(envvar.ClaudeConfigDir) == profile(other, env) {
 			restoreUserProfile(env)
@@ -57,6 +61,18 @@ func Resolve(name string, configs Configs, environ []string) (*Lane, error) {
 	return l, nil
 }
 
+// credentialNames returns KeyEnv, and those of PassEnv that are named like secrets.
+func (c Config) credentialNames() []string {
+	names := []string{c.KeyEnv}
+	for _, name := range c.PassEnv {
+		if secret.Named(name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// restoreUserProfile undoes the change of profile that [Lane.Environ] made for an enclosing run.
 func restoreUserProfile(env envvar.Env) {
 	delete(env, envvar.ClaudeConfigDir.Name())
 	if own := env.Get(envvar.UserProfile); own != "" {
@@ -67,7 +83,8 @@ func restoreUserProfile(env envvar.Env) {
 // Gated reports whether the egress matrix decides what the lane is given.
 // Anthropic's own endpoint is not gated.
 func (l *Lane) Gated() bool {
-	rerouted := slices.ContainsFunc(slices.Concat(l.PassEnv, slices.Collect(maps.Keys(l.Env))), claude.Routes)
+	variables := slices.Concat(l.PassEnv, slices.Collect(maps.Keys(l.Env)))
+	rerouted := slices.ContainsFunc(variables, claude.Routes)
 	return l.Provider != anthropic || l.BaseURL != "" || rerouted
 }
 
@@ -82,110 +99,11 @@ func (l *Lane) CreditURL() string {
 	return cmp.Or(l.caller.Get(envvar.OpenRouterAPIBase), strings.TrimSuffix(l.BaseURL, "/")+"/v1")
 }
 
-// Usable returns why a run cannot start on the lane, or nil.
-func (l *Lane) Usable() error {
-	err := l.validate(l.Name)
-	if err == nil {
-		err = l.checkEnvironment()
-	}
-	if err != nil {
-		return fault.New(fault.Lane, "lane %s: %w", l.Name, err).On("lane")
-	}
-	return nil
-}
-
-func (l *Lane) checkEnvironment() error {
-	if l.KeyEnv == claude.APIKey && l.Key() == "" && l.caller.Get(envvar.RunChain) != "" {
-		return fmt.Errorf("%s is not set, and no run passes it on to one that it dispatches; use --lane native", l.KeyEnv)
-	}
-	if l.KeyEnv != "" && l.Key() == "" {
-		return fmt.Errorf("%s is not set, or is empty; export this lane's key in it", l.KeyEnv)
-	}
-	if strings.ContainsFunc(l.Key(), func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return fmt.Errorf("%s holds a space or a character that no key has; set it to the key alone", l.KeyEnv)
-	}
-	if u, err := url.Parse(l.caller.Get(envvar.CodexBaseURL)); l.Name == Claudex && err == nil && u.Host != "" &&
-		!loopback(u.Hostname()) && l.caller.Get(envvar.CodexRemoteOK) != "1" {
-		return fmt.Errorf("%s is not on this machine; set %s=1 if that is meant", envvar.CodexBaseURL.Name(), envvar.CodexRemoteOK.Name())
-	}
-	var errs []error
-	if l.Bank == BankOpenRouter {
-		errs = append(errs, checkURL(envvar.OpenRouterAPIBase.Name(), l.CreditURL()))
-	}
-	for name, value := range l.own() {
-		if claude.Routes(name) && strings.HasSuffix(name, "_BASE_URL") {
-			errs = append(errs, checkURL(name, value))
-		}
-	}
-	return errors.Join(errs...)
-}
-
-// own is what the lane puts into the CLI's environment.
-func (l *Lane) own() envvar.Env {
-	env := envvar.Env{}
-	for _, name := range l.PassEnv {
-		if value, ok := l.caller[name]; ok {
-			env[name] = value
-		}
-	}
-	maps.Copy(env, l.Env)
-	if l.Model != "" {
-		env["ANTHROPIC_MODEL"] = l.Model
-	}
-	switch {
-	case l.UsesToken():
-		env[envvar.OAuthToken.Name()] = l.caller.Get(envvar.OAuthToken)
-	case l.Name == Native:
-		return env
-	case l.KeyHeader == HeaderAPIKey:
-		env[claude.BaseURL] = l.BaseURL
-		env[claude.APIKey] = l.Key()
-	case l.BaseURL != "":
-		env[claude.BaseURL], env[claude.AuthToken] = l.BaseURL, l.Key()
-	case l.KeyEnv != "":
-		env[claude.APIKey] = l.Key()
-	}
-	env[claude.ManagedByHost] = "1"
-	if l.Name != Native {
-		env[envvar.ClaudeConfigDir.Name()] = l.Profile()
-	}
-	return env
-}
-
-// Environ returns the CLI's environment on this lane, and the names of the
-// caller's variables that were left out of it.
-func (l *Lane) Environ() (environ, stripped []string) {
-	env, stripped := claude.Clean(l.caller)
-	for name := range env {
-		if l.Name != Native && (slices.Contains(l.otherKeys, name) || claude.MovesLogin(name)) {
-			delete(env, name)
-			stripped = append(stripped, name)
-		}
-	}
-	own := l.own()
-	maps.Copy(env, own)
-	if l.KeyEnv == "" && l.Name != Native && claude.NeedsCloudSignIn(env) { // the overlay pins the route instead
-		delete(env, claude.ManagedByHost)
-	}
-
-	delete(env, envvar.UserProfile.Name())
-	if dir := l.caller.Get(envvar.ClaudeConfigDir); dir != "" && l.Name != Native {
-		env[envvar.UserProfile.Name()] = dir
-	}
-
-	// So that a run dispatched from inside this one stays on the lane.
-	if l.Name != Native || env.Get(envvar.Lane) != "" {
-		env[envvar.Lane.Name()] = l.Name
-	}
-	slices.Sort(stripped)
-	return env.List(), slices.DeleteFunc(stripped, func(name string) bool { return own[name] == l.caller[name] })
-}
-
 // Profile is the folder in which the CLI keeps its state on this lane.
 func (l *Lane) Profile() string { return profile(l.Name, l.caller) }
 
-// Seeding deletes what it does not know, so a new lane's profile must not be a
-// ~/.claude-NAME that the user may own.
+// profile is the named lane's folder. Seeding deletes what it does not know, so
+// that of a configured lane must not be a ~/.claude-NAME, which the user may own.
 func profile(name string, env envvar.Env) string {
 	switch name {
 	case Native:

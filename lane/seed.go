@@ -20,14 +20,26 @@ import (
 
 const (
 	settingsFile    = "settings.json"
+	credentialsFile = ".credentials.json"
 	fingerprintFile = ".seed-fingerprint"
-	seedWait        = 2 * time.Minute
+	// seedWait is how long a launch waits for another that is seeding.
+	seedWait = 2 * time.Minute
 )
 
 // seeded is all that is ever copied from the user's profile.
 var seeded = []string{
-	settingsFile, "CLAUDE.md", "RTK.md", "claude-hud.json", "commands", "skills", "hooks", "agents", "plugins/marketplaces",
-	"plugins/installed_plugins.json", "plugins/known_marketplaces.json", "plugins/claude-hud/config.json",
+	settingsFile,
+	"CLAUDE.md",
+	"RTK.md",
+	"claude-hud.json",
+	"commands",
+	"skills",
+	"hooks",
+	"agents",
+	"plugins/marketplaces",
+	"plugins/installed_plugins.json",
+	"plugins/known_marketplaces.json",
+	"plugins/claude-hud/config.json",
 }
 
 // Seed brings the lane's profile in line with the user's instructions, skills
@@ -37,39 +49,43 @@ func (l *Lane) Seed(ctx context.Context) error {
 	if l.Name == Native {
 		return nil
 	}
+
 	if err := seed(ctx, claude.ConfigDir(l.caller), l.Profile()); err != nil {
-		return fault.From(fmt.Errorf("lane %s: cannot prepare its profile %s: %w", l.Name, l.Profile(), err), fault.Lane)
+		err = fmt.Errorf("lane %s: cannot prepare its profile %s: %w", l.Name, l.Profile(), err)
+		return fault.From(err, fault.Lane)
 	}
 	return nil
 }
 
 func seed(ctx context.Context, source, profile string) error {
-	from, _ := os.Stat(source)
-	if to, err := os.Stat(profile); err == nil && os.SameFile(from, to) {
-		return errors.New("it is the same folder as " + source + "; remove the link")
-	}
-	if _, err := os.Lstat(filepath.Join(profile, ".credentials.json")); err == nil && claude.ReadGlobal(filepath.Join(profile, ".claude.json"), "").Account != "" {
-		return errors.New("a subscription is logged in there; run /logout in that profile, or delete it")
-	}
-	want, err := fingerprint(source)
-	mark := filepath.Join(profile, fingerprintFile)
-	current := func() bool {
-		have, err := os.ReadFile(mark)
-		return err == nil && string(have) == want
-	}
-	if err != nil || current() {
+	if err := checkSeparate(source, profile); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, seedWait, errors.New("another launch has been preparing it for too long"))
+
+	want, err := fingerprint(source)
+	if err != nil {
+		return err
+	}
+	mark := filepath.Join(profile, fingerprintFile)
+	if fileHolds(mark, want) {
+		return nil
+	}
+
+	tooLong := errors.New("another launch has been preparing it for too long")
+	ctx, cancel := context.WithTimeoutCause(ctx, seedWait, tooLong)
 	defer cancel()
 	release, err := state.Lock(ctx, filepath.Join(profile, ".seed.lock"))
 	if err != nil {
 		return err
 	}
 	defer release()
-	if current() {
+
+	// Whoever held the lock may have done the work.
+	if fileHolds(mark, want) {
 		return nil
 	}
+
+	// The mark goes first and comes back last, so after a crash the next launch starts over.
 	if err := os.RemoveAll(mark); err != nil {
 		return err
 	}
@@ -77,6 +93,32 @@ func seed(ctx context.Context, source, profile string) error {
 		return err
 	}
 	return state.Replace(mark, []byte(want), state.Buffered)
+}
+
+// checkSeparate refuses a profile through which the lane could reach a subscription's login.
+func checkSeparate(source, profile string) error {
+	sourceInfo, _ := os.Stat(source) // a missing folder is the same as no other
+	profileInfo, err := os.Stat(profile)
+	if err == nil && os.SameFile(sourceInfo, profileInfo) {
+		return fault.Try(fmt.Errorf("it is the same folder as %s", source), "remove the link")
+	}
+
+	if isLoggedIn(profile) {
+		return fault.Try(errors.New("a subscription is logged in there"), "run /logout in that profile, or delete it")
+	}
+	return nil
+}
+
+func isLoggedIn(profile string) bool {
+	if _, err := os.Lstat(filepath.Join(profile, credentialsFile)); err != nil {
+		return false
+	}
+	return claude.ReadGlobal(filepath.Join(profile, ".claude.json"), "").Account != ""
+}
+
+func fileHolds(path, want string) bool {
+	data, err := os.ReadFile(path)
+	return err == nil && string(data) == want
 }
 
 // fingerprint digests the names, sizes and times of what would be copied.
@@ -87,10 +129,12 @@ func fingerprint(source string) (string, error) {
 		if err != nil {
 			continue
 		}
+
 		err = filepath.Walk(root, func(path string, info fs.FileInfo, err error) error {
-			if err == nil {
-				_, err = fmt.Fprintln(digest, item, path, info.Size(), info.Mode(), info.ModTime().UnixNano())
+			if err != nil {
+				return err
 			}
+			_, err = fmt.Fprintln(digest, item, path, info.Size(), info.Mode(), info.ModTime().UnixNano())
 			return err
 		})
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -104,35 +148,52 @@ func fingerprint(source string) (string, error) {
 // session never sees half of one and no link in the profile is written through.
 func mirror(source, profile string) error {
 	staging := filepath.Join(profile, ".seeding")
-	if err := errors.Join(os.RemoveAll(staging), os.Mkdir(staging, state.DirMode)); err != nil {
+	removeErr := os.RemoveAll(staging)
+	mkdirErr := os.Mkdir(staging, state.DirMode)
+	if err := errors.Join(removeErr, mkdirErr); err != nil {
 		return err
 	}
 	defer os.RemoveAll(staging)
+
 	for i, item := range seeded {
-		fresh, old := filepath.Join(staging, fmt.Sprint("new", i)), filepath.Join(staging, fmt.Sprint("old", i))
-		dest := filepath.Join(profile, item)
+		fresh := filepath.Join(staging, fmt.Sprint("new", i))
 		if err := stage(filepath.Join(source, item), fresh); err != nil {
 			return err
 		}
+
+		dest := filepath.Join(profile, item)
 		if err := os.MkdirAll(filepath.Dir(dest), state.DirMode); err != nil {
 			return err
 		}
-		for _, move := range [][2]string{{dest, old}, {fresh, dest}} {
-			if err := os.Rename(move[0], move[1]); err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return err
-			}
+		if err := moveIfPresent(dest, filepath.Join(staging, fmt.Sprint("old", i))); err != nil {
+			return err
+		}
+		if err := moveIfPresent(fresh, dest); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
+func moveIfPresent(from, to string) error {
+	err := os.Rename(from, to)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// stage copies one of the user's items to dest, if it exists. The settings lose
+// what must not go to another provider.
 func stage(item, dest string) error {
 	root, err := filepath.EvalSymlinks(item)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
+
 	if filepath.Base(item) == settingsFile {
 		own := settings.Read(root)
 		own.ForLane()
@@ -140,16 +201,21 @@ func stage(item, dest string) error {
 	}
 	return copy.Copy(root, dest, copy.Options{
 		PermissionControl: state.PrivateCopy,
-		Skip: func(info fs.FileInfo, from, to string) (bool, error) {
-			if info.Mode().Type() != fs.ModeSymlink {
-				return !info.Mode().IsRegular() && !info.IsDir(), nil
-			}
-			// A relative link would lead somewhere else from its new place.
-			target, err := filepath.EvalSymlinks(from)
-			if err != nil || filepath.Base(target) == ".credentials.json" {
-				return true, nil
-			}
-			return true, os.Symlink(target, to)
-		},
+		Skip:              skipOrRelink,
 	})
+}
+
+// skipOrRelink lets only files and folders be copied. It makes a link anew with
+// an absolute target, since a relative one would lead elsewhere from its new
+// place. A link that is broken, or leads to the login, is left out.
+func skipOrRelink(info fs.FileInfo, from, to string) (skip bool, err error) {
+	if info.Mode().Type() != fs.ModeSymlink {
+		return !info.Mode().IsRegular() && !info.IsDir(), nil
+	}
+
+	target, err := filepath.EvalSymlinks(from)
+	if err != nil || filepath.Base(target) == credentialsFile {
+		return true, nil
+	}
+	return true, os.Symlink(target, to)
 }
