@@ -7,6 +7,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
 )
 
 // leastGrant is the smallest budget worth starting a run with.
@@ -19,80 +21,74 @@ type Daily struct {
 	CeilingUSD float64
 }
 
-// account is one day's spending. A run that never settles stays open, and so
-// counts at its full budget.
-type account struct {
-	Settled float64            `json:"settled_usd"`
-	Open    map[string]float64 `json:"open_usd"`
-}
-
-// Grant is a budget set aside for one run.
+// Grant is a budget set aside for one run. Until [Grant.Settle], all of it counts as spent.
 type Grant struct {
-	USD     float64
-	store   Store
-	key, id string
+	USD float64
+
+	store Store
+	key   string
+	id    string
 }
 
-func (d *Daily) key() string {
-	return "spend/" + d.Lane + "-" + time.Now().UTC().Format(time.DateOnly)
-}
-
-func parseAccount(key string, data []byte) (account, error) {
-	var a account
-	if data != nil && json.Unmarshal(data, &a) != nil {
-		return a, fmt.Errorf("the record %s is corrupt; delete it to count today's spending afresh", key)
-	}
-	if a.Open == nil {
-		a.Open = map[string]float64{}
-	}
-	return a, nil
-}
-
-func (d *Daily) report(a account, leastUSD float64) Report {
-	left := wholeCents(d.CeilingUSD - a.Settled - a.held())
-	r := Report{Verdict: Proceed, BalanceUSD: &left, Detail: fmt.Sprintf("$%.2f of today's $%.2f is left", left, d.CeilingUSD)}
-	if left < leastUSD {
-		r.Verdict, r.RetryAt = SkippedBank, time.Now().UTC().Truncate(24*time.Hour).Add(24*time.Hour)
-		r.Detail = d.standing(a) + until(r.RetryAt) + ", or raise daily_usd"
-	}
-	return r
-}
-
-func (d *Daily) standing(a account) string {
-	return fmt.Sprintf("lane %s has spent $%.2f of today's $%.2f, and $%.2f is held by runs without a result", d.Lane, a.Settled, d.CeilingUSD, a.held())
-}
-
-func (a account) held() (usd float64) {
-	for _, grant := range a.Open {
-		usd += grant
-	}
-	return usd
-}
-
-// OnlyHeld is the refusal for when some of the day's budget is [Daily.Attainable]:
-// the end of a run may lift it, long before midnight.
-func (d *Daily) OnlyHeld() Report {
-	a, err := d.read()
+// Check reports what is left, and sets nothing aside.
+func (d *Daily) Check(context.Context) Report {
+	today, err := d.read()
 	if err != nil {
 		return Unusable(err)
 	}
-	return Report{
-		Verdict:    SkippedBank,
-		BalanceUSD: new(wholeCents(d.CeilingUSD - a.Settled - a.held())),
-		Detail:     d.standing(a) + "; running jobs give back what they do not spend, so queue with --wait 10m, or try again when one has ended",
-	}
+	return d.report(today, leastGrant)
 }
 
-// wholeCents rounds down, but not for a float's last digit.
-func wholeCents(usd float64) float64 { return max(0, math.Floor(usd*100+1e-6)/100) }
+// Reserve sets aside wantUSD for the run id, or what is left if that is less.
+// The Grant is nil unless the verdict is Proceed.
+func (d *Daily) Reserve(id string, wantUSD float64) (*Grant, Report) {
+	return d.ReserveAtLeast(id, wantUSD, leastGrant)
+}
 
-func (d *Daily) read() (account, error) {
-	key := d.key()
-	data, err := d.Store.Read(key)
-	if err != nil {
-		return account{}, err
+// ReserveAtLeast is Reserve for a run that would rather wait than take under leastUSD.
+func (d *Daily) ReserveAtLeast(id string, wantUSD, leastUSD float64) (*Grant, Report) {
+	grant := &Grant{
+		store: d.Store,
+		key:   d.key(),
+		id:    id,
 	}
-	return parseAccount(key, data)
+
+	var report Report
+	err := d.Store.Update(grant.key, func(old []byte) ([]byte, error) {
+		today, err := parseSpending(grant.key, old)
+		if err != nil {
+			return nil, err
+		}
+		report = d.report(today, max(leastUSD, leastGrant))
+		if report.Verdict != Proceed {
+			return nil, nil
+		}
+
+		grant.USD = min(wantUSD, *report.BalanceUSD)
+		today.Open[id] = grant.USD
+		return json.Marshal(today)
+	})
+	if err != nil {
+		return nil, Unusable(err)
+	}
+	if report.Verdict != Proceed {
+		return nil, report
+	}
+	return grant, report
+}
+
+// Settle replaces the grant with what the run really cost, on the day it began.
+func (g *Grant) Settle(costUSD float64) error {
+	return g.store.Update(g.key, func(old []byte) ([]byte, error) {
+		day, err := parseSpending(g.key, old)
+		if err != nil {
+			return nil, err
+		}
+
+		delete(day.Open, g.id)
+		day.Settled += costUSD
+		return json.Marshal(day)
+	})
 }
 
 // Attainable is what would be left if the runs in progress cost nothing. running
@@ -118,53 +114,91 @@ func (d *Daily) Attainable(running func() (ids []string, err error)) (float64, e
 	return wholeCents(d.CeilingUSD - spent), err
 }
 
-// Check reports what is left, and sets nothing aside.
-func (d *Daily) Check(context.Context) Report {
-	a, err := d.read()
+// OnlyHeld is the refusal for when some of the day's budget is [Daily.Attainable]:
+// the end of a run may lift it, long before midnight.
+func (d *Daily) OnlyHeld() Report {
+	today, err := d.read()
 	if err != nil {
 		return Unusable(err)
 	}
-	return d.report(a, leastGrant)
+
+	return d.refusal(today).try(
+		"running jobs give back what they do not spend, so queue with --wait 10m, or try again when one has ended")
 }
 
-// Reserve sets aside wantUSD for the run id, or what is left if that is less.
-// The Grant is nil unless the verdict is Proceed.
-func (d *Daily) Reserve(id string, wantUSD float64) (*Grant, Report) {
-	return d.ReserveAtLeast(id, wantUSD, leastGrant)
+// report permits a run if at least leastUSD is left.
+func (d *Daily) report(today spending, leastUSD float64) Report {
+	left := d.left(today)
+	if left < leastUSD {
+		const day = 24 * time.Hour
+		refusal := d.refusal(today)
+		refusal.RetryAt = time.Now().UTC().Truncate(day).Add(day)
+		return refusal.try(whenToRetry(refusal.RetryAt) + ", or raise daily_usd")
+	}
+
+	return Report{
+		Verdict:    Proceed,
+		BalanceUSD: &left,
+		Detail:     fmt.Sprintf("$%.2f of today's $%.2f is left", left, d.CeilingUSD),
+	}
 }
 
-// ReserveAtLeast is Reserve for a run that would rather wait than take under leastUSD.
-func (d *Daily) ReserveAtLeast(id string, wantUSD, leastUSD float64) (*Grant, Report) {
-	g := &Grant{store: d.Store, key: d.key(), id: id}
-	var report Report
-	err := d.Store.Update(g.key, func(old []byte) ([]byte, error) {
-		a, err := parseAccount(g.key, old)
-		report = d.report(a, max(leastUSD, leastGrant))
-		if err != nil || report.Verdict != Proceed {
-			return nil, err
-		}
-		g.USD = min(wantUSD, *report.BalanceUSD)
-		a.Open[id] = g.USD
-		return json.Marshal(a)
-	})
+// refusal says where the day's budget has gone. The caller adds the fix.
+func (d *Daily) refusal(today spending) Report {
+	return Report{
+		Verdict:    SkippedBank,
+		BalanceUSD: new(d.left(today)),
+		Detail: fmt.Sprintf("lane %s has spent $%.2f of today's $%.2f, and $%.2f is held by runs without a result",
+			d.Lane, today.Settled, d.CeilingUSD, today.held()),
+	}
+}
+
+func (d *Daily) left(today spending) float64 {
+	return wholeCents(d.CeilingUSD - today.Settled - today.held())
+}
+
+// wholeCents rounds down, but not for an error in a float's last digit. It is never negative.
+func wholeCents(usd float64) float64 { return max(0, math.Floor(usd*100+1e-6)/100) }
+
+// key is that of today's record in the Store.
+func (d *Daily) key() string {
+	return "spend/" + d.Lane + "-" + time.Now().UTC().Format(time.DateOnly)
+}
+
+func (d *Daily) read() (spending, error) {
+	key := d.key()
+	data, err := d.Store.Read(key)
 	if err != nil {
-		return nil, Unusable(err)
+		return spending{}, err
 	}
-	if report.Verdict != Proceed {
-		return nil, report
-	}
-	return g, report
+	return parseSpending(key, data)
 }
 
-// Settle replaces the grant with what the run really cost, on the day it began.
-func (g *Grant) Settle(costUSD float64) error {
-	return g.store.Update(g.key, func(old []byte) ([]byte, error) {
-		a, err := parseAccount(g.key, old)
-		if err != nil {
-			return nil, err
-		}
-		delete(a.Open, g.id)
-		a.Settled += costUSD
-		return json.Marshal(a)
-	})
+// spending is one day's record. A run that never settles stays open, and so
+// counts at its full budget.
+type spending struct {
+	Settled float64 `json:"settled_usd"`
+	// Open holds the grants by the id of their run.
+	Open map[string]float64 `json:"open_usd"`
+}
+
+// parseSpending takes a missing record for an empty one. key is for the error.
+func parseSpending(key string, data []byte) (spending, error) {
+	var day spending
+	if data != nil && json.Unmarshal(data, &day) != nil {
+		err := fmt.Errorf("the record %s is corrupt", key)
+		return day, fault.Try(err, "delete it to count today's spending afresh")
+	}
+
+	if day.Open == nil {
+		day.Open = map[string]float64{}
+	}
+	return day, nil
+}
+
+func (s spending) held() (usd float64) {
+	for _, grant := range s.Open {
+		usd += grant
+	}
+	return usd
 }

@@ -2,7 +2,6 @@ package preflight
 
 import (
 	"context"
-	"fmt"
 	"time"
 )
 
@@ -15,59 +14,66 @@ type modelLimit struct {
 	SeenAt    time.Time `json:"seen_at"`
 }
 
-// takeModelLimits merges in what a response to a request for model said of the limits of single families.
+// takeModelLimits merges in what a response said of the limits of single
+// families. model is the one that the request asked for.
 func (r *reading) takeModelLimits(o Observation, model string, at time.Time) {
 	set := func(family string, limit modelLimit) {
 		if r.models == nil {
 			r.models = map[string]modelLimit{}
 		}
 		r.models[family] = limit
-		if o.Served == family && model != "" { // so the account's default, or an alias, is of this family
+
+		// The name asked for, which may be an alias or the account's default, has proved to be of this family.
+		if o.Served == family && model != "" {
 			r.models[model] = limit
 		}
 	}
 
-	if w := o.FamilyWindow; w != nil {
-		limit := modelLimit{Percent: w.Percent, ResetsAt: w.ResetsAt, SeenAt: at}
-		if old := r.models[o.WindowFamily]; old.BlockedBy == "" || !old.ResetsAt.After(at) { // only a probe or the reset lifts a block
-			set(o.WindowFamily, limit)
-		}
+	// Only a probe or the reset lifts a block.
+	old := r.models[o.WindowFamily]
+	stillBlocked := old.BlockedBy != "" && old.ResetsAt.After(at)
+	if o.FamilyWindow != nil && !stillBlocked {
+		set(o.WindowFamily, modelLimit{
+			Percent:  o.FamilyWindow.Percent,
+			ResetsAt: o.FamilyWindow.ResetsAt,
+			SeenAt:   at,
+		})
 	}
 
-	switch {
-	case o.Only == "":
-	case o.Exhausted:
-		set(o.Only, modelLimit{BlockedBy: blockLimit, Percent: 100, ResetsAt: o.ResetsAt, SeenAt: at})
-	case o.Overage:
-		set(o.Only, modelLimit{BlockedBy: blockOverage, Percent: 100, ResetsAt: o.ResetsAt, SeenAt: at})
+	if o.Only != "" && o.blockedBy() != "" {
+		set(o.Only, modelLimit{
+			BlockedBy: o.blockedBy(),
+			Percent:   100,
+			ResetsAt:  o.ResetsAt,
+			SeenAt:    at,
+		})
 	}
 }
 
 // checkModel turns a report that lets other models proceed into the one for ours.
-func (s *Subscription) checkModel(ctx context.Context, general Report) Report {
+func (s *Subscription) checkModel(ctx context.Context, report Report) Report {
 	limit, binds := s.bindingLimit()
 	if binds && s.ProbeModel != nil && time.Since(limit.SeenAt) > s.MaxAge {
 		s.refreshModel(ctx, limit)
 		limit, binds = s.bindingLimit()
 	}
 	if !binds {
-		return general
+		return report
 	}
 
-	report := general
-	report.Verdict = SkippedBank
 	report.Model = s.Model
 	report.RetryAt = limit.ResetsAt
 	switch limit.BlockedBy {
 	case blockLimit:
-		report.Detail = fmt.Sprintf("the usage limit for %s is reached", s.Model)
+		report = report.with(SkippedBank, "the usage limit for %s is reached", s.Model)
 	case blockOverage:
-		report.Detail = fmt.Sprintf("%s is on paid extra usage, which needs allow_overage = true under [bank]", s.Model)
+		report = report.with(SkippedBank, "%s is on paid extra usage, which needs allow_overage = true under [bank]",
+			s.Model)
 	default:
-		report.Detail = fmt.Sprintf("the weekly window for %s is at %g%%, and the threshold is %g%%", s.Model, limit.Percent, s.MaxPercent)
+		report = report.with(SkippedBank, "the weekly window for %s is at %g%%, and the threshold is %g%%",
+			s.Model, limit.Percent, s.MaxPercent)
 	}
-	report.Detail += until(limit.ResetsAt) + ", or choose another --model"
-	return report
+	return report.try(whenToRetry(limit.ResetsAt) + ", or choose another --model")
 }
 
 // bindingLimit returns the stored limit of our model, and whether it forbids a run.
@@ -90,14 +96,18 @@ func (s *Subscription) bindingLimit() (modelLimit, bool) {
 	return limit, limit.BlockedBy == blockLimit || limit.Percent >= s.MaxPercent
 }
 
-// refreshModel asks with our own model whether its limit still stands. If that fails, it does.
+// refreshModel probes with our own model to see whether its limit still stands.
+// After any failure, the stored limit stays in force.
 func (s *Subscription) refreshModel(ctx context.Context, stale modelLimit) {
 	release, err := s.awaitTurn(ctx)
 	if err != nil {
 		return
 	}
 	defer release()
-	if now, _ := s.bindingLimit(); !now.SeenAt.Equal(stale.SeenAt) { // whoever had the turn has asked
+
+	// Whoever held the lock may have done the work.
+	current, _ := s.bindingLimit()
+	if !current.SeenAt.Equal(stale.SeenAt) {
 		return
 	}
 

@@ -6,17 +6,14 @@
 package preflight
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"path"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/chokepoint-cli/chokepoint/internal/config"
-	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
 // Verdict is a bank's answer.
@@ -24,11 +21,11 @@ type Verdict string
 
 // The verdicts.
 const (
-	Proceed      Verdict = "PROCEED"
-	SkippedBank  Verdict = "SKIPPED-BANK"
-	SkippedFleet Verdict = "SKIPPED-FLEET"
-	Stale        Verdict = "BANK-STALE"
-	Unknown      Verdict = "BANK-UNKNOWN"
+	Proceed      Verdict = "PROCEED"       // there is room
+	SkippedBank  Verdict = "SKIPPED-BANK"  // the bank is spent
+	SkippedFleet Verdict = "SKIPPED-FLEET" // too many sessions are running
+	Stale        Verdict = "BANK-STALE"    // the reading is too old to trust
+	Unknown      Verdict = "BANK-UNKNOWN"  // there is no reading, or the bank could not be asked
 )
 
 // Bank bounds the spending on one lane.
@@ -41,7 +38,7 @@ type Report struct {
 	Verdict Verdict `json:"verdict"`
 	// Detail gives the cause and, for a refusal, the fix.
 	Detail string `json:"detail"`
-	// Reason is the refusal's reason as rows spell it. Empty means "bank".
+	// Reason is the refusal's reason as a run's record spells it, such as "auth". Empty means "bank".
 	Reason string `json:"reason,omitempty"`
 	// Source is where the reading came from: run, probe, statusline or cache.
 	Source string `json:"source,omitempty"`
@@ -50,11 +47,31 @@ type Report struct {
 	FiveHour *Window `json:"five_hour,omitempty"`
 	SevenDay *Window `json:"seven_day,omitempty"`
 	// Degraded is true when the verdict rests on less than a full reading.
-	Degraded   bool      `json:"degraded"`
-	BalanceUSD *float64  `json:"balance_usd,omitempty"`
-	RetryAt    time.Time `json:"retry_at,omitzero"`
+	Degraded bool `json:"degraded"`
+	// BalanceUSD is what is left, for a bank that counts in dollars.
+	BalanceUSD *float64 `json:"balance_usd,omitempty"`
+	// RetryAt is when the limit resets, if that is known.
+	RetryAt time.Time `json:"retry_at,omitzero"`
 	// Model is set for a refusal that other models would not get.
 	Model string `json:"model,omitempty"`
+
+	// fix is the end of Detail that says what to do.
+	fix string
+}
+
+// with returns the report with a verdict and its cause.
+func (r Report) with(verdict Verdict, format string, args ...any) Report {
+	r.Verdict = verdict
+	r.Detail = fmt.Sprintf(format, args...)
+	r.fix = ""
+	return r
+}
+
+// try returns the report with what to do about it at the end of Detail.
+func (r Report) try(fix string) Report {
+	r.Detail += "; " + fix
+	r.fix = fix
+	return r
 }
 
 // Err is nil for Proceed, and otherwise the refusal.
@@ -62,13 +79,19 @@ func (r Report) Err() error {
 	if r.Verdict == Proceed {
 		return nil
 	}
-	e := fault.New(fault.Bank, "%s: %s", r.Verdict, r.Detail)
-	e.RetryAt = r.RetryAt
-	e.Model = r.Model
-	if r.Reason != "" {
-		e.Reason = fault.Reason(r.Reason)
+
+	reason := cmp.Or(fault.Reason(r.Reason), fault.Bank)
+	refusal := fault.New(reason, "%s: %s", r.Verdict, r.Detail)
+
+	// A caller may have rewritten Detail, and the fix with it.
+	cause, endsWithFix := strings.CutSuffix(r.Detail, "; "+r.fix)
+	if endsWithFix {
+		refusal = fault.New(reason, "%s: %s", r.Verdict, cause).Try("%s", r.fix)
 	}
-	return e
+
+	refusal.RetryAt = r.RetryAt
+	refusal.Model = r.Model
+	return refusal
 }
 
 // Check makes a fixed Report a Bank, for a lane that has none.
@@ -77,9 +100,28 @@ func (r Report) Check(context.Context) Report { return r }
 // Unusable is the report of a bank that could not be asked.
 func Unusable(err error) Report { return unknown(err, fault.Config) }
 
+// unknown reports err, with the fallback reason if it has none of its own.
 func unknown(err error, fallback fault.Reason) Report {
-	e := fault.From(err, fallback)
-	return Report{Verdict: Unknown, Detail: e.Message, Reason: string(e.Reason)}
+	failure := fault.From(err, fallback)
+	_, fix := fault.Parts(failure)
+	return Report{
+		Verdict: Unknown,
+		Detail:  failure.Message,
+		Reason:  string(failure.Reason),
+		fix:     fix,
+	}
+}
+
+const tryLater = "try again later"
+
+// whenToRetry is the fix for a limit that resets at the given time, which may be unknown.
+func whenToRetry(reset time.Time) string {
+	if !reset.After(time.Now()) {
+		return tryLater
+	}
+
+	wait := time.Until(reset).Round(time.Second)
+	return fmt.Sprintf("it resets at %s, so try again in %s", reset.UTC().Format(time.RFC3339), text.Span(wait))
 }
 
 // Store holds small documents for all who share a bank.
@@ -91,65 +133,4 @@ type Store interface {
 	Update(key string, change func(old []byte) ([]byte, error)) error
 	// Lock admits one caller at a time.
 	Lock(ctx context.Context, key string) (release func(), err error)
-}
-
-// Config is the [bank] table.
-type Config struct {
-	MaxPercent   *float64        `toml:"max_percent"`
-	MaxAge       config.Duration `toml:"max_age"`
-	AllowOverage bool            `toml:"allow_overage"`
-	FleetCap     *int            `toml:"fleet_cap"`
-	FleetNames   []string        `toml:"fleet_names"`
-}
-
-// Validate checks the table.
-func (c Config) Validate() error {
-	if c.MaxPercent != nil && *c.MaxPercent > 100 {
-		return errors.New("bank.max_percent: must be from 0 to 100")
-	}
-	for _, glob := range c.FleetNames {
-		if _, err := path.Match(glob, ""); err != nil {
-			return fmt.Errorf("bank.fleet_names: %q is not a valid pattern", glob)
-		}
-	}
-	return nil
-}
-
-// Limits are the terms on which a subscription reading permits a run.
-type Limits struct {
-	MaxPercent   float64
-	MaxAge       time.Duration
-	AllowOverage bool
-}
-
-const (
-	defaultMaxPercent = 85
-	defaultMaxAge     = 10 * time.Minute
-)
-
-// Limits layers the CADENCE_BANK_* variables over the table over the defaults.
-func (c Config) Limits(environ []string) (Limits, error) {
-	env := envvar.Parse(environ)
-	l := Limits{MaxPercent: defaultMaxPercent, MaxAge: defaultMaxAge, AllowOverage: c.AllowOverage}
-	if c.MaxPercent != nil {
-		l.MaxPercent = *c.MaxPercent
-	}
-	if c.MaxAge != 0 {
-		l.MaxAge = time.Duration(c.MaxAge)
-	}
-	if value, name := env.Lookup(envvar.BankMaxPercent); name != "" {
-		n, err := strconv.ParseFloat(strings.TrimSpace(value), 64)
-		if inRange := n >= 0 && n <= 1000; err != nil || !inRange {
-			return l, fault.New(fault.Config, "%s=%q is not a percentage; give a number such as 85", name, value)
-		}
-		l.MaxPercent = n
-	}
-	if value, name := env.Lookup(envvar.BankMaxAge); name != "" {
-		n, err := strconv.ParseUint(strings.TrimSpace(value), 10, 31)
-		if err != nil {
-			return l, fault.New(fault.Config, "%s=%q is not a number of seconds; give one such as 600", name, value)
-		}
-		l.MaxAge = time.Duration(n) * time.Second
-	}
-	return l, nil
 }

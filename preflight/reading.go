@@ -1,11 +1,8 @@
 package preflight
 
 import (
-	"encoding/json"
 	"strconv"
 	"time"
-
-	"github.com/tidwall/gjson"
 )
 
 // Window is the use of one of the subscription's two windows.
@@ -15,7 +12,16 @@ type Window struct {
 	ResetsAt time.Time `json:"resets_at,omitzero"`
 }
 
-func (w *Window) over(now time.Time) bool {
+// String is the percentage, or "n/a" for a nil window.
+func (w *Window) String() string {
+	if w == nil {
+		return "n/a"
+	}
+	return strconv.FormatFloat(w.Percent, 'f', -1, 64)
+}
+
+// hasReset reports whether the window is known to have ended by now.
+func (w *Window) hasReset(now time.Time) bool {
 	return w != nil && !w.ResetsAt.IsZero() && !w.ResetsAt.After(now)
 }
 
@@ -39,127 +45,79 @@ type Observation struct {
 	Served string
 }
 
-// reading is the cache document. Its format is shared with the shell scripts,
-// whose writers vary, so it is read field by field and an odd one is absent.
-type reading struct {
-	five, seven *Window
-	account     string
-	source      string
-	refreshed   time.Time
-	// A limit or overage stops every run until the block is lifted.
-	blockedBy string
-	blockedAt time.Time
-	blockEnds time.Time
-	extra     string
-	// models holds the limits that bind single families.
-	models map[string]modelLimit
-}
-
+// What can block runs, whatever the windows say.
 const (
 	blockLimit   = "usage-limit"
 	blockOverage = "overage"
 )
 
-func parseReading(data []byte) (reading, bool) {
-	doc := gjson.ParseBytes(data)
-	if !json.Valid(data) || !doc.IsObject() {
-		return reading{}, false
+// blockedBy returns blockLimit, blockOverage or "".
+func (o Observation) blockedBy() string {
+	switch {
+	case o.Exhausted:
+		return blockLimit
+	case o.Overage:
+		return blockOverage
 	}
-
-	var models map[string]modelLimit
-	_ = json.Unmarshal([]byte(doc.Get("model_limits").Raw), &models) // most readings have none
-	return reading{
-		models: models,
-		five:   parseWindow(doc.Get("five_hour")), seven: parseWindow(doc.Get("seven_day")),
-		account: doc.Get("account").Str, source: doc.Get("source").Str, refreshed: epoch(doc.Get("primaries_refreshed_at").String()),
-		blockedBy: doc.Get("blocked_by").Str, blockedAt: epoch(doc.Get("blocked_at").Raw), blockEnds: epoch(doc.Get("blocked_until").Raw),
-		extra: doc.Get("extra_usage").Raw,
-	}, true
+	return ""
 }
 
-func parseWindow(v gjson.Result) *Window {
-	used := v
-	if v.IsObject() {
-		used = v.Get("utilization")
-	}
-	if used.Type != gjson.Number || used.Num < 0 {
-		return nil
-	}
-	w := &Window{Percent: min(used.Num, 100), ResetsAt: epoch(v.Get("resets_at").String())}
-	if t, err := time.Parse(time.RFC3339, v.Get("resets_at").Str); err == nil {
-		w.ResetsAt = t.UTC()
-	}
-	return w
+func (o Observation) hasWindow() bool { return o.FiveHour != nil || o.SevenDay != nil }
+
+// reading is all that is known of an account's usage.
+type reading struct {
+	account  string
+	fiveHour *Window
+	sevenDay *Window
+	// source and refreshed say where the windows came from, and when.
+	source    string
+	refreshed time.Time
+	block     block
+	// models holds the limits that bind single families.
+	models map[string]modelLimit
+	// extraUsage is JSON that another writer stored. It is only carried along.
+	extraUsage string
 }
 
-// epoch reads whole seconds. It rejects years that time.Time cannot encode.
-func epoch(s string) time.Time {
-	n, err := strconv.ParseUint(s, 10, 36)
-	if err != nil || n == 0 {
-		return time.Time{}
-	}
-	return time.Unix(int64(n), 0).UTC()
-}
-
-func (r reading) encode(now time.Time) ([]byte, error) {
-	type window struct {
-		Utilization *float64 `json:"utilization,omitempty"`
-		ResetsAt    string   `json:"resets_at,omitempty"`
-	}
-	seconds := func(t time.Time) int64 { return max(t.Unix(), 0) }
-	convert := func(w *Window) (out window) {
-		if w != nil {
-			out.Utilization = &w.Percent
-			if !w.ResetsAt.IsZero() {
-				out.ResetsAt = strconv.FormatInt(w.ResetsAt.Unix(), 10)
-			}
-		}
-		return out
-	}
-	return json.Marshal(struct {
-		FiveHour     window          `json:"five_hour"`
-		SevenDay     window          `json:"seven_day"`
-		Extra        json.RawMessage `json:"extra_usage,omitempty"`
-		Account      string          `json:"account"`
-		DerivedAt    int64           `json:"derived_at"`
-		ProducedBy   string          `json:"produced_by"`
-		Refreshed    int64           `json:"primaries_refreshed_at,omitempty"`
-		Source       string          `json:"source"`
-		BlockedBy    string          `json:"blocked_by,omitempty"`
-		BlockedAt    int64           `json:"blocked_at,omitempty"`
-		BlockedUntil int64           `json:"blocked_until,omitempty"`
-
-		Models map[string]modelLimit `json:"model_limits,omitempty"`
-	}{
-		convert(r.five), convert(r.seven), json.RawMessage(r.extra), r.account, now.Unix(), "chokepoint",
-		seconds(r.refreshed), r.source, r.blockedBy, seconds(r.blockedAt), seconds(r.blockEnds),
-		r.models,
-	})
+// block is a usage limit or overage that binds every model. The zero value is none.
+type block struct {
+	by     string
+	seenAt time.Time
+	// ends is zero if that is unknown.
+	ends time.Time
 }
 
 // take merges in an observation, made at the given time by a request for model.
 func (r *reading) take(o Observation, model string, at time.Time) {
 	r.takeModelLimits(o, model, at)
 
-	if o.FiveHour != nil || o.SevenDay != nil {
-		// A window that did not come is carried as a lower bound, until it resets.
-		carry := func(fresh, old *Window) *Window {
-			if fresh == nil && old != nil && old.ResetsAt.After(at) {
-				return old
-			}
-			return fresh
-		}
-		r.five, r.seven, r.source = carry(o.FiveHour, r.five), carry(o.SevenDay, r.seven), o.Source
+	if o.hasWindow() {
+		r.fiveHour = latestWindow(o.FiveHour, r.fiveHour, at)
+		r.sevenDay = latestWindow(o.SevenDay, r.sevenDay, at)
+		r.source = o.Source
+
+		// The date only moves back to correct one that is in the future.
 		if at.After(r.refreshed) || r.refreshed.After(time.Now()) {
 			r.refreshed = at
 		}
 	}
+
 	switch {
-	case o.Exhausted && o.Only == "":
-		r.blockedBy, r.blockedAt, r.blockEnds = blockLimit, at, o.ResetsAt
-	case o.Overage && o.Only == "":
-		r.blockedBy, r.blockedAt, r.blockEnds = blockOverage, at, o.ResetsAt
-	case o.Source == sourceProbe: // a run's response may be older than the block
-		r.blockedBy, r.blockedAt, r.blockEnds = "", time.Time{}, time.Time{}
+	case o.Only == "" && o.blockedBy() != "":
+		r.block = block{
+			by:     o.blockedBy(),
+			seenAt: at,
+			ends:   o.ResetsAt,
+		}
+	case o.Source == sourceProbe: // a run's response lifts nothing, as it may be older than the block
+		r.block = block{}
 	}
+}
+
+// latestWindow prefers fresh. Without it, old serves as a lower bound until it resets.
+func latestWindow(fresh, old *Window, at time.Time) *Window {
+	if fresh == nil && old != nil && old.ResetsAt.After(at) {
+		return old
+	}
+	return fresh
 }

@@ -19,6 +19,7 @@ type Status struct {
 	Observation
 }
 
+// sighting is the last status that a session showed.
 type sighting struct {
 	Session  string `json:"session"`
 	Account  string `json:"account"`
@@ -28,53 +29,96 @@ type sighting struct {
 // Notice records a session's status. An idle session repeats its last numbers
 // for hours, so they renew the reading only when they are news, and never lower it.
 func (s *Subscription) Notice(status Status) error {
-	var last *sighting
-	err := s.Store.Update("statusline", func(old []byte) ([]byte, error) {
-		var seen []sighting
-		_ = json.Unmarshal(old, &seen) // a corrupt list is an empty one
-		now := sighting{status.Session, s.Account, status.Progress}
-		last = nil
-		if i := slices.IndexFunc(seen, func(o sighting) bool { return o.Session == now.Session }); i >= 0 {
-			// A session stays with the account that it was first seen under.
-			last = new(seen[i])
-			if now.Account = last.Account; now == *last {
-				return nil, nil
-			}
-			seen = slices.Delete(seen, i, i+1)
-		}
-		return json.Marshal(append(seen[max(0, len(seen)-maxSessions):], now))
-	})
-	if err != nil || last != nil && (last.Account != s.Account || last.Progress == status.Progress) {
+	last, err := s.recordSighting(status)
+	if err != nil {
 		return err
 	}
+
+	firstSight := last == nil
+	if !firstSight {
+		otherAccount := last.Account != s.Account
+		repeated := last.Progress == status.Progress
+		if otherAccount || repeated {
+			return nil
+		}
+	}
+
 	return s.amend(func(r *reading) bool {
-		five, seven := compare(status.FiveHour, r.five), compare(status.SevenDay, r.seven)
-		// At first sight, equal numbers may be as old as the reading itself.
-		if five < 0 || seven < 0 || five == 0 && seven == 0 && last == nil {
+		five := reconcile(status.FiveHour, r.fiveHour)
+		seven := reconcile(status.SevenDay, r.sevenDay)
+		if five == behind || seven == behind {
 			return false
 		}
+		// At first sight, equal numbers may be as old as the reading itself.
+		if firstSight && five == level && seven == level {
+			return false
+		}
+
 		r.take(status.Observation, "", status.At)
 		return true
 	})
 }
 
-// compare is negative if shown is behind known, and positive if it is ahead.
-// The status line rounds, so less than a point below is level.
-func compare(shown, known *Window) int {
-	const sameWindow = time.Minute
+// recordSighting stores the session's status, and returns its previous one, or nil.
+func (s *Subscription) recordSighting(status Status) (last *sighting, err error) {
+	err = s.Store.Update("statusline", func(old []byte) ([]byte, error) {
+		last = nil // the Store may call this again
+
+		var seen []sighting
+		_ = json.Unmarshal(old, &seen) // a corrupt list is an empty one
+		current := sighting{
+			Session:  status.Session,
+			Account:  s.Account,
+			Progress: status.Progress,
+		}
+
+		i := slices.IndexFunc(seen, func(other sighting) bool { return other.Session == current.Session })
+		if i >= 0 {
+			last = new(seen[i])
+			current.Account = last.Account // a session stays with the account that it was first seen under
+			if current == *last {
+				return nil, nil
+			}
+			seen = slices.Delete(seen, i, i+1)
+		}
+
+		newest := seen[max(0, len(seen)-maxSessions):]
+		return json.Marshal(append(newest, current))
+	})
+	return last, err
+}
+
+// standing is how a window on a status line compares with the stored one.
+type standing int
+
+const (
+	behind standing = iota
+	level
+	ahead
+)
+
+// reconcile compares shown with known. The status line rounds, so less than a
+// point below is level, and shown is then raised to the known percentage.
+func reconcile(shown, known *Window) standing {
 	now := time.Now()
 	switch {
 	case shown == nil:
-		return 0
-	case shown.over(now):
-		return -1
-	case known == nil || known.over(now):
-		return 1
-	case !known.ResetsAt.IsZero() && shown.ResetsAt.Sub(known.ResetsAt) > sameWindow, shown.Percent > known.Percent:
-		return 1
+		return level
+	case shown.hasReset(now):
+		return behind
+	case known == nil || known.hasReset(now):
+		return ahead
+	case isLaterWindow(shown, known) || shown.Percent > known.Percent:
+		return ahead
 	case shown.Percent <= known.Percent-1:
-		return -1
+		return behind
 	}
+
 	shown.Percent = known.Percent
-	return 0
+	return level
+}
+
+// isLaterWindow allows a minute between two reports of one window's reset.
+func isLaterWindow(shown, known *Window) bool {
+	return !known.ResetsAt.IsZero() && shown.ResetsAt.Sub(known.ResetsAt) > time.Minute
 }
