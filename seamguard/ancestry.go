@@ -34,60 +34,87 @@ type Process struct {
 	Background bool `json:"background,omitempty"`
 }
 
+const walkAttempts = 3
+
 var errUnsupported = errors.New("it needs /proc, which " + runtime.GOOS + " does not have")
 
 func (a Ancestry) fs() proc.FS { return proc.FS(cmp.Or(a.Proc, string(proc.System))) }
 
-// Walk lists the ancestors, nearest first.
+// Walk lists the ancestors, nearest first. With an error, it returns those that it reached.
 func (a Ancestry) Walk() (chain []Process, err error) {
 	if a.Proc == "" {
 		if err := checkProc(); err != nil {
 			return nil, err
 		}
 	}
-	// An ancestor that exits mid-walk breaks the chain, and the kernel mends it.
-	for range 3 {
-		if chain, err = a.walk(); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ESRCH) {
+
+	// An ancestor that exits mid-walk breaks the chain. The kernel gives its
+	// children a new parent, so the next walk finds a whole one.
+	for range walkAttempts {
+		chain, err = a.walkOnce()
+		ancestorExited := errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ESRCH)
+		if !ancestorExited {
 			break
 		}
 	}
 	return chain, err
 }
 
+// checkProc makes sure that /proc is the kernel's, and not a folder that anybody could fill.
 func checkProc() error {
-	const procMagic = 0x9fa0
+	const procMagic = 0x9fa0 // PROC_SUPER_MAGIC in statfs(2)
 	if runtime.GOOS != "linux" {
 		return errUnsupported
 	}
+
 	var mount syscall.Statfs_t
-	if err := syscall.Statfs(string(proc.System), &mount); err != nil || mount.Type != procMagic {
+	err := syscall.Statfs(string(proc.System), &mount)
+	if err != nil || mount.Type != procMagic {
 		return errors.New("/proc is not mounted")
 	}
 	return nil
 }
 
-func (a Ancestry) walk() ([]Process, error) {
-	var chain []Process
+func (a Ancestry) walkOnce() ([]Process, error) {
 	pid := a.From
 	if pid == 0 {
 		pid = os.Getppid()
 	}
-	for seen := map[int]bool{}; pid != 0 && pid != a.StopAt; {
+
+	var chain []Process
+	seen := map[int]bool{}
+	for pid != 0 && pid != a.StopAt {
 		if seen[pid] {
 			return chain, fmt.Errorf("process %d is its own ancestor", pid)
 		}
 		seen[pid] = true
-		stat, err := a.fs().Stat(pid)
+
+		process, parent, err := a.examine(pid)
 		if err != nil {
 			return chain, err
 		}
-		args, err := a.fs().Args(pid)
-		if err != nil {
-			return chain, err
-		}
-		role := argv.Recognize(stat.Comm, a.fs().Exe(pid), args)
-		chain = append(chain, Process{PID: pid, Name: stat.Comm, Claude: role != argv.Stranger, Background: role == argv.Service})
-		pid = stat.Parent
+		chain = append(chain, process)
+		pid = parent
 	}
 	return chain, nil
+}
+
+func (a Ancestry) examine(pid int) (process Process, parent int, err error) {
+	stat, err := a.fs().Stat(pid)
+	if err != nil {
+		return Process{}, 0, err
+	}
+	args, err := a.fs().Args(pid)
+	if err != nil {
+		return Process{}, 0, err
+	}
+
+	role := argv.Recognize(stat.Comm, a.fs().Exe(pid), args)
+	process = Process{
+		PID:        pid,
+		Name:       stat.Comm,
+		Claude:     role != argv.Stranger,
+		Background: role == argv.Service,
+	}
+	return process, stat.Parent, nil
 }

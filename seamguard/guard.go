@@ -36,24 +36,29 @@ func (c Config) Validate() error {
 	return nil
 }
 
-// Guard compares an environment with its session's.
+// Guard compares an environment with the one that its session was launched with.
 type Guard struct {
-	Environ  []string
+	// Environ is the environment to check, as from [os.Environ].
+	Environ []string
+	// Ancestry says where to look for the session.
 	Ancestry Ancestry
 	// Seams returns the variables to compare, besides those that locate the
-	// config file. It is given an environment that leads to the baseline's file.
+	// config file. Its argument locates that file as the session would, so an
+	// override cannot choose its own list of seams.
 	Seams func(environ []string) ([]string, error)
 }
 
 // Report is the guard's reasoning. It holds no variable's value.
 type Report struct {
+	// Ancestors are the processes examined, nearest first.
 	Ancestors []Process `json:"ancestors"`
 	// Baseline is the pid of the outermost session, or 0.
 	Baseline int `json:"baseline_pid,omitempty"`
-	// Config is the file that the baseline leads to.
+	// Config is the config file that the session's environment leads to.
 	Config string `json:"config,omitempty"`
 	// Off says why the guard does not apply, or is empty.
-	Off       string   `json:"off,omitempty"`
+	Off string `json:"off,omitempty"`
+	// Same and Different name the seams, by how they compare with the session's.
 	Same      []string `json:"same"`
 	Different []string `json:"different"`
 }
@@ -61,106 +66,129 @@ type Report struct {
 // Check returns the reasoning, and a refusal if a seam differs or if the guard
 // applies and cannot tell.
 func (g Guard) Check() (Report, error) {
-	var r Report
+	ancestors, examineErr := g.Ancestry.Walk()
+	report := Report{Ancestors: ancestors}
+	if errors.Is(examineErr, errUnsupported) {
+		report.Off = examineErr.Error()
+		return report, nil
+	}
+	report.Baseline = outermostSession(ancestors)
+
+	// The session's environment says where the config file is, and so whether
+	// the guard applies. Without that, only our own can say.
 	env := envvar.Parse(g.Environ)
-	var err error
-	if r.Ancestors, err = g.Ancestry.Walk(); errors.Is(err, errUnsupported) {
-		r.Off = err.Error()
-		return r, nil
-	}
-	background := false
-	for _, p := range r.Ancestors {
-		if p.Claude {
-			r.Baseline, background = p.PID, background || p.Background
-		}
-	}
-	// Without a baseline, only our own environment can say whether the guard applies.
-	locators, home := envvar.Names(envvar.Locator), env
-	if r.Baseline != 0 {
-		if base, baseErr := g.baseline(r.Baseline, locators); baseErr == nil {
-			home = base
+	configEnv := env
+	locators := envvar.Names(envvar.Locator)
+	if report.Baseline != 0 {
+		launched, err := g.launchEnv(report.Baseline, locators)
+		if err != nil {
+			examineErr = err
 		} else {
-			err = baseErr
+			configEnv = launched
 		}
 	}
-	r.Config = config.Locate(home)
-	switch {
-	case r.Config == "":
-		r.Off = "there is no config file where the session's environment leads; chokepoint init writes one"
-		return r, nil
-	case err != nil:
-		return r, refuse("cannot examine the processes above this one: %v; run it where they can be read", err)
-	case r.Baseline == 0 && !env.InSession():
-		return r, nil
+
+	report.Config = config.Locate(configEnv)
+	if report.Config == "" {
+		report.Off = "there is no config file where the session's environment leads; chokepoint init writes one"
+		return report, nil
 	}
-	seams, err := g.Seams(home.List())
+	if examineErr != nil {
+		return report, refuse("cannot examine the processes above this one: %w", examineErr).
+			Try("run it where they can be read")
+	}
+	if report.Baseline == 0 && !env.InSession() {
+		return report, nil
+	}
+
+	seams, err := g.Seams(configEnv.List())
 	if err != nil {
-		return r, refuse("%v", err)
+		return report, refuse("%w", err)
 	}
-	if r.Baseline == 0 {
-		err = r.orphaned(env, slices.DeleteFunc(seams, func(name string) bool { return slices.Contains(locators, name) }))
-		return r, err
+	if report.Baseline == 0 {
+		return checkDetached(report, env, seams, locators)
 	}
-	seams = slices.Compact(slices.Sorted(slices.Values(append(seams, locators...))))
-	base, err := g.baseline(r.Baseline, seams)
-	if err != nil {
-		return r, refuse("cannot read the session's launch environment: %v", err)
-	}
-	err = r.compare(env, base, seams, background)
-	return r, err
+	return g.checkAttached(report, env, append(seams, locators...))
 }
 
-// baseline returns the named variables as the session gives them to its
-// tools: its launch environment, under the env of the user's own settings.
-func (g Guard) baseline(pid int, names []string) (envvar.Env, error) {
-	base, err := g.Ancestry.fs().Environ(pid, func(name string) bool {
-		return slices.Contains(names, name) || name == envvar.Home.Name() || name == envvar.ClaudeConfigDir.Name()
+// outermostSession returns the pid of the farthest Claude Code among the ancestors, or 0.
+func outermostSession(ancestors []Process) int {
+	for _, p := range slices.Backward(ancestors) {
+		if p.Claude {
+			return p.PID
+		}
+	}
+	return 0
+}
+
+// launchEnv returns the named variables as the session gives them to its tools:
+// those it was launched with, overridden by the env of the user's own settings.
+func (g Guard) launchEnv(pid int, names []string) (envvar.Env, error) {
+	launched, err := g.Ancestry.fs().Environ(pid, func(name string) bool {
+		locatesSettings := name == envvar.Home.Name() || name == envvar.ClaudeConfigDir.Name()
+		return locatesSettings || slices.Contains(names, name)
 	})
 	if err != nil {
 		return nil, err
 	}
-	for name, value := range settings.Read(claude.UserSettings(base)).Env {
+
+	for name, value := range settings.Read(claude.UserSettings(launched)).Env {
 		if slices.Contains(names, name) {
-			base[name] = value
+			launched[name] = value
 		}
 	}
-	return base, nil
+	return launched, nil
 }
 
-func (r *Report) compare(env, base envvar.Env, seams []string, background bool) error {
+// howToChange ends each refusal of an override.
+const howToChange = "to change a seam, a person must set it in the launching shell"
+
+// checkAttached compares each seam with the session's. Empty differs from unset.
+func (g Guard) checkAttached(report Report, env envvar.Env, seams []string) (Report, error) {
+	seams = slices.Compact(slices.Sorted(slices.Values(seams)))
+	launched, err := g.launchEnv(report.Baseline, seams)
+	if err != nil {
+		return report, refuse("cannot read the session's launch environment: %w", err)
+	}
+
 	for _, name := range seams {
 		got, isSet := env[name]
-		if want, wasSet := base[name]; got == want && isSet == wasSet {
-			r.Same = append(r.Same, name)
+		want, wasSet := launched[name]
+		if got == want && isSet == wasSet {
+			report.Same = append(report.Same, name)
 		} else {
-			r.Different = append(r.Different, name)
+			report.Different = append(report.Different, name)
 		}
 	}
-	if len(r.Different) == 0 {
-		return nil
+	if len(report.Different) == 0 {
+		return report, nil
 	}
-	advice := ""
-	if background {
-		advice = "; headless (--bg) legs cannot pass seams to chokepoints"
+
+	different := strings.Join(report.Different, ", ")
+	if slices.ContainsFunc(report.Ancestors, func(p Process) bool { return p.Background }) {
+		different += "; headless (--bg) legs cannot pass seams to chokepoints"
 	}
-	return refuse("not as the Claude session (pid %d) was launched: %s%s. Run the command without the override; to change a seam, a person must set it in the launching shell",
-		r.Baseline, strings.Join(r.Different, ", "), advice)
+	const format = "not as the Claude session (pid %d) was launched: %s. Run the command without the override"
+	return report, refuse(format, report.Baseline, different).Try(howToChange)
 }
 
-// orphaned handles a process that came from a session and has left its tree.
-func (r *Report) orphaned(env envvar.Env, seams []string) error {
+// checkDetached handles a process that came from a session and has left its tree.
+// With nothing to compare against, it refuses any seam that is set, locators aside.
+func checkDetached(report Report, env envvar.Env, seams, locators []string) (Report, error) {
 	for _, name := range seams {
-		if _, isSet := env[name]; isSet && !slices.Contains(r.Different, name) {
-			r.Different = append(r.Different, name)
+		_, isSet := env[name]
+		if isSet && !slices.Contains(locators, name) && !slices.Contains(report.Different, name) {
+			report.Different = append(report.Different, name)
 		}
 	}
-	if len(r.Different) == 0 {
-		return nil
+	if len(report.Different) == 0 {
+		return report, nil
 	}
-	return refuse("this process was detached from its Claude session, so these cannot be checked: %s. Run it attached; to change a seam, a person must set it in the launching shell",
-		strings.Join(r.Different, ", "))
+
+	const format = "this process was detached from its Claude session, so these cannot be checked: %s. Run it attached"
+	return report, refuse(format, strings.Join(report.Different, ", ")).Try(howToChange)
 }
 
-func refuse(format string, args ...any) error {
-	return fault.New(fault.Seam, "seam guard: "+format, args...)
+func refuse(format string, args ...any) *fault.Error {
+	return fault.New(fault.Seam, "seam guard: %w", fmt.Errorf(format, args...))
 }
