@@ -8,11 +8,11 @@ import "strings"
 // Shape is one of the three kinds of session.
 type Shape string
 
-// The shapes, spelled as rows spell them.
+// The shapes, spelled as in the record of a run.
 const (
-	Print      Shape = "print"
-	Background Shape = "headless"
-	Headed     Shape = "headed"
+	Print      Shape = "print"    // claude -p
+	Background Shape = "headless" // claude --bg
+	Headed     Shape = "headed"   // on a terminal
 )
 
 // Modes are the permission modes that a policy may list.
@@ -23,7 +23,11 @@ var Efforts = []string{"low", "medium", "high", "xhigh", "max"}
 
 // SameMode reports whether two names are one mode. The CLI reports manual as default.
 func SameMode(a, b string) bool {
-	return a == b || a == "manual" && b == "default" || a == "default" && b == "manual"
+	isDefault := func(mode string) bool { return mode == "default" || mode == "manual" }
+	if isDefault(a) {
+		return isDefault(b)
+	}
+	return a == b
 }
 
 // IsBypass reports whether s asks, in any spelling, to skip permission checks.

@@ -63,14 +63,22 @@ var runnerNames = []string{"GITHUB_ENV", "GITHUB_PATH", "GITHUB_OUTPUT", "GITHUB
 // LaneDecides reports whether only a lane may set the variable.
 func LaneDecides(name string) bool {
 	name = strings.ToUpper(name)
-	return strings.HasPrefix(name, "ANTHROPIC_") || strings.HasPrefix(name, "CLAUDE_CODE_USE_") || slices.Contains(RouteNames, name)
+	return strings.HasPrefix(name, "ANTHROPIC_") ||
+		strings.HasPrefix(name, CloudPrefix) ||
+		slices.Contains(RouteNames, name)
 }
 
 // Routes reports whether the variable can change provider, endpoint or
 // credential. It is LaneDecides less model choices and feature switches.
 func Routes(name string) bool {
-	harmless := []string{"_MODEL", "_BETAS", "ANTHROPIC_LOG", "_POWERSHELL_TOOL", "_NATIVE_FILE_SEARCH", "_COWORK_PLUGINS"}
-	return LaneDecides(name) && !slices.ContainsFunc(harmless, func(s string) bool { return strings.Contains(name, s) })
+	if !LaneDecides(name) {
+		return false
+	}
+
+	harmless := []string{
+		"_MODEL", "_BETAS", "ANTHROPIC_LOG", "_POWERSHELL_TOOL", "_NATIVE_FILE_SEARCH", "_COWORK_PLUGINS",
+	}
+	return !slices.ContainsFunc(harmless, func(part string) bool { return strings.Contains(name, part) })
 }
 
 // Transports reports whether the variable sets a proxy or what TLS trusts.
@@ -81,23 +89,27 @@ func Transports(name string) bool {
 // MovesLogin reports whether the variable picks another stored login.
 func MovesLogin(name string) bool { return slices.Contains(profileNames, name) }
 
-// Clean returns env without what a lane decides or what belongs to the
-// caller's own session or CI step, and the names of the former that had a value.
+// Clean returns a copy of env without what a lane decides, and without what
+// belongs to the caller's own session or CI step. stripped names the variables
+// that a lane decides and that had a value.
 func Clean(env envvar.Env) (clean envvar.Env, stripped []string) {
 	clean = WithoutRunner(WithoutSession(env))
 	for name, value := range clean {
-		if LaneDecides(name) {
-			if delete(clean, name); value != "" {
-				stripped = append(stripped, name)
-			}
+		if !LaneDecides(name) {
+			continue
+		}
+		delete(clean, name)
+		if value != "" {
+			stripped = append(stripped, name)
 		}
 	}
+
 	slices.Sort(stripped)
 	return clean, stripped
 }
 
 // WithoutSession returns env without the marks of an enclosing session. Outside
-// one, the variables that isolate are the user's own choice, and stay.
+// one, the variables of safe and bare mode are the user's own choice, and stay.
 func WithoutSession(env envvar.Env) envvar.Env {
 	if env.InSession() {
 		env = without(env, isolationNames)

@@ -90,16 +90,22 @@ func (m MCPServers) AddSecrets(secrets *secret.Set) {
 	for _, raw := range m {
 		var server MCPServer
 		_ = json.Unmarshal(raw, &server) // a field of the wrong type leaves the others
+
 		secrets.AddGiven(server.Env)
 		secrets.AddGiven(server.Headers)
 		secrets.AddCredential(secret.InURLs(server.URL)...)
+		addArgSecrets(secrets, server.Args)
+	}
+}
 
-		for i, arg := range server.Args {
-			name, value, joined := strings.Cut(arg, "=")
-			if !joined && strings.HasPrefix(name, "--") && i+1 < len(server.Args) {
-				value = server.Args[i+1]
-			}
-			secrets.AddEnv(map[string]string{name: value, "": arg})
+// addArgSecrets judges "name=value" and "--name value" as if they were variables,
+// and each whole argument as a value without a name.
+func addArgSecrets(secrets *secret.Set, args []string) {
+	for i, arg := range args {
+		name, value, joined := strings.Cut(arg, "=")
+		if !joined && strings.HasPrefix(name, "--") && i+1 < len(args) {
+			value = args[i+1]
 		}
+		secrets.AddEnv(map[string]string{name: value, "": arg})
 	}
 }

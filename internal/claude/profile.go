@@ -1,0 +1,107 @@
+package claude
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+// Sizes of .claude.json: what is read of one above largeGlobal is cached, and one above maxGlobal is not read.
+const (
+	largeGlobal = 128 * text.KiB
+	maxGlobal   = 512 * text.MiB
+)
+
+// ConfigDir is the profile that the CLI uses in env: the folder of its settings and login.
+func ConfigDir(env envvar.Env) string {
+	if dir := env.Get(envvar.ClaudeConfigDir); dir != "" {
+		return dir
+	}
+	return filepath.Join(env.Home(), ".claude")
+}
+
+// UserSettings is the user's own settings file in env.
+func UserSettings(env envvar.Env) string { return filepath.Join(ConfigDir(env), "settings.json") }
+
+// GlobalFile is .claude.json, where the CLI keeps who is logged in.
+func GlobalFile(env envvar.Env) string {
+	if dir := env.Get(envvar.ClaudeConfigDir); dir != "" {
+		return filepath.Join(dir, ".claude.json")
+	}
+	return filepath.Join(env.Home(), ".claude.json")
+}
+
+// Global is what we use of .claude.json.
+type Global struct {
+	Version string     `json:"version"` // the time and size of the file that this was read from
+	Account string     `json:"account"` // a digest, or "" when nobody is logged in
+	Env     envvar.Env `json:"-"`
+}
+
+// ReadGlobal reads a .claude.json; a missing or broken one says nothing. The file
+// grows to megabytes, so the answer for a large one is kept in cacheDir, if that is given.
+func ReadGlobal(path, cacheDir string) Global {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() || info.Size() > maxGlobal {
+		return Global{}
+	}
+
+	version := fmt.Sprint(info.ModTime().UnixNano(), info.Size())
+	if info.Size() <= largeGlobal || cacheDir == "" {
+		return parseGlobal(path, version)
+	}
+
+	cache := filepath.Join(cacheDir, "identity-"+text.Digest(path)+".json")
+	if cached, ok := readCachedGlobal(cache); ok && cached.Version == version {
+		return cached
+	}
+
+	// An env block may hold secrets, so a file that has one is never cached.
+	global := parseGlobal(path, version)
+	if len(global.Env) == 0 {
+		encode := func([]byte) ([]byte, error) { return json.Marshal(global) }
+		_ = state.Update(cache, state.Buffered, encode) // only a cache
+	}
+	return global
+}
+
+func parseGlobal(path, version string) Global {
+	data, _ := os.ReadFile(path) // a regular file, of the CLI's own writing
+	global := Global{
+		Version: version,
+		Env:     envvar.FromJSON([]byte(gjson.GetBytes(data, "env").Raw)),
+	}
+
+	id := gjson.GetBytes(data, "oauthAccount.accountUuid")
+	if id.Type == gjson.String && id.Str != "" {
+		global.Account = text.Digest(id.Str)
+	}
+	return global
+}
+
+func readCachedGlobal(cache string) (Global, bool) {
+	data, err := os.ReadFile(cache)
+	if err != nil {
+		return Global{}, false
+	}
+
+	var global Global
+	err = json.Unmarshal(data, &global)
+	return global, err == nil
+}
+
+// LoginVersion changes when someone logs in or out. It never opens the credentials file.
+func LoginVersion(env envvar.Env) string {
+	info, err := os.Stat(filepath.Join(ConfigDir(env), ".credentials.json"))
+	if err != nil {
+		return ""
+	}
+	return info.ModTime().String()
+}
