@@ -1,4 +1,4 @@
-// Package argv writes and reads the CLI's command line.
+// Package argv writes and reads the CLI's command line, and recognizes the CLI's processes by it.
 package argv
 
 import (
@@ -9,107 +9,144 @@ import (
 
 // Options are everything that can reach the CLI's command line.
 type Options struct {
-	Shape                  claude.Shape
-	PermissionMode         string
-	Model, FallbackModel   string
-	Effort                 string
-	MaxTurns               int
-	MaxBudgetUSD           float64
-	Tools                  *string
-	AllowedTools           []string
-	DisallowedTools        []string
-	AddDirs                []string
+	Shape          claude.Shape
+	PermissionMode string
+	Model          string
+	FallbackModel  string
+	Effort         string
+	MaxTurns       int
+	MaxBudgetUSD   float64
+
+	// Tools is nil for the CLI's own choice, and points to "" for none.
+	Tools           *string
+	AllowedTools    []string
+	DisallowedTools []string
+	AddDirs         []string
+
 	Schema                 string
 	SystemPromptFile       string
 	AppendSystemPromptFile string
-	Isolated               bool
-	StreamInput            bool
-	Settings, MCPConfig    string
-	Name, Autocompact      string
-	SessionID, Resume      string
+
+	// Isolated runs in safe mode, with no MCP servers of the user's and no saved session.
+	Isolated bool
+	// StreamInput makes stdin a stream of JSON lines.
+	StreamInput bool
+	Settings    string
+	MCPConfig   string
+
+	Name        string
+	Autocompact string
+	SessionID   string
+	Resume      string
+
 	// Prompt is for a headed session; the others read theirs from stdin.
 	Prompt string
 }
 
-var (
-	printArgs    = []string{"-p", "--output-format", "stream-json", "--verbose"}
-	streamArgs   = []string{"--input-format", "stream-json"}
-	isolatedArgs = []string{"--safe-mode", "--strict-mcp-config", "--no-session-persistence"}
-)
-
 // Args builds the command line. No value may begin with a dash.
 func (o Options) Args() []string {
-	var args []string
-	value := func(flag, v string) {
-		if v != "" {
-			args = append(args, flag, v)
-		}
-	}
-	// Only the joined form keeps a variadic flag from taking what follows.
-	variadic := func(flag string, values ...string) {
-		for _, v := range values {
-			args = append(args, flag+"="+v)
-		}
-	}
+	var args builder
 	switch o.Shape {
 	case claude.Background:
-		args = append(args, "--bg")
+		args.add("--bg")
 	case claude.Print:
-		args = append(args, printArgs...)
-		value("--max-turns", strconv.Itoa(o.MaxTurns))
+		args.add("-p", "--output-format", "stream-json", "--verbose")
+		args.value("--max-turns", strconv.Itoa(o.MaxTurns))
 	}
 	if o.StreamInput {
-		args = append(args, streamArgs...)
+		args.add("--input-format", "stream-json")
 	}
-	value("--permission-mode", o.PermissionMode)
-	value("--model", o.Model)
-	value("--fallback-model", o.FallbackModel)
-	value("--effort", o.Effort)
+
+	args.value("--permission-mode", o.PermissionMode)
+	args.value("--model", o.Model)
+	args.value("--fallback-model", o.FallbackModel)
+	args.value("--effort", o.Effort)
 	if o.MaxBudgetUSD > 0 {
-		value("--max-budget-usd", strconv.FormatFloat(o.MaxBudgetUSD, 'f', -1, 64))
+		args.value("--max-budget-usd", strconv.FormatFloat(o.MaxBudgetUSD, 'f', -1, 64))
 	}
+
 	if o.Tools != nil {
-		variadic("--tools", *o.Tools)
+		args.variadic("--tools", *o.Tools)
 	}
-	variadic("--allowedTools", o.AllowedTools...)
-	variadic("--disallowedTools", o.DisallowedTools...)
-	variadic("--add-dir", o.AddDirs...)
-	value("--json-schema", o.Schema)
-	value("--system-prompt-file", o.SystemPromptFile)
-	value("--append-system-prompt-file", o.AppendSystemPromptFile)
+	args.variadic("--allowedTools", o.AllowedTools...)
+	args.variadic("--disallowedTools", o.DisallowedTools...)
+	args.variadic("--add-dir", o.AddDirs...)
+
+	args.value("--json-schema", o.Schema)
+	args.value("--system-prompt-file", o.SystemPromptFile)
+	args.value("--append-system-prompt-file", o.AppendSystemPromptFile)
+
 	if o.Isolated {
-		args = append(args, isolatedArgs...)
+		args.add("--safe-mode", "--strict-mcp-config", "--no-session-persistence")
 	}
 	if o.MCPConfig != "" {
-		variadic("--mcp-config", o.MCPConfig)
-		args = append(args, "--strict-mcp-config")
+		args.variadic("--mcp-config", o.MCPConfig)
+		args.add("--strict-mcp-config")
 	}
-	value("--name", o.Name)
-	value("--autocompact", o.Autocompact)
-	value("--session-id", o.SessionID)
-	value("--resume", o.Resume)
-	value("--settings", o.Settings)
+
+	args.value("--name", o.Name)
+	args.value("--autocompact", o.Autocompact)
+	args.value("--session-id", o.SessionID)
+	args.value("--resume", o.Resume)
+	args.value("--settings", o.Settings)
+
 	if o.Prompt != "" {
-		args = append(args, "--", o.Prompt)
+		args.add("--", o.Prompt)
 	}
 	return args
+}
+
+// builder is a command line in the making.
+type builder []string
+
+func (b *builder) add(args ...string) { *b = append(*b, args...) }
+
+// value adds a flag and its value, unless that is empty.
+func (b *builder) value(flag, value string) {
+	if value != "" {
+		b.add(flag, value)
+	}
+}
+
+// variadic adds flag=value for each value. Only this joined form keeps such a flag from taking what follows.
+func (b *builder) variadic(flag string, values ...string) {
+	for _, value := range values {
+		b.add(flag + "=" + value)
+	}
 }
 
 // ProbePrompt is the whole of the turn that reads the usage windows.
 const ProbePrompt = "Reply with: ok"
 
-// ProbeArgs is the cheapest turn of a model that yields the usage windows.
+// ProbeArgs returns what builds the arguments of a probe: the cheapest turn of
+// the model that yields the usage windows.
 func ProbeArgs(model string) func(settings string) []string {
 	return func(settings string) []string {
-		args := Options{Shape: claude.Print, PermissionMode: "dontAsk", Model: model, MaxTurns: 1, Tools: new(""), Isolated: true, Settings: settings}.Args()
-		return append(args, "--system-prompt=ok", "--setting-sources=")
+		options := Options{
+			Shape:          claude.Print,
+			PermissionMode: "dontAsk",
+			Model:          model,
+			MaxTurns:       1,
+			Tools:          new(""),
+			Isolated:       true,
+			Settings:       settings,
+		}
+		return append(options.Args(), "--system-prompt=ok", "--setting-sources=")
 	}
 }
 
 // InspectArgs start a CLI that answers control requests. It loads its settings
 // files, and runs none of their hooks or servers.
 func InspectArgs(settings string) []string {
-	return Options{Shape: claude.Print, PermissionMode: "dontAsk", MaxTurns: 1, StreamInput: true, Isolated: true, Settings: settings}.Args()
+	options := Options{
+		Shape:          claude.Print,
+		PermissionMode: "dontAsk",
+		MaxTurns:       1,
+		StreamInput:    true,
+		Isolated:       true,
+		Settings:       settings,
+	}
+	return options.Args()
 }
 
 // ValidateArgs are InspectArgs with no settings but those given.
@@ -117,7 +154,7 @@ func ValidateArgs(settings string) []string {
 	return append(InspectArgs(settings), "--setting-sources=")
 }
 
-// ListedFlags are those of Args that the CLI's --help lists.
+// ListedFlags are the flags that this package writes and that the CLI's --help lists.
 var ListedFlags = []string{
 	"--print", "--bg", "--output-format", "--input-format", "--verbose", "--permission-mode", "--model",
 	"--fallback-model", "--effort", "--max-budget-usd", "--tools", "--allowedTools", "--disallowedTools", "--add-dir",

@@ -9,10 +9,13 @@ import (
 
 // CommandLine is what somebody else's arguments ask of the CLI.
 type CommandLine struct {
-	Print, Background, Bypass bool
+	Print      bool
+	Background bool
+	// Bypass is true if a flag or inline settings ask to skip permission checks.
+	Bypass bool
 	// NoSession is true for --help, --version and the subcommands.
 	NoSession bool
-	// ChoosesSources is true if not all settings files need be loaded.
+	// ChoosesSources is true for --setting-sources, with which the CLI may leave settings files unread.
 	ChoosesSources bool
 	PermissionMode string
 	Effort         string
@@ -30,68 +33,117 @@ type CommandLine struct {
 var (
 	subcommands = []string{
 		"accept-program", "agents", "attach", "auth", "auto-mode", "config", "daemon", "doctor", "gateway", "import",
-		"install", "kill", "logs", "mcp", "plugin", "plugins", "purge", "respawn", "rm", "setup-token", "stop", "update", "upgrade",
+		"install", "kill", "logs", "mcp", "plugin", "plugins", "purge", "respawn", "rm", "setup-token", "stop",
+		"update", "upgrade",
 	}
+
+	// valueFlags take the next argument, whatever it is.
+	valueFlags = []string{
+		"--agent", "--append-system-prompt", "--autocompact", "--debug-file", "--effort", "--environment",
+		"--fallback-model", "--input-format", "--json-schema", "--max-budget-usd", "--max-turns", "--model", "-n",
+		"--name", "--output-format", "--permission-mode", "--permission-prompts", "--permission-prompt-tool",
+		"--plugin-url", "--session-id", "--setting-sources", "--settings", "--system-prompt",
+		"--system-prompt-snapshot",
+	}
+
+	// fileFlags do so too, and name something whose content goes to the model.
+	fileFlags = []string{"--system-prompt-file", "--append-system-prompt-file", "--plugin-dir", "--agents"}
+
+	// variadicFlags take the next argument, and then all up to the next flag.
 	variadicFlags = []string{
 		"--add-dir", "--allowedTools", "--allowed-tools", "--disallowedTools", "--disallowed-tools", "--tools",
 		"--mcp-config", "--betas", "--file",
 	}
+
 	// optionalFlags take the next argument unless it is a flag.
-	optionalFlags = []string{"-d", "--debug", "-r", "--resume", "-w", "--worktree", "--from-pr", "--cloud", "--teleport", "--remote-control"}
-	fileFlags     = []string{"--system-prompt-file", "--append-system-prompt-file", "--plugin-dir", "--agents"}
-	valueFlags    = []string{
-		"--agent", "--append-system-prompt", "--autocompact", "--debug-file", "--effort", "--environment", "--fallback-model",
-		"--input-format", "--json-schema", "--max-budget-usd", "--max-turns", "--model", "-n", "--name", "--output-format",
-		"--permission-mode", "--permission-prompts", "--permission-prompt-tool", "--plugin-url", "--session-id",
-		"--setting-sources", "--settings", "--system-prompt", "--system-prompt-snapshot",
+	optionalFlags = []string{
+		"-d", "--debug", "-r", "--resume", "-w", "--worktree", "--from-pr", "--cloud", "--teleport", "--remote-control",
 	}
 )
 
 // Parse reads arguments as the CLI's own parser does.
 func Parse(args []string) CommandLine {
 	var c CommandLine
-	subcommand := false
 	for len(args) > 0 {
-		flag, joined, hasJoined := strings.Cut(args[0], "=")
-		n := 1 // how many arguments this option spans
-		variadic := slices.Contains(variadicFlags, flag)
-		switch {
-		case args[0] == "--":
-			c.Words, n = append(c.Words, args[1:]...), len(args)
-		case !strings.HasPrefix(flag, "-"):
-			subcommand = subcommand || len(c.Words) == 0 && !c.Print && !c.Background && slices.Contains(subcommands, args[0])
-			c.Words = append(c.Words, args[0])
-		case hasJoined:
-			c.option(flag, joined)
-		case len(args) > 1 && (variadic || slices.Contains(valueFlags, flag) || slices.Contains(fileFlags, flag)):
-			for n == 1 || variadic && n < len(args) && !strings.HasPrefix(args[n], "-") {
-				c.option(flag, args[n])
-				n++
-			}
-		case len(args) > 1 && slices.Contains(optionalFlags, flag) && !strings.HasPrefix(args[1], "-"):
-			n++
-		default:
-			c.option(flag, "")
+		used := c.readNext(args)
+		if flag, _, _ := strings.Cut(args[0], "="); flag != "--settings" {
+			c.Rest = append(c.Rest, args[:used]...)
 		}
-		if flag != "--settings" {
-			c.Rest = append(c.Rest, args[:n]...)
-		}
-		args = args[n:]
+		args = args[used:]
 	}
-	c.NoSession = c.NoSession || subcommand
 	return c
 }
 
+// readNext reads the word or option that args begin with, and returns how many arguments it spans.
+func (c *CommandLine) readNext(args []string) (used int) {
+	first := args[0]
+	if first == "--" {
+		c.Words = append(c.Words, args[1:]...)
+		return len(args)
+	}
+	if !isFlag(first) {
+		c.word(first)
+		return 1
+	}
+	if flag, value, joined := strings.Cut(first, "="); joined {
+		c.option(flag, value)
+		return 1
+	}
+
+	values := valuesOf(first, args[1:])
+	if len(values) == 0 {
+		c.option(first, "")
+	}
+	for _, value := range values {
+		c.option(first, value)
+	}
+	return 1 + len(values)
+}
+
+func isFlag(arg string) bool { return strings.HasPrefix(arg, "-") }
+
+// valuesOf returns those of the following arguments that the flag takes.
+func valuesOf(flag string, following []string) []string {
+	if len(following) == 0 {
+		return nil
+	}
+
+	switch {
+	case slices.Contains(variadicFlags, flag):
+		n := 1
+		for n < len(following) && !isFlag(following[n]) {
+			n++
+		}
+		return following[:n]
+	case slices.Contains(valueFlags, flag), slices.Contains(fileFlags, flag):
+		return following[:1]
+	case slices.Contains(optionalFlags, flag) && !isFlag(following[0]):
+		return following[:1]
+	}
+	return nil
+}
+
+// word takes a positional argument. The first is a subcommand, unless a flag before it has asked for a session.
+func (c *CommandLine) word(word string) {
+	mayBeSubcommand := len(c.Words) == 0 && !c.Print && !c.Background
+	if mayBeSubcommand && slices.Contains(subcommands, word) {
+		c.NoSession = true
+	}
+	c.Words = append(c.Words, word)
+}
+
+// option takes a flag with one of its values. Nothing later takes back a request for bypass.
 func (c *CommandLine) option(flag, value string) {
 	switch {
-	case flag == "--print", isShortCluster(flag, 'p'):
+	case flag == "--print", isShortPrint(flag):
 		c.Print = true
 	case flag == "--bg", flag == "--background":
 		c.Background = true
 	case flag == "--help", flag == "-h", flag == "--version", flag == "-v":
 		c.NoSession = true
 	case flag == "--permission-mode":
-		c.PermissionMode, c.Bypass = value, c.Bypass || claude.IsBypass(value)
+		c.PermissionMode = value
+		c.Bypass = c.Bypass || claude.IsBypass(value)
 	case flag == "--setting-sources":
 		c.ChoosesSources = true
 	case flag == "--effort":
@@ -110,9 +162,8 @@ func (c *CommandLine) option(flag, value string) {
 	}
 }
 
-// isShortCluster reports whether flag, such as -cp, holds the switch letter
-// before any option that would take the rest as its value.
-func isShortCluster(flag string, letter byte) bool {
-	rest := strings.TrimLeft(flag[1:], "c")
-	return rest != "" && rest[0] == letter
+// isShortPrint reports whether flag is -p, or a cluster such as -cp that holds it.
+// Only c may come first: after a letter that takes a value, p would be part of that.
+func isShortPrint(flag string) bool {
+	return strings.HasPrefix(strings.TrimLeft(flag[1:], "c"), "p")
 }
