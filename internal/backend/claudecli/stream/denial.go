@@ -12,14 +12,16 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
-// A row keeps this many denials, each with at most this much of its input.
+// Bounds on what the record of a run keeps.
 const (
 	maxDenials     = 100
 	maxDenialInput = 2 * text.KiB
 	maxSubject     = 64 * text.KiB
+	// maxExplained is larger than maxDenials, since most calls that fail were not denied.
+	maxExplained = 10 * maxDenials
 )
 
-// Values of Denial.ReasonType.
+// Values of [registry.Denial.ReasonType].
 const (
 	DeniedAsSensitive = "safetyCheck"
 	DeniedAsOutside   = "workingDir"
@@ -27,11 +29,13 @@ const (
 	DeniedByGuard = "rule-or-hook"
 )
 
+// explanation is why a tool call failed.
 type explanation struct{ reason, kind string }
 
-// explain remembers why a call failed, until the result says whether it was denied.
+// explain remembers the first reason given for a call's failure, until the result says whether it was denied.
 func (s *Summary) explain(call, said, kind string) {
-	if _, known := s.explained[call]; known || len(s.explained) >= 10*maxDenials {
+	_, known := s.explained[call]
+	if known || len(s.explained) >= maxExplained {
 		return
 	}
 	if s.explained == nil {
@@ -43,11 +47,12 @@ func (s *Summary) explain(call, said, kind string) {
 	if kind == "rule" || kind == "hook" || strings.HasSuffix(said, "has been denied.") {
 		kind = DeniedByGuard
 	}
-	s.explained[call] = explanation{s.quote(said), kind}
+	s.explained[call] = explanation{reason: s.quote(said), kind: kind}
 }
 
-// toolResults takes the errors in a user event. An event has come first for any denial but a guard's.
-func (s *Summary) toolResults(e *Event) {
+// addToolResults takes the errors in a user event. Any denial but a guard's has
+// been explained already, by a permission_denied event.
+func (s *Summary) addToolResults(e *Event) {
 	for _, block := range e.Message.Content {
 		if block.Type != BlockToolResult || !block.IsError {
 			continue
@@ -60,17 +65,17 @@ func (s *Summary) toolResults(e *Event) {
 	}
 }
 
-// denials takes those of a result, which may repeat an earlier result's.
-func (s *Summary) denials(denied []registry.Denial) {
-	for _, d := range denied {
-		seen := d.ID != "" && slices.ContainsFunc(s.Denials, func(old registry.Denial) bool { return old.ID == d.ID })
-		if seen || len(s.Denials) >= maxDenials {
+// addDenials takes those of a result, which may repeat an earlier result's.
+func (s *Summary) addDenials(denials []registry.Denial) {
+	for _, d := range denials {
+		if s.hasDenial(d.ID) || len(s.Denials) >= maxDenials {
 			continue
 		}
 
 		why := s.explained[d.ID]
 		d.Reason = cmp.Or(s.quote(d.Reason), why.reason)
 		d.ReasonType = why.kind
+
 		for _, field := range gjson.GetManyBytes(d.Input, "command", "file_path", "notebook_path", "url") {
 			d.Subject = cmp.Or(d.Subject, text.Cut(s.Secrets.Mask(field.Str), maxSubject))
 		}
@@ -80,4 +85,8 @@ func (s *Summary) denials(denied []registry.Denial) {
 		s.Denials = append(s.Denials, d)
 	}
 	s.explained = nil
+}
+
+func (s *Summary) hasDenial(id string) bool {
+	return id != "" && slices.ContainsFunc(s.Denials, func(d registry.Denial) bool { return d.ID == id })
 }

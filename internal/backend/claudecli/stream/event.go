@@ -25,7 +25,8 @@ const (
 	SubtypeBackground = "background_tasks_changed"
 )
 
-// Event is a line of the CLI's stream or of a session's transcript.
+// Event is a line of the CLI's stream or of a session's transcript. Its fields
+// are grouped by the types of event that have them.
 type Event struct {
 	Type      string `json:"type"`
 	Subtype   string `json:"subtype,omitempty"`
@@ -72,6 +73,7 @@ type Event struct {
 		} `json:"killed"`
 	} `json:"subagent_stats,omitzero"`
 
+	// rate_limit_event, control_response and command_lifecycle
 	RateLimit    *RateLimit      `json:"rate_limit_info,omitempty"`
 	Response     ControlResponse `json:"response,omitzero"`
 	Command      string          `json:"command_uuid,omitempty"`
@@ -158,7 +160,7 @@ type ControlResponse struct {
 // OK reports whether the request was carried out.
 func (r ControlResponse) OK() bool { return r.Subtype == "success" }
 
-// eventType finds the type without decoding. A lone envelope may have none.
+// eventType finds the type without decoding. A result that is printed by itself may name none.
 func eventType(data []byte) string {
 	if t := gjson.GetBytes(data, "type"); t.Exists() {
 		return t.Str
@@ -173,12 +175,13 @@ func eventType(data []byte) string {
 func decodeEvent(data []byte, kind string) (*Event, bool) {
 	e := &Event{}
 	err := json.Unmarshal(data, e)
-	_, mismatch := errors.AsType[*json.UnmarshalTypeError](err)
+	_, onlyTypeDiffers := errors.AsType[*json.UnmarshalTypeError](err)
+
 	e.Type = kind
 	if kind == TypeSystem {
 		_ = json.Unmarshal(data, &e.Notice) // a field of another type leaves the rest
 	}
-	return e, err == nil || mismatch
+	return e, err == nil || onlyTypeDiffers
 }
 
 // SettingsError is why the CLI drops a settings file.
@@ -189,7 +192,7 @@ type SettingsError struct {
 	Message string `json:"message"`
 }
 
-// Enqueued reports whether a transcript line confirms a Tell whose content held mark.
+// Enqueued reports whether a transcript line confirms that a message holding mark has reached the session's queue.
 func (e *Event) Enqueued(mark string) bool {
 	return e.Operation == "enqueue" && strings.Contains(e.Queued, mark)
 }

@@ -27,8 +27,14 @@ const (
 
 // UserLine is a user's turn. With literal, nothing in it is expanded.
 func UserLine(id, content string, literal bool) []byte {
-	in := Input{Type: TypeUser, UUID: id, Composed: literal, Priority: "later"}
-	in.Message.Role, in.Message.Content = TypeUser, content
+	in := Input{
+		Type:     TypeUser,
+		UUID:     id,
+		Composed: literal,
+		Priority: "later",
+	}
+	in.Message.Role = TypeUser
+	in.Message.Content = content
 	return in.line()
 }
 

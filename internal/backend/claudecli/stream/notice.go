@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
 // maxWarnings bounds the CLI's warnings that one run passes on.
@@ -41,17 +39,17 @@ type loadError struct {
 	Message string `json:"message"`
 }
 
-// notice keeps what a user would have been shown on a terminal.
-func (s *Summary) notice(e *Event) {
+// addNotice keeps what a user would have been shown on a terminal.
+func (s *Summary) addNotice(e *Event) {
 	n := e.Notice
 	switch {
 	case e.Subtype == SubtypeInit:
-		s.noticeStart(n)
+		s.addLoadErrors(n)
 	case e.Subtype == "permission_denied":
 		s.explain(n.Call, cmp.Or(n.Reason, n.Message), n.ReasonType)
 	case e.Subtype == "hook_response" && n.Outcome == "error":
 		s.warn("hook " + n.HookName + " failed: " + n.Output)
-	case e.Subtype == "notification" && reportsFailure(n.Key):
+	case e.Subtype == "notification" && containsAny(n.Key, "error", "fail", "disabled", "unavailable", "warn"):
 		what, _, _ := strings.Cut(n.Text, " · ") // the rest is a key to press
 		s.warn(what)
 	case n.Level == "warning" || n.Level == "error" || e.Subtype == "model_fallback":
@@ -59,11 +57,12 @@ func (s *Summary) notice(e *Event) {
 	}
 }
 
-func reportsFailure(key string) bool {
-	return slices.ContainsFunc([]string{"error", "fail", "disabled", "unavailable", "warn"}, func(word string) bool { return strings.Contains(key, word) })
+func containsAny(s string, parts ...string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(s, part) })
 }
 
-func (s *Summary) noticeStart(n Notice) {
+// addLoadErrors warns of the MCP servers and plugins that the CLI started without.
+func (s *Summary) addLoadErrors(n Notice) {
 	for _, name := range s.FailedServers() {
 		s.warn("MCP server " + strconv.Quote(name) + " did not start")
 	}
@@ -81,42 +80,4 @@ func (s *Summary) warn(said string) {
 	if said != "" && len(s.Warnings) < maxWarnings && !slices.Contains(s.Warnings, said) {
 		s.Warnings = append(s.Warnings, said)
 	}
-}
-
-// Messages splits the CLI's stderr, which must be masked already, into its last
-// messages. An indented line goes on with the one before.
-func Messages(stderr string) []string {
-	var messages []string
-	for line := range strings.Lines(stderr) {
-		continues := len(messages) > 0 && (line[0] == ' ' || line[0] == '\t')
-		switch {
-		case strings.TrimSpace(line) == "":
-		case continues:
-			messages[len(messages)-1] += line
-		default:
-			messages = append(messages, line)
-		}
-	}
-
-	messages = messages[max(0, len(messages)-maxWarnings):]
-	for i, message := range messages {
-		messages[i] = text.Line(message, 2*maxQuote)
-	}
-	return messages
-}
-
-// LastMessage is the last of Messages, or "".
-func LastMessage(stderr string) string {
-	messages := Messages(stderr)
-	if len(messages) == 0 {
-		return ""
-	}
-	return messages[len(messages)-1]
-}
-
-// IgnoredAllowRules reports whether stderr says that a project's allow rules were left out for want of trust.
-func IgnoredAllowRules(stderr string) bool {
-	return slices.ContainsFunc(Messages(stderr), func(message string) bool {
-		return strings.Contains(message, "permissions.allow") && strings.Contains(message, "not been trusted")
-	})
 }

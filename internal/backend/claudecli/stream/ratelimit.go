@@ -27,7 +27,10 @@ type Window struct {
 // Exhausted tells a usage limit from a plain 429, which is also "rejected"
 // but names no window.
 func (r *RateLimit) Exhausted() bool {
-	return r != nil && r.Status == "rejected" && !r.Paid() && (r.Window != "" || r.ResetsAt != 0)
+	if r == nil || r.Status != "rejected" || r.Paid() {
+		return false
+	}
+	return r.Window != "" || r.ResetsAt != 0
 }
 
 // Paid reports whether the request was billed as extra usage.

@@ -7,19 +7,21 @@ import (
 )
 
 const (
-	// roomy is how much of an event is held whole. Past it, long strings are
-	// dropped as they stream by, so memory does not follow the size of a line.
-	roomy       = text.MiB
+	// largeEvent is how much of an event is held whole. Past it, strings longer than
+	// shortString are dropped as they stream by, so memory does not follow the size of a line.
+	largeEvent  = text.MiB
 	shortString = 128
+	// maxShortened bounds an event that is large even without its long strings.
+	maxShortened = 4 * largeEvent
 	// MaxResult bounds a result, which is needed whole for its reply.
 	MaxResult = 256 * text.MiB
 )
 
-// bulk is what becomes of an event that has outgrown roomy.
-type bulk int
+// treatment is what becomes of an event that has outgrown largeEvent.
+type treatment int
 
 const (
-	undecided bulk = iota
+	undecided treatment = iota
 	keptWhole
 	shortened
 )
@@ -34,21 +36,28 @@ type Splitter struct {
 	// Overflowed is true once a result was passed over for being above MaxResult.
 	Overflowed bool
 
-	event             []byte
-	bulk              bulk
-	depth             int
-	stringStart       int
-	inString, escaped bool
-	dropping          bool
-	junk, lineStart   bool
+	event       []byte // the event so far
+	treatment   treatment
+	depth       int // how many braces are open; 0 between events
+	stringStart int // where in event the current string's content begins
+
+	inString       bool
+	escaped        bool // the last byte was a backslash that escapes the next
+	droppingString bool // the rest of this string is not kept
+	skippingLine   bool // the rest of this line is no event
+	atLineStart    bool
 }
 
+// Write never fails. All of a run's output passes through it, most of that
+// inside strings, which are therefore taken in runs and not byte by byte.
 func (s *Splitter) Write(p []byte) (int, error) {
 	for i := 0; i < len(p); i++ {
-		if s.inString && !s.escaped || s.junk {
+		inPlainText := s.inString && !s.escaped
+		if inPlainText || s.skippingLine {
 			n := s.plainRun(p[i:])
 			s.keep(p[i : i+n]...)
-			if i += n; i == len(p) {
+			i += n
+			if i == len(p) {
 				break
 			}
 		}
@@ -59,12 +68,13 @@ func (s *Splitter) Write(p []byte) (int, error) {
 
 // plainRun counts the leading bytes that cannot change the state.
 func (s *Splitter) plainRun(p []byte) int {
-	if s.junk {
+	if s.skippingLine {
 		if n := bytes.IndexByte(p, '\n'); n >= 0 {
 			return n
 		}
 		return len(p)
 	}
+
 	for n, c := range p {
 		if c == '"' || c == '\\' || c == '\n' {
 			return n
@@ -73,94 +83,115 @@ func (s *Splitter) plainRun(p []byte) int {
 	return len(p)
 }
 
-func (s *Splitter) keep(p ...byte) {
-	if s.junk || s.dropping {
-		return
-	}
-	s.event = append(s.event, p...)
-	if len(s.event) <= roomy {
-		return
-	}
-
-	// A result names its type near its end, and every other event at its start.
-	if s.bulk == undecided {
-		s.bulk = shortened
-		if kind := eventType(s.event[:roomy]); kind == "" || kind == TypeResult {
-			s.bulk = keptWhole
-		}
-	}
-
-	switch {
-	case s.bulk == keptWhole && len(s.event) > MaxResult:
-		s.Overflowed = true
-		s.skipLine()
-	case s.bulk == keptWhole:
-	case s.inString && len(s.event)-s.stringStart > shortString:
-		s.event = append(s.event[:s.stringStart], "…"...)
-		s.dropping = true
-	case len(s.event) > 4*roomy:
-		s.skipLine()
-	}
-}
-
-func (s *Splitter) skipLine() {
-	s.abandon()
-	s.junk = true
-}
-
-// abandon forgets the event in hand.
-func (s *Splitter) abandon() {
-	s.event = s.event[:0]
-	if s.bulk == keptWhole {
-		s.event = nil
-	}
-	s.bulk = undecided
-	s.depth = 0
-	s.inString = false
-	s.escaped = false
-	s.dropping = false
-	s.junk = false
-}
-
+// step takes one byte that may change the state.
 func (s *Splitter) step(c byte) {
 	// No JSON string spans lines, and only a new event has a brace in the
 	// first column: either way what came before was broken.
-	if c == '\n' && (s.inString || s.junk) || c == '{' && s.lineStart {
-		s.abandon()
+	switch c {
+	case '\n':
+		if s.inString || s.skippingLine {
+			s.reset()
+		}
+	case '{':
+		if s.atLineStart {
+			s.reset()
+		}
 	}
-	s.lineStart = c == '\n'
+	s.atLineStart = c == '\n'
+
 	switch {
 	case s.depth == 0 && c == '{':
 		s.depth = 1
 		s.keep(c)
-	case s.depth == 0:
-		s.junk = !bytes.ContainsAny([]byte{c}, "[], \t\r\n")
+	case s.depth == 0: // only white space and an array's punctuation may stand between events
+		s.skippingLine = !bytes.ContainsAny([]byte{c}, "[], \t\r\n")
 	case s.inString && c == '"' && !s.escaped:
-		s.inString, s.dropping = false, false
+		s.inString = false
+		s.droppingString = false
 		s.keep(c)
 	case s.inString:
 		s.escaped = c == '\\' && !s.escaped
 		s.keep(c)
 	default:
-		s.structure(c)
+		s.stepOutsideString(c)
 	}
 }
 
-func (s *Splitter) structure(c byte) {
-	if s.keep(c); s.junk {
+func (s *Splitter) stepOutsideString(c byte) {
+	s.keep(c)
+	if s.skippingLine { // that byte made the event too large
 		return
 	}
+
 	switch c {
 	case '"':
-		s.inString, s.stringStart = true, len(s.event)
+		s.inString = true
+		s.stringStart = len(s.event)
 	case '{':
 		s.depth++
 	case '}':
-		if s.depth--; s.depth == 0 {
+		s.depth--
+		if s.depth == 0 {
 			s.emit()
-			s.abandon()
+			s.reset()
 		}
 	}
+}
+
+// keep adds bytes to the event, unless they are being passed over.
+func (s *Splitter) keep(p ...byte) {
+	if s.skippingLine || s.droppingString {
+		return
+	}
+
+	s.event = append(s.event, p...)
+	if len(s.event) > largeEvent {
+		s.boundLargeEvent()
+	}
+}
+
+// boundLargeEvent shortens the event or gives it up, as its treatment requires.
+func (s *Splitter) boundLargeEvent() {
+	// A result names its type near its end, and every other event at its start.
+	if s.treatment == undecided {
+		s.treatment = shortened
+		if kind := eventType(s.event[:largeEvent]); kind == "" || kind == TypeResult {
+			s.treatment = keptWhole
+		}
+	}
+
+	switch {
+	case s.treatment == keptWhole:
+		if len(s.event) > MaxResult {
+			s.Overflowed = true
+			s.skipLine()
+		}
+	case s.inString && len(s.event)-s.stringStart > shortString:
+		s.event = append(s.event[:s.stringStart], "…"...)
+		s.droppingString = true
+	case len(s.event) > maxShortened:
+		s.skipLine()
+	}
+}
+
+func (s *Splitter) skipLine() {
+	s.reset()
+	s.skippingLine = true
+}
+
+// reset forgets the event in hand. Its buffer is used again, unless that may be huge.
+func (s *Splitter) reset() {
+	s.event = s.event[:0]
+	if s.treatment == keptWhole {
+		s.event = nil
+	}
+
+	s.treatment = undecided
+	s.depth = 0
+	s.inString = false
+	s.escaped = false
+	s.droppingString = false
+	s.skippingLine = false
 }
 
 func (s *Splitter) emit() {

@@ -29,14 +29,16 @@ type shownWindow struct {
 
 // Windows returns the two windows on the stream's scale. Either may be nil.
 func (s StatusLine) Windows() (five, seven *Window) {
-	convert := func(w *shownWindow) *Window {
-		if w == nil || w.Percent == nil {
-			return nil
-		}
-		reset, _ := w.ResetsAt.Int64()
-		return &Window{Utilization: new(*w.Percent / 100), ResetsAt: reset}
+	return s.Limits.FiveHour.window(), s.Limits.SevenDay.window()
+}
+
+func (w *shownWindow) window() *Window {
+	if w == nil || w.Percent == nil {
+		return nil
 	}
-	return convert(s.Limits.FiveHour), convert(s.Limits.SevenDay)
+
+	reset, _ := w.ResetsAt.Int64() // 0 stands for an unknown time
+	return &Window{Utilization: new(*w.Percent / 100), ResetsAt: reset}
 }
 
 // Progress changes when the session has had another response.

@@ -4,9 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"net/http"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
@@ -35,15 +32,18 @@ type Summary struct {
 	// Results counts both kinds.
 	Results int
 	// InTurn is true between the start of a turn and its result.
-	InTurn     bool
+	InTurn bool
+	// Background counts the background jobs that are running.
 	Background int
-	Tool       string
+	// Tool is the one that the model's last message called, or "".
+	Tool string
 	// Replies counts the model's messages as they come; Turns is the CLI's count.
 	Replies, Turns int
 
 	Reply      string
 	Structured json.RawMessage
 	Denials    []registry.Denial
+
 	// CostUSD is the CLI's own total, and Unpriced is true if it had to guess a price.
 	CostUSD  *float64
 	Unpriced bool
@@ -55,20 +55,25 @@ type Summary struct {
 	RateLimit         *RateLimit
 	// Overage is true once any request was paid for as extra usage.
 	Overage bool
+
 	// Problem is the first thing that cut a turn short.
 	Problem *fault.Error
-	// Interrupting excuses the abort of the current turn.
+	// Interrupting is set by a caller that has asked to abort the current turn, so that this is no Problem.
 	Interrupting bool
 	// Aborted is true if the last turn ended so.
 	Aborted bool
 	// Wakeup is when the model has asked to go on, or the zero time.
-	Wakeup     time.Time
-	wakeupCall string
+	Wakeup time.Time
 	// Warnings are what the CLI has reported as failed or passed over.
 	Warnings []string
 
-	explained           map[string]explanation
-	messageID, apiError string
+	// wakeupCall is the id of the call that set Wakeup.
+	wakeupCall string
+	// explained holds why this turn's calls failed, by their id.
+	explained map[string]explanation
+	// messageID and apiError are those of the model's last message.
+	messageID string
+	apiError  string
 	// counted is the last message whose tokens were counted, for the main thread and each subagent.
 	counted map[string]string
 }
@@ -76,38 +81,54 @@ type Summary struct {
 // Summarized reports whether Add has a use for an event. The output of tools is
 // most of a stream, and only a failure in it is wanted.
 func Summarized(eventType string, data []byte) bool {
-	if eventType == TypeUser {
+	switch eventType {
+	case TypeUser:
 		return bytes.Contains(data, []byte(`"is_error":true`))
+	case TypeSystem, TypeAssistant, TypeResult, TypeRateLimit, TypeControl, TypeLifecycle:
+		return true
 	}
-	return slices.Contains([]string{TypeSystem, TypeAssistant, TypeResult, TypeRateLimit, TypeControl, TypeLifecycle}, eventType)
+	return false
 }
 
 // Add takes the next event of a stream.
 func (s *Summary) Add(e *Event) {
 	s.SessionID = cmp.Or(e.SessionID, s.SessionID)
+
 	switch {
-	case e.Type == TypeSystem && e.Subtype == SubtypeInit:
-		s.InTurn, s.APIKeySource, s.MCPServers = true, e.APIKeySource, e.MCPServers
-		s.PermissionMode, s.Model, s.Version = e.PermissionMode, e.Model, e.Version
-		s.notice(e)
-	case e.Type == TypeSystem && e.Subtype == SubtypeBackground:
-		s.Background = len(e.Tasks)
 	case e.Type == TypeSystem:
-		s.PermissionMode = cmp.Or(e.PermissionMode, s.PermissionMode)
-		s.notice(e)
+		s.addSystem(e)
 	case e.Type == TypeUser:
-		s.toolResults(e)
+		s.addToolResults(e)
 	case e.Type == TypeLifecycle && e.WakeupSource != "":
 		s.Wakeup = time.Time{}
-	case e.Type == TypeAssistant && e.Parent != "":
-		s.count(e)
+	case e.Type == TypeAssistant && e.Parent != "": // a subagent's
+		s.countTokens(e)
 	case e.Type == TypeAssistant:
 		s.InTurn = true
-		s.assistant(e)
+		s.addAssistant(e)
 	case e.Type == TypeRateLimit && e.RateLimit != nil:
-		s.RateLimit, s.Overage = e.RateLimit, s.Overage || e.RateLimit.Paid()
+		s.RateLimit = e.RateLimit
+		s.Overage = s.Overage || e.RateLimit.Paid()
 	case e.Type == TypeResult:
-		s.result(e)
+		s.addResult(e)
+	}
+}
+
+func (s *Summary) addSystem(e *Event) {
+	switch e.Subtype {
+	case SubtypeInit:
+		s.InTurn = true
+		s.APIKeySource = e.APIKeySource
+		s.MCPServers = e.MCPServers
+		s.PermissionMode = e.PermissionMode
+		s.Model = e.Model
+		s.Version = e.Version
+		s.addNotice(e)
+	case SubtypeBackground:
+		s.Background = len(e.Tasks)
+	default:
+		s.PermissionMode = cmp.Or(e.PermissionMode, s.PermissionMode)
+		s.addNotice(e)
 	}
 }
 
@@ -115,24 +136,41 @@ func (s *Summary) Add(e *Event) {
 // results: the model's last message stands for one.
 func (s *Summary) AddTranscript(e *Event) {
 	s.PermissionMode = cmp.Or(e.PermissionMode, s.PermissionMode)
-	if e.Type == TypeUser && !e.Sidechain {
-		if s.InTurn = true; e.DenialKind != "" && len(s.Denials) < maxDenials {
-			s.Denials = append(s.Denials, registry.Denial{Tool: s.Tool})
-		}
-	}
-	if e.Type != TypeAssistant || e.Sidechain {
+	if e.Sidechain { // a subagent's
 		return
 	}
-	s.assistant(e)
-	s.Turns, s.Reply, s.Problem, s.InTurn = s.Replies, e.Message.Content.Text(), nil, s.Tool != ""
-	if e.Error != "" {
-		s.RateLimit = cmp.Or(e.Quota, s.RateLimit)
-		s.Problem, s.Reply = s.diagnose(&Event{Result: s.Reply, APIStatus: e.HTTPStatus}), ""
+
+	switch e.Type {
+	case TypeUser:
+		s.InTurn = true
+		if e.DenialKind != "" && len(s.Denials) < maxDenials {
+			s.Denials = append(s.Denials, registry.Denial{Tool: s.Tool})
+		}
+	case TypeAssistant:
+		s.addAssistant(e)
+		s.takeAsResult(e)
 	}
 }
 
-// count adds a message's tokens. Each of its blocks comes as an event, and repeats them.
-func (s *Summary) count(e *Event) {
+// takeAsResult lets a message of the model's end the turn, unless it calls a tool.
+func (s *Summary) takeAsResult(e *Event) {
+	s.Turns = s.Replies
+	s.InTurn = s.Tool != ""
+
+	said := e.Message.Content.Text()
+	if e.Error == "" {
+		s.Reply = said
+		s.Problem = nil
+		return
+	}
+
+	s.RateLimit = cmp.Or(e.Quota, s.RateLimit)
+	s.Reply = ""
+	s.Problem = s.diagnose(&Event{Result: said, APIStatus: e.HTTPStatus})
+}
+
+// countTokens adds a message's tokens once. Each of its blocks comes as an event, and repeats them.
+func (s *Summary) countTokens(e *Event) {
 	if e.Message.ID != "" && s.counted[e.Parent] == e.Message.ID {
 		return
 	}
@@ -155,12 +193,15 @@ func (s *Summary) Tokens() registry.Usage {
 // Began reports whether the CLI got as far as a turn. Before that it makes no request.
 func (s *Summary) Began() bool { return s.InTurn || s.Results > 0 }
 
-func (s *Summary) assistant(e *Event) {
-	s.count(e)
+func (s *Summary) addAssistant(e *Event) {
+	s.countTokens(e)
 	if e.Message.ID == "" || e.Message.ID != s.messageID {
 		s.Replies++
 	}
-	s.messageID, s.apiError, s.Tool = e.Message.ID, e.Error, ""
+	s.messageID = e.Message.ID
+	s.apiError = e.Error
+
+	s.Tool = ""
 	for _, block := range e.Message.Content {
 		if block.Type == BlockToolUse {
 			s.Tool = block.Name
@@ -168,84 +209,6 @@ func (s *Summary) assistant(e *Event) {
 		}
 	}
 }
-
-func (s *Summary) result(e *Event) {
-	s.Results++
-	if e.Origin.Kind == "" || e.Origin.Kind == "human" {
-		s.Answers++
-	}
-	s.InTurn, s.Tool = false, ""
-	s.Turns += e.Turns
-	s.Usage.Add(e.Usage)
-	s.Unreported = registry.Usage{}
-	s.UnreportedUSD = 0
-	for _, model := range e.ModelUsage {
-		s.Unpriced = s.Unpriced || model.CostBasis == "unknown"
-	}
-	s.APIDurationMS = max(s.APIDurationMS, e.APIDurationMS)
-	if e.CostUSD != nil && *e.CostUSD >= 0 && (s.CostUSD == nil || *e.CostUSD > *s.CostUSD) { // it is cumulative
-		s.CostUSD = e.CostUSD
-	}
-	s.denials(e.Denials)
-	s.Aborted, s.Interrupting = s.Interrupting && strings.HasPrefix(e.TerminalReason, "aborted"), false
-	switch {
-	case s.Aborted:
-	case e.IsError != nil && *e.IsError || strings.HasPrefix(e.Subtype, "error"):
-		s.Problem = cmp.Or(s.Problem, s.diagnose(e))
-	default:
-		// A later empty result must not erase an earlier answer.
-		s.Reply = cmp.Or(e.Result, s.Reply)
-		if len(e.Structured) > 0 && string(e.Structured) != "null" {
-			s.Structured = e.Structured
-		}
-		if n := e.Subagents.Killed.System; n > 0 {
-			s.Problem = cmp.Or(s.Problem, fault.New(fault.NoResult, "%d subagents were stopped before they finished", n))
-		}
-	}
-}
-
-// diagnose names the cause of an error result. It goes by structured fields
-// first, and reads prose only there: never in a reply or a tool's output.
-func (s *Summary) diagnose(e *Event) *fault.Error {
-	said := s.quote(cmp.Or(e.Result, strings.Join(e.Errors, "; "), e.TerminalReason, e.Subtype, "an error"))
-	says := func(phrases ...string) bool {
-		return slices.ContainsFunc(phrases, func(p string) bool { return strings.Contains(strings.ToLower(said), p) })
-	}
-	limitProse := says("you've hit your", "usage limit reached", "out of extra usage", "usage allocation", "spend limit reached")
-	switch {
-	case strings.HasPrefix(e.TerminalReason, "aborted"):
-		return fault.New(fault.Signal, "claude was interrupted in the middle of a turn")
-	case s.Replies == 0 && says("sandbox required"):
-		return fault.New(fault.Settings, "claude would not start: %s", said)
-	case e.Subtype == "error_max_turns":
-		return fault.New(fault.MaxTurns, "the run used all its turns; raise --max-turns")
-	case e.Subtype == "error_max_budget_usd":
-		return fault.New(fault.Budget, "the run used all its budget; raise --max-budget-usd")
-	case strings.Contains(e.Subtype, "structured_output"):
-		return fault.New(fault.Schema, "the model gave no output that fits the schema; simplify --json-schema-file")
-	case e.APIError == "usage_limit_reached" || s.RateLimit.Exhausted() || limitProse:
-		problem := fault.New(fault.UsageLimit, "the usage limit is reached: %s", said)
-		if s.RateLimit.Exhausted() {
-			problem.Model = s.RateLimit.Only(s.Model)
-		}
-		if s.RateLimit.Exhausted() && s.RateLimit.ResetsAt > 0 {
-			problem.RetryAt = time.Unix(s.RateLimit.ResetsAt, 0).UTC()
-			problem.Message += "; try again after " + problem.RetryAt.Format(time.RFC3339)
-		}
-		return problem
-	case s.apiError == "billing_error" || e.APIStatus == http.StatusPaymentRequired || says("credit balance"):
-		return fault.New(fault.Billing, "the provider wants payment: %s; add credit, or check which key the lane uses", said)
-	case s.apiError == "authentication_failed" || e.APIStatus == http.StatusUnauthorized || says("not logged in", "invalid api key"):
-		return fault.New(fault.Auth, "authentication failed: %s", said)
-	case e.APIStatus == http.StatusTooManyRequests || e.APIStatus == statusOverloaded:
-		return fault.New(fault.RateLimit, "the provider is busy: %s; try again later", said)
-	}
-	problem := fault.New(fault.APIError, "the run ended in an error: %s", said)
-	problem.Transient = s.apiError == "server_error" || e.APIStatus >= http.StatusInternalServerError
-	return problem
-}
-
-const statusOverloaded = 529
 
 // quote makes the CLI's words fit for a message.
 func (s *Summary) quote(said string) string {

@@ -25,6 +25,7 @@ func (s *Summary) noteWakeup(call Block) {
 	}
 
 	seconds := min(gjson.GetBytes(call.Input, "delaySeconds").Float(), maxWakeup.Seconds())
+	delay := max(minWakeup, time.Duration(seconds)*time.Second)
+	s.Wakeup = time.Now().Add(delay)
 	s.wakeupCall = call.ID
-	s.Wakeup = time.Now().Add(max(minWakeup, time.Duration(seconds)*time.Second))
 }
