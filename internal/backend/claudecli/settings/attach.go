@@ -14,11 +14,13 @@ import (
 // maxInstructions bounds the imports that are followed; the CLI stops at a depth of five.
 const maxInstructions = 1000
 
-// IsCommand reports whether a prompt begins with a slash command.
+// IsCommand reports whether a prompt begins with a slash command. A word with a second slash is a path.
 func IsCommand(prompt string) bool {
 	first, _, _ := strings.Cut(strings.TrimSpace(prompt), " ")
 	first, _, _ = strings.Cut(first, "\n")
-	return len(first) > 1 && strings.LastIndexByte(first, '/') == 0
+
+	name, hasSlash := strings.CutPrefix(first, "/")
+	return hasSlash && name != "" && !strings.Contains(name, "/")
 }
 
 // Mentioned returns the files and folders that the @ mentions of a text would attach in dir.
@@ -26,33 +28,50 @@ func Mentioned(env envvar.Env, dir, content string) []string {
 	return existing(env, dir, mentions(content))
 }
 
-// mentions returns the paths that @ attaches to a prompt.
+// mentions returns every path that an @ in the prompt could mean. It errs
+// towards too many, since one that is missed would go unchecked.
 func mentions(prompt string) []string {
+	const punctuation = ".,;:!?)]}'\"`"
+
 	var paths []string
 	for _, after := range strings.Split(prompt, "@")[1:] {
-		if quoted, ok := strings.CutPrefix(after, `"`); ok {
-			after, _, _ = strings.Cut(quoted, `"`)
-		} else if words := strings.Fields(after); len(words) > 0 {
-			after = words[0]
-		}
-		bare, _, _ := strings.Cut(after, "#") // a line range
-		paths = append(paths, after, bare, strings.TrimRight(bare, `.,;:!?)]}'"`+"`"))
+		path := leadingPath(after)
+		withoutLines, _, _ := strings.Cut(path, "#") // as in @main.go#L1-9
+		paths = append(paths, path, withoutLines, strings.TrimRight(withoutLines, punctuation))
 	}
+
 	// A path may itself hold an @.
 	for _, word := range strings.Fields(prompt) {
 		if path, ok := strings.CutPrefix(word, "@"); ok && strings.Contains(path, "@") {
 			paths = append(paths, path)
 		}
 	}
+
 	slices.Sort(paths)
-	return slices.DeleteFunc(slices.Compact(paths), func(p string) bool { return strings.TrimSpace(p) == "" })
+	paths = slices.Compact(paths)
+	return slices.DeleteFunc(paths, func(path string) bool { return strings.TrimSpace(path) == "" })
 }
 
+// leadingPath returns the quoted text that s begins with, or else its first word.
+func leadingPath(s string) string {
+	if quoted, ok := strings.CutPrefix(s, `"`); ok {
+		path, _, _ := strings.Cut(quoted, `"`)
+		return path
+	}
+	if words := strings.Fields(s); len(words) > 0 {
+		return words[0]
+	}
+	return ""
+}
+
+// existing returns the paths that exist, with ~ expanded and relative ones taken from dir.
 func existing(env envvar.Env, dir string, paths []string) (found []string) {
 	for _, path := range paths {
-		if path = env.Expand(path); !filepath.IsAbs(path) {
+		path = env.Expand(path)
+		if !filepath.IsAbs(path) {
 			path = filepath.Join(dir, path)
 		}
+
 		if _, err := os.Stat(path); err == nil {
 			found = append(found, path)
 		}
@@ -64,28 +83,46 @@ func existing(env envvar.Env, dir string, paths []string) (found []string) {
 // the user's profile: the CLAUDE.md files above cwd, what those and the user's own
 // import, and what the user's skills, commands and agents link to.
 func Instructions(env envvar.Env, cwd string) []string {
-	own := claude.ConfigDir(env)
-	files := existing(env, own, []string{"CLAUDE.md"})
+	profile := claude.ConfigDir(env)
+	files := existing(env, profile, []string{"CLAUDE.md"})
+
+	names := []string{"CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/CLAUDE.md", ".claude/rules"}
 	for dir := cwd; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		files = append(files, existing(env, dir, []string{"CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/CLAUDE.md", ".claude/rules"})...)
+		files = append(files, existing(env, dir, names)...)
 	}
-	for i := 0; i < min(len(files), maxInstructions); i++ {
+	files = withImports(env, files)
+
+	for _, kind := range []string{"skills", "commands", "agents"} {
+		entries, _ := os.ReadDir(filepath.Join(profile, kind))
+		for _, entry := range entries {
+			files = append(files, filepath.Join(profile, kind, entry.Name()))
+		}
+	}
+	return outside(profile, files)
+}
+
+// withImports appends the files that these mention, and those that they mention in turn.
+func withImports(env envvar.Env, files []string) []string {
+	for i := 0; i < min(len(files), maxInstructions); i++ { // not range: files grows
 		content, _ := text.ReadFound(files[i], MaxSize)
 		for _, imported := range Mentioned(env, filepath.Dir(files[i]), string(content)) {
-			if info, err := os.Stat(imported); err == nil && info.Mode().IsRegular() && !slices.Contains(files, imported) {
+			info, err := os.Stat(imported)
+			if err == nil && info.Mode().IsRegular() && !slices.Contains(files, imported) {
 				files = append(files, imported)
 			}
 		}
 	}
-	for _, kind := range []string{"skills", "commands", "agents"} {
-		entries, _ := os.ReadDir(filepath.Join(own, kind))
-		for _, entry := range entries {
-			files = append(files, filepath.Join(own, kind, entry.Name()))
-		}
-	}
-	own, _ = filepath.EvalSymlinks(own)
-	return slices.DeleteFunc(files, func(path string) bool {
+	return files
+}
+
+// outside keeps the paths that lead to something outside dir, once links are followed.
+func outside(dir string, paths []string) []string {
+	realDir, _ := filepath.EvalSymlinks(dir)
+	return slices.DeleteFunc(paths, func(path string) bool {
 		resolved, err := filepath.EvalSymlinks(path)
-		return err != nil || own != "" && strings.HasPrefix(resolved, own+"/")
+		if err != nil {
+			return true
+		}
+		return realDir != "" && strings.HasPrefix(resolved, realDir+"/")
 	})
 }

@@ -11,21 +11,30 @@ import (
 
 // cloudNames choose a cloud's endpoint or account. Without ManagedByHost they are pinned instead.
 var cloudNames = []string{
-	"ANTHROPIC_BEDROCK_BASE_URL", "ANTHROPIC_BEDROCK_MANTLE_BASE_URL", "ANTHROPIC_AWS_BASE_URL", "ANTHROPIC_AWS_WORKSPACE_ID",
+	"ANTHROPIC_BEDROCK_BASE_URL", "ANTHROPIC_BEDROCK_MANTLE_BASE_URL",
+	"ANTHROPIC_AWS_BASE_URL", "ANTHROPIC_AWS_WORKSPACE_ID",
 	"ANTHROPIC_VERTEX_BASE_URL", "ANTHROPIC_VERTEX_PROJECT_ID", "ANTHROPIC_GOOGLE_CLOUD_BASE_URL",
 	"ANTHROPIC_FOUNDRY_BASE_URL", "ANTHROPIC_FOUNDRY_RESOURCE",
-	"AWS_PROFILE", "AWS_REGION", "AWS_DEFAULT_REGION", "AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_CA_BUNDLE",
+
+	"AWS_PROFILE", "AWS_REGION", "AWS_DEFAULT_REGION",
+	"AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_CA_BUNDLE",
 	"AWS_ACCESS_KEY_ID", "AWS_SESSION_TOKEN", "AWS_ROLE_ARN", "AWS_WEB_IDENTITY_TOKEN_FILE",
 	"AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "AWS_EC2_METADATA_SERVICE_ENDPOINT",
-	"AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_BEDROCK", "AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "AWS_ENDPOINT_URL_STS", "AWS_ENDPOINT_URL_SSO",
+	"AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_BEDROCK", "AWS_ENDPOINT_URL_BEDROCK_RUNTIME",
+	"AWS_ENDPOINT_URL_STS", "AWS_ENDPOINT_URL_SSO",
+
 	"GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_PROJECT", "GCLOUD_PROJECT", "CLOUD_ML_REGION", "GCE_METADATA_HOST",
 }
 
 // cloudHelpers are settings that name a command which signs in.
 var cloudHelpers = []string{"awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh"}
 
+// isCloudSetting reports whether the variable is one of a cloud's own, and not one that a lane decides.
 func isCloudSetting(name string) bool {
-	return !claude.Routes(name) && (slices.Contains(cloudNames, name) || strings.HasPrefix(name, "AWS_ENDPOINT_URL"))
+	if claude.Routes(name) {
+		return false
+	}
+	return slices.Contains(cloudNames, name) || strings.HasPrefix(name, "AWS_ENDPOINT_URL")
 }
 
 // pinCloud holds the endpoint and the account at their values in env, and the

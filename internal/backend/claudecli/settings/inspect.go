@@ -16,10 +16,18 @@ import (
 func Causes(problems []stream.SettingsError) string {
 	var causes []string
 	for _, p := range problems {
-		causes = append(causes, strings.TrimPrefix(p.Path+": "+p.Message, ": "))
+		cause := p.Path + ": " + p.Message
+		causes = append(causes, strings.TrimPrefix(cause, ": ")) // there may be no path
 	}
-	return text.Line(strings.Join(causes, "; "), 500)
+	return text.Line(strings.Join(causes, "; "), maxCauses)
 }
+
+// How many characters of each a message holds.
+const (
+	maxCauses  = 500
+	maxRefusal = 1000
+	maxEntry   = 100
+)
 
 // Skipped is a rule or a hook that the CLI leaves out of a file that it loads. It reports no error for that.
 type Skipped struct {
@@ -58,21 +66,36 @@ func (in *Inspection) Request() []byte { return stream.ControlLine(inspectionID,
 
 // Handle takes the next event.
 func (in *Inspection) Handle(e *stream.Event) {
-	in.Fake = in.Fake || e.Type == stream.TypeResult && (e.IsError == nil || !*e.IsError)
-	if e.Type == stream.TypeResult && len(e.Errors) > 0 {
-		in.Report.Refusal = text.Line(in.Secrets.Mask(strings.Join(e.Errors, "; ")), 1000)
+	switch e.Type {
+	case stream.TypeResult:
+		in.handleResult(e)
+	case stream.TypeControl:
+		in.handleResponse(e.Response)
 	}
-	if e.Type != stream.TypeControl || e.Response.RequestID != inspectionID || !e.Response.OK() {
+}
+
+// handleResult takes what the real CLI prints only when it will not start.
+func (in *Inspection) handleResult(e *stream.Event) {
+	if e.IsError == nil || !*e.IsError {
+		in.Fake = true
+	}
+	if len(e.Errors) > 0 {
+		in.Report.Refusal = text.Line(in.Secrets.Mask(strings.Join(e.Errors, "; ")), maxRefusal)
+	}
+}
+
+func (in *Inspection) handleResponse(response stream.ControlResponse) {
+	if response.RequestID != inspectionID || !response.OK() {
 		return
 	}
 
 	in.Report.Answered = true
-	for _, problem := range e.Response.Body.Errors {
+	for _, problem := range response.Body.Errors {
 		problem.Message = in.Secrets.Mask(problem.Message)
 		in.Report.Errors = append(in.Report.Errors, problem)
 	}
-	if e.Response.Body.Sources != nil {
-		in.findSkipped(e.Response.Body.Sources)
+	if response.Body.Sources != nil {
+		in.findSkipped(response.Body.Sources)
 	}
 }
 
@@ -90,14 +113,22 @@ func (in *Inspection) findSkipped(sources json.RawMessage) {
 			if loaded[e] {
 				continue
 			}
-			where := text.Line(e.key, 100) + " in " + file.Path
-			what := "a hook"
-			if !e.isHook() { // a hook's command is not shown, as it may hold a secret
-				what = strconv.Quote(text.Line(in.Secrets.Mask(e.value), 100))
-			}
-			in.Report.Skipped = append(in.Report.Skipped, Skipped{Entry: what + " under " + where, File: file.Path, Restricts: e.restricts()})
+			in.Report.Skipped = append(in.Report.Skipped, Skipped{
+				Entry:     in.describe(e) + " in " + file.Path,
+				File:      file.Path,
+				Restricts: e.restricts(),
+			})
 		}
 	}
+}
+
+// describe quotes a rule, but not a hook's command, which may hold a secret.
+func (in *Inspection) describe(e entry) string {
+	what := "a hook"
+	if !e.isHook() {
+		what = strconv.Quote(text.Line(in.Secrets.Mask(e.value), maxEntry))
+	}
+	return what + " under " + text.Line(e.key, maxEntry)
 }
 
 // entry is a deny rule, an ask rule or a hook, under its dotted key.
@@ -112,18 +143,20 @@ func (e entry) restricts() bool {
 	return strings.TrimSpace(e.value) != ""
 }
 
-// entries lists those of the document whose keys get looks up.
+// entries lists the rules and hooks of a document. get looks up its dotted keys.
 func entries(get func(key string) gjson.Result) []entry {
 	var found []entry
 	for _, key := range []string{"permissions.deny", "permissions.ask"} {
 		for _, rule := range get(key).Array() {
-			found = append(found, entry{key, rule.String()})
+			found = append(found, entry{key: key, value: rule.String()})
 		}
 	}
 
 	get("hooks").ForEach(func(event, matchers gjson.Result) bool {
 		for _, hook := range matchers.Get("#.hooks|@flatten").Array() {
-			found = append(found, entry{"hooks." + event.Str, hook.Get("command").Str + hook.Get("url").Str + hook.Get("prompt").Str})
+			// A hook has one of the three, by its type.
+			action := hook.Get("command").Str + hook.Get("url").Str + hook.Get("prompt").Str
+			found = append(found, entry{key: "hooks." + event.Str, value: action})
 		}
 		return true
 	})

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -35,16 +34,24 @@ type Source struct {
 // Sources reads the settings files of a run in cwd, weakest first. caller is
 // the environment before any lane changed it; cwd may be empty.
 func Sources(caller envvar.Env, global claude.Global, cwd string) []Source {
-	fromGlobal := New()
-	fromGlobal.Env = global.Env
+	fromGlobal := Source{
+		Path:     claude.GlobalFile(caller),
+		Settings: New(),
+		Own:      true,
+	}
+	fromGlobal.Settings.Env = global.Env
+
 	user := readSource(claude.UserSettings(caller))
 	user.Own = true
 
-	sources := []Source{{Path: claude.GlobalFile(caller), Settings: fromGlobal, Own: true}, user}
+	sources := []Source{fromGlobal, user}
 	for _, path := range projectFiles(cwd) {
 		source := readSource(path)
 		source.Remote = !files.Same(filepath.Dir(path), filepath.Join(cwd, ".claude"))
-		if (source.Data != nil || source.Unread != nil) && !files.Same(path, user.Path) {
+
+		// In the home folder, the project's file is the user's own.
+		exists := source.Data != nil || source.Unread != nil
+		if exists && !files.Same(path, user.Path) {
 			sources = append(sources, source)
 		}
 	}
@@ -57,68 +64,13 @@ func readSource(path string) Source {
 		err = nil
 	}
 
-	settings, _ := Parse(data)
-	return Source{Path: path, Settings: settings, Data: data, Unread: err}
-}
-
-// projectFiles are those that the CLI loads in cwd. Local settings belong to the
-// whole repository, so in a linked worktree the main checkout's apply too.
-func projectFiles(cwd string) []string {
-	if cwd == "" {
-		return nil
+	settings, _ := Parse(data) // whether a broken file matters is the CLI's to say: see Inspection
+	return Source{
+		Path:     path,
+		Settings: settings,
+		Data:     data,
+		Unread:   err,
 	}
-	if resolved, err := filepath.EvalSymlinks(cwd); err == nil {
-		cwd = resolved
-	}
-
-	const shared, local = ".claude/settings.json", ".claude/settings.local.json"
-	paths := []string{filepath.Join(cwd, shared), filepath.Join(cwd, local)}
-	if root := repositoryRoot(cwd); root != cwd {
-		paths = append(paths, filepath.Join(root, local))
-	}
-	return paths
-}
-
-// repositoryRoot is the main checkout of the repository that dir is in, or else dir.
-func repositoryRoot(dir string) string {
-	for top := dir; ; top = filepath.Dir(top) {
-		if _, err := os.Lstat(filepath.Join(top, ".git")); err == nil {
-			return mainCheckout(top)
-		}
-		if top == filepath.Dir(top) {
-			return dir
-		}
-	}
-}
-
-// mainCheckout follows a linked worktree's pointers. A bare repository stands for itself.
-func mainCheckout(top string) string {
-	entry, isLinked := followPointer(top, ".git", "gitdir:")
-	if !isLinked {
-		return top
-	}
-	common, isWorktree := followPointer(entry, "commondir", "")
-	switch {
-	case !isWorktree: // a submodule
-		return top
-	case filepath.Base(common) == ".git":
-		return filepath.Dir(common)
-	}
-	return common
-}
-
-func followPointer(dir, name, prefix string) (string, bool) {
-	data, err := text.ReadFound(filepath.Join(dir, name), 8*text.KiB)
-	target, ok := strings.CutPrefix(string(data), prefix)
-	if err != nil || !ok {
-		return "", false
-	}
-
-	target = strings.TrimSpace(target)
-	if !filepath.IsAbs(target) {
-		target = filepath.Join(dir, target)
-	}
-	return filepath.Clean(target), true
 }
 
 // ExtraDirs returns the existing folders that the file opens to a run in cwd. A
@@ -131,10 +83,7 @@ func (s Source) ExtraDirs(env envvar.Env, cwd string) []string {
 // Restricts reports whether the file forbids a run anything, by a rule, a hook or the sandbox.
 func (s Source) Restricts() bool {
 	if !json.Valid(s.Data) {
-		// It has no keys to look up, so go by its words.
-		words := []string{`"deny":["`, `"ask":["`, `"deny":[/`, `"deny":"`, `"PreToolUse"`, `"PermissionRequest"`, `"sandbox"`}
-		packed := strings.Join(strings.Fields(string(s.Data)), "")
-		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(packed, word) })
+		return looksRestrictive(string(s.Data))
 	}
 
 	keys := []string{
@@ -142,9 +91,19 @@ func (s Source) Restricts() bool {
 		"hooks.PreToolUse", "hooks.PermissionRequest", "deniedMcpServers", "disabledMcpjsonServers",
 	}
 	return slices.ContainsFunc(keys, func(key string) bool {
+		// A value that is no list counts as a list of one.
 		value := s.Settings.get(key)
 		return value.Type != gjson.False && len(value.Array()) > 0
 	})
+}
+
+// looksRestrictive goes by the words of a file that is not JSON, and so has no keys to look up.
+func looksRestrictive(content string) bool {
+	words := []string{
+		`"deny":["`, `"ask":["`, `"deny":[/`, `"deny":"`, `"PreToolUse"`, `"PermissionRequest"`, `"sandbox"`,
+	}
+	packed := strings.Join(strings.Fields(content), "")
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(packed, word) })
 }
 
 // Effective is the value that the strongest document gives a dotted key.
@@ -158,35 +117,4 @@ func Effective(key string, overlay *Settings, sources []Source) gjson.Result {
 		}
 	}
 	return gjson.Result{}
-}
-
-// WantsSandbox reports whether the settings turn the sandbox on, and leave open what happens if it cannot start.
-func WantsSandbox(overlay *Settings, sources []Source) bool {
-	return Effective("sandbox.enabled", overlay, sources).Bool() && Effective("sandbox.failIfUnavailable", overlay, sources).Type != gjson.False
-}
-
-// HooksOff says what switches a run's hooks off, or "".
-func HooksOff(env envvar.Env, overlay *Settings, sources []Source) string {
-	managed := Read(managedSettings())
-	blocks := []envvar.Env{env, overlay.Env, managed.Env}
-	for _, source := range sources {
-		if source.Own { // a project's variables come too late to matter
-			blocks = append(blocks, source.Settings.Env)
-		}
-	}
-
-	for _, name := range []string{claude.SafeMode, claude.BareMode} {
-		isOn := func(block envvar.Env) bool { return !slices.Contains([]string{"", "0", "false"}, block[name]) }
-		if slices.ContainsFunc(blocks, isOn) {
-			return name
-		}
-	}
-
-	switch {
-	case managed.get("allowManagedHooksOnly").Bool():
-		return "allowManagedHooksOnly"
-	case managed.get("disableAllHooks").Bool(), Effective("disableAllHooks", overlay, sources).Bool():
-		return "disableAllHooks"
-	}
-	return ""
 }

@@ -1,0 +1,74 @@
+package settings
+
+import (
+	"context"
+	"os"
+	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+// IsInline reports whether the value of --settings or --mcp-config is JSON, not
+// a path. JSON that is broken at its start counts too: taken for a path, it
+// would be quoted in an error, secrets and all.
+func IsInline(value string) bool {
+	if strings.HasPrefix(strings.TrimSpace(value), "{") {
+		return true
+	}
+	if !strings.ContainsAny(value, `{}"`) {
+		return false
+	}
+
+	_, err := os.Lstat(value)
+	return err != nil
+}
+
+// Document returns the JSON that the value of --settings or --mcp-config is, or names.
+func Document(ctx context.Context, value string) ([]byte, error) {
+	if IsInline(value) {
+		return []byte(value), nil
+	}
+	return text.ReadFile(ctx, value, MaxSize)
+}
+
+// FromCaller parses the document that --settings gave, and refuses one that
+// asks for bypass or for another credential or endpoint.
+func FromCaller(data []byte) (*Settings, error) {
+	s, err := Parse(data)
+	if err != nil {
+		return nil, refuse(fault.Settings, "%w", err).Try("correct it, since Claude Code would ignore it in silence")
+	}
+	if s.SelectsBypass() {
+		return nil, refuse(fault.Policy, "sets permissions.defaultMode to bypassPermissions, which is never allowed").
+			Try("remove that key")
+	}
+	if keys := s.Overrides(claude.LaneDecides); len(keys) > 0 {
+		return nil, refuse(fault.Settings, "sets %s, which the lane decides", strings.Join(keys, ", ")).
+			Try("remove that and use --lane or --model")
+	}
+	return s, nil
+}
+
+func refuse(reason fault.Reason, format string, args ...any) *fault.Error {
+	return fault.New(reason, "--settings "+format, args...).On("settings")
+}
+
+// Overrides names the keys that set a credential, move the login or set a protected variable.
+func (s *Settings) Overrides(protected func(name string) bool) []string {
+	var keys []string
+	for _, name := range s.Env.Names() {
+		if s.Env[name] == "" {
+			continue
+		}
+		if protected(name) || claude.MovesLogin(name) {
+			keys = append(keys, "env."+name)
+		}
+	}
+
+	if s.get(apiKeyHelperKey).String() != "" {
+		keys = append(keys, apiKeyHelperKey)
+	}
+	return keys
+}

@@ -1,0 +1,97 @@
+package settings
+
+import (
+	"encoding/json"
+	"runtime"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+)
+
+// maxExitTime keeps a huge timeout from overflowing a Duration.
+const maxExitTime = 24 * time.Hour
+
+// hookEntry gives the hooks of the tools that Matcher matches.
+type hookEntry struct {
+	Matcher string        `json:"matcher"`
+	Hooks   []commandHook `json:"hooks"`
+}
+
+type commandHook struct {
+	Type    string `json:"type"`
+	Command string `json:"command"`
+}
+
+// HasHooks reports whether the document sets any.
+func (s *Settings) HasHooks() bool { return len(s.get("hooks").Map()) > 0 }
+
+// GuardReads has a shell command pass or deny each call of a tool that reads files.
+func (s *Settings) GuardReads(command string) {
+	guard, _ := json.Marshal(hookEntry{ // strings always encode
+		Matcher: "Read|Grep|Glob|Edit|NotebookEdit",
+		Hooks:   []commandHook{{Type: "command", Command: command}},
+	})
+
+	var entries []json.RawMessage
+	_ = json.Unmarshal([]byte(s.get("hooks.PreToolUse").Raw), &entries) // most documents have none
+	s.setWithin("hooks", "PreToolUse", append(entries, guard))
+}
+
+// HooksOff names the variable or key that switches a run's hooks off, or returns "".
+func HooksOff(env envvar.Env, overlay *Settings, sources []Source) string {
+	managed := Read(managedSettings())
+	blocks := []envvar.Env{env, overlay.Env, managed.Env}
+	for _, source := range sources {
+		if source.Own { // a project's variables come too late to matter
+			blocks = append(blocks, source.Settings.Env)
+		}
+	}
+
+	for _, name := range []string{claude.SafeMode, claude.BareMode} {
+		isOn := func(block envvar.Env) bool { return !slices.Contains([]string{"", "0", "false"}, block[name]) }
+		if slices.ContainsFunc(blocks, isOn) {
+			return name
+		}
+	}
+
+	switch {
+	case managed.get("allowManagedHooksOnly").Bool():
+		return "allowManagedHooksOnly"
+	case managed.get("disableAllHooks").Bool(), Effective("disableAllHooks", overlay, sources).Bool():
+		return "disableAllHooks"
+	}
+	return ""
+}
+
+// ExitTime is how long the CLI may take over SessionEnd hooks after its last
+// result. Its stream says nothing of them, so this goes by their longest timeout.
+func ExitTime(env envvar.Env, overlay *Settings, sources []Source) time.Duration {
+	documents := []*Settings{overlay, {Env: env}, Read(managedSettings())}
+	for _, source := range sources {
+		documents = append(documents, source.Settings)
+	}
+
+	seconds := 0.0
+	for _, document := range documents {
+		for _, timeout := range document.get("hooks.SessionEnd.#.hooks.#.timeout|@flatten").Array() {
+			seconds = max(seconds, timeout.Float())
+		}
+
+		milliseconds, _ := strconv.Atoi(document.Env["CLAUDE_CODE_SESSIONEND_HOOKS_TIMEOUT_MS"])
+		seconds = max(seconds, float64(milliseconds)/1000)
+	}
+
+	seconds = min(seconds, maxExitTime.Seconds())
+	return time.Duration(seconds * float64(time.Second))
+}
+
+// managedSettings is the path of the administrator's settings file.
+func managedSettings() string {
+	if runtime.GOOS == "darwin" {
+		return "/Library/Application Support/ClaudeCode/managed-settings.json"
+	}
+	return "/etc/claude-code/managed-settings.json"
+}

@@ -1,0 +1,89 @@
+package settings
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+)
+
+// ProtectiveKeys are the top-level keys that restrict a run.
+var ProtectiveKeys = []string{"permissions", "hooks", "sandbox"}
+
+// Protective reports whether a dotted key of a settings document is among those that restrict a run.
+func Protective(key string) bool {
+	top, _, _ := strings.Cut(key, ".")
+	return slices.Contains(ProtectiveKeys, top)
+}
+
+// SelectsBypass reports whether the document defaults to bypass.
+func (s *Settings) SelectsBypass() bool {
+	return claude.IsBypass(gjson.ParseBytes(s.permissions["defaultMode"]).String())
+}
+
+// ExtraDirs returns the existing folders that the document opens to a run in cwd.
+func (s *Settings) ExtraDirs(env envvar.Env, cwd string) []string {
+	var paths []string
+	for _, dir := range gjson.ParseBytes(s.permissions[extraDirsKey]).Array() {
+		paths = append(paths, dir.Str)
+	}
+	return existing(env, cwd, paths)
+}
+
+// AllowReads lets the file tools read a folder outside the working directory.
+func (s *Settings) AllowReads(dir string) { s.allow = append(s.allow, folderRule("Read", dir)) }
+
+// DenyReads keeps the file tools and @ mentions out of absolute paths.
+func (s *Settings) DenyReads(paths []string) {
+	for _, path := range paths {
+		s.denyOnce(folderRule("Read", path))
+	}
+}
+
+// KeepDenyRules adds those of another document. It leaves out a rule whose path
+// begins with one slash: that is relative to its document, and cannot be moved.
+func (s *Settings) KeepDenyRules(other *Settings) {
+	for _, rule := range other.deny {
+		_, argument, _ := strings.Cut(rule, "(")
+		relativeToDocument := strings.HasPrefix(argument, "/") && !strings.HasPrefix(argument, "//")
+		if !relativeToDocument {
+			s.denyOnce(rule)
+		}
+	}
+}
+
+func (s *Settings) denyOnce(rule string) {
+	if !slices.Contains(s.deny, rule) {
+		s.deny = append(s.deny, rule)
+	}
+}
+
+// BlockOutsideReads keeps the file tools to the run's own folders, and to reading
+// those in except. No allow rule would open these, so they become folders of the
+// run's in which edits are denied.
+func (s *Settings) BlockOutsideReads(except []string) {
+	s.permissions.set("blockReadsOutsideWorkingDirectories", true)
+	if len(except) == 0 {
+		return
+	}
+
+	var dirs []string
+	_ = json.Unmarshal(s.permissions[extraDirsKey], &dirs) // most documents have none
+	s.permissions.set(extraDirsKey, append(dirs, except...))
+
+	for _, dir := range except {
+		s.deny = append(s.deny, folderRule("Edit", dir))
+	}
+}
+
+// folderRule matches a tool's use on all that is below an absolute path.
+// A rule holds a gitignore pattern, in which // begins an absolute path.
+func folderRule(tool, path string) string {
+	escape := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`)
+	return fmt.Sprintf("%s(/%s/**)", tool, strings.TrimSuffix(escape.Replace(path), "/"))
+}
