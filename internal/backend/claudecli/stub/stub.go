@@ -59,97 +59,124 @@ type stub struct {
 	line    argv.CommandLine
 	env     envvar.Env
 	session string
-	cost    float64
-	linger  bool
 
+	// totalCost is that of all turns so far, which is what a result reports.
+	totalCost float64
+	// linger is true if the last turn asked to stay up after its result.
+	linger bool
+
+	// mu keeps a control response from landing inside a turn's event.
 	mu     sync.Mutex
 	stdout io.Writer
-	// abort is closed to interrupt the turn in progress; nil between turns.
-	abort chan struct{}
 }
 
 // Run is the whole program. It returns the exit code.
 func Run(args []string, env envvar.Env, stdin io.Reader, stdout io.Writer) int {
-	s := &stub{args: args, line: argv.Parse(args), env: env, stdout: stdout}
-	s.session = cmp.Or(s.value("--resume"), uuid.NewString())
+	s := &stub{
+		args:   args,
+		line:   argv.Parse(args),
+		env:    env,
+		stdout: stdout,
+	}
+	s.session = cmp.Or(s.flagValue("--resume"), uuid.NewString())
+
 	switch {
 	case slices.Contains(args, "--version"):
 		_, _ = fmt.Fprintln(stdout, claudecli.TestedVersion, "(claude-stub)")
 	case slices.Contains(args, "--help") || slices.Contains(args, "-h"):
-		_, _ = fmt.Fprintf(stdout, "%s\nIt accepts: %s\nModes: %s\n", Help, strings.Join(argv.ListedFlags, " "), strings.Join(claude.Modes, " "))
+		flags := strings.Join(argv.ListedFlags, " ")
+		modes := strings.Join(claude.Modes, " ")
+		_, _ = fmt.Fprintf(stdout, "%s\nIt accepts: %s\nModes: %s\n", Help, flags, modes)
 	case s.line.NoSession && args[0] == "agents":
 		_, _ = fmt.Fprintln(stdout, "[]")
 	case s.line.NoSession && args[0] == "auth":
 		_, _ = fmt.Fprintln(stdout, `{"loggedIn":true,"authMethod":"claude.ai","apiProvider":"firstParty"}`)
-	case s.line.NoSession || s.line.Background:
-	case s.value("--input-format") == "stream-json":
-		return s.finish(s.converse(stdin))
+	case s.line.NoSession || s.line.Background: // succeeds, and does nothing
 	default:
-		prompt, _ := io.ReadAll(stdin)
-		return s.finish(s.turn(strings.Join(append(s.line.Words, string(prompt)), "\n"), nil))
+		return s.runSession(stdin)
 	}
 	return 0
 }
 
-func (s *stub) finish(code int) int {
+// runSession plays what stdin holds, and returns the exit code of the last turn.
+func (s *stub) runSession(stdin io.Reader) (code int) {
+	if s.flagValue("--input-format") == "stream-json" {
+		code = s.converse(stdin)
+	} else {
+		piped, _ := io.ReadAll(stdin)
+		parts := append(s.line.Words, string(piped))
+		code = s.playTurn(strings.Join(parts, "\n"), nil)
+	}
+
 	if s.linger {
-		s.wait("", nil)
+		waitForFile("", nil) // until it is killed
 	}
 	return code
 }
 
-func (s *stub) value(flag string) string {
+// flagValue returns the argument after flag, or "".
+func (s *stub) flagValue(flag string) string {
 	if i := slices.Index(s.args, flag); i >= 0 && i+1 < len(s.args) {
 		return s.args[i+1]
 	}
 	return ""
 }
 
-func (s *stub) emit(e stream.Event) {
-	if e.Type != stream.TypeControl {
-		e.SessionID = s.session
-	}
-	s.print(e)
-}
+// maxQueued is how many messages may wait for their turn before stdin is left unread.
+const maxQueued = 1000
 
-func (s *stub) print(event any) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	_ = json.NewEncoder(s.stdout).Encode(event) // nobody may be reading any more
+// message is a prompt that waits for its turn. Closing abort interrupts that turn.
+type message struct {
+	prompt string
+	abort  chan struct{}
 }
 
 // converse answers control requests at once, and messages one turn at a time.
 func (s *stub) converse(stdin io.Reader) (code int) {
-	type pending struct {
-		content string
-		abort   chan struct{}
-	}
-	turns := make(chan pending, 1000)
-	go func() {
-		defer close(turns)
-		lines := bufio.NewScanner(stdin)
-		lines.Buffer(nil, 100*text.MiB)
-		for lines.Scan() {
-			var in stream.Input
-			if json.Unmarshal(lines.Bytes(), &in) != nil {
-				return
-			}
-			if in.Type == stream.TypeUser {
-				s.abort = make(chan struct{})
-				turns <- pending{in.Message.Content, s.abort}
-				continue
-			}
-			s.emit(stream.Event{Type: stream.TypeControl, Response: stream.ControlResponse{Subtype: "success", RequestID: in.RequestID}})
-			if in.Request.Subtype == stream.Interrupt && s.abort != nil {
-				close(s.abort)
-				s.abort = nil
-			}
-		}
-	}()
-	for t := range turns {
-		code = s.turn(t.content, t.abort)
+	messages := make(chan message, maxQueued)
+	go s.readInput(stdin, messages)
+
+	for m := range messages {
+		code = s.playTurn(m.prompt, m.abort)
 	}
 	return code
+}
+
+// readInput closes messages when stdin ends, or has a line that is not JSON.
+func (s *stub) readInput(stdin io.Reader, messages chan<- message) {
+	defer close(messages)
+
+	var abortLatest chan struct{}
+	lines := bufio.NewScanner(stdin)
+	lines.Buffer(nil, 100*text.MiB)
+	for lines.Scan() {
+		var in stream.Input
+		if json.Unmarshal(lines.Bytes(), &in) != nil {
+			return
+		}
+
+		if in.Type == stream.TypeUser {
+			abortLatest = make(chan struct{})
+			messages <- message{prompt: in.Message.Content, abort: abortLatest}
+			continue
+		}
+
+		s.emit(stream.Event{
+			Type:     stream.TypeControl,
+			Response: stream.ControlResponse{Subtype: "success", RequestID: in.RequestID},
+		})
+		if in.Request.Subtype == stream.Interrupt && abortLatest != nil {
+			close(abortLatest)
+			abortLatest = nil
+		}
+	}
+}
+
+// logLine is what CLAUDE_STUB_LOG gets for each turn.
+type logLine struct {
+	Args     string          `json:"args"`
+	Prompt   string          `json:"prompt"`
+	Settings json.RawMessage `json:"settings,omitempty"`
 }
 
 func (s *stub) log(prompt string) {
@@ -157,13 +184,13 @@ func (s *stub) log(prompt string) {
 	if path == "" {
 		return
 	}
-	settings, _ := os.ReadFile(s.value("--settings"))
-	if !json.Valid(settings) {
-		settings = nil
+
+	line := logLine{
+		Args:   strings.Join(s.args, " "),
+		Prompt: strings.TrimSpace(prompt),
 	}
-	_ = state.Append(path, struct { // the test that reads it will notice
-		Args     string          `json:"args"`
-		Prompt   string          `json:"prompt"`
-		Settings json.RawMessage `json:"settings,omitempty"`
-	}{strings.Join(s.args, " "), strings.TrimSpace(prompt), settings}, state.Buffered)
+	if settings, _ := os.ReadFile(s.flagValue("--settings")); json.Valid(settings) {
+		line.Settings = settings
+	}
+	_ = state.Append(path, line, state.Buffered) // the test that reads it will notice
 }

@@ -8,225 +8,219 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/google/uuid"
 
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 )
 
-const defaultCost = 0.01
+const (
+	defaultCost  = 0.01
+	pollInterval = 10 * time.Millisecond
+)
 
-type directive struct{ name, arg string }
-
-type script []directive
-
-func parse(prompt string) (steps script) {
-	for _, part := range strings.Split(prompt, "STUB:")[1:] {
-		line, _, _ := strings.Cut(part, "\n")
-		name, arg, _ := strings.Cut(line, "=")
-		name, _, _ = strings.Cut(strings.TrimSpace(name), " ")
-		steps = append(steps, directive{name, strings.TrimSpace(arg)})
-	}
-	return steps
+// turn is the playing of one prompt's script.
+type turn struct {
+	*stub
+	mode  string
+	abort <-chan struct{}
+	// result is what the turn will end with. Each directive may change it.
+	result stream.Event
 }
 
-// last returns the argument of the last directive of that name.
-func (steps script) last(name string) (string, bool) {
-	for _, d := range slices.Backward(steps) {
-		if d.name == name {
-			return d.arg, true
-		}
-	}
-	return "", false
-}
-
-type failure struct {
-	subtype, terminal, kind, says string
-	status                        int
-}
-
-var failures = map[string]failure{
-	"auth":       {"success", "api_error", "authentication_failed", "Not logged in · Please run /login", 401},
-	"billing":    {"success", "api_error", "billing_error", "Credit balance is too low", 400},
-	"overloaded": {"success", "api_error", "server_error", "API Error: 529 Overloaded", 529},
-	"server":     {"success", "api_error", "server_error", "API Error: 500", 500},
-	"limit":      {"success", "api_error", "rate_limit", "You've hit your 5-hour limit", 429},
-	"turns":      {subtype: "error_max_turns", terminal: "max_turns"},
-	"budget":     {subtype: "error_max_budget_usd", terminal: "budget_exhausted"},
-	"interrupt":  {subtype: "error_during_execution", terminal: "aborted_tools"},
-}
-
-// turn plays one prompt's script, and returns the exit code that it earns.
-func (s *stub) turn(prompt string, abort <-chan struct{}) int {
+// playTurn plays one prompt's script, and returns the exit code that it earns.
+func (s *stub) playTurn(prompt string, abort <-chan struct{}) int {
 	s.log(prompt)
-	steps := parse(s.env.Get(envvar.StubScript) + "\n" + prompt)
-	_, s.linger = steps.last("linger")
-	_, quiet := steps.last("replay")
-	mode, _ := steps.last("mode")
-	if mode = cmp.Or(mode, s.line.PermissionMode, "default"); mode == "manual" {
-		mode = "default"
+	steps := parseScript(s.env.Get(envvar.StubScript) + "\n" + prompt)
+	s.linger = steps.has("linger")
+
+	t := &turn{
+		stub:   s,
+		mode:   s.reportedMode(steps),
+		abort:  abort,
+		result: successfulResult(),
 	}
-	if !quiet {
-		s.emit(stream.Event{
-			Type: stream.TypeSystem, Subtype: stream.SubtypeInit, PermissionMode: mode, APIKeySource: "none",
-			Model: cmp.Or(s.value("--model"), "claude-stub"), Version: claudecli.TestedVersion,
-		})
-		s.report(steps)
+
+	// A replayed file brings its own start and result.
+	replays := steps.has("replay")
+	if !replays {
+		s.emitInit(t.mode)
+		s.emitUsage(steps)
 	}
-	result := stream.Event{
-		Type: stream.TypeResult, Subtype: "success", TerminalReason: "completed", IsError: new(false), Result: "done", Turns: 1, Denials: []registry.Denial{},
-	}
+
 	for _, d := range steps {
-		if code, exits := s.play(d, mode, &result, abort); exits {
+		if d.name == "exit" {
+			code, _ := strconv.Atoi(d.arg)
 			return code
 		}
-		if *result.IsError {
+		t.play(d)
+		if t.failed() {
 			break
 		}
 	}
-	if quiet {
+
+	if replays {
 		return 0
 	}
+	return t.finish(steps)
+}
+
+// reportedMode is the permission mode as the CLI would name it.
+func (s *stub) reportedMode(steps script) string {
+	scripted, _ := steps.last("mode")
+	mode := cmp.Or(scripted, s.line.PermissionMode, "default")
+	if mode == "manual" {
+		return "default"
+	}
+	return mode
+}
+
+func successfulResult() stream.Event {
+	return stream.Event{
+		Type:           stream.TypeResult,
+		Subtype:        "success",
+		TerminalReason: "completed",
+		IsError:        new(false),
+		Result:         "done",
+		Turns:          1,
+		Denials:        []registry.Denial{},
+	}
+}
+
+func (t *turn) failed() bool { return *t.result.IsError }
+
+// finish prints the reply and the result, and returns the exit code.
+func (t *turn) finish(steps script) int {
 	cost := defaultCost
 	if arg, ok := steps.last("cost"); ok {
 		cost, _ = strconv.ParseFloat(arg, 64)
 	}
-	s.cost += cost
-	if result.CostUSD = &s.cost; !*result.IsError {
-		s.say(stream.Block{Type: stream.BlockText, Text: result.Result}, "")
-	}
-	if s.emit(result); *result.IsError {
+	t.totalCost += cost
+	t.result.CostUSD = &t.totalCost
+
+	if t.failed() {
+		t.emit(t.result)
 		return 1
 	}
+	t.emitMessage(textBlock(t.result.Result), "")
+	t.emit(t.result)
 	return 0
 }
 
-func (s *stub) play(d directive, mode string, result *stream.Event, abort <-chan struct{}) (code int, exits bool) {
+func (t *turn) play(d directive) {
 	switch d.name {
 	case "write":
-		path := cmp.Or(d.arg, "out.txt")
-		allowed := mode == "acceptEdits" || mode == "auto" || mode != "plan" && strings.Contains(strings.Join(s.line.AllowedTools, ","), "Write")
-		s.use(result, "Write", "file_path", path, allowed)
-		if !allowed {
-			s.explain(result.Denials[len(result.Denials)-1], mode, path)
-			break
-		}
-		_ = os.MkdirAll(filepath.Dir(path), 0o777) // the check of the artifact will notice
-		_ = os.WriteFile(path, []byte("hello\n"), 0o666)
+		t.write(cmp.Or(d.arg, "out.txt"))
 	case "deny":
-		s.use(result, cmp.Or(d.arg, "Write"), "file_path", "out.txt", false)
+		t.deny(t.call(cmp.Or(d.arg, "Write"), "file_path", "out.txt"))
 	case "bash":
-		s.use(result, "Bash", "command", d.arg, true)
-		// As Claude Code does, and unlike our own children, it is not cleaned up after.
-		cmd := exec.CommandContext(context.Background(), "/bin/sh", "-c", d.arg)
-		cmd.Env = append(s.env.List(), "CLAUDECODE=1", "CLAUDE_PID="+strconv.Itoa(os.Getpid()))
-		out, _ := cmd.Output()
-		s.emit(stream.Event{Type: stream.TypeUser, Message: stream.Message{Role: stream.TypeUser, Content: stream.Content{
-			{Type: stream.BlockToolResult, Content: stream.Content{{Type: stream.BlockText, Text: string(out)}}},
-		}}})
+		t.bash(d.arg)
 	case "text":
-		result.Result = d.arg
+		t.result.Result = d.arg
 	case "schema":
-		result.Structured = json.RawMessage(d.arg)
+		t.result.Structured = json.RawMessage(d.arg)
 	case "limit", "error":
-		s.fail(result, cmp.Or(d.arg, "limit"))
+		t.fail(cmp.Or(d.arg, "limit"))
 	case "wait", "hang":
-		if !s.wait(d.arg, abort) {
-			s.fail(result, "interrupt")
+		if !waitForFile(d.arg, t.abort) {
+			t.fail("interrupt")
 		}
 	case "replay":
 		data, _ := os.ReadFile(d.arg)
-		_, _ = s.stdout.Write(data) // nobody may be reading any more
-	case "exit":
-		code, _ = strconv.Atoi(d.arg)
-		return code, true
-	case "usage", "overage", "cost", "mode", "linger":
+		_, _ = t.stdout.Write(data) // nobody may be reading any more
+	case "usage", "overage", "cost", "mode", "linger": // these hold for the whole turn
 	default:
-		result.IsError, result.Result = new(true), fmt.Sprintf("claude-stub has no directive %q; see claude-stub --help", d.name)
-	}
-	return 0, false
-}
-
-func (s *stub) say(block stream.Block, failed string) {
-	s.emit(stream.Event{Type: stream.TypeAssistant, Error: failed, Message: stream.Message{
-		ID: "msg_" + uuid.NewString(), Role: stream.TypeAssistant, Content: stream.Content{block},
-		Usage: registry.Usage{Input: 1000, Output: 50},
-	}})
-}
-
-func (s *stub) use(result *stream.Event, tool, key, value string, allowed bool) {
-	input, _ := json.Marshal(map[string]string{key: value}) // strings always encode
-	s.say(stream.Block{Type: stream.BlockToolUse, Name: tool, Input: input}, "")
-	if result.Turns++; !allowed {
-		result.Denials = append(result.Denials, registry.Denial{Tool: tool, ID: "toolu_" + uuid.NewString(), Input: input})
+		t.result.IsError = new(true)
+		t.result.Result = fmt.Sprintf("claude-stub has no directive %q; see claude-stub --help", d.name)
 	}
 }
 
-// explain says why a write was denied, as Claude Code does.
-func (s *stub) explain(d registry.Denial, mode, path string) {
-	path, _ = filepath.Abs(path)
-	message := "Claude requested permissions to write to " + path + ", but you haven't granted it yet."
-	switch mode {
-	case "dontAsk":
-		message = "Permission to use Write has been denied because Claude Code is running in don't ask mode."
-	case "plan":
-		message = "Cannot write to " + path + " while in plan mode."
-	}
-
-	s.print(struct {
-		Type    string `json:"type"`
-		Subtype string `json:"subtype"`
-		Call    string `json:"tool_use_id"`
-		Message string `json:"message"`
-	}{stream.TypeSystem, "permission_denied", d.ID, message})
-}
-
-func (s *stub) fail(result *stream.Event, kind string) {
-	f := failures[kind]
-	result.IsError, result.Subtype, result.TerminalReason, result.Result, result.APIStatus = new(true), f.subtype, f.terminal, f.says, f.status
-	if f.says != "" {
-		s.say(stream.Block{Type: stream.BlockText, Text: f.says}, f.kind)
-	}
-}
-
-// report gives the usage windows, as a subscription's first response does.
-func (s *stub) report(steps script) {
-	five, seven := 0.10, 0.05
-	if usage, given := steps.last("usage"); given {
-		if _, err := fmt.Sscanf(usage, "%g,%g", &five, &seven); err != nil {
-			return
-		}
-	}
-	reset := time.Now().Truncate(time.Hour).Add(2 * time.Hour)
-	limit := &stream.RateLimit{Status: "allowed", Window: "five_hour", ResetsAt: reset.Unix()}
-	_, limit.Overage = steps.last("overage")
-	if _, hit := steps.last("limit"); hit {
-		limit.Status, five = "rejected", 1
-	} else if kind, _ := steps.last("error"); failures[kind].says != "" {
+func (t *turn) write(path string) {
+	call := t.call("Write", "file_path", path)
+	if !t.mayWrite() {
+		id := t.deny(call)
+		t.emitWriteDenied(id, t.mode, path)
 		return
 	}
-	limit.Windows.FiveHour = &stream.Window{Utilization: &five, ResetsAt: reset.Unix()}
-	limit.Windows.SevenDay = &stream.Window{Utilization: &seven, ResetsAt: reset.Add(72 * time.Hour).Unix()}
-	s.emit(stream.Event{Type: stream.TypeRateLimit, RateLimit: limit})
+
+	_ = os.MkdirAll(filepath.Dir(path), 0o777) // the check of the artifact will notice
+	_ = os.WriteFile(path, []byte("hello\n"), 0o666)
 }
 
-// wait returns true once path exists, and false if aborted first.
-func (s *stub) wait(path string, abort <-chan struct{}) bool {
+func (t *turn) mayWrite() bool {
+	switch t.mode {
+	case "acceptEdits", "auto":
+		return true
+	case "plan":
+		return false
+	}
+	return strings.Contains(strings.Join(t.line.AllowedTools, ","), "Write")
+}
+
+// bash leaves behind whatever the command starts, as Claude Code does and unlike our own children.
+func (t *turn) bash(command string) {
+	t.call("Bash", "command", command)
+
+	cmd := exec.CommandContext(context.Background(), "/bin/sh", "-c", command)
+	cmd.Env = append(t.env.List(), "CLAUDECODE=1", "CLAUDE_PID="+strconv.Itoa(os.Getpid()))
+	out, _ := cmd.Output()
+	t.emitToolResult(string(out))
+}
+
+// call prints the model's call of a tool with one input, and returns it.
+func (t *turn) call(tool, key, value string) stream.Block {
+	input, _ := json.Marshal(map[string]string{key: value}) // strings always encode
+	call := stream.Block{
+		Type:  stream.BlockToolUse,
+		Name:  tool,
+		Input: input,
+	}
+
+	t.emitMessage(call, "")
+	t.result.Turns++
+	return call
+}
+
+// deny lists a call among the result's denials, and returns the id that it has there.
+func (t *turn) deny(call stream.Block) (id string) {
+	id = "toolu_" + uuid.NewString()
+	t.result.Denials = append(t.result.Denials, registry.Denial{
+		Tool:  call.Name,
+		ID:    id,
+		Input: call.Input,
+	})
+	return id
+}
+
+func (t *turn) fail(kind string) {
+	f := failures[kind]
+	t.result.IsError = new(true)
+	t.result.Subtype = f.subtype
+	t.result.TerminalReason = f.terminalReason
+	t.result.Result = f.says
+	t.result.APIStatus = f.status
+
+	if f.says != "" {
+		t.emitMessage(textBlock(f.says), f.apiError)
+	}
+}
+
+// waitForFile returns true once path exists, and false if aborted first. An empty path never exists.
+func waitForFile(path string, abort <-chan struct{}) bool {
 	for {
 		if _, err := os.Stat(path); err == nil {
 			return true
 		}
+
 		select {
 		case <-abort:
 			return false
-		case <-time.After(10 * time.Millisecond):
+		case <-time.After(pollInterval):
 		}
 	}
 }
