@@ -46,22 +46,28 @@ var seeded = []string{
 // and settings, if those have changed. It is safe under concurrent launches,
 // and does nothing for the native lane.
 func (l *Lane) Seed(ctx context.Context) error {
+	if err := l.CheckProfile(); err != nil || l.Name == Native {
+		return err
+	}
+	return l.cannotSeed(seed(ctx, claude.ConfigDir(l.caller), l.Profile()))
+}
+
+// CheckProfile returns why Seed would refuse the lane's profile, or nil. It changes nothing.
+func (l *Lane) CheckProfile() error {
 	if l.Name == Native {
 		return nil
 	}
+	return l.cannotSeed(checkSeparate(claude.ConfigDir(l.caller), l.Profile()))
+}
 
-	if err := seed(ctx, claude.ConfigDir(l.caller), l.Profile()); err != nil {
-		err = fmt.Errorf("lane %s: cannot prepare its profile %s: %w", l.Name, l.Profile(), err)
-		return fault.From(err, fault.Lane)
+func (l *Lane) cannotSeed(err error) error {
+	if err == nil {
+		return nil
 	}
-	return nil
+	return fault.From(fmt.Errorf("lane %s: cannot prepare its profile %s: %w", l.Name, l.Profile(), err), fault.Lane)
 }
 
 func seed(ctx context.Context, source, profile string) error {
-	if err := checkSeparate(source, profile); err != nil {
-		return err
-	}
-
 	want, err := fingerprint(source)
 	if err != nil {
 		return err

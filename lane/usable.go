@@ -72,9 +72,10 @@ func (l *Lane) checkEndpoints() error {
 	if l.Bank == BankOpenRouter {
 		problems = checkURL(envvar.OpenRouterAPIBase.Name(), l.CreditURL())
 	}
-	for name, value := range l.ownEnv() {
+	own := l.ownEnv()
+	for _, name := range own.Names() {
 		if claude.Routes(name) && strings.HasSuffix(name, "_BASE_URL") {
-			problems = addLine(problems, checkURL(name, value))
+			problems = addLine(problems, checkURL(name, own[name]))
 		}
 	}
 	return problems

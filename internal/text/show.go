@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/xrash/smetrics"
+	"mvdan.cc/sh/v3/syntax"
 )
 
 // Harmless spells out what a terminal would act on. It keeps LF and TAB.
@@ -63,17 +63,15 @@ func Cut(s string, limit int) string {
 
 // Quote joins args as a POSIX shell would read them back.
 func Quote(args ...string) string {
-	special := func(r rune) bool {
-		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-+=/.,:@%", r)
-	}
-
-	quoted := slices.Clone(args)
+	words := make([]string, len(args))
 	for i, arg := range args {
-		if arg == "" || strings.ContainsFunc(arg, special) {
-			quoted[i] = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
+		word, err := syntax.Quote(arg, syntax.LangPOSIX)
+		if err != nil { // it declines what is not printable, though single quotes keep any byte
+			word = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
 		}
+		words[i] = word
 	}
-	return strings.Join(quoted, " ")
+	return strings.Join(words, " ")
 }
 
 // Span spells a duration the way a person would type it.

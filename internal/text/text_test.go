@@ -2,6 +2,8 @@ package text_test
 
 import (
 	"fmt"
+	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -44,16 +46,15 @@ func TestLine(t *testing.T) {
 	}
 }
 
-func TestQuote(t *testing.T) {
-	for arg, want := range map[string]string{
-		"--a=b/c": "--a=b/c",
-		"":        "''",
-		"$a b":    "'$a b'",
-		"it's":    `'it'\''s'`,
-	} {
-		if got := text.Quote(arg); got != want {
-			t.Errorf("%q: got %s, want %s", arg, got, want)
-		}
+func TestQuoteIsReadBackByTheShell(t *testing.T) {
+	args := []string{"plain", "--a=b/c", "", "$a b", "it's `x`", "two\nlines; it's", "caf\xe9", "no\u00a0break", "if"}
+	out, err := exec.Command("/bin/sh", "-c", "printf '%s\\0' "+text.Quote(args...)).Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	if got := strings.Split(strings.TrimSuffix(string(out), "\x00"), "\x00"); !slices.Equal(got, args) {
+		t.Errorf("got %q, want %q", got, args)
 	}
 }
 

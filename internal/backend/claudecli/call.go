@@ -197,7 +197,7 @@ func (c *Call) pin(ctx context.Context, clearance backend.Clearance) (warnings [
 	}
 
 	hooksRun := !c.has("--safe-mode") && !c.has("--bare") && o.hooksOff() == ""
-	warnings = o.pinRoute()
+	warnings = ignoring(o.pinRoute())
 	warnings = append(warnings, o.guardReads(clearance, hooksRun, nil)...)
 
 	// A piped prompt is never seen here, so its @ mentions must not attach.
@@ -228,7 +228,7 @@ func (c *Call) execWithOverlay() error {
 	if _, err := unix.FcntlInt(fd, unix.F_SETFD, 0); err != nil { // so that it outlasts the exec
 		return err
 	}
-	return route.exec(append([]string{"--settings", private.Path(int(fd))}, c.line.Rest...))
+	return route.exec(argv.WithSettings(c.args, private.Path(int(fd))))
 }
 
 func (r *Route) exec(args []string) error {

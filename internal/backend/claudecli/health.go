@@ -48,7 +48,7 @@ func (s Sessions) LoggedIn(ctx context.Context) (bool, error) {
 // SettingsHealth is what a run would make of the settings files.
 type SettingsHealth struct {
 	// Overridden says what our pins cancel.
-	Overridden []string
+	Overridden []settings.Override
 	// Lost is what the CLI drops or skips.
 	Lost []error
 	// Refusal is why a run would not start.

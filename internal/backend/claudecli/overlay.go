@@ -50,9 +50,8 @@ func (o *overlay) exposure(isolated bool) lane.Exposure {
 	return x
 }
 
-// pinRoute fixes the endpoint, proxy, CAs and credential. It returns a warning for
-// each source that it overrides.
-func (o *overlay) pinRoute() []string {
+// pinRoute fixes the endpoint, proxy, CAs and credential. It says what that overrides.
+func (o *overlay) pinRoute() []settings.Override {
 	r := o.route
 	if r.Lane.Name != lane.Native {
 		// A run from another CLAUDE_CONFIG_DIR may seed the lane's profile anew while this one goes on.
@@ -61,6 +60,14 @@ func (o *overlay) pinRoute() []string {
 
 	overridden := o.Pin(r.Env, o.sources)
 	return append(overridden, o.DropRouterModels(r.Env, r.Stripped, o.sources)...)
+}
+
+// ignoring words overrides as a run's warnings.
+func ignoring(overridden []settings.Override) (warnings []string) {
+	for _, override := range overridden {
+		warnings = append(warnings, string(override)+", which this run ignores")
+	}
+	return warnings
 }
 
 // model is the one that the settings choose, or "" for the account's default.

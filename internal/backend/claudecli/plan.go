@@ -58,7 +58,7 @@ func (r *routedJob) Pin(ctx context.Context, clearance backend.Clearance) (backe
 	}
 
 	maps.Copy(r.overlay.Env, r.job.Env) // in the overlay too, or a project's settings would outrank them
-	overridden := r.overlay.pinRoute()
+	overridden := ignoring(r.overlay.pinRoute())
 	plan.Detail = cmp.Or(strings.Join(overridden, "; "), "endpoint, proxy, CAs and credential are pinned")
 	plan.Notes = slices.Concat(r.unattached(), overridden, r.completeOverlay(clearance))
 

@@ -103,10 +103,10 @@ func (e *exam) seamGuard(ancestry seamguard.Ancestry) {
 	switch {
 	case err != nil:
 		e.problem(Fail, "seam guard", err)
-	case report.Off != "" && runtime.GOOS != "linux":
-		e.add(Warn, "seam guard", policy.DescribeSeams(report), "")
-	case report.Off != "":
+	case report.Off != "" && runtime.GOOS == "linux": // where it is off for one cause only
 		e.add(Warn, "seam guard", "off: there is no config file where the session's environment leads", "chokepoint init writes one")
+	case report.Off != "":
+		e.add(Warn, "seam guard", policy.DescribeSeams(report), "")
 	default:
 		e.add(OK, "seam guard", policy.DescribeSeams(report), "")
 	}

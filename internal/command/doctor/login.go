@@ -89,7 +89,7 @@ func (e *exam) login(ctx context.Context, route *claudecli.Route, sessions claud
 	}
 
 	for _, overridden := range health.Overridden {
-		e.add(Warn, "settings", overridden+", which chokepoint ignores", "a plain claude would obey it, so remove it unless it is meant")
+		e.add(Warn, "settings", string(overridden)+", which chokepoint ignores", "a plain claude would obey it, so remove it unless it is meant")
 	}
 	if health.Refusal != nil {
 		e.problem(Fail, "settings", health.Refusal)

@@ -145,7 +145,7 @@ func himmelCorpora(env envvar.Env, dir string) ([]egress.Corpus, error) {
 func findCheckout(dir string) (string, error) {
 	checkout, err := filepath.Abs(dir)
 	if err != nil {
-		return "", nil // the working directory is gone, and the checkout is left unnamed
+		return "", err
 	}
 
 	for !exists(filepath.Join(checkout, ".git")) {

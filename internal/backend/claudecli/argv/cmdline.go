@@ -66,12 +66,33 @@ func Parse(args []string) CommandLine {
 	var c CommandLine
 	for len(args) > 0 {
 		used := c.readNext(args)
-		if flag, _, _ := strings.Cut(args[0], "="); flag != "--settings" {
+		if !isSettings(args[0]) {
 			c.Rest = append(c.Rest, args[:used]...)
 		}
 		args = args[used:]
 	}
 	return c
+}
+
+// WithSettings returns args with path as their only settings. It takes the place of each
+// --settings: left out, that could let the flag before it take the word after it.
+func WithSettings(args []string, path string) []string {
+	replaced := []string{"--settings", path}
+	for len(args) > 0 {
+		used := new(CommandLine).readNext(args)
+		if isSettings(args[0]) {
+			replaced = append(replaced, "--settings", path)
+		} else {
+			replaced = append(replaced, args[:used]...)
+		}
+		args = args[used:]
+	}
+	return replaced
+}
+
+func isSettings(arg string) bool {
+	flag, _, _ := strings.Cut(arg, "=")
+	return flag == "--settings"
 }
 
 // readNext reads the word or option that args begin with, and returns how many arguments it spans.

@@ -99,3 +99,23 @@ func settingsSpan(args []string, value string) int {
 	}
 	return 0
 }
+
+func TestWithSettingsKeepsTheMeaning(t *testing.T) {
+	for _, line := range []string{
+		"-p --add-dir a --settings x /private",
+		"-p --resume --settings=x prompt",
+		"-p --model --settings prompt",
+		"-p -- --settings x",
+	} {
+		args := strings.Fields(line)
+		before := argv.Parse(args)
+		after := argv.Parse(argv.WithSettings(args, "ours"))
+
+		if !slices.Equal(after.AddDirs, before.AddDirs) || !slices.Equal(after.Words, before.Words) {
+			t.Errorf("%s: the folders became %q and the prompt %q", line, after.AddDirs, after.Words)
+		}
+		if got := slices.Compact(after.Settings); !slices.Equal(got, []string{"ours"}) {
+			t.Errorf("%s: the settings are %q", line, got)
+		}
+	}
+}

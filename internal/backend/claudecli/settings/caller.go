@@ -1,37 +1,11 @@
 package settings
 
 import (
-	"context"
-	"os"
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
-	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
-
-// IsInline reports whether the value of --settings or --mcp-config is JSON, not
-// a path. JSON that is broken at its start counts too: taken for a path, it
-// would be quoted in an error, secrets and all.
-func IsInline(value string) bool {
-	if strings.HasPrefix(strings.TrimSpace(value), "{") {
-		return true
-	}
-	if !strings.ContainsAny(value, `{}"`) {
-		return false
-	}
-
-	_, err := os.Lstat(value)
-	return err != nil
-}
-
-// Document returns the JSON that the value of --settings or --mcp-config is, or names.
-func Document(ctx context.Context, value string) ([]byte, error) {
-	if IsInline(value) {
-		return []byte(value), nil
-	}
-	return text.ReadFile(ctx, value, MaxSize)
-}
 
 // FromCaller parses the document that --settings gave, and refuses one that
 // asks for bypass or for another credential or endpoint.

@@ -30,7 +30,7 @@ func ChosenModel(env envvar.Env, overlay *Settings, sources []Source) string {
 // endpoint Pin has cancelled: Anthropic would not know their names. stripped
 // are the variables that were left out of the environment. It returns a line
 // for each source that loses a key.
-func (s *Settings) DropRouterModels(env envvar.Env, stripped []string, sources []Source) (overridden []string) {
+func (s *Settings) DropRouterModels(env envvar.Env, stripped []string, sources []Source) (overridden []Override) {
 	goesToAnthropic := env[claude.BaseURL] == "" && !claude.UsesCloud(env)
 	if !goesToAnthropic || !hadRouter(stripped, sources) {
 		return nil
@@ -38,8 +38,8 @@ func (s *Settings) DropRouterModels(env envvar.Env, stripped []string, sources [
 
 	for _, source := range sources {
 		if keys := s.dropForeignModels(env, source.Settings); len(keys) > 0 {
-			const format = "%s sets %s for another provider, which this run ignores"
-			overridden = append(overridden, fmt.Sprintf(format, source.Path, strings.Join(keys, ", ")))
+			const format = "%s sets %s for another provider"
+			overridden = append(overridden, Override(fmt.Sprintf(format, source.Path, strings.Join(keys, ", "))))
 		}
 	}
 	return overridden

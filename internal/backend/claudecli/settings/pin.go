@@ -2,7 +2,6 @@ package settings
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -12,11 +11,14 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 )
 
+// Override says what a source sets to no effect, such as "PATH sets env.HTTPS_PROXY".
+type Override string
+
 // Pin turns the caller's settings into the overlay that outranks every
 // source, holding the route and the transport at their values in env. It first
-// moves the user's own proxy and CA settings into env. It returns a line for
-// each source that loses a key.
-func (s *Settings) Pin(env envvar.Env, sources []Source) (overridden []string) {
+// moves the user's own proxy and CA settings into env. It returns an Override
+// for each source that loses a key.
+func (s *Settings) Pin(env envvar.Env, sources []Source) (overridden []Override) {
 	// The caller's own variables are judged as a project's are.
 	caller := New()
 	caller.Env = maps.Clone(s.Env)
@@ -35,8 +37,7 @@ func (s *Settings) Pin(env envvar.Env, sources []Source) (overridden []string) {
 
 	for _, source := range sources {
 		if keys := s.overrule(env, source, pinsCloud); len(keys) > 0 {
-			line := fmt.Sprintf("%s sets %s, which this run ignores", source.Path, strings.Join(keys, ", "))
-			overridden = append(overridden, line)
+			overridden = append(overridden, Override(source.Path+" sets "+strings.Join(keys, ", ")))
 		}
 	}
 
