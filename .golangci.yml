@@ -12,14 +12,14 @@ linters:
       forbid:
         - pattern: ^os\.(Getenv|LookupEnv)$
           msg: declare the variable in internal/config/envvar, so that the seam guard knows of it
-    # Imports run one way: cli, chokepoint, host, the three policies, then egress and the mechanisms.
+    # Imports run down the table in docs/architecture.md.
     depguard:
       rules:
         egress:
           files: ["**/egress/*.go", "!$test"]
           deny: [{pkg: github.com/chokepoint-cli/chokepoint, desc: egress imports nothing of ours}]
         mechanisms:
-          files: ["**/internal/{blocking,callsite,claude,config,envvar,evidence,fault,inbox,proc,registry,secret,shared,skill,slot,state,stub,supervise,text}/*.go", "!$test"]
+          files: ["**/internal/{claude,config,fault,job,registry,slot,sys,text}/**", "!$test"]
           deny:
             - {pkg: github.com/chokepoint-cli/chokepoint/lane, desc: a mechanism knows no policy}
             - {pkg: github.com/chokepoint-cli/chokepoint/preflight, desc: a mechanism knows no policy}
@@ -28,18 +28,30 @@ linters:
         policies:
           files: ["**/{lane,preflight,seamguard}/*.go", "!$test"]
           deny:
-            - {pkg: github.com/chokepoint-cli/chokepoint/lane, desc: internal/host joins the policies}
-            - {pkg: github.com/chokepoint-cli/chokepoint/preflight, desc: internal/host joins the policies}
-            - {pkg: github.com/chokepoint-cli/chokepoint/seamguard, desc: internal/host joins the policies}
+            - {pkg: github.com/chokepoint-cli/chokepoint/lane, desc: the stages join the policies}
+            - {pkg: github.com/chokepoint-cli/chokepoint/preflight, desc: the stages join the policies}
+            - {pkg: github.com/chokepoint-cli/chokepoint/seamguard, desc: the stages join the policies}
             - {pkg: github.com/chokepoint-cli/chokepoint/internal/sys/supervise, desc: a policy launches nothing}
-        pipeline:
-          files: ["$all", "!**/internal/{cli,batch,delegate}/*.go", "!$test"]
-          deny: [{pkg: github.com/chokepoint-cli/chokepoint/chokepoint, desc: only commands use the pipeline}]
-        commands:
-          files: ["$all", "!**/cmd/chokepoint/*.go"]
+        stages:
+          files: ["**/internal/stage/*/*.go", "**/internal/{evidence,job,policy}/*.go", "!$test"]
+          deny: [{pkg: github.com/chokepoint-cli/chokepoint/internal/backend/claudecli, desc: a stage knows only the backend seam}]
+        claudecli:
+          files: ["**/internal/{cli,command,runs,stage}/**", "!$test"]
+          deny:
+            - {pkg: github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv, desc: ask claudecli}
+            - {pkg: github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stream, desc: ask claudecli}
+            - {pkg: github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings, desc: ask claudecli}
+        below-the-commands:
+          files: ["$all", "!**/internal/{cli,command,testonly}/**", "!$test"]
+          deny: [{pkg: github.com/chokepoint-cli/chokepoint/internal/command, desc: only commands use each other}]
+        cli:
+          files: ["$all", "!**/cmd/chokepoint/*.go", "!**/internal/cli/*.go"]
           deny: [{pkg: github.com/chokepoint-cli/chokepoint/internal/cli, desc: only main uses the commands}]
+        testonly:
+          files: ["$all", "!**/internal/testonly/**", "!$test"]
+          deny: [{pkg: github.com/chokepoint-cli/chokepoint/internal/testonly, desc: it is not shipped}]
         children:
-          files: ["$all", "!**/internal/{rig,bench,stub}/*.go", "!$test"]
+          files: ["$all", "!**/internal/testonly/**", "!**/claudecli/stub/*.go", "!$test"]
           deny: [{pkg: os/exec, desc: start children with internal/sys/supervise}]
   exclusions:
     rules:

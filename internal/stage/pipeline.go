@@ -56,19 +56,19 @@ func (p *Pipeline) Dispatch(ctx context.Context, req job.Request) (registry.Row,
 
 	spec, err := p.accept(p.vetter().Vet(untilLaunch, req))
 	if err != nil {
-		return p.refuse(req, spec.Mask(err))
+		return registry.Row{}, p.refuse(req, spec.Mask(err))
 	}
 
 	grant, err := admit.New(p.Config, p.Warn).Admit(untilLaunch, spec)
 	if err != nil {
-		return p.refuse(req, spec.Mask(err))
+		return registry.Row{}, p.refuse(req, spec.Mask(err))
 	}
 	defer grant.Release()
 
 	spec, outcome, err := p.execute(ctx, untilLaunch, spec, grant)
 	if err != nil {
 		grant.Refund()
-		return p.refuse(req, spec.Mask(err))
+		return registry.Row{}, p.refuse(req, spec.Mask(err))
 	}
 
 	verdict := judge.Judge(outcome.Facts)
@@ -190,9 +190,9 @@ func (p *Pipeline) warnOf(report vet.Report) {
 	}
 }
 
-func (p *Pipeline) refuse(req job.Request, refusal *fault.Error) (registry.Row, error) {
+func (p *Pipeline) refuse(req job.Request, refusal *fault.Error) error {
 	p.recorder().Refusal(req, refusal)
-	return registry.Row{}, refusal
+	return refusal
 }
 
 func (p *Pipeline) adoptOrphans(req job.Request) {

@@ -30,9 +30,9 @@ func (a *agent) Preview(budgetUSD float64) ([]string, error) {
 	}
 
 	options := a.options(budgetUSD)
-	options.Settings = "<pinned settings>"
+	options.SettingsFile = "<pinned settings>"
 	if a.job.Inputs.Servers != nil {
-		options.MCPConfig = "<MCP servers>"
+		options.MCPFile = "<MCP servers>"
 	}
 	return a.commandLine(options), nil
 }
@@ -54,33 +54,11 @@ func (a *agent) Open(ctx context.Context, run backend.Run) (backend.Session, err
 
 // options is the CLI's command line, less the files that a session supplies.
 func (a *agent) options(budgetUSD float64) argv.Options {
-	j := &a.job
-	o := argv.Options{
-		Shape:                  j.Shape,
-		PermissionMode:         j.PermissionMode,
-		Model:                  j.Model,
-		FallbackModel:          j.FallbackModel,
-		Effort:                 j.Effort,
-		MaxTurns:               j.MaxTurns,
-		MaxBudgetUSD:           budgetUSD,
-		Tools:                  j.Tools,
-		AllowedTools:           j.AllowedTools,
-		DisallowedTools:        j.DisallowedTools,
-		AddDirs:                j.AddDirs,
-		Schema:                 j.Inputs.Schema,
-		SystemPromptFile:       j.SystemPromptFile,
-		AppendSystemPromptFile: j.AppendSystemPromptFile,
-		Isolated:               j.Isolated,
-		Autocompact:            j.Autocompact,
-	}
-
-	if j.IsWorker() {
-		o.Name = j.Name
-	} else {
-		o.StreamInput = j.Name != "" || a.literal
-	}
-	if j.Resumed != nil {
-		o.Resume = j.Resumed.Session()
+	o := argv.Options{Request: a.job.Request, Schema: a.job.Inputs.Schema}
+	o.MaxBudgetUSD = budgetUSD
+	o.StreamInput = !a.job.IsWorker() && (a.job.Name != "" || a.literal)
+	if a.job.Resumed != nil {
+		o.OldSession = a.job.Resumed.Session()
 	}
 	return o
 }
@@ -104,9 +82,9 @@ type document struct {
 
 func (a *agent) documents(options *argv.Options) []document {
 	inputs := a.job.Inputs
-	documents := []document{{registry.SettingsFile, a.overlay.JSON(), &options.Settings}}
+	documents := []document{{registry.SettingsFile, a.overlay.JSON(), &options.SettingsFile}}
 	if inputs.Servers != nil {
-		documents = append(documents, document{registry.MCPFile, inputs.Servers.JSON(), &options.MCPConfig})
+		documents = append(documents, document{registry.MCPFile, inputs.Servers.JSON(), &options.MCPFile})
 	}
 	if inputs.SystemPrompt != nil {
 		documents = append(documents, document{registry.SystemPromptFile, inputs.SystemPrompt, &options.SystemPromptFile})

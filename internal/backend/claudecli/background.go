@@ -124,7 +124,7 @@ func (b *background) Confirm(ctx context.Context) (backend.Launch, error) {
 	launch := backend.Launch{
 		Record:   registry.Row{Name: b.job.Name, WorkerPID: b.pid, SessionID: b.summary.SessionID, ShortID: b.shortID},
 		Argv:     b.commandLine(b.flags),
-		Settings: b.flags.Settings,
+		Settings: b.flags.SettingsFile,
 	}
 	_, _ = fmt.Fprintln(b.launchLog, state.Now(), launch)
 	b.launchLog.Close()

@@ -38,8 +38,8 @@ func openHeaded(a *agent, run backend.Run) (backend.Session, error) {
 	a.overlay.ForWorker(false, "")
 	a.overlay.Env[claude.ForcePersistence] = "1"
 	options := a.options(run.BudgetUSD)
-	options.SessionID = uuid.NewString()
-	options.Prompt = a.job.Inputs.Message
+	options.NewSession = uuid.NewString()
+	options.HeadedPrompt = a.job.Inputs.Message
 	c, err := newChild(a, run, options)
 	if err != nil {
 		_ = terminal.Close()
@@ -47,7 +47,7 @@ func openHeaded(a *agent, run backend.Run) (backend.Session, error) {
 	}
 
 	h := &headed{child: c, worker: newWorker(a, run), terminal: terminal}
-	h.summary.SessionID = options.SessionID
+	h.summary.SessionID = options.NewSession
 	h.modes, _ = term.GetState(int(terminal.Fd()))
 	h.spec.Kind = supervise.Foreground
 	h.spec.Stdin = h.onTerminal(os.Stdin)

@@ -5,42 +5,28 @@ import (
 	"strconv"
 
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
 )
 
 // Options are everything that can reach the CLI's command line.
 type Options struct {
-	Shape          claude.Shape
-	PermissionMode string
-	Model          string
-	FallbackModel  string
-	Effort         string
-	MaxTurns       int
-	MaxBudgetUSD   float64
+	// Request has the options that pass as they are. Its prompt, settings and
+	// variables may hold secrets, and never do.
+	job.Request
 
-	// Tools is nil for the CLI's own choice, and points to "" for none.
-	Tools           *string
-	AllowedTools    []string
-	DisallowedTools []string
-	AddDirs         []string
-
-	Schema                 string
-	SystemPromptFile       string
-	AppendSystemPromptFile string
-
-	// Isolated runs in safe mode, with no MCP servers of the user's and no saved session.
-	Isolated bool
+	// Schema is the content of the request's schema file.
+	Schema string
 	// StreamInput makes stdin a stream of JSON lines.
 	StreamInput bool
-	Settings    string
-	MCPConfig   string
+	// SettingsFile and MCPFile are private files of our making.
+	SettingsFile string
+	MCPFile      string
 
-	Name        string
-	Autocompact string
-	SessionID   string
-	Resume      string
-
-	// Prompt is for a headed session; the others read theirs from stdin.
-	Prompt string
+	// NewSession is the id for a new session, and OldSession that of one to continue.
+	NewSession string
+	OldSession string
+	// HeadedPrompt is for a headed session; the others read theirs from stdin.
+	HeadedPrompt string
 }
 
 // Args builds the command line. No value may begin with a dash.
@@ -79,19 +65,21 @@ func (o Options) Args() []string {
 	if o.Isolated {
 		args.add("--safe-mode", "--strict-mcp-config", "--no-session-persistence")
 	}
-	if o.MCPConfig != "" {
-		args.variadic("--mcp-config", o.MCPConfig)
+	if o.MCPFile != "" {
+		args.variadic("--mcp-config", o.MCPFile)
 		args.add("--strict-mcp-config")
 	}
 
-	args.value("--name", o.Name)
+	if o.IsWorker() {
+		args.value("--name", o.Name)
+	}
 	args.value("--autocompact", o.Autocompact)
-	args.value("--session-id", o.SessionID)
-	args.value("--resume", o.Resume)
-	args.value("--settings", o.Settings)
+	args.value("--session-id", o.NewSession)
+	args.value("--resume", o.OldSession)
+	args.value("--settings", o.SettingsFile)
 
-	if o.Prompt != "" {
-		args.add("--", o.Prompt)
+	if o.HeadedPrompt != "" {
+		args.add("--", o.HeadedPrompt)
 	}
 	return args
 }
@@ -118,34 +106,30 @@ func (b *builder) variadic(flag string, values ...string) {
 // ProbePrompt is the whole of the turn that reads the usage windows.
 const ProbePrompt = "Reply with: ok"
 
+// brief is a run of our own that can do nothing.
+func brief(settingsFile string) Options {
+	return Options{
+		Request:      job.Request{Shape: claude.Print, PermissionMode: "dontAsk", MaxTurns: 1, Isolated: true},
+		SettingsFile: settingsFile,
+	}
+}
+
 // ProbeArgs returns what builds the arguments of a probe: the cheapest turn of
 // the model that yields the usage windows.
-func ProbeArgs(model string) func(settings string) []string {
-	return func(settings string) []string {
-		options := Options{
-			Shape:          claude.Print,
-			PermissionMode: "dontAsk",
-			Model:          model,
-			MaxTurns:       1,
-			Tools:          new(""),
-			Isolated:       true,
-			Settings:       settings,
-		}
+func ProbeArgs(model string) func(settingsFile string) []string {
+	return func(settingsFile string) []string {
+		options := brief(settingsFile)
+		options.Model = model
+		options.Tools = new("")
 		return append(options.Args(), "--system-prompt=ok", "--setting-sources=")
 	}
 }
 
 // InspectArgs start a CLI that answers control requests. It loads its settings
 // files, and runs none of their hooks or servers.
-func InspectArgs(settings string) []string {
-	options := Options{
-		Shape:          claude.Print,
-		PermissionMode: "dontAsk",
-		MaxTurns:       1,
-		StreamInput:    true,
-		Isolated:       true,
-		Settings:       settings,
-	}
+func InspectArgs(settingsFile string) []string {
+	options := brief(settingsFile)
+	options.StreamInput = true
 	return options.Args()
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
 )
 
 func TestArgs(t *testing.T) {
@@ -13,13 +14,14 @@ func TestArgs(t *testing.T) {
 		options argv.Options
 		want    string
 	}{
-		{argv.Options{Shape: claude.Print, MaxTurns: 3}, "-p --output-format stream-json --verbose --max-turns 3"},
-		{argv.Options{Shape: claude.Background, MaxTurns: 3, Name: "w"}, "--bg --name w"},
-		{argv.Options{Shape: claude.Headed, Prompt: "-x"}, "-- -x"},
-		{argv.Options{Tools: new("")}, "--tools="},
-		{argv.Options{AddDirs: []string{"a", "b"}}, "--add-dir=a --add-dir=b"},
-		{argv.Options{MaxBudgetUSD: 0.25}, "--max-budget-usd 0.25"},
-		{argv.Options{MCPConfig: "f"}, "--mcp-config=f --strict-mcp-config"},
+		{argv.Options{Request: job.Request{Shape: claude.Print, MaxTurns: 3}}, "-p --output-format stream-json --verbose --max-turns 3"},
+		{argv.Options{Request: job.Request{Shape: claude.Background, MaxTurns: 3, Name: "w"}}, "--bg --name w"},
+		{argv.Options{Request: job.Request{Shape: claude.Headed}, HeadedPrompt: "-x"}, "-- -x"},
+		{argv.Options{Request: job.Request{Tools: new("")}}, "--tools="},
+		{argv.Options{Request: job.Request{AddDirs: []string{"a", "b"}}}, "--add-dir=a --add-dir=b"},
+		{argv.Options{Request: job.Request{MaxBudgetUSD: 0.25}}, "--max-budget-usd 0.25"},
+		{argv.Options{MCPFile: "f"}, "--mcp-config=f --strict-mcp-config"},
+		{argv.Options{Request: job.Request{Prompt: "p", Settings: "{}", MCPConfig: "{}"}}, ""},
 	}
 	for _, tt := range tests {
 		if got := strings.Join(tt.options.Args(), " "); got != tt.want {
