@@ -38,7 +38,8 @@ func Resolve(name string, configs Configs, environ []string) (*Lane, error) {
 	name = cmp.Or(name, env.Get(envvar.Lane), Native)
 	names := configs.Names()
 	if !slices.Contains(names, name) {
-		return nil, fault.New(fault.Lane, "unknown lane %q", name).Try("valid: %s", strings.Join(names, ", ")).On("lane")
+		return nil, fault.New(fault.Lane, "unknown lane %q", name).
+			Try("valid: %s", strings.Join(names, ", ")).On("lane")
 	}
 
 	l := &Lane{

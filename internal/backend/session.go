@@ -52,7 +52,8 @@ type Launch struct {
 func (l Launch) String() string {
 	row := l.Record
 	return fmt.Sprintf("headless=1 pid=%d session-id=%s short-id=%s name=%s settings=%s argv=%s",
-		row.WorkerPID, cmp.Or(row.SessionID, "-"), cmp.Or(row.ShortID, "-"), row.Name, l.Settings, text.Quote(l.Argv...))
+		row.WorkerPID, cmp.Or(row.SessionID, "-"), cmp.Or(row.ShortID, "-"), row.Name, l.Settings,
+		text.Quote(l.Argv...))
 }
 
 // State is what a session has said so far. What it has not said is zero.

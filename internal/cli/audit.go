@@ -19,11 +19,15 @@ func auditCommand(a *app) *cli.Command {
 		Name:      "audit",
 		Usage:     "list the scripts that start claude unattended outside the chokepoint",
 		ArgsUsage: "[PATH...]",
-		Description: "It reads shell scripts, crontabs, systemd units and GitHub workflows, and exits 1 on a finding.\n" +
+		Description: "It reads shell scripts, crontabs, systemd units and GitHub workflows, " +
+			"and exits 1 on a finding.\n" +
 			`A comment "# chokepoint:allow REASON" on or above a call waives it.`,
 		UsageText: "chokepoint audit ~/src/app /etc/cron.d",
-		Flags:     []cli.Flag{jsonOption(a), toggle("github", "print GitHub annotations (the default under GitHub Actions)", &annotate)},
-		Action:    action(func(paths []string) error { return runAudit(a, paths, annotate || a.Step.Active) }),
+		Flags: []cli.Flag{
+			jsonOption(a),
+			toggle("github", "print GitHub annotations (the default under GitHub Actions)", &annotate),
+		},
+		Action: action(func(paths []string) error { return runAudit(a, paths, annotate || a.Step.Active) }),
 	}
 }
 
@@ -40,7 +44,9 @@ func runAudit(a *app, paths []string, annotate bool) error {
 	var lines, annotations strings.Builder
 	for _, f := range findings {
 		fmt.Fprintf(&lines, "%s:%d: %s\n", strings.ReplaceAll(f.File, "\n", `\n`), f.Line, f.Message())
-		annotations.WriteString(announce.Annotation(f.Message(), "file", f.File, "line", strconv.Itoa(f.Line), "title", "chokepoint audit"))
+
+		properties := []string{"file", f.File, "line", strconv.Itoa(f.Line), "title", "chokepoint audit"}
+		annotations.WriteString(announce.Annotation(f.Message(), properties...))
 	}
 	err = a.Answer(findings, "%s", &lines)
 	if err == nil && annotate && !a.JSON {

@@ -24,7 +24,8 @@ func bankCommand(a *app) *cli.Command {
 			"A missing or stale reading is refreshed with one minimal turn.",
 		UsageText: `[ "$(bank-preflight)" = PROCEED ] && ./nightly.sh`,
 		Flags: []cli.Flag{
-			word("lane", "LANE", "whose bank (default CADENCE_BANK_LANE, LEG_LANE, HIMMEL_CLAUDE_LANE, else native)", &q.Lane),
+			word("lane", "LANE", "whose bank (default CADENCE_BANK_LANE, LEG_LANE, HIMMEL_CLAUDE_LANE, else native)",
+				&q.Lane),
 			word("profile", "DIR", "use the login in this CLAUDE_CONFIG_DIR", &q.Profile),
 			word("model", "MODEL", "also apply the limits that this model has to itself", &q.Model),
 			jsonOption(a),
@@ -53,7 +54,8 @@ func askBank(a *app, q bank.Question) error {
 
 	line := admit.New(config, a.Warn).Banks.Log(answer.Report, "")
 	if answer.FiveHour != nil || answer.SevenDay != nil {
-		a.Say(fmt.Sprintf("leg=%s five_hour=%s seven_day=%s age=%ss", line.Leg, answer.FiveHour, answer.SevenDay, cmp.Or(line.Age, "?")))
+		a.Say(fmt.Sprintf("leg=%s five_hour=%s seven_day=%s age=%ss",
+			line.Leg, answer.FiveHour, answer.SevenDay, cmp.Or(line.Age, "?")))
 	}
 	a.Say(answer.Detail)
 	return a.Answer(answer, "%s\n", answer.Verdict)

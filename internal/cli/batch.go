@@ -45,7 +45,8 @@ func batchCommand(a *app) *cli.Command {
 			b.runner.Retries, err = job.ParseCount(value, 0)
 			return err
 		}),
-		span("until", "when the bank is spent, sleep to a reset that comes within this long of the start", &b.runner.Until),
+		span("until", "when the bank is spent, sleep to a reset that comes within this long of the start",
+			&b.runner.Until),
 		valued("shard", "I/N", "run every Nth task, for one of N machines", func(value string) (err error) {
 			b.shard, err = batch.ParseShard(value)
 			return err
@@ -53,13 +54,14 @@ func batchCommand(a *app) *cli.Command {
 	}
 
 	return &cli.Command{
-		Name:        "batch",
-		Usage:       "run the tasks of a JSON, JSONC or TOML file",
-		ArgsUsage:   "FILE",
-		Description: "Every task is checked before any starts. The flags from --permission-mode on are defaults for the tasks.",
-		UsageText:   "chokepoint batch night.toml --permission-mode acceptEdits --retries 2 --until 8h",
-		Flags:       slices.Concat(own, b.oneShotFlags("prompt-file", "artifact", "name"), b.outputFlags()),
-		Action:      action(func(args []string) error { return b.run(args[0]) }),
+		Name:      "batch",
+		Usage:     "run the tasks of a JSON, JSONC or TOML file",
+		ArgsUsage: "FILE",
+		Description: "Every task is checked before any starts. " +
+			"The flags from --permission-mode on are defaults for the tasks.",
+		UsageText: "chokepoint batch night.toml --permission-mode acceptEdits --retries 2 --until 8h",
+		Flags:     slices.Concat(own, b.oneShotFlags("prompt-file", "artifact", "name"), b.outputFlags()),
+		Action:    action(func(args []string) error { return b.run(args[0]) }),
 	}
 }
 
@@ -179,7 +181,9 @@ func (b *batchRun) printPlan(jobs []*batch.Job) error {
 		if err := b.Answer(p, ""); err != nil {
 			return err
 		}
-		rows = append(rows, []string{p.Task, p.Lane, orDash(p.Role), p.PermissionMode, orDash(p.Model), p.Evidence, text.Line(req.Prompt, 40)})
+		rows = append(rows, []string{
+			p.Task, p.Lane, orDash(p.Role), p.PermissionMode, orDash(p.Model), p.Evidence, text.Line(req.Prompt, 40),
+		})
 	}
 
 	if b.JSON {
@@ -196,7 +200,9 @@ func (b *batchRun) runJobs(ctx context.Context, jobs []*batch.Job) error {
 
 	b.runner.Ended = b.showResult
 	b.runner.Changed = func(running []*batch.Job) { b.showBar(running, len(jobs)) }
-	b.runner.Dispatch = func(ctx context.Context, req job.Request, callOff <-chan struct{}, launched func(backend.Launch)) announce.Outcome {
+	b.runner.Dispatch = func(
+		ctx context.Context, req job.Request, callOff <-chan struct{}, launched func(backend.Launch),
+	) announce.Outcome {
 		task := order
 		task.Request = req
 		return launcher.Run(ctx, task, callOff, launched)
@@ -227,13 +233,15 @@ func (b *batchRun) showBar(running []*batch.Job, tasks int) {
 
 	filled := barWidth * len(b.results) / max(1, tasks)
 	bar := strings.Repeat("#", filled) + strings.Repeat("-", barWidth-filled)
-	b.Progress(fmt.Sprintf("[%s] %d/%d · running: %s", bar, len(b.results), tasks, cmp.Or(strings.Join(ids, ", "), "nothing")))
+	b.Progress(fmt.Sprintf("[%s] %d/%d · running: %s",
+		bar, len(b.results), tasks, cmp.Or(strings.Join(ids, ", "), "nothing")))
 }
 
 func (b *batchRun) sumUp(s batch.Summary) error {
 	const title = "chokepoint batch"
 	rows := b.resultRows()
-	headline := fmt.Sprintf("%d of %s proven; cost %s", s.Proven, plural(s.Tasks, "task"), text.Dollars(s.CostUSD, s.CostEstimated))
+	headline := fmt.Sprintf("%d of %s proven; cost %s",
+		s.Proven, plural(s.Tasks, "task"), text.Dollars(s.CostUSD, s.CostEstimated))
 
 	outputErr := b.Step.Output("status", string(s.Status()), "cost_usd", fmt.Sprint(s.CostUSD))
 	if err := errors.Join(outputErr, b.Step.Summarize(title+": "+headline, rows)); err != nil {
@@ -269,7 +277,9 @@ func (b *batchRun) resultRows() [][]string {
 	for _, r := range b.results {
 		took := text.Span(time.Duration(r.DurationMS) * time.Millisecond)
 		cost := text.Dollars(r.CostUSD, r.CostEstimated)
-		rows = append(rows, []string{r.Task, r.Status, orDash(string(r.Reason)), orDash(shortID(r.Run)), took, cost, r.Hint})
+		rows = append(rows, []string{
+			r.Task, r.Status, orDash(string(r.Reason)), orDash(shortID(r.Run)), took, cost, r.Hint,
+		})
 	}
 	return rows
 }

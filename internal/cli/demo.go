@@ -186,7 +186,8 @@ func (s scene) play(a *app, number int, env envvar.Env) error {
 
 	typed := strings.TrimSpace(s.variable + " " + command)
 	shown := strings.NewReplacer(home, "~", "\n", "\n   ").Replace(strings.TrimSpace(output.String()))
-	if err := a.Printf("\n%d. %s\n   $ echo %s | %s\n   %s\n   exit %d\n", number, s.title, prompt, typed, shown, code); err != nil {
+	const step = "\n%d. %s\n   $ echo %s | %s\n   %s\n   exit %d\n"
+	if err := a.Printf(step, number, s.title, prompt, typed, shown, code); err != nil {
 		return err
 	}
 	if code != s.wantExit {

@@ -40,7 +40,9 @@ func (d *dispatch) runFlags(takes func(*job.Option) bool) []cli.Flag {
 			continue
 		}
 
-		f := valued(o.Flag, o.Placeholder(), o.Help, func(value string) error { return o.Set(&d.request, value, d.env) })
+		f := valued(o.Flag, o.Placeholder(), o.Help, func(value string) error {
+			return o.Set(&d.request, value, d.env)
+		})
 		f.addsUp = o.AddsUp()
 		if o.Flag == "verify" {
 			f.ifEmpty = "--verify is empty, so nothing is checked"
@@ -99,7 +101,8 @@ func (d *dispatch) runHere() error {
 }
 
 func (d *dispatch) showProgress(p execute.Progress) {
-	line := fmt.Sprintf("%s: %s · turn %d · %s", d.Name(), p.Elapsed.Truncate(time.Second), p.Turn, cmp.Or(p.Tool, "thinking"))
+	line := fmt.Sprintf("%s: %s · turn %d · %s",
+		d.Name(), p.Elapsed.Truncate(time.Second), p.Turn, cmp.Or(p.Tool, "thinking"))
 	if p.CostUSD > 0 {
 		line += fmt.Sprintf(" · $%.2f", p.CostUSD)
 	}
@@ -199,7 +202,8 @@ func sayTestOutput(a *app, check string, lines []string) {
 
 // sayStatus ends stderr after a launch. Callers parse it: id comes first and registry last.
 func sayStatus(a *app, row *registry.Row) {
-	a.Say(fmt.Sprintf("id=%s status=%s artifact_check=%s registry=%s", row.ID, row.Status, row.Verdict(), rowPath(a, row)))
+	a.Say(fmt.Sprintf("id=%s status=%s artifact_check=%s registry=%s",
+		row.ID, row.Status, row.Verdict(), rowPath(a, row)))
 }
 
 // rowPath is "" for a refusal.

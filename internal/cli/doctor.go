@@ -18,7 +18,8 @@ func doctorCommand(a *app) *cli.Command {
 		Usage:     "check the installation, and say how to mend it",
 		UsageText: "chokepoint doctor --cron --smoke",
 		Flags: []cli.Flag{
-			toggle("smoke", "spend one minimal turn on the login, and one on each inherited credential", &options.Smoke),
+			toggle("smoke", "spend one minimal turn on the login, and one on each inherited credential",
+				&options.Smoke),
 			toggle("cron", "repeat the checks in cron's bare environment", &options.Cron),
 			jsonOption(a),
 		},

@@ -75,7 +75,9 @@ func (e egressAnswer) reasoning() string {
 
 	rows := [][]string{{"PATH", "CORPUS", "BECAUSE OF", "RULE", "VERDICT"}}
 	for _, f := range e.Findings {
-		rows = append(rows, []string{f.Path, orDash(f.Corpus), cmp.Or(f.Because, f.Note), ruleName(f.Rule), string(f.Verdict)})
+		rows = append(rows, []string{
+			f.Path, orDash(f.Corpus), cmp.Or(f.Because, f.Note), ruleName(f.Rule), string(f.Verdict),
+		})
 	}
 	return console.Table(rows)
 }
@@ -179,7 +181,8 @@ func importMatrixCommand(a *app) *cli.Command {
 				return err
 			}
 
-			a.Warn("the JSON gives its corpora no paths; add roots, markers or git_repos to each, most restrictive first")
+			a.Warn(
+				"the JSON gives its corpora no paths; add roots, markers or git_repos to each, most restrictive first")
 			return a.Write(content)
 		}),
 	}

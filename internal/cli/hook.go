@@ -60,7 +60,8 @@ func judgeRead(a *app, event []byte, laneName string, passed []string) (denial s
 
 	// The refusal names the corpus, and that is not for this provider's model to hear.
 	if a.refused(vet.ClearRead(l, path, passed)) != nil {
-		return "The egress matrix does not let this provider read that path, or a part of it. Keep to the working directory.", nil
+		return "The egress matrix does not let this provider read that path, or a part of it. " +
+			"Keep to the working directory.", nil
 	}
 	return "", nil
 }

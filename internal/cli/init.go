@@ -49,7 +49,9 @@ func initCommand(a *app) *cli.Command {
 func (f initFlags) files(env envvar.Env) ([]setup.File, error) {
 	path := config.Candidates(env)[0]
 	if inForce := config.Locate(env); inForce != "" && inForce != path {
-		return nil, fmt.Errorf("%s is in force, and a file of your own would replace all its limits; copy it to %s if that is meant", inForce, path)
+		return nil, fmt.Errorf(
+			"%s is in force, and a file of your own would replace all its limits; copy it to %s if that is meant",
+			inForce, path)
 	}
 	if f == (initFlags{}) {
 		return []setup.File{{Path: path, Content: setup.Starter}}, nil

@@ -74,13 +74,17 @@ func startCommand(laneName string) string {
 func laneExecCommand(a *app) *cli.Command {
 	var name, reviewed string
 	return &cli.Command{
-		Name:        "exec",
-		Usage:       "replace this process with claude on the lane",
-		ArgsUsage:   "-- [ARGS...]",
-		Description: "It refuses bypass and applies the egress matrix. It takes no slot, asks no bank and keeps no record.",
-		UsageText:   "claude-lane exec --lane openrouter -- --model sonnet",
-		Flags:       []cli.Flag{laneOption(&name), word("reviewed", "PATH", "the real source of this folder, a temporary snapshot", &reviewed)},
-		Action:      action(func(args []string) error { return execOnLane(a, name, reviewed, args) }),
+		Name:      "exec",
+		Usage:     "replace this process with claude on the lane",
+		ArgsUsage: "-- [ARGS...]",
+		Description: "It refuses bypass and applies the egress matrix. " +
+			"It takes no slot, asks no bank and keeps no record.",
+		UsageText: "claude-lane exec --lane openrouter -- --model sonnet",
+		Flags: []cli.Flag{
+			laneOption(&name),
+			word("reviewed", "PATH", "the real source of this folder, a temporary snapshot", &reviewed),
+		},
+		Action: action(func(args []string) error { return execOnLane(a, name, reviewed, args) }),
 	}
 }
 
@@ -131,7 +135,13 @@ func listLanes(a *app) error {
 	rows := [][]string{{"LANE", "PROVIDER", "BANK", "GATED", "USABLE"}}
 	for _, l := range config.AllLanes() {
 		obstacle := policy.Obstacle(l)
-		listed := listedLane{Name: l.Name, Provider: l.Provider, Bank: l.Bank, Gated: l.Gated(), Usable: obstacle == nil}
+		listed := listedLane{
+			Name:     l.Name,
+			Provider: l.Provider,
+			Bank:     l.Bank,
+			Gated:    l.Gated(),
+			Usable:   obstacle == nil,
+		}
 		usable := yesOrNo(listed.Usable)
 		if obstacle != nil {
 			listed.Problem = obstacle.Error()

@@ -27,7 +27,8 @@ const (
 
 // Applets are the names, besides its own, that the binary answers to.
 var Applets = []string{
-	"claude-headless", "claude-worker", "bank-preflight", "claude-lane", "claude-openrouter", "claude-codex", "seam-guard", stubName,
+	"claude-headless", "claude-worker", "bank-preflight", "claude-lane", "claude-openrouter", "claude-codex",
+	"seam-guard", stubName,
 }
 
 // release is set by the release build.
@@ -86,7 +87,11 @@ func applet(a *app, name string) *cli.Command {
 	case "seam-guard":
 		return seamGuardCommand(a)
 	case stubName: // only to be listed: it has its own help
-		return &cli.Command{Name: stubName, Usage: "a stand-in for claude -p that spends nothing", UsageText: stubName + " --help"}
+		return &cli.Command{
+			Name:      stubName,
+			Usage:     "a stand-in for claude -p that spends nothing",
+			UsageText: stubName + " --help",
+		}
 	}
 	return umbrellaCommand(a)
 }

@@ -142,7 +142,9 @@ func flagsFirst(options []*option, args []string) (arranged []string, misuse err
 // joinValue spells a flag as --name=value, and says how many of the following arguments that used.
 func joinValue(options []*option, arg string, following []string) (joined string, used int, err error) {
 	name, value, hasValue := strings.Cut(arg, "=")
-	i := slices.IndexFunc(options, func(o *option) bool { return name == "--"+o.name || (o.short != "" && name == "-"+o.short) })
+	i := slices.IndexFunc(options, func(o *option) bool {
+		return name == "--"+o.name || (o.short != "" && name == "-"+o.short)
+	})
 	if i < 0 {
 		return "", 0, unknownFlag(name, options)
 	}
@@ -165,7 +167,9 @@ func joinValue(options []*option, arg string, following []string) (joined string
 
 func unknownFlag(name string, options []*option) error {
 	if claude.IsBypass(name) {
-		return fault.New(fault.Policy, "%s is never allowed; use --permission-mode acceptEdits, with --allowed-tools for what else the job needs", name)
+		return fault.New(fault.Policy,
+			"%s is never allowed; use --permission-mode acceptEdits, "+
+				"with --allowed-tools for what else the job needs", name)
 	}
 
 	known := []string{"--help"}

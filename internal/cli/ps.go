@@ -50,14 +50,15 @@ func psCommand(a *app) *cli.Command {
 }
 
 func statusOption(to *registry.Status) *option {
-	return valued("status", "STATUS", "only this status, or with failed every ending but completed", func(value string) error {
-		valid := append([]registry.Status{runs.AnyFailure}, registry.Statuses...)
-		*to = registry.Status(value)
-		if !slices.Contains(valid, *to) {
-			return fmt.Errorf("%q is unknown; valid: %v", value, valid)
-		}
-		return nil
-	})
+	return valued("status", "STATUS", "only this status, or with failed every ending but completed",
+		func(value string) error {
+			valid := append([]registry.Status{runs.AnyFailure}, registry.Statuses...)
+			*to = registry.Status(value)
+			if !slices.Contains(valid, *to) {
+				return fmt.Errorf("%q is unknown; valid: %v", value, valid)
+			}
+			return nil
+		})
 }
 
 func watchRuns(a *app, config *policy.Config, filter runs.Filter) error {

@@ -103,9 +103,16 @@ func logsCommand(a *app) *cli.Command {
 	followOption := toggle("follow", "keep printing until the run ends", &follow)
 	followOption.short = "f"
 
-	c := &cli.Command{Name: "logs", Usage: "print a run's transcript", UsageText: "chokepoint logs -f builder", Flags: []cli.Flag{followOption}}
+	c := &cli.Command{
+		Name:      "logs",
+		Usage:     "print a run's transcript",
+		UsageText: "chokepoint logs -f builder",
+		Flags:     []cli.Flag{followOption},
+	}
 	return onRun(a, c, func(ctx context.Context, tracker *runs.Tracker, row *registry.Row) error {
-		return tracker.Transcribe(ctx, row, follow, func(entry backend.Entry) error { return a.Answer(entry, "%s\n", entry) })
+		return tracker.Transcribe(ctx, row, follow, func(entry backend.Entry) error {
+			return a.Answer(entry, "%s\n", entry)
+		})
 	})
 }
 
@@ -115,13 +122,17 @@ func waitCommand(a *app) *cli.Command {
 		Name:      "wait",
 		Usage:     "wait for a run to end, and exit as it did",
 		UsageText: "chokepoint wait builder --timeout 2h",
-		Flags:     []cli.Flag{deadline("timeout", "give up after this long, and leave the run going", &limit), detailedOption(a)},
+		Flags: []cli.Flag{
+			deadline("timeout", "give up after this long, and leave the run going", &limit),
+			detailedOption(a),
+		},
 	}
 
 	return onRun(a, c, func(ctx context.Context, tracker *runs.Tracker, row *registry.Row) error {
 		if limit > 0 {
+			late := fault.New(fault.Timeout, "the run is still going after %s", text.Span(limit))
 			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeoutCause(ctx, limit, fault.New(fault.Timeout, "the run is still going after %s", text.Span(limit)))
+			ctx, cancel = context.WithTimeoutCause(ctx, limit, late)
 			defer cancel()
 		}
 		row, err := tracker.Await(ctx, row.ID)

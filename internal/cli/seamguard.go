@@ -25,11 +25,13 @@ const (
 
 func seamGuardCommand(a *app) *cli.Command {
 	return &cli.Command{
-		Name:        "seam-guard",
-		Usage:       "refuse guard variables that differ from the Claude session's launch environment",
-		ArgsUsage:   "COMMAND",
-		UsageText:   "seam-guard exec merge-on-green -- ./merge.sh",
-		Subcommands: []*cli.Command{seamCheckCommand(a), seamExecCommand(a), explainCommand(a), seamHookCommand(a), importSeamsCommand(a)},
+		Name:      "seam-guard",
+		Usage:     "refuse guard variables that differ from the Claude session's launch environment",
+		ArgsUsage: "COMMAND",
+		UsageText: "seam-guard exec merge-on-green -- ./merge.sh",
+		Subcommands: []*cli.Command{
+			seamCheckCommand(a), seamExecCommand(a), explainCommand(a), seamHookCommand(a), importSeamsCommand(a),
+		},
 	}
 }
 

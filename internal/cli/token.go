@@ -54,5 +54,6 @@ func showToken(a *app, name string, reveal, rotate bool) error {
 		answer.Token = token
 		firstLine = token + "\n"
 	}
-	return a.Answer(answer, "%snick: %s\nfingerprint: %s\nfile: %s\n", firstLine, answer.Nick, answer.Fingerprint, answer.File)
+	return a.Answer(answer, "%snick: %s\nfingerprint: %s\nfile: %s\n",
+		firstLine, answer.Nick, answer.Fingerprint, answer.File)
 }

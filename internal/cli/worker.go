@@ -32,10 +32,11 @@ func workerCommand(a *app) *cli.Command {
 	forWorkers := func(o *job.Option) bool { return o.For != job.OneShots }
 
 	return &cli.Command{
-		Name:         "claude-worker",
-		Usage:        "start a long-lived session, headed or in the background, through every gate",
-		ArgsUsage:    "[< PROMPT]",
-		Description:  "It runs on this terminal unless --terminal or --headless is given. A name that is already running is a no-op.",
+		Name:      "claude-worker",
+		Usage:     "start a long-lived session, headed or in the background, through every gate",
+		ArgsUsage: "[< PROMPT]",
+		Description: "It runs on this terminal unless --terminal or --headless is given. " +
+			"A name that is already running is a no-op.",
 		UsageText:    `echo "Watch the build" | claude-worker --headless --name builder --permission-mode acceptEdits`,
 		Flags:        slices.Concat(own, w.runFlags(forWorkers), w.outputFlags()),
 		OnUsageError: w.onUsageError,

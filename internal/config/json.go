@@ -31,7 +31,8 @@ func ParseJSONC(data []byte) (value any, repeated []Problem, err error) {
 		return nil, nil, err
 	}
 	for _, key := range RepeatedKeys(data) {
-		repeated = append(repeated, Problem{Key: key, Err: errors.New("is given twice, and only one could count; merge them")})
+		err := errors.New("is given twice, and only one could count; merge them")
+		repeated = append(repeated, Problem{Key: key, Err: err})
 	}
 	return value, repeated, nil
 }

@@ -36,7 +36,8 @@ func (a *artifacts) Before(ctx context.Context) error {
 	ignored := append(slices.Clone(a.ownFiles), "/dev/stdout")
 	for _, path := range a.job.Artifacts {
 		if slices.ContainsFunc(a.ownFiles, func(own string) bool { return files.Same(path, own) }) {
-			return fault.New(fault.Usage, "--artifact %s is written by chokepoint or Claude Code in every run, so it proves nothing", path).
+			return fault.New(fault.Usage,
+				"--artifact %s is written by chokepoint or Claude Code in every run, so it proves nothing", path).
 				Try("name what the job writes").On("artifact")
 		}
 
@@ -110,7 +111,8 @@ func (a *artifacts) withDeadline(ctx context.Context, step string) (context.Cont
 	if limit == 0 {
 		return context.WithCancel(ctx)
 	}
-	late := fault.New(fault.Timeout, "%s passed the deadline of %s; name a smaller artifact, or raise --timeout", step, text.Span(limit))
+	late := fault.New(fault.Timeout, "%s passed the deadline of %s; name a smaller artifact, or raise --timeout",
+		step, text.Span(limit))
 	return context.WithTimeoutCause(ctx, limit, late)
 }
 

@@ -18,9 +18,11 @@ func (r reply) After(_ context.Context, work backend.State) Result {
 	wantsStructure := r.job.Inputs.Schema != ""
 	switch {
 	case work.Turns == 0:
-		return failed(fault.NoEvidence, "the model never took a turn; a prompt that begins with / may have run as a local command")
+		return failed(fault.NoEvidence,
+			"the model never took a turn; a prompt that begins with / may have run as a local command")
 	case wantsStructure && work.Structured == nil:
-		return failed(fault.Schema, "the model gave no structured output; ask for it in the prompt, or simplify --json-schema-file")
+		return failed(fault.Schema,
+			"the model gave no structured output; ask for it in the prompt, or simplify --json-schema-file")
 	case !wantsStructure && strings.TrimSpace(work.Reply) == "":
 		return failed(fault.NoEvidence, "the model's reply was empty; see chokepoint logs %s", r.job.ID)
 	}

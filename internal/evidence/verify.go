@@ -42,7 +42,8 @@ func (v verify) After(ctx context.Context, _ backend.State) Result {
 	case err != nil:
 		result = failed(fault.Verify, "--verify could not run: %v", err)
 	case exit.Code != 0:
-		result = failed(fault.Verify, "--verify exited %d: %s", exit.Code, cmp.Or(tail.LastLine(), "it printed nothing"))
+		result = failed(fault.Verify, "--verify exited %d: %s",
+			exit.Code, cmp.Or(tail.LastLine(), "it printed nothing"))
 	default:
 		return Result{}
 	}

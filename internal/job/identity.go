@@ -22,7 +22,9 @@ var fieldsV1 = []string{
 }
 
 // filesV1 is the frozen order in which the content of files counts.
-var filesV1 = []string{"system-prompt-file", "append-system-prompt-file", "json-schema-file", "settings", "mcp-config", "skill"}
+var filesV1 = []string{
+	"system-prompt-file", "append-system-prompt-file", "json-schema-file", "settings", "mcp-config", "skill",
+}
 
 // Work describes what a request is to do, leaving out its limits.
 func (r Request) Work() []byte {

@@ -102,7 +102,8 @@ func (s Stored) Continue(req Request) (Request, []string, error) {
 			continue
 		}
 		if err := s.restore(o, &req); err != nil {
-			return req, nil, fault.New(fault.Usage, "cannot read the --%s of run %s: %v; dispatch it afresh", o.Flag, s.Row.ID, err)
+			return req, nil, fault.New(fault.Usage, "cannot read the --%s of run %s: %v; dispatch it afresh",
+				o.Flag, s.Row.ID, err)
 		}
 	}
 
@@ -138,11 +139,15 @@ func (s Stored) lacking(req *Request) (warnings []string, err error) {
 		o := Lookup(flag)
 		switch {
 		case o == nil || o.FollowUp == AskedFor && !o.Given(req):
-			warnings = append(warnings, fmt.Sprintf("run %s had --%s, which is not stored; give it again if the follow-up needs it", id, flag))
+			warnings = append(warnings, fmt.Sprintf(
+				"run %s had --%s, which is not stored; give it again if the follow-up needs it", id, flag))
 		case o.FollowUp == Fixed:
-			return warnings, fault.New(fault.Usage, "the rules in the --%s of run %s held a credential, so they were not stored; dispatch it afresh", flag, id)
+			return warnings, fault.New(fault.Usage,
+				"the rules in the --%s of run %s held a credential, so they were not stored; dispatch it afresh",
+				flag, id)
 		case !o.Given(req):
-			return warnings, fault.New(fault.Usage, "the --%s of run %s held a credential, so it was not stored; give it again", flag, id).On(flag)
+			return warnings, fault.New(fault.Usage,
+				"the --%s of run %s held a credential, so it was not stored; give it again", flag, id).On(flag)
 		}
 	}
 	return warnings, nil

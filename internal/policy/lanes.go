@@ -30,7 +30,8 @@ func (c *Config) Lane(name, profile string) (*lane.Lane, error) {
 	}
 
 	if l.Name != lane.Native {
-		return nil, fault.New(fault.Usage, "--profile picks a subscription login, and lane %s has a profile of its own", l.Name).
+		return nil, fault.New(fault.Usage, "--profile picks a subscription login, and lane %s has a profile of its own",
+			l.Name).
 			Try("drop one of the two").On("profile")
 	}
 	if info, err := os.Stat(l.Profile()); err != nil || !info.IsDir() {

@@ -35,13 +35,16 @@ func CheckEntry(env envvar.Env, ancestry seamguard.Ancestry, entry string) (seam
 
 		names, known := f.Seams[entry]
 		if !known {
-			return nil, fmt.Errorf("%s has no entry %q under [seams]; %s", path, entry, text.Nearest(entry, slices.Sorted(maps.Keys(f.Seams))))
+			return nil, fmt.Errorf("%s has no entry %q under [seams]; %s",
+				path, entry, text.Nearest(entry, slices.Sorted(maps.Keys(f.Seams))))
 		}
 		return names, nil
 	})
 }
 
-func check(env envvar.Env, ancestry seamguard.Ancestry, seams func(baseline envvar.Env) ([]string, error)) (seamguard.Report, error) {
+func check(
+	env envvar.Env, ancestry seamguard.Ancestry, seams func(baseline envvar.Env) ([]string, error),
+) (seamguard.Report, error) {
 	guard := seamguard.Guard{
 		Environ:  env.List(),
 		Ancestry: ancestry,
@@ -80,7 +83,8 @@ func DescribeSeams(report seamguard.Report) string {
 	case report.Baseline == 0:
 		return "on; this process is under no Claude session"
 	}
-	return fmt.Sprintf("on; %d seams are as the Claude session (pid %d) was launched", len(report.Same), report.Baseline)
+	return fmt.Sprintf("on; %d seams are as the Claude session (pid %d) was launched",
+		len(report.Same), report.Baseline)
 }
 
 // OnlyAPerson refuses an action under a Claude session.
@@ -88,7 +92,8 @@ func OnlyAPerson(env envvar.Env, ancestry seamguard.Ancestry, action string) err
 	ancestors, _ := ancestry.Walk() // where they cannot be walked, the session's marks decide
 	underClaude := slices.ContainsFunc(ancestors, func(p seamguard.Process) bool { return p.Claude })
 	if underClaude || env.InSession() {
-		return fault.New(fault.Policy, "%s is refused inside a Claude session; a person must do it from their own shell", action)
+		return fault.New(fault.Policy,
+			"%s is refused inside a Claude session; a person must do it from their own shell", action)
 	}
 	return nil
 }

@@ -30,7 +30,9 @@ const (
 )
 
 // Statuses lists them all.
-var Statuses = []Status{Queued, Dispatched, Running, Completed, ArtifactMissing, Incomplete, VerifyFailed, Timeout, Interrupted}
+var Statuses = []Status{
+	Queued, Dispatched, Running, Completed, ArtifactMissing, Incomplete, VerifyFailed, Timeout, Interrupted,
+}
 
 // Failed reports whether the status is final, and is not Completed.
 func (s Status) Failed() bool { return s.Ended() && s != Completed }

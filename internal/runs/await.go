@@ -58,7 +58,8 @@ func (t *Tracker) finalRow(ctx context.Context, id string) (*registry.Row, error
 	row, err := t.Registry.Read(id)
 	switch {
 	case err != nil:
-		return nil, fault.New(fault.NoResult, "run %s was refused or called off before it started; see chokepoint report", id)
+		return nil, fault.New(fault.NoResult,
+			"run %s was refused or called off before it started; see chokepoint report", id)
 	case row.Status.Ended():
 		return row, nil
 	case hasProcess(row):
@@ -90,7 +91,8 @@ func (t *Tracker) AwaitNamesake(ctx context.Context, name string) (running bool,
 
 		holder := entries[i]
 		if holder.Mode == string(claude.Print) {
-			return false, fault.New(fault.Duplicate, "the one-shot run %s has the name %s; choose another", holder.ID, name)
+			return false, fault.New(fault.Duplicate, "the one-shot run %s has the name %s; choose another",
+				holder.ID, name)
 		}
 		row, err := t.Registry.Read(holder.ID)
 		isUp := err == nil && row.Status == registry.Running

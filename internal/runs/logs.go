@@ -21,7 +21,9 @@ const (
 
 // Transcribe shows what a run has done, as a person would read it. With follow it goes
 // on until the run ends or ctx does. An error from show ends it.
-func (t *Tracker) Transcribe(ctx context.Context, row *registry.Row, follow bool, show func(backend.Entry) error) error {
+func (t *Tracker) Transcribe(
+	ctx context.Context, row *registry.Row, follow bool, show func(backend.Entry) error,
+) error {
 	if err := t.showTail(row.ID, registry.LaunchFile, show); err != nil {
 		return err
 	}
@@ -34,7 +36,9 @@ func (t *Tracker) Transcribe(ctx context.Context, row *registry.Row, follow bool
 	return t.showTail(row.ID, registry.VerifyFile, show)
 }
 
-func (t *Tracker) showEvents(ctx context.Context, row *registry.Row, follow bool, show func(backend.Entry) error) error {
+func (t *Tracker) showEvents(
+	ctx context.Context, row *registry.Row, follow bool, show func(backend.Entry) error,
+) error {
 	var showErr error
 	transcriber := claudecli.Transcribe(func(entry backend.Entry) { showErr = cmp.Or(showErr, show(entry)) })
 

@@ -75,7 +75,9 @@ func (t *Tracker) mayHaveSession(ctx context.Context, id string) bool {
 }
 
 // backgroundSession finds that of a row. The info is zero if the CLI no longer knows it.
-func (t *Tracker) backgroundSession(ctx context.Context, row *registry.Row) (claudecli.Sessions, claudecli.SessionInfo, error) {
+func (t *Tracker) backgroundSession(
+	ctx context.Context, row *registry.Row,
+) (claudecli.Sessions, claudecli.SessionInfo, error) {
 	sessions, err := claudecli.New(t.config, "").SessionsOf(row)
 	if err != nil {
 		return sessions, claudecli.SessionInfo{}, err

@@ -76,7 +76,9 @@ func (p *Pipeline) Dispatch(ctx context.Context, req job.Request) (registry.Row,
 }
 
 // execute first renews a spec that has waited in line, and returns the one that ran.
-func (p *Pipeline) execute(ctx, untilLaunch context.Context, spec vet.Spec, grant *admit.Grant) (vet.Spec, execute.Outcome, error) {
+func (p *Pipeline) execute(
+	ctx, untilLaunch context.Context, spec vet.Spec, grant *admit.Grant,
+) (vet.Spec, execute.Outcome, error) {
 	spec, err := p.accept(p.vetter().Renew(untilLaunch, spec, grant.Waited))
 	if err != nil {
 		return spec, execute.Outcome{}, err

@@ -87,10 +87,14 @@ func (a *agent) documents(options *argv.Options) []document {
 		documents = append(documents, document{registry.MCPFile, inputs.Servers.JSON(), &options.MCPFile})
 	}
 	if inputs.SystemPrompt != nil {
-		documents = append(documents, document{registry.SystemPromptFile, inputs.SystemPrompt, &options.SystemPromptFile})
+		documents = append(documents, document{
+			registry.SystemPromptFile, inputs.SystemPrompt, &options.SystemPromptFile,
+		})
 	}
 	if inputs.AppendedPrompt != nil {
-		documents = append(documents, document{registry.AppendedPromptFile, inputs.AppendedPrompt, &options.AppendSystemPromptFile})
+		documents = append(documents, document{
+			registry.AppendedPromptFile, inputs.AppendedPrompt, &options.AppendSystemPromptFile,
+		})
 	}
 	return documents
 }

@@ -146,6 +146,7 @@ func CheckVersion(version string) *fault.Error {
 	if !older(version, OldestVersion) {
 		return nil
 	}
-	return fault.New(fault.Config, "claude is version %s, and the oldest that works is %s", text.Line(version, 40), OldestVersion).
+	return fault.New(fault.Config, "claude is version %s, and the oldest that works is %s",
+		text.Line(version, 40), OldestVersion).
 		Try("run claude update")
 }

@@ -86,7 +86,8 @@ func (r *Route) defaultsToBypass(line argv.CommandLine) bool {
 
 func checkKeyedCall(l *lane.Lane, line argv.CommandLine, given []byte) error {
 	if line.Background {
-		return fault.New(fault.Lane, "--bg is for the native lane only: Claude Code's daemon would drop lane %s's endpoint", l.Name)
+		return fault.New(fault.Lane,
+			"--bg is for the native lane only: Claude Code's daemon would drop lane %s's endpoint", l.Name)
 	}
 	if len(line.Settings) == 0 {
 		return nil
@@ -175,11 +176,13 @@ func (c *Call) checkUnpinned() (warnings []string, err error) {
 		}
 
 		if keys := source.Settings.Overrides(claude.Routes); len(keys) > 0 {
-			return warnings, fault.New(fault.Settings, "%s sets %s, which would take the native lane elsewhere", source.Path, strings.Join(keys, ", ")).
+			return warnings, fault.New(fault.Settings, "%s sets %s, which would take the native lane elsewhere",
+				source.Path, strings.Join(keys, ", ")).
 				Try("remove that, or use claude-headless, which overrides it")
 		}
 		if keys := source.Settings.Overrides(claude.Transports); len(keys) > 0 {
-			warnings = append(warnings, fmt.Sprintf("%s sets %s, which decides who can read this session's traffic; claude-headless would override it",
+			warnings = append(warnings, fmt.Sprintf(
+				"%s sets %s, which decides who can read this session's traffic; claude-headless would override it",
 				source.Path, strings.Join(keys, ", ")))
 		}
 	}

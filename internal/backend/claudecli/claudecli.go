@@ -48,7 +48,8 @@ func (c *CLI) Review(j job.Job) backend.Review {
 	review.NoteUnlessUTF8("--settings", data)
 	for _, key := range config.RepeatedKeys(data) {
 		if settings.Protective(key) {
-			review.Refuse(fault.Settings, "settings", "--settings gives %s twice, and only the last would count; merge them", key)
+			review.Refuse(fault.Settings, "settings",
+				"--settings gives %s twice, and only the last would count; merge them", key)
 			continue
 		}
 		review.Note("--settings gives %s twice, and only the last counts", key)
@@ -65,11 +66,13 @@ func (c *CLI) Review(j job.Job) backend.Review {
 // Route refuses the sessions that the CLI cannot hold to a lane.
 func (c *CLI) Route(j job.Job, l *lane.Lane) (backend.Route, error) {
 	if j.Shape == claude.Background && l.Name != lane.Native {
-		return nil, fault.New(fault.Lane, "--headless is for the native lane only: Claude Code's daemon would drop lane %s's endpoint", l.Name).
+		return nil, fault.New(fault.Lane,
+			"--headless is for the native lane only: Claude Code's daemon would drop lane %s's endpoint", l.Name).
 			Try("use claude-headless")
 	}
 	if j.IsWorker() && l.Bank == lane.BankUSD {
-		return nil, fault.New(fault.Lane, "lane %s has a daily ceiling, which Claude Code can keep in one-shot runs only", l.Name).
+		return nil, fault.New(fault.Lane,
+			"lane %s has a daily ceiling, which Claude Code can keep in one-shot runs only", l.Name).
 			Try(`use claude-headless, or set bank = "none" for the lane`)
 	}
 

@@ -15,7 +15,8 @@ import (
 
 // ambientPrefixes begin the variables that the CLI or a shell sets for itself.
 var ambientPrefixes = []string{
-	"CLAUDE_", "AI_AGENT", "COREPACK_", "INVOCATION_ID", "NoDefaultCurrentDirectory", "PWD", "OLDPWD", "SHLVL", "TERM", "_",
+	"CLAUDE_", "AI_AGENT", "COREPACK_", "INVOCATION_ID", "NoDefaultCurrentDirectory", "PWD", "OLDPWD", "SHLVL",
+	"TERM", "_",
 }
 
 var errUnreadableDaemon = errors.New("cannot read the environment of Claude Code's daemon")
@@ -60,7 +61,9 @@ func isAmbient(name, ourValue string) bool {
 	if name == "PWD" || !envvar.ValidName(name) {
 		return true
 	}
-	setByItself := slices.ContainsFunc(ambientPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	setByItself := slices.ContainsFunc(ambientPrefixes, func(prefix string) bool {
+		return strings.HasPrefix(name, prefix)
+	})
 	return setByItself && ourValue == "" && !claude.LaneDecides(name)
 }
 
@@ -82,11 +85,14 @@ func (a *agent) daemonEnvironment() (envvar.Env, error) {
 		return nil, nil
 	}
 	if err != nil {
-		return nil, fault.New(fault.Auth, "%w (pid %d), which the worker would inherit: %v", errUnreadableDaemon, pid, err).Try(fix)
+		return nil, fault.New(fault.Auth, "%w (pid %d), which the worker would inherit: %v",
+			errUnreadableDaemon, pid, err).Try(fix)
 	}
 
 	if name := unpinnable(a.route.Env, theirs); name != "" {
-		return nil, fault.New(fault.Auth, "Claude Code's daemon (pid %d) was started with another %s, so the worker's credential cannot be guaranteed",
+		return nil, fault.New(fault.Auth,
+			"Claude Code's daemon (pid %d) was started with another %s, "+
+				"so the worker's credential cannot be guaranteed",
 			pid, name).Try(fix)
 	}
 	return theirs, nil

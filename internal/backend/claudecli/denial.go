@@ -45,7 +45,9 @@ func (a denialAdvice) explain(denials []registry.Denial, stderr string) *fault.E
 	}
 	cause := fmt.Sprintf("%s was denied under %s", strings.Join(tools, " and "), a.mode)
 	if stream.IgnoredAllowRules(stderr) {
-		return fault.New(fault.Denied, "%s, and the project's allow rules were ignored since %s is not trusted; run claude there once to trust it, or allow it with %s",
+		return fault.New(fault.Denied,
+			"%s, and the project's allow rules were ignored since %s is not trusted; "+
+				"run claude there once to trust it, or allow it with %s",
 			cause, a.job.Cwd, a.waysToAllow(denials))
 	}
 	return fault.New(fault.Denied, "%s; allow it with %s", cause, a.waysToAllow(denials))
@@ -54,7 +56,9 @@ func (a denialAdvice) explain(denials []registry.Denial, stderr string) *fault.E
 // beyondFlags explains a denial that no flag of ours would lift, or returns "".
 func (a denialAdvice) beyondFlags(d registry.Denial) string {
 	tool := toolName(d)
-	allowed := strings.FieldsFunc(strings.Join(a.job.AllowedTools, ","), func(c rune) bool { return c == ',' || c == ' ' })
+	allowed := strings.FieldsFunc(strings.Join(a.job.AllowedTools, ","), func(c rune) bool {
+		return c == ',' || c == ' '
+	})
 	listed := slices.Contains(allowed, tool) || strings.Contains(strings.Join(a.job.DisallowedTools, ","), tool)
 	isEdit := slices.Contains(editTools, tool)
 
@@ -64,12 +68,16 @@ func (a denialAdvice) beyondFlags(d registry.Denial) string {
 	case d.ReasonType == stream.DeniedAsSensitive && !isEdit:
 		return fmt.Sprintf("%s was denied by a safety check of Claude Code's, which no flag lifts: %s", tool, d.Reason)
 	case d.ReasonType == stream.DeniedAsSensitive || (isEdit && a.isProtected(d.Subject)):
-		return fmt.Sprintf("%s of %s was denied, since Claude Code protects that path and no flag allows it; have the job write elsewhere, and move the file afterwards",
+		return fmt.Sprintf(
+			"%s of %s was denied, since Claude Code protects that path and no flag allows it; "+
+				"have the job write elsewhere, and move the file afterwards",
 			tool, text.Line(d.Subject, job.MaxLabel))
 	case d.ReasonType == stream.DeniedByGuard:
 		return fmt.Sprintf("%s was denied by a hook, a deny rule or --disallowed-tools: %s", tool, d.Reason)
 	case listed && d.Reason == "": // the CLI gave no cause
-		return fmt.Sprintf("%s was denied by a hook, a deny rule or --disallowed-tools; chokepoint logs %s shows the call and why", tool, a.job.ID)
+		return fmt.Sprintf(
+			"%s was denied by a hook, a deny rule or --disallowed-tools; chokepoint logs %s shows the call and why",
+			tool, a.job.ID)
 	}
 	return ""
 }

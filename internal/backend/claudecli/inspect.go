@@ -36,7 +36,8 @@ func (o *overlay) validate(ctx context.Context) (warnings []error, err error) {
 	case report.Refusal != "":
 		return refuse("claude will not start with these settings: %s", report.Refusal)
 	case !report.Answered:
-		return refuse("claude did not validate --settings, so its pins cannot be relied on: %s; see chokepoint doctor", report.Silence)
+		return refuse("claude did not validate --settings, so its pins cannot be relied on: %s; see chokepoint doctor",
+			report.Silence)
 	case len(report.Errors) > 0:
 		return refuse("--settings is invalid, and claude would drop all of it: %s", settings.Causes(report.Errors))
 	}
@@ -73,7 +74,8 @@ func (o *overlay) checkSources(ctx context.Context, needsSandbox bool) (warnings
 		return nil, err
 	}
 	if report.Refusal != "" {
-		return nil, fault.New(fault.Settings, "claude will not start with the settings for %s: %s", o.cwd, report.Refusal)
+		return nil, fault.New(fault.Settings, "claude will not start with the settings for %s: %s",
+			o.cwd, report.Refusal)
 	}
 
 	for _, file := range loaded {
@@ -105,10 +107,12 @@ func (r *Route) judgeFile(file settings.Source, report settings.Report) (warning
 	problems := r.problemsOf(file, report.Errors)
 	switch {
 	case len(problems) > 0 && file.Restricts():
-		return nil, fault.New(fault.Settings, "claude would drop all of %s, and with it the rules that restrict this run", file.Path).
+		return nil, fault.New(fault.Settings,
+			"claude would drop all of %s, and with it the rules that restrict this run", file.Path).
 			Try("correct %s", settings.Causes(problems))
 	case len(problems) > 0:
-		return []error{fault.Try(fmt.Errorf("claude drops all of %s", file.Path), "correct %s", settings.Causes(problems))}, nil
+		dropped := fmt.Errorf("claude drops all of %s", file.Path)
+		return []error{fault.Try(dropped, "correct %s", settings.Causes(problems))}, nil
 	case !report.Answered && file.Restricts():
 		return []error{fmt.Errorf("claude did not say whether it accepts %s: %s", file.Path, report.Silence)}, nil
 	}
@@ -138,7 +142,8 @@ func judgeSkipped(file settings.Source, skipped []settings.Skipped) (warnings []
 			continue
 		}
 		if s.Restricts && !file.Remote {
-			return nil, fault.New(fault.Settings, "claude would skip %s as invalid, and run without it", s.Entry).Try("correct or remove it")
+			return nil, fault.New(fault.Settings, "claude would skip %s as invalid, and run without it", s.Entry).
+				Try("correct or remove it")
 		}
 		warnings = append(warnings, errors.New("claude skips "+s.Entry))
 	}

@@ -37,7 +37,8 @@ func (r *Route) Account() string {
 // Fingerprint changes when someone logs in or out, or another CLI is found.
 func (r *Route) Fingerprint() string {
 	program, _ := claude.Find(r.cli.config.Env)
-	return text.Digest(fmt.Sprint(program, r.Lane.Profile(), claude.LoginVersion(r.Env), r.Lane.UsesToken(), r.Stripped))
+	login := fmt.Sprint(program, r.Lane.Profile(), claude.LoginVersion(r.Env), r.Lane.UsesToken(), r.Stripped)
+	return text.Digest(login)
 }
 
 // Probe reads the subscription's usage with one minimal turn.
@@ -78,7 +79,8 @@ func (r *Route) oneTurn(ctx context.Context, model string) (*stream.Summary, err
 	case problem == nil && err != nil:
 		problem = fault.From(err, fault.Bank)
 	case problem == nil && summary.Results == 0:
-		problem = fault.New(fault.Bank, "claude gave no result: %s", cmp.Or(stderr, "it printed nothing")).Try("see chokepoint doctor")
+		problem = fault.New(fault.Bank, "claude gave no result: %s", cmp.Or(stderr, "it printed nothing")).
+			Try("see chokepoint doctor")
 	case problem == nil:
 		return summary, nil
 	case !slices.Contains([]fault.Reason{fault.Auth, fault.Billing, fault.UsageLimit}, problem.Reason):

@@ -125,11 +125,13 @@ func (s *oneShot) Step(context.Context) (bool, *fault.Error) {
 	switch {
 	// The CLI counts turns afresh for each message, and callbacks must not buy more.
 	case s.box != nil && sum.Answers > 0 && sum.InTurn && sum.Replies > s.job.MaxTurns:
-		return true, fault.New(fault.MaxTurns, "the run and its callbacks used all %d turns; raise --max-turns", s.job.MaxTurns)
+		return true, fault.New(fault.MaxTurns, "the run and its callbacks used all %d turns; raise --max-turns",
+			s.job.MaxTurns)
 	case answered && (s.input == nil || awaitsWakeup):
 		return s.afterResult(silent)
 	case silent > s.job.IdleTimeout:
-		return true, fault.New(fault.Idle, "claude printed nothing for %s; raise --idle-timeout if its tools take that long",
+		return true, fault.New(fault.Idle,
+			"claude printed nothing for %s; raise --idle-timeout if its tools take that long",
 			text.Span(s.job.IdleTimeout))
 	}
 	return false, nil
@@ -145,7 +147,8 @@ func (s *oneShot) afterResult(silent time.Duration) (done bool, problem *fault.E
 
 	if due := s.summary.Wakeup; !due.IsZero() {
 		if due.After(s.started.Add(s.job.Timeout)) {
-			return true, fault.New(fault.Timeout, "the model asked to go on in %s, which is past the deadline", text.Span(time.Until(due))).
+			return true, fault.New(fault.Timeout, "the model asked to go on in %s, which is past the deadline",
+				text.Span(time.Until(due))).
 				Try("raise --timeout, or pass --disallowed-tools ScheduleWakeup")
 		}
 		// Its silence counts from when it should have woken, by the wall clock.
@@ -169,7 +172,8 @@ func (s *oneShot) Stop(grace time.Duration) backend.End {
 		s.run.Note(fmt.Sprint("the event log is incomplete: ", err))
 	}
 	if s.splitter.Overflowed && s.summary.Problem == nil {
-		s.summary.Problem = fault.New(fault.NoResult, "claude's result is over the limit of %s; have the job write a file instead",
+		s.summary.Problem = fault.New(fault.NoResult,
+			"claude's result is over the limit of %s; have the job write a file instead",
 			text.Size(stream.MaxResult))
 	}
 

@@ -1,6 +1,7 @@
 package claudecli
 
 import (
+	"fmt"
 	"path/filepath"
 
 	"github.com/chokepoint-cli/chokepoint/egress"
@@ -99,7 +100,8 @@ func (o *overlay) guardReads(c backend.Clearance, hooksRun bool, readable []stri
 
 	o.BlockOutsideReads(readable)
 	if older(o.route.build.Version, firstToBlockReads) {
-		return []string{"with hooks off, claude before " + firstToBlockReads + " can read a marked folder outside the run's own"}
+		const warning = "with hooks off, claude before %s can read a marked folder outside the run's own"
+		return []string{fmt.Sprintf(warning, firstToBlockReads)}
 	}
 	return nil
 }

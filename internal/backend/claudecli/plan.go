@@ -97,7 +97,8 @@ func (r *routedJob) unattached() []string {
 	if len(mentioned) == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("on lane %s an @ mention attaches nothing, so the model must read %s itself", l.Name, mentioned[0])}
+	return []string{fmt.Sprintf("on lane %s an @ mention attaches nothing, so the model must read %s itself",
+		l.Name, mentioned[0])}
 }
 
 // completeOverlay adds what the job's options and its clearance call for.
@@ -151,7 +152,8 @@ func (r *routedJob) lostHooks(cause string) (warnings []string) {
 
 	hasOurHook := func(source settings.Source) bool { return hook.IsIn(source.Data) }
 	if slices.ContainsFunc(r.overlay.sources, hasOurHook) {
-		warnings = append(warnings, cause+" turns off chokepoint's own hook, so this run can start claude directly or edit the policy if its tools allow")
+		warnings = append(warnings, cause+" turns off chokepoint's own hook, "+
+			"so this run can start claude directly or edit the policy if its tools allow")
 	}
 	if r.job.Settings != "" && r.overlay.HasHooks() {
 		warnings = append(warnings, cause+" turns off the hooks in --settings")

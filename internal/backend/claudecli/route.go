@@ -122,7 +122,8 @@ func (r *Route) Advise(problem *fault.Error) *fault.Error {
 	case r.strippedLike(claude.APIKey) != "":
 		return advised.Try(logIn).Try("ANTHROPIC_API_KEY was stripped, and --lane api pays with it")
 	case otherCredential != "":
-		return advised.Try(logIn).Try("%s was stripped, and a [lanes.NAME] table with key_env or pass_env keeps it", otherCredential)
+		return advised.Try(logIn).Try("%s was stripped, and a [lanes.NAME] table with key_env or pass_env keeps it",
+			otherCredential)
 	}
 	return advised.Try(logIn)
 }

@@ -190,7 +190,8 @@ func (w *worker) patience() time.Duration {
 func (w *worker) end(exitCode int, midWork bool) backend.End {
 	var unfinished *fault.Error
 	if midWork {
-		unfinished = fault.New(fault.NoResult, "the session ended in the middle of its work (exit %d); see chokepoint logs %s", exitCode, w.job.ID)
+		unfinished = fault.New(fault.NoResult,
+			"the session ended in the middle of its work (exit %d); see chokepoint logs %s", exitCode, w.job.ID)
 	}
 
 	end := backend.End{State: w.State(), ExitCode: exitCode, CutShort: w.cutShort(exitCode, unfinished)}

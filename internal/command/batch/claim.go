@@ -61,7 +61,9 @@ func Source(journal string, defaults job.Request, fromStdin []*Job) string {
 
 // Claim admits one batch at a time to the tasks of a source's shard, waiting
 // its turn for up to wait. A crash frees the claim.
-func (r *Runner) Claim(ctx context.Context, source string, shard Shard, wait time.Duration) (release func(), err error) {
+func (r *Runner) Claim(
+	ctx context.Context, source string, shard Shard, wait time.Duration,
+) (release func(), err error) {
 	pool := &slot.Local{Dir: filepath.Join(r.registry().BatchDir(), "active")}
 	c := admit.New(r.Config, r.Warn).Slots.NewClaim(uuid.NewString())
 	c.Take(slot.Key(fmt.Sprintf(claimFormat, source, shard.Index%shard.Count, shard.Count)), 1)
@@ -78,7 +80,8 @@ func (r *Runner) Claim(ctx context.Context, source string, shard Shard, wait tim
 
 	ticket, err := pool.Acquire(ctx, c, wait)
 	if _, full := errors.AsType[*slot.Full](err); full {
-		return nil, fault.New(fault.Duplicate, "another batch is running these tasks; try again when it has ended, or queue with --wait 1h")
+		return nil, fault.New(fault.Duplicate,
+			"another batch is running these tasks; try again when it has ended, or queue with --wait 1h")
 	}
 	if err != nil {
 		return nil, state.Explain(err)

@@ -44,7 +44,9 @@ type Runner struct {
 
 	// Dispatch runs one request in a supervisor of its own. It is called
 	// concurrently. Closing callOff refuses the run unless it has launched.
-	Dispatch func(ctx context.Context, req job.Request, callOff <-chan struct{}, launched func(backend.Launch)) announce.Outcome
+	Dispatch func(
+		ctx context.Context, req job.Request, callOff <-chan struct{}, launched func(backend.Launch),
+	) announce.Outcome
 	// Ended is told of each task once, and Changed of what is running.
 	Ended   func(Result)
 	Changed func(running []*Job)

@@ -53,7 +53,9 @@ func (t *Task) Extra(key string) any { return t.settings.add(key) }
 // BackendOptions is LingTai's place for some of the options.
 type BackendOptions struct{ settings settings }
 
-var backendKeys = []string{"model", "fallback_model", "effort", "max_budget_usd", "tools", "disallowed_tools", "add_dir", "env"}
+var backendKeys = []string{
+	"model", "fallback_model", "effort", "max_budget_usd", "tools", "disallowed_tools", "add_dir", "env",
+}
 
 // ExtraKeys implements config.Extensible.
 func (b *BackendOptions) ExtraKeys() []string { return backendKeys }

@@ -43,7 +43,9 @@ type Job struct {
 
 // Vet checks every task, policy and egress included, and returns all faults at once.
 // malformed are the problems that Parse found.
-func Vet(ctx context.Context, v *vet.Vetter, f *File, malformed []config.Problem, defaults job.Request, warn func(string)) ([]*Job, []*fault.Error) {
+func Vet(
+	ctx context.Context, v *vet.Vetter, f *File, malformed []config.Problem, defaults job.Request, warn func(string),
+) ([]*Job, []*fault.Error) {
 	faults := faultList{blamed: map[string]bool{}}
 	for _, p := range malformed {
 		faults.add(fault.Usage, p.Key, p.Err.Error())
@@ -124,7 +126,8 @@ func (l *faultList) checkBackend(at string, f *File, t *Task) (known bool) {
 	if t.Backend != "" {
 		key = at + ".backend"
 	}
-	l.add(fault.Usage, key, fmt.Sprintf("%q is not available; there is no built-in backend, only claude-p (or claude-code)", name))
+	l.add(fault.Usage, key, fmt.Sprintf(
+		"%q is not available; there is no built-in backend, only claude-p (or claude-code)", name))
 	return false
 }
 

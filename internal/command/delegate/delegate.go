@@ -78,7 +78,9 @@ func NewOrder(env envvar.Env, req job.Request, streams ...any) (Order, error) {
 
 // Run has the order carried out to its end. Ending ctx stops the run. Closing
 // callOff refuses it unless it has launched, which the supervisor alone can tell.
-func (l Launcher) Run(ctx context.Context, order Order, callOff <-chan struct{}, launched func(backend.Launch)) announce.Outcome {
+func (l Launcher) Run(
+	ctx context.Context, order Order, callOff <-chan struct{}, launched func(backend.Launch),
+) announce.Outcome {
 	conn, supervisor, err := l.start(order, supervise.Launcher, runs.DetachedArgs[:1])
 	if err != nil {
 		return announce.Of(registry.Row{}, err)
@@ -110,7 +112,9 @@ func (l Launcher) Run(ctx context.Context, order Order, callOff <-chan struct{},
 // Detach returns once the session is up, and leaves its supervisor running. If
 // it never came up, the Launch is nil and the Outcome says why. A non-empty
 // terminal is the command that opens one for the supervisor to run in.
-func (l Launcher) Detach(ctx context.Context, order Order, terminal []string, dirs state.Dirs) (*backend.Launch, announce.Outcome) {
+func (l Launcher) Detach(
+	ctx context.Context, order Order, terminal []string, dirs state.Dirs,
+) (*backend.Launch, announce.Outcome) {
 	var conn net.Conn
 	var err error
 	if len(terminal) > 0 {
@@ -150,7 +154,13 @@ func (l Launcher) start(order Order, kind supervise.Kind, args []string) (net.Co
 	if err != nil {
 		return nil, nil, err
 	}
-	supervisor, err := supervise.Start(supervise.Spec{Path: l.Self, Args: args, Env: order.Environ, Files: []*os.File{theirs}, Kind: kind})
+	supervisor, err := supervise.Start(supervise.Spec{
+		Path:  l.Self,
+		Args:  args,
+		Env:   order.Environ,
+		Files: []*os.File{theirs},
+		Kind:  kind,
+	})
 	if err != nil {
 		_ = conn.Close()
 		return nil, nil, fmt.Errorf("cannot start a supervisor: %w", err)
@@ -174,7 +184,9 @@ func socketPair() (ours, theirs *os.File, err error) {
 
 // converse sends the order and follows the notices, until the outcome or
 // until launched returns false.
-func (l Launcher) converse(conn net.Conn, order Order, callOff <-chan struct{}, launched func(backend.Launch) bool) announce.Outcome {
+func (l Launcher) converse(
+	conn net.Conn, order Order, callOff <-chan struct{}, launched func(backend.Launch) bool,
+) announce.Outcome {
 	err := json.NewEncoder(conn).Encode(mapStrings(order, escapeBytes))
 
 	over := make(chan struct{})
@@ -200,5 +212,6 @@ func (l Launcher) converse(conn net.Conn, order Order, callOff <-chan struct{}, 
 			return announce.Outcome{Row: n.Launch.Record}
 		}
 	}
-	return announce.Of(registry.Row{}, fault.New(fault.Signal, "the run's supervisor ended without a verdict; see chokepoint ps --all"))
+	lost := fault.New(fault.Signal, "the run's supervisor ended without a verdict; see chokepoint ps --all")
+	return announce.Of(registry.Row{}, lost)
 }

@@ -29,7 +29,8 @@ const terminalWait = 20 * time.Second
 // TerminalCommand is the config's command for opening a terminal for a worker.
 func TerminalCommand(config *policy.Config, req job.Request) ([]string, error) {
 	if len(config.Worker.Terminal) == 0 {
-		return nil, fault.New(fault.Config, `--terminal needs one under [worker] in the config file, such as terminal = ["tmux", "new-session", "-d", "-s", "{name}"]`)
+		return nil, fault.New(fault.Config,
+			`--terminal needs one under [worker] in the config file, such as terminal = ["tmux", "new-session", "-d", "-s", "{name}"]`)
 	}
 
 	here, _ := os.Getwd()
@@ -41,7 +42,8 @@ func TerminalCommand(config *policy.Config, req job.Request) ([]string, error) {
 
 	program, found := supervise.LookPath(config.Env.Expand(command[0]), config.Env.Get(envvar.Path))
 	if !found {
-		return nil, fault.New(fault.Config, "worker.terminal names %s, which is not on PATH; install it, or name another", command[0])
+		return nil, fault.New(fault.Config,
+			"worker.terminal names %s, which is not on PATH; install it, or name another", command[0])
 	}
 	command[0] = program
 	return command, nil
@@ -49,7 +51,9 @@ func TerminalCommand(config *policy.Config, req job.Request) ([]string, error) {
 
 // startInTerminal waits for the supervisor to call back: a terminal such as tmux
 // runs it under a server, with neither our descriptors nor our environment.
-func (l Launcher) startInTerminal(ctx context.Context, order Order, terminal []string, dirs state.Dirs) (net.Conn, error) {
+func (l Launcher) startInTerminal(
+	ctx context.Context, order Order, terminal []string, dirs state.Dirs,
+) (net.Conn, error) {
 	socket := filepath.Join(dirs.Runtime, "launch-"+strconv.Itoa(os.Getpid())+".sock")
 	listener, err := inbox.Listen(socket)
 	if err != nil {

@@ -60,7 +60,12 @@ func Run(ctx context.Context, o Options) []Check {
 		return own.checks
 	}
 
-	cronEnv := envvar.Env{"HOME": o.Env.Home(), "PATH": "/usr/bin:/bin", "SHELL": "/bin/sh", "LOGNAME": o.Env.Get(envvar.User)}
+	cronEnv := envvar.Env{
+		"HOME":    o.Env.Home(),
+		"PATH":    "/usr/bin:/bin",
+		"SHELL":   "/bin/sh",
+		"LOGNAME": o.Env.Get(envvar.User),
+	}
 	cron := newExam(cronEnv, "cron: ")
 	cron.environment(ctx, o.Smoke)
 	if cron.config.Path != own.config.Path {
@@ -95,7 +100,12 @@ func newExam(env envvar.Env, prefix string) *exam {
 }
 
 func (e *exam) add(level Level, name, detail, fix string) {
-	e.checks = append(e.checks, Check{Name: e.prefix + name, Level: level, Detail: e.secrets.Mask(detail), Fix: e.secrets.Mask(fix)})
+	e.checks = append(e.checks, Check{
+		Name:   e.prefix + name,
+		Level:  level,
+		Detail: e.secrets.Mask(detail),
+		Fix:    e.secrets.Mask(fix),
+	})
 }
 
 func (e *exam) problem(level Level, name string, err error) {

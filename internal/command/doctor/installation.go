@@ -76,7 +76,8 @@ func (e *exam) links(applets []string) {
 	}
 
 	if len(wrong) > 0 {
-		e.add(Warn, "links", "missing from PATH, or not this binary: "+strings.Join(wrong, ", "), "run chokepoint install ~/.local/bin")
+		e.add(Warn, "links",
+			"missing from PATH, or not this binary: "+strings.Join(wrong, ", "), "run chokepoint install ~/.local/bin")
 		return
 	}
 	e.add(OK, "links", "every applet is on PATH", "")
@@ -104,7 +105,8 @@ func (e *exam) seamGuard(ancestry seamguard.Ancestry) {
 	case err != nil:
 		e.problem(Fail, "seam guard", err)
 	case report.Off != "" && runtime.GOOS == "linux": // where it is off for one cause only
-		e.add(Warn, "seam guard", "off: there is no config file where the session's environment leads", "chokepoint init writes one")
+		e.add(Warn, "seam guard", "off: there is no config file where the session's environment leads",
+			"chokepoint init writes one")
 	case report.Off != "":
 		e.add(Warn, "seam guard", policy.DescribeSeams(report), "")
 	default:

@@ -60,11 +60,13 @@ func (e *exam) cli(ctx context.Context, sessions claudecli.Sessions) bool {
 	case version == tested:
 		e.add(OK, "claude", found, "")
 	default:
-		e.add(Warn, "claude", found+"; chokepoint is tested with "+tested, "try chokepoint doctor --smoke after each upgrade")
+		e.add(Warn, "claude", found+"; chokepoint is tested with "+tested,
+			"try chokepoint doctor --smoke after each upgrade")
 	}
 
 	if len(missing) > 0 {
-		e.add(Fail, "flags", "claude --help no longer offers "+strings.Join(missing, ", "), "install version "+tested+", or upgrade chokepoint")
+		e.add(Fail, "flags", "claude --help no longer offers "+strings.Join(missing, ", "),
+			"install version "+tested+", or upgrade chokepoint")
 	} else {
 		e.add(OK, "flags", "claude --help offers every flag and mode that we pass", "")
 	}
@@ -89,7 +91,8 @@ func (e *exam) login(ctx context.Context, route *claudecli.Route, sessions claud
 	}
 
 	for _, overridden := range health.Overridden {
-		e.add(Warn, "settings", string(overridden)+", which chokepoint ignores", "a plain claude would obey it, so remove it unless it is meant")
+		e.add(Warn, "settings", string(overridden)+", which chokepoint ignores",
+			"a plain claude would obey it, so remove it unless it is meant")
 	}
 	if health.Refusal != nil {
 		e.problem(Fail, "settings", health.Refusal)
@@ -170,7 +173,8 @@ func (e *exam) addSmoke(name, credential string, inUse bool, problem, ofLogin *f
 func diagnose(who string, problem, login *fault.Error) (detail, fix string) {
 	switch {
 	case problem.Reason == fault.UsageLimit && login == nil:
-		return who + " is stale: it reports a usage limit that the stored login does not have", "unset it, or renew it with claude setup-token"
+		return who + " is stale: it reports a usage limit that the stored login does not have",
+			"unset it, or renew it with claude setup-token"
 	case problem.Reason == fault.UsageLimit && login.Reason == fault.UsageLimit:
 		return "a real limit: " + problem.Message, "wait for the reset"
 	case problem.Reason == fault.UsageLimit:

@@ -15,7 +15,8 @@ import (
 
 // startupPatterns are where a shell, systemd or launchd gets its variables.
 var startupPatterns = []string{
-	"~/.profile", "~/.bash_profile", "~/.bash_login", "~/.bashrc", "~/.bash_aliases", "~/.bashrc.d/*", "~/.pam_environment",
+	"~/.profile", "~/.bash_profile", "~/.bash_login", "~/.bashrc", "~/.bash_aliases", "~/.bashrc.d/*",
+	"~/.pam_environment",
 	"~/.zshenv", "~/.zprofile", "~/.zshrc", "~/.zlogin", "$ZDOTDIR/.zshenv", "$ZDOTDIR/.zprofile", "$ZDOTDIR/.zshrc",
 	"~/.config/fish/config.fish", "~/.config/fish/conf.d/*.fish", "~/.config/fish/fish_variables",
 	"~/.config/environment.d/*.conf", "~/Library/LaunchAgents/*.plist",
@@ -53,7 +54,8 @@ func (e *exam) startupFiles() {
 				}
 			}
 			for _, found := range overridesIn(code) {
-				e.add(Warn, name, fmt.Sprintf("%s:%d sets %s", path, found.line, found.variable), "remove the line if it is stale")
+				detail := fmt.Sprintf("%s:%d sets %s", path, found.line, found.variable)
+				e.add(Warn, name, detail, "remove the line if it is stale")
 			}
 		}
 	}

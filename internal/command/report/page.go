@@ -118,7 +118,9 @@ func (p *page) addBand(role string, dispatches []dispatch) {
 			X:       p.x(d.Start),
 			Width:   max(leastBar, p.x(d.End)-p.x(d.Start)),
 			Outcome: d.Outcome,
-			Title:   strings.Join([]string{cmp.Or(d.Name, d.ID), d.Outcome, string(d.Reason), text.Span(d.End.Sub(d.Start)), d.Hint}, " "),
+			Title: strings.Join([]string{
+				cmp.Or(d.Name, d.ID), d.Outcome, string(d.Reason), text.Span(d.End.Sub(d.Start)), d.Hint,
+			}, " "),
 		}
 
 		track := slices.IndexFunc(ends, func(end float64) bool { return end < b.X })

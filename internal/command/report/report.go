@@ -102,7 +102,9 @@ func Build(config *policy.Config, period time.Duration) (*Report, error) {
 		return nil, state.Explain(err)
 	}
 
-	slices.SortFunc(r.dispatches, func(a, b dispatch) int { return cmp.Or(a.Start.Compare(b.Start), cmp.Compare(a.ID, b.ID)) })
+	slices.SortFunc(r.dispatches, func(a, b dispatch) int {
+		return cmp.Or(a.Start.Compare(b.Start), cmp.Compare(a.ID, b.ID))
+	})
 	r.count()
 	return r, nil
 }
@@ -171,7 +173,14 @@ func (r *Report) addRefusal(line state.AuditLine) {
 	if line.Event != state.Refused || at.Before(r.Since) {
 		return
 	}
-	r.dispatches = append(r.dispatches, dispatch{Role: line.Role, Outcome: Refused, Reason: line.Reason, Hint: line.Message, Start: at, End: at})
+	r.dispatches = append(r.dispatches, dispatch{
+		Role:    line.Role,
+		Outcome: Refused,
+		Reason:  line.Reason,
+		Hint:    line.Message,
+		Start:   at,
+		End:     at,
+	})
 }
 
 func (r *Report) addReading(line admit.LedgerLine) {
@@ -237,6 +246,7 @@ func (r *Report) count() {
 	r.Causes = slices.AppendSeq([]*Cause{}, maps.Values(causes))
 	slices.SortFunc(r.Roles, func(a, b *Tally) int { return cmp.Compare(a.Role, b.Role) })
 	slices.SortFunc(r.Causes, func(a, b *Cause) int {
-		return cmp.Or(cmp.Compare(a.Outcome, b.Outcome), b.Count-a.Count, cmp.Compare(a.Role, b.Role), cmp.Compare(a.Reason, b.Reason))
+		return cmp.Or(cmp.Compare(a.Outcome, b.Outcome), b.Count-a.Count, cmp.Compare(a.Role, b.Role),
+			cmp.Compare(a.Reason, b.Reason))
 	})
 }

@@ -10,7 +10,8 @@ import (
 
 // Headline is the totals in a sentence.
 func (r *Report) Headline() string {
-	line := fmt.Sprintf("last %s: %d proven, %d failed, %d refused", text.Span(r.Until.Sub(r.Since)), r.Proven, r.Failed, r.Refused)
+	line := fmt.Sprintf("last %s: %d proven, %d failed, %d refused",
+		text.Span(r.Until.Sub(r.Since)), r.Proven, r.Failed, r.Refused)
 	if r.Running > 0 {
 		line += fmt.Sprintf(", %d running", r.Running)
 	}
@@ -25,7 +26,9 @@ func (r *Report) RoleTable() [][]string {
 	rows := [][]string{{"ROLE", "PROVEN", "FAILED", "REFUSED", "COST"}}
 	for _, t := range r.Roles {
 		cost := text.Dollars(t.CostUSD, t.CostEstimated)
-		rows = append(rows, []string{cmp.Or(t.Role, "-"), strconv.Itoa(t.Proven), strconv.Itoa(t.Failed), strconv.Itoa(t.Refused), cost})
+		rows = append(rows, []string{
+			cmp.Or(t.Role, "-"), strconv.Itoa(t.Proven), strconv.Itoa(t.Failed), strconv.Itoa(t.Refused), cost,
+		})
 	}
 	return rows
 }
@@ -34,7 +37,9 @@ func (r *Report) RoleTable() [][]string {
 func (r *Report) ReasonTable() [][]string {
 	rows := [][]string{{"OUTCOME", "ROLE", "REASON", "COUNT", "LATEST HINT"}}
 	for _, c := range r.Causes {
-		rows = append(rows, []string{c.Outcome, cmp.Or(c.Role, "-"), string(c.Reason), strconv.Itoa(c.Count), text.Line(c.Hint, 140)})
+		rows = append(rows, []string{
+			c.Outcome, cmp.Or(c.Role, "-"), string(c.Reason), strconv.Itoa(c.Count), text.Line(c.Hint, 140),
+		})
 	}
 	return rows
 }
@@ -44,7 +49,8 @@ func (r *Report) BankLine() string {
 	if r.FiveHour == nil && r.SevenDay == nil {
 		return "bank: no readings"
 	}
-	return fmt.Sprintf("bank:%s%s threshold %g%%", r.FiveHour.clause("five-hour"), r.SevenDay.clause("weekly"), r.Threshold)
+	return fmt.Sprintf("bank:%s%s threshold %g%%",
+		r.FiveHour.clause("five-hour"), r.SevenDay.clause("weekly"), r.Threshold)
 }
 
 func (u *Use) clause(window string) string {

@@ -108,7 +108,9 @@ func (o Options) tlsConfig(address *net.TCPAddr) (*tls.Config, error) {
 	wantsTLS := o.CertFile != "" || o.KeyFile != ""
 	mayBeRemote := o.AllowRemote && wantsTLS
 	if !address.IP.IsLoopback() && !mayBeRemote {
-		return nil, fault.New(fault.Policy, "%s is not loopback, so it needs --allow-remote, --tls-cert and --tls-key; an SSH tunnel needs none", o.Bind)
+		return nil, fault.New(fault.Policy,
+			"%s is not loopback, so it needs --allow-remote, --tls-cert and --tls-key; an SSH tunnel needs none",
+			o.Bind)
 	}
 	if !wantsTLS {
 		return nil, nil

@@ -60,8 +60,12 @@ func (b Banks) Current(a Account) preflight.Bank {
 	}
 
 	subscription.Login = a.Login.Fingerprint()
-	subscription.Probe = func(ctx context.Context) (preflight.Observation, error) { return a.Login.Probe(ctx, claude.Haiku) }
-	subscription.ProbeModel = func(ctx context.Context) (preflight.Observation, error) { return a.Login.Probe(ctx, a.Model) }
+	subscription.Probe = func(ctx context.Context) (preflight.Observation, error) {
+		return a.Login.Probe(ctx, claude.Haiku)
+	}
+	subscription.ProbeModel = func(ctx context.Context) (preflight.Observation, error) {
+		return a.Login.Probe(ctx, a.Model)
+	}
 	return subscription
 }
 
@@ -118,7 +122,8 @@ func (b Banks) command(l *lane.Lane) preflight.Bank {
 		return preflight.Report{
 			Verdict:  preflight.Proceed,
 			Degraded: true,
-			Detail:   fmt.Sprintf(`the bank of %s is unknown: set bank_command, or bank = "none", under [lanes.%[1]s]`, l.Name),
+			Detail: fmt.Sprintf(`the bank of %s is unknown: set bank_command, or bank = "none", under [lanes.%[1]s]`,
+				l.Name),
 		}
 	}
 

@@ -59,7 +59,10 @@ func (b Banks) look(ctx context.Context, spec vet.Spec) (budgetUSD float64, deta
 	case isDaily && report.Verdict == preflight.Proceed:
 		budgetUSD = min(wantedUSD(daily, spec), *report.BalanceUSD)
 	case spec.Wait > 0 && b.isOnlyHeld(bank, report):
-		report = preflight.Report{Verdict: preflight.Proceed, Detail: "running jobs hold the budget, so the run would queue"}
+		report = preflight.Report{
+			Verdict: preflight.Proceed,
+			Detail:  "running jobs hold the budget, so the run would queue",
+		}
 	default:
 		report = b.Refine(bank, report)
 	}
@@ -84,7 +87,9 @@ func wantedUSD(daily *preflight.Daily, spec vet.Spec) float64 {
 
 // reserve queues while running jobs hold more than half of what the run could get.
 // They give back what they do not spend.
-func (b Banks) reserve(ctx context.Context, daily *preflight.Daily, spec vet.Spec, wait time.Duration) (*preflight.Grant, preflight.Report) {
+func (b Banks) reserve(
+	ctx context.Context, daily *preflight.Daily, spec vet.Spec, wait time.Duration,
+) (*preflight.Grant, preflight.Report) {
 	wanted := wantedUSD(daily, spec)
 	deadline := time.Now().Add(wait)
 

@@ -42,7 +42,8 @@ func (g *Grant) watchLease() {
 	case <-g.lease.Done():
 	case left := <-g.ticket.Lost():
 		g.grace.Store(int64(min(left, supervise.Grace)))
-		g.endLease(fault.New(fault.Lease, "the slot's lease could not be renewed, so the run was stopped before another host could take it").
+		g.endLease(fault.New(fault.Lease,
+			"the slot's lease could not be renewed, so the run was stopped before another host could take it").
 			Try("check the shared server"))
 	}
 }

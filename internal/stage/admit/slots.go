@@ -147,11 +147,15 @@ func Explain(err error, waited time.Duration) error {
 	case slot.RolePrefix:
 		return fault.New(fault.Cap, "concurrency cap reached for role %s (%s slots in use); %s", subject, used, fix)
 	case slot.NamePrefix:
-		return fault.New(fault.Duplicate, "%s is already running, as %s; choose another name, or %s", subject, full.Holders[0], fix).On("name")
+		return fault.New(fault.Duplicate, "%s is already running, as %s; choose another name, or %s",
+			subject, full.Holders[0], fix).On("name")
 	case slot.ReservedPrefix:
-		return fault.New(fault.Duplicate, "a fleet slot is reserved for %s already; start that session, or wait for the reservation to expire", subject)
+		return fault.New(fault.Duplicate,
+			"a fleet slot is reserved for %s already; start that session, or wait for the reservation to expire",
+			subject)
 	case slot.SessionPrefix:
 		return fault.New(fault.Duplicate, "run %s is already continuing that session; %s", full.Holders[0], fix)
 	}
-	return fault.New(fault.Duplicate, "run %s has claimed an artifact at or in %s; %s", full.Holders[0], subject, fix).On("artifact")
+	return fault.New(fault.Duplicate, "run %s has claimed an artifact at or in %s; %s",
+		full.Holders[0], subject, fix).On("artifact")
 }

@@ -20,7 +20,8 @@ func breach(spec vet.Spec, subscription *preflight.Subscription, state backend.S
 		return state.Unfit
 
 	case changedMode(spec, state) && !spec.Limits.Allows(state.PermissionMode):
-		return fault.New(fault.Mode, "claude ran in permission mode %s, which policy does not allow", label(state.PermissionMode)).
+		return fault.New(fault.Mode, "claude ran in permission mode %s, which policy does not allow",
+			label(state.PermissionMode)).
 			Try("check that the model supports %s", spec.PermissionMode)
 
 	case spec.Inputs.Servers != nil && len(state.FailedServers) > 0:
@@ -28,7 +29,8 @@ func breach(spec vet.Spec, subscription *preflight.Subscription, state backend.S
 			Try("run its command by hand to see why")
 
 	case subscription != nil && state.KeySource != "":
-		return fault.New(fault.Billing, "claude would pay with an API key (%s), not the subscription", label(state.KeySource)).
+		return fault.New(fault.Billing, "claude would pay with an API key (%s), not the subscription",
+			label(state.KeySource)).
 			Try("log in with a subscription, or use --lane api")
 
 	case subscription != nil && state.Overage && !subscription.AllowOverage:

@@ -115,7 +115,9 @@ func (e Executor) runChain(spec vet.Spec) string {
 
 // prepare does all that can still refuse, and ends by writing the row: a run that
 // cannot be recorded is not started.
-func (e Executor) prepare(ctx context.Context, spec vet.Spec, grant *admit.Grant, checks evidence.Checks) (*supervisor, error) {
+func (e Executor) prepare(
+	ctx context.Context, spec vet.Spec, grant *admit.Grant, checks evidence.Checks,
+) (*supervisor, error) {
 	s := &supervisor{
 		executor: e,
 		spec:     spec,

@@ -179,7 +179,8 @@ func (s *supervisor) inspect(state backend.State, bank *feeder) *fault.Error {
 		s.row.note("claude says: " + warning)
 	}
 	if changedMode(s.spec, state) {
-		s.row.note(fmt.Sprintf("asked for permission mode %s, but claude runs in %s", s.spec.PermissionMode, label(state.PermissionMode)))
+		s.row.note(fmt.Sprintf("asked for permission mode %s, but claude runs in %s",
+			s.spec.PermissionMode, label(state.PermissionMode)))
 	}
 	return breach(s.spec, s.grant.Subscription, state)
 }

@@ -79,7 +79,8 @@ func Judge(f Facts) Verdict {
 	case isStop(f.Undone):
 		return verdict(StatusOf(f.Undone), f.Undone)
 	case f.Undone != nil:
-		undone := fault.New(fault.NoEvidence, "--verify passed, but removed or undid an artifact; a check must leave the work in place")
+		undone := fault.New(fault.NoEvidence,
+			"--verify passed, but removed or undid an artifact; a check must leave the work in place")
 		return verdict(registry.ArtifactMissing, undone)
 	}
 	return verdict(registry.Completed, cmp.Or(f.CutShort, f.Denied))

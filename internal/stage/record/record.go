@@ -44,7 +44,9 @@ func (r Recorder) Refusal(req job.Request, refusal *fault.Error) {
 }
 
 // Record returns the final row, with an error unless the run is complete.
-func (r Recorder) Record(ctx context.Context, spec vet.Spec, grant *admit.Grant, outcome execute.Outcome, verdict judge.Verdict) (registry.Row, error) {
+func (r Recorder) Record(
+	ctx context.Context, spec vet.Spec, grant *admit.Grant, outcome execute.Outcome, verdict judge.Verdict,
+) (registry.Row, error) {
 	reg := registry.Registry(r.Dirs.Registry)
 	row := describe(spec, outcome, verdict)
 	row.SetCost(cost(spec, grant, outcome))

@@ -14,7 +14,9 @@ import (
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
 
-func (v *Vetter) egressGate(ctx context.Context, j job.Job, l *lane.Lane, route backend.Route) (backend.Clearance, error) {
+func (v *Vetter) egressGate(
+	ctx context.Context, j job.Job, l *lane.Lane, route backend.Route,
+) (backend.Clearance, error) {
 	if !l.Gated() {
 		return backend.Clearance{}, nil
 	}

@@ -22,7 +22,8 @@ func (v *Vetter) inherit(j job.Job, remarks *job.Remarks) (job.Job, error) {
 	}
 	private, err := tracker.Registry.Private(old)
 	if err != nil {
-		return j, fault.New(fault.Usage, "cannot read the check and the hooks of run %s: %v; dispatch it afresh", old.ID, err)
+		return j, fault.New(fault.Usage, "cannot read the check and the hooks of run %s: %v; dispatch it afresh",
+			old.ID, err)
 	}
 
 	req, warnings, err := job.Stored{Row: *old, Private: private}.Continue(j.Request)
@@ -56,7 +57,8 @@ func findEnded(tracker *runs.Tracker, ref string) (*registry.Row, error) {
 	case old.Version == 0 || old.Session() == "" || strings.HasPrefix(old.Session(), "-"):
 		return nil, fault.New(fault.Usage, "run %s recorded no session to continue; dispatch it afresh", old.ID)
 	case old.Requested.Isolated:
-		return nil, fault.New(fault.Usage, "run %s was --isolated, so its session was not kept; dispatch it afresh", old.ID)
+		return nil, fault.New(fault.Usage, "run %s was --isolated, so its session was not kept; dispatch it afresh",
+			old.ID)
 	}
 	return old, nil
 }

@@ -16,7 +16,9 @@ import (
 )
 
 // load reads all that a job names, within limit: any of it may be a pipe that nobody closes.
-func (v *Vetter) load(ctx context.Context, j job.Job, limit time.Duration, read readFunc, r *job.Remarks) (job.Job, job.InlineSettings) {
+func (v *Vetter) load(
+	ctx context.Context, j job.Job, limit time.Duration, read readFunc, r *job.Remarks,
+) (job.Job, job.InlineSettings) {
 	ctx, cancel := text.Within(ctx, limit)
 	defer cancel()
 

@@ -35,7 +35,8 @@ func loadPrompt(ctx context.Context, j job.Job, r *job.Remarks) job.Job {
 	case strings.TrimSpace(j.Prompt) == "" && !mayBeEmpty:
 		r.Refuse(fault.Usage, flag, "%s is empty; pipe a prompt in, or name a file with --prompt-file", source)
 	case len(j.Inputs.Message) > limit:
-		r.Refuse(fault.Usage, flag, "%s is over the limit of %s; put the bulk in a file for the job to read", source, text.Size(limit))
+		r.Refuse(fault.Usage, flag, "%s is over the limit of %s; put the bulk in a file for the job to read",
+			source, text.Size(limit))
 	case strings.ContainsRune(j.Inputs.Message, 0):
 		r.Refuse(fault.Usage, flag, "%s holds NUL bytes, so it is not text; save it as UTF-8", source)
 	default:

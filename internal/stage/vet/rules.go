@@ -50,7 +50,8 @@ func checkMode(j job.Job, limits policy.Limits, r *job.Remarks) {
 	case mode == "":
 		r.Refuse(fault.Usage, flag, "--permission-mode is required; %s", allowed)
 	case claude.IsBypass(mode):
-		r.Refuse(fault.Policy, flag, "bypassPermissions is never allowed; use acceptEdits, with --allowed-tools for what else the job needs")
+		r.Refuse(fault.Policy, flag,
+			"bypassPermissions is never allowed; use acceptEdits, with --allowed-tools for what else the job needs")
 	case limits.Allows(mode):
 	case limits.RoleModes:
 		r.Refuse(fault.Policy, flag, "permission mode %q is not allowed for role %s; %s", mode, j.Role, allowed)
@@ -77,7 +78,8 @@ func checkValues(j job.Job, r *job.Remarks) {
 	}
 
 	if j.Effort != "" && !slices.Contains(claude.Efforts, j.Effort) {
-		r.Refuse(fault.Usage, "effort", "--effort %q is unknown; valid: %s", j.Effort, strings.Join(claude.Efforts, ", "))
+		r.Refuse(fault.Usage, "effort", "--effort %q is unknown; valid: %s",
+			j.Effort, strings.Join(claude.Efforts, ", "))
 	}
 }
 
@@ -95,7 +97,8 @@ func checkTexts(o *job.Option, values []string, secrets secret.Set, r *job.Remar
 	for _, value := range values {
 		switch {
 		case strings.HasPrefix(strings.TrimSpace(value), "-"):
-			r.Refuse(fault.Policy, o.Flag, "--%s got %q, which looks like a flag; give it a value", o.Flag, text.Line(secrets.Mask(value), 60))
+			r.Refuse(fault.Policy, o.Flag, "--%s got %q, which looks like a flag; give it a value",
+				o.Flag, text.Line(secrets.Mask(value), 60))
 		case len(value) > limit || strings.ContainsFunc(value, isForbidden):
 			r.Refuse(fault.Usage, o.Flag, "--%s takes at most %d bytes, and no control characters", o.Flag, limit)
 		}
@@ -152,15 +155,18 @@ func checkWorker(j job.Job, limits policy.Limits, r *job.Remarks) {
 	case j.Shape != claude.Background && j.Shape != claude.Headed:
 		r.Refuse(fault.Usage, "", "shape %q is unknown", j.Shape)
 	case j.Resume != "" || slices.ContainsFunc(job.Options, forOneShots):
-		r.Refuse(fault.Usage, "", "turn, budget and idle limits, schemas, isolation and resuming are for one-shot runs; use claude-headless")
+		r.Refuse(fault.Usage, "",
+			"turn, budget and idle limits, schemas, isolation and resuming are for one-shot runs; use claude-headless")
 	case limits.MaxBudgetUSD > 0:
-		r.Refuse(fault.Policy, "role", "role %s has a budget, which Claude Code enforces in one-shot runs only; use claude-headless", j.Role)
+		r.Refuse(fault.Policy, "role",
+			"role %s has a budget, which Claude Code enforces in one-shot runs only; use claude-headless", j.Role)
 	}
 
 	tokens, err := strconv.Atoi(j.Autocompact)
 	isWindow := err == nil && tokens >= leastAutocompact
 	if j.Autocompact != "" && j.Autocompact != "auto" && !isWindow {
-		r.Refuse(fault.Usage, "autocompact", "--autocompact takes auto, or a number of tokens from %d", leastAutocompact)
+		r.Refuse(fault.Usage, "autocompact", "--autocompact takes auto, or a number of tokens from %d",
+			leastAutocompact)
 	}
 }
 
@@ -169,7 +175,8 @@ func checkEvidence(j job.Job, r *job.Remarks) {
 	checks := evidence.For(j, evidence.Setting{})
 	needsEvidence := !j.IsWorker() || len(checks.Tests) > 0
 	if needsEvidence && len(checks.Evidence) == 0 {
-		r.Refuse(fault.Usage, "artifact", "say what proves the work: --artifact PATH for a file or folder that the run writes, or --expect-reply")
+		r.Refuse(fault.Usage, "artifact",
+			"say what proves the work: --artifact PATH for a file or folder that the run writes, or --expect-reply")
 	}
 
 	if j.KeepArtifact && len(j.Artifacts) == 0 {
@@ -180,7 +187,8 @@ func checkEvidence(j job.Job, r *job.Remarks) {
 	}
 	for _, value := range j.FailOn {
 		if value != job.FailOnError && value != job.FailOnDenial {
-			r.Refuse(fault.Usage, "fail-on", "--fail-on %q is unknown; give error, denial, both with a comma, or none", value)
+			r.Refuse(fault.Usage, "fail-on", "--fail-on %q is unknown; give error, denial, both with a comma, or none",
+				value)
 		}
 	}
 }
@@ -203,10 +211,12 @@ func (v *Vetter) checkEnv(j job.Job, r *job.Remarks) {
 		value := j.Env[name]
 		switch {
 		case !envvar.ValidName(name) || strings.ContainsRune(value, 0) || len(value) > job.MaxArgument:
-			r.Refuse(fault.Usage, "env", "--env takes NAME=VALUE, with a shell variable's name and at most %s of text", text.Size(job.MaxArgument))
+			r.Refuse(fault.Usage, "env", "--env takes NAME=VALUE, with a shell variable's name and at most %s of text",
+				text.Size(job.MaxArgument))
 		case name == envvar.ClaudeConfigDir.Name(): // it stands for --profile
 		case claude.Routes(name) || claude.Transports(name) || claude.MovesLogin(name) || slices.Contains(reserved, name):
-			r.Refuse(fault.Policy, "env", "--env cannot set %s: the lane decides credential, endpoint and provider; use --lane", name)
+			r.Refuse(fault.Policy, "env",
+				"--env cannot set %s: the lane decides credential, endpoint and provider; use --lane", name)
 		case slices.Contains(v.allSeams, name):
 			r.Refuse(fault.Policy, "env", "--env cannot set %s, which is a seam; set it in the launching shell", name)
 		}

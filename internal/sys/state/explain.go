@@ -16,7 +16,9 @@ func Explain(err error) error {
 	case errors.Is(err, ErrBusy):
 		return fault.New(fault.Cap, "%v", err).Try("try again later")
 	case errors.Is(err, fs.ErrNotExist):
-		return fault.New(fault.Config, "cannot use the state folder: %v", err).Try("it was deleted meanwhile, so try again")
+		return fault.New(fault.Config, "cannot use the state folder: %v", err).
+			Try("it was deleted meanwhile, so try again")
 	}
-	return fault.New(fault.Config, "cannot use the state folder: %v", err).Try("free some space there, or make it writable")
+	return fault.New(fault.Config, "cannot use the state folder: %v", err).
+		Try("free some space there, or make it writable")
 }

@@ -11,12 +11,14 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
-const oneShotExample = "echo PROMPT | claude-headless --permission-mode acceptEdits --artifact PATH (or --expect-reply --print for an answer)"
+const oneShotExample = "echo PROMPT | claude-headless --permission-mode acceptEdits --artifact PATH " +
+	"(or --expect-reply --print for an answer)"
 
 // command returns why a shell command must not run, or "".
 func (g guarded) command(tool, source string) string {
 	if len(source) > maxCommand {
-		return fmt.Sprintf("chokepoint cannot check a command of over %s. Write the data with the Write tool instead.", text.Size(maxCommand))
+		return fmt.Sprintf("chokepoint cannot check a command of over %s. Write the data with the Write tool instead.",
+			text.Size(maxCommand))
 	}
 
 	analyze := callsite.Analyze
@@ -34,9 +36,11 @@ func (g guarded) command(tool, source string) string {
 		case call.Bypass:
 			return "Permission checks may not be bypassed. Run the job as: " + oneShotExample + ", adding --allowed-tools for what it needs."
 		case call.Background:
-			return "Do not start claude --bg directly. Run: echo PROMPT | claude-worker --headless --name NAME --permission-mode acceptEdits"
+			return "Do not start claude --bg directly. " +
+				"Run: echo PROMPT | claude-worker --headless --name NAME --permission-mode acceptEdits"
 		default:
-			return "Do not start claude -p directly: it would skip the concurrency cap, the usage bank and the egress matrix. Run: " + oneShotExample
+			return "Do not start claude -p directly: it would skip the concurrency cap, " +
+				"the usage bank and the egress matrix. Run: " + oneShotExample
 		}
 	}
 	return g.changes(script.Writes, script.Replaces)
@@ -49,7 +53,8 @@ func uncheckable(source string, err error) string {
 
 	// A shell runs the lines before the broken one.
 	if strings.Contains(source, "claude") || strings.Contains(source, "chokepoint") {
-		return fmt.Sprintf("chokepoint cannot check this command, which does not parse (%v). Correct it and run it again.", err)
+		return fmt.Sprintf(
+			"chokepoint cannot check this command, which does not parse (%v). Correct it and run it again.", err)
 	}
 	return ""
 }

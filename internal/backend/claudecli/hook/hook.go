@@ -99,7 +99,8 @@ type guarded struct {
 
 func (g guarded) refusal(file string) string {
 	if file == g.userSettings() {
-		return file + " holds chokepoint's hook and seams, which only the user may change. Use the Edit tool for its other keys."
+		return file + " holds chokepoint's hook and seams, which only the user may change. " +
+			"Use the Edit tool for its other keys."
 	}
 	return file + " is chokepoint's policy, which only the user may change. Tell them what you need and why."
 }
