@@ -41,7 +41,7 @@ type Kind int
 
 // The kinds.
 const (
-	Text      Kind = iota // string
+	Text      Kind = iota // string, which nothing checks: for a path, a command, or a value with a rule of its own
 	Label                 // string: short, printable and not like a flag
 	Switch                // bool
 	Count                 // int

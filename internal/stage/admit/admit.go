@@ -37,6 +37,10 @@ func (a Admitter) Admit(ctx context.Context, spec vet.Spec) (*Grant, error) {
 	grant := newGrant(ticket)
 	grant.Waited = time.Since(asked)
 	ctx = grant.Bind(ctx)
+	if ctx.Err() != nil {
+		grant.Release()
+		return nil, fault.Of(ctx)
+	}
 
 	funds, err := a.Banks.fund(ctx, spec, spec.Wait-grant.Waited)
 	grant.Funds = funds

@@ -26,6 +26,7 @@ func (s *supervisor) examine(ctx context.Context, end backend.End, stopped *faul
 		Denied:           end.Denied,
 		Missing:          s.missingEvidence(ctx, end.State),
 	}
+	s.row.setChecked()
 	if judge.Judge(facts).Status != registry.Completed {
 		return facts // no test could make up for that
 	}

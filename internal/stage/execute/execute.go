@@ -73,12 +73,7 @@ func (e Executor) Execute(ctx, untilLaunch context.Context, spec vet.Spec, grant
 	ctx = grant.Bind(ctx)
 	untilLaunch = grant.Bind(untilLaunch)
 
-	checks := e.checksFor(spec)
-	if err := checks.Before(untilLaunch); err != nil {
-		return Outcome{}, err
-	}
-
-	s, err := e.prepare(untilLaunch, spec, grant, checks)
+	s, err := e.prepare(untilLaunch, spec, grant)
 	if err != nil {
 		_ = os.RemoveAll(e.registry().RunPath(spec.ID)) // a refusal leaves nothing
 		return Outcome{}, err
@@ -87,7 +82,7 @@ func (e Executor) Execute(ctx, untilLaunch context.Context, spec vet.Spec, grant
 
 	end, stopped := s.supervise(ctx)
 	facts := s.examine(ctx, end, stopped)
-	return Outcome{Facts: facts, Row: s.row.snapshot(), End: end, Checks: checks, Started: s.started}, nil
+	return Outcome{Facts: facts, Row: s.row.snapshot(), End: end, Checks: s.checks, Started: s.started}, nil
 }
 
 func (e Executor) registry() registry.Registry { return registry.Registry(e.Config.Dirs.Registry) }
@@ -115,14 +110,12 @@ func (e Executor) runChain(spec vet.Spec) string {
 
 // prepare does all that can still refuse, and ends by writing the row: a run that
 // cannot be recorded is not started.
-func (e Executor) prepare(
-	ctx context.Context, spec vet.Spec, grant *admit.Grant, checks evidence.Checks,
-) (*supervisor, error) {
+func (e Executor) prepare(ctx context.Context, spec vet.Spec, grant *admit.Grant) (*supervisor, error) {
 	s := &supervisor{
 		executor: e,
 		spec:     spec,
 		grant:    grant,
-		checks:   checks,
+		checks:   e.checksFor(spec),
 		row:      newLiveRow(spec, grant, e.registry(), e.Warn),
 		wake:     make(chan struct{}, 1),
 	}
@@ -143,6 +136,11 @@ func (e Executor) prepare(
 		return nil, err
 	}
 
+	// Only now, or what Open has written would pass for the job's work.
+	if err := s.checks.Before(ctx); err != nil {
+		s.close()
+		return nil, err
+	}
 	if err := s.publish(ctx); err != nil {
 		s.close()
 		return nil, err

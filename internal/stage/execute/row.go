@@ -158,3 +158,10 @@ func (l *liveRow) setTestOutput(lines []string) {
 	defer l.mu.Unlock()
 	l.row.VerifyOutput = lines
 }
+
+// setChecked notes when the evidence was looked at. Record adds the verdict.
+func (l *liveRow) setChecked() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.row.ArtifactCheck = &registry.Check{Path: l.row.Artifact, CheckedAt: state.Now()}
+}

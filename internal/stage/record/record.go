@@ -115,7 +115,7 @@ func describe(spec vet.Spec, outcome execute.Outcome, verdict judge.Verdict) reg
 		row.SessionCostUSD = *end.Spending.SessionUSD
 	}
 
-	row.ArtifactCheck = &registry.Check{Path: row.Artifact, Verdict: verdict.Evidence, CheckedAt: state.Now()}
+	row.ArtifactCheck.Verdict = verdict.Evidence
 	row.Outcome = reported(end, row.SessionID, spec.Secrets)
 	row.Answer = registry.Answer{Text: spec.Secrets.Credentials().Mask(answer(end)), Structured: end.Structured != nil}
 	return row

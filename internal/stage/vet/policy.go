@@ -108,7 +108,7 @@ func withAbsolutePaths(req job.Request, env envvar.Env, remarks *job.Remarks) jo
 		}
 
 		o.Rewrite(&req, func(value string) string {
-			if o.Path == job.Document && job.IsInline(value) {
+			if o.Path == job.Document && job.IsInline(env.Expand(value)) {
 				return value
 			}
 			path := absolute(value, env)

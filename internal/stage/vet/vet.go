@@ -124,9 +124,12 @@ func (v *Vetter) Renew(ctx context.Context, spec Spec, waited time.Duration) (Sp
 // request that it returns holds the prompt itself, wherever that came from.
 func (v *Vetter) Faults(ctx context.Context, req job.Request) (job.Request, Report) {
 	spec, report := v.Preview(ctx, req)
+	if spec.ID == "" { // nothing was read
+		return req, report
+	}
 
 	// A lane and its matrix can be judged whatever else is wrong.
-	if len(report.Faults) > 0 && spec.ID != "" && report.lastGate() == "policy" {
+	if len(report.Faults) > 0 && report.lastGate() == "policy" {
 		l, route, err := v.laneGate(spec.Job)
 		if err == nil {
 			_, err = v.egressGate(ctx, spec.Job, l, route)

@@ -3,6 +3,7 @@ package argv
 
 import (
 	"strconv"
+	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
@@ -29,7 +30,7 @@ type Options struct {
 	HeadedPrompt string
 }
 
-// Args builds the command line. No value may begin with a dash.
+// Args builds the command line. Each flag here that the CLI's --help lists belongs in ListedFlags too.
 func (o Options) Args() []string {
 	var args builder
 	switch o.Shape {
@@ -89,9 +90,12 @@ type builder []string
 
 func (b *builder) add(args ...string) { *b = append(*b, args...) }
 
-// value adds a flag and its value, unless that is empty.
+// value adds a flag that takes one value, unless that is empty.
 func (b *builder) value(flag, value string) {
-	if value != "" {
+	switch {
+	case strings.HasPrefix(value, "-"): // by itself it could be taken for a flag
+		b.add(flag + "=" + value)
+	case value != "":
 		b.add(flag, value)
 	}
 }

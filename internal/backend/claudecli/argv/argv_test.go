@@ -21,6 +21,7 @@ func TestArgs(t *testing.T) {
 		{argv.Options{Request: job.Request{AddDirs: []string{"a", "b"}}}, "--add-dir=a --add-dir=b"},
 		{argv.Options{Request: job.Request{MaxBudgetUSD: 0.25}}, "--max-budget-usd 0.25"},
 		{argv.Options{MCPFile: "f"}, "--mcp-config=f --strict-mcp-config"},
+		{argv.Options{Request: job.Request{Effort: "--bg"}}, "--effort=--bg"},
 		{argv.Options{Request: job.Request{Prompt: "p", Settings: "{}", MCPConfig: "{}"}}, ""},
 	}
 	for _, tt := range tests {
