@@ -77,6 +77,20 @@ func (o *option) warnings() (warnings []string) {
 	return warnings
 }
 
+// helpFlag stands in for the library's, which runs a regular expression over its own name at every start.
+type helpFlag struct{ cli.BoolFlag }
+
+func init() {
+	cli.HelpFlag = &helpFlag{cli.BoolFlag{Name: "help", Aliases: []string{"h"}, Usage: "show help", DisableDefaultText: true}}
+}
+
+func (*helpFlag) Names() []string { return []string{"help", "h"} }
+
+func (f *helpFlag) Apply(set *flag.FlagSet) error {
+	set.Bool(f.Name, false, "") // flagsFirst has spelled -h out
+	return nil
+}
+
 // optionsOf returns a command's flags, less the library's --help.
 func optionsOf(c *cli.Command) []*option {
 	var options []*option

@@ -81,7 +81,9 @@ func (s *oneShot) Start(_ context.Context, box *inbox.Box) error {
 		return err
 	}
 
-	s.eventLog.Create() // while the CLI loads
+	// There is time for these while the CLI loads.
+	s.eventLog.Create()
+	stream.WarmUp()
 	return nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/internal/slot"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/vet"
@@ -50,7 +51,7 @@ func TestARunWithNoBudgetWantsASlotsShare(t *testing.T) {
 		slots        int
 		want         float64
 	}{{20, 0, 3, 6.66}, {20, 0, 0, 20}, {20, 1.5, 3, 1.5}, {0.01, 0, 3, 0.01}} {
-		spec := vet.Spec{Limits: policy.Limits{Cap: c.slots}}
+		spec := vet.Spec{Job: &job.Job{}, Limits: policy.Limits{Cap: c.slots}}
 		spec.MaxBudgetUSD = c.own
 		if got := wantedUSD(&preflight.Daily{CeilingUSD: c.ceiling}, spec); got != c.want {
 			t.Errorf("%+v: got %g", c, got)

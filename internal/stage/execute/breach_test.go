@@ -7,15 +7,17 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/vet"
 	"github.com/chokepoint-cli/chokepoint/preflight"
 )
 
 func TestBreach(t *testing.T) {
-	spec := vet.Spec{Limits: policy.Limits{Modes: []string{"plan", "manual"}}}
+	spec := vet.Spec{Job: &job.Job{}, Limits: policy.Limits{Modes: []string{"plan", "manual"}}}
 	spec.PermissionMode = "plan"
 	withServers := spec
+	withServers.Job = new(*spec.Job)
 	withServers.Inputs.Servers = claude.MCPServers{}
 	subscription := &preflight.Subscription{}
 	paysExtra := &preflight.Subscription{Limits: preflight.Limits{AllowOverage: true}}

@@ -93,7 +93,7 @@ func (e Executor) checksFor(spec vet.Spec) evidence.Checks {
 	maps.Copy(env, spec.Env)
 	env[envvar.RunChain.Name()] = e.runChain(spec)
 
-	return evidence.For(spec.Job, evidence.Setting{
+	return evidence.For(*spec.Job, evidence.Setting{
 		OwnFiles: slices.Concat(e.Config.OwnFiles(), spec.Plan.OwnFiles, e.Outputs),
 		Env:      env,
 		Registry: e.registry(),

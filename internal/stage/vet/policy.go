@@ -31,7 +31,7 @@ func (v *Vetter) policyGate(ctx context.Context, req job.Request, read readFunc)
 	var remarks job.Remarks
 	if v.ConfigErr != nil {
 		remarks.Faults = append(remarks.Faults, fault.From(v.ConfigErr, fault.Config))
-		return Spec{}, remarks
+		return Spec{Job: &job.Job{}}, remarks
 	}
 
 	j := job.Job{Request: req, Secrets: v.Config.Secrets()}
@@ -41,7 +41,7 @@ func (v *Vetter) policyGate(ctx context.Context, req job.Request, read readFunc)
 	j, err := v.inherit(j, &remarks)
 	if err != nil {
 		remarks.Faults = append(remarks.Faults, j.Mask(err))
-		return Spec{Job: j}, remarks
+		return Spec{Job: &j}, remarks
 	}
 	j.ID = uuid.NewString()
 
@@ -60,7 +60,7 @@ func (v *Vetter) policyGate(ctx context.Context, req job.Request, read readFunc)
 	if j.FailOn == nil { // only now, so that a follow-up gets the default of its own day
 		j.FailOn = limits.FailOn
 	}
-	return Spec{Job: j, Limits: limits, Stored: stored}, remarks
+	return Spec{Job: &j, Limits: limits, Stored: &stored}, remarks
 }
 
 // withoutCRs mends a command from a CRLF file. A shell takes a CR for part of the

@@ -20,11 +20,12 @@ import (
 	"github.com/chokepoint-cli/chokepoint/seamguard"
 )
 
-// Spec is a request that has passed every gate. No later stage changes it.
+// Spec is a request that has passed every gate. No later stage changes it. Its
+// largest parts are pointers, since copies of them made a dispatch measurably slower.
 type Spec struct {
-	job.Job
+	*job.Job
 	Limits    policy.Limits
-	Stored    job.Stored
+	Stored    *job.Stored
 	Plan      backend.Plan
 	Clearance backend.Clearance
 	// Notes are the warnings for the run's row.
@@ -62,7 +63,7 @@ func (v *Vetter) vet(ctx context.Context, req job.Request, read readFunc) (Spec,
 	var report Report
 	detail, err := v.seamGate()
 	if !report.Add(ctx, "seam", detail, err) {
-		return Spec{}, report
+		return Spec{Job: &job.Job{}}, report
 	}
 
 	spec, remarks := v.policyGate(ctx, req, read)
@@ -82,14 +83,14 @@ func (v *Vetter) vet(ctx context.Context, req job.Request, read readFunc) (Spec,
 
 // route takes a job through the gates that depend on its lane.
 func (v *Vetter) route(ctx context.Context, spec Spec, report Report) (Spec, Report) {
-	l, route, err := v.laneGate(spec.Job)
+	l, route, err := v.laneGate(*spec.Job)
 	if !report.Add(ctx, "lane", describeLane(l), err) {
 		return spec, report
 	}
 	report.Stripped = route.Stripped()
 
 	asked := time.Now()
-	clearance, err := v.egressGate(ctx, spec.Job, l, route)
+	clearance, err := v.egressGate(ctx, *spec.Job, l, route)
 	searchTime := time.Since(asked)
 	if !report.Add(ctx, "egress", describeClearance(clearance), err) {
 		return spec, report
@@ -130,9 +131,9 @@ func (v *Vetter) Faults(ctx context.Context, req job.Request) (job.Request, Repo
 
 	// A lane and its matrix can be judged whatever else is wrong.
 	if len(report.Faults) > 0 && report.lastGate() == "policy" {
-		l, route, err := v.laneGate(spec.Job)
+		l, route, err := v.laneGate(*spec.Job)
 		if err == nil {
-			_, err = v.egressGate(ctx, spec.Job, l, route)
+			_, err = v.egressGate(ctx, *spec.Job, l, route)
 		}
 		if err != nil {
 			report.Faults = append(report.Faults, spec.Mask(err))
