@@ -39,7 +39,7 @@ linters:
           files: ["**/internal/{cli,command,runs,stage}/**", "!$test"]
           deny:
             - {pkg: github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv, desc: ask claudecli}
-            - {pkg: github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stream, desc: ask claudecli}
+            - {pkg: github.com/chokepoint-cli/chokepoint/internal/backend/stream, desc: ask the backend}
             - {pkg: github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings, desc: ask claudecli}
         below-the-commands:
           files: ["$all", "!**/internal/{cli,command,testonly}/**", "!$test"]

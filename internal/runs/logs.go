@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
@@ -40,7 +39,7 @@ func (t *Tracker) showEvents(
 	ctx context.Context, row *registry.Row, follow bool, show func(backend.Entry) error,
 ) error {
 	var showErr error
-	transcriber := claudecli.Transcribe(func(entry backend.Entry) { showErr = cmp.Or(showErr, show(entry)) })
+	transcriber := backend.Transcribe(func(entry backend.Entry) { showErr = cmp.Or(showErr, show(entry)) })
 
 	var events *os.File
 	for {

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stream"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/job"

@@ -20,7 +20,7 @@ const startupWait = 10 * time.Second
 
 // headed is an interactive session on our terminal.
 type headed struct {
-	*child
+	*backend.Child
 	*worker
 	terminal *os.File
 	// modes are the terminal's from before the start.
@@ -46,13 +46,13 @@ func openHeaded(a *agent, run backend.Run) (backend.Session, error) {
 		return nil, err
 	}
 
-	h := &headed{child: c, worker: newWorker(a, run), terminal: terminal}
+	h := &headed{Child: c, worker: newWorker(a, run), terminal: terminal}
 	h.summary.SessionID = options.NewSession
 	h.modes, _ = term.GetState(int(terminal.Fd()))
-	h.spec.Kind = supervise.Foreground
-	h.spec.Stdin = h.onTerminal(os.Stdin)
-	h.spec.Stdout = h.onTerminal(os.Stdout)
-	h.spec.Stderr = h.onTerminal(os.Stderr)
+	h.Spec.Kind = supervise.Foreground
+	h.Spec.Stdin = h.onTerminal(os.Stdin)
+	h.Spec.Stdout = h.onTerminal(os.Stdout)
+	h.Spec.Stderr = h.onTerminal(os.Stderr)
 	return h, nil
 }
 
@@ -70,11 +70,11 @@ func (h *headed) Start(_ context.Context, box *inbox.Box) error {
 	if h.job.Inputs.Message != "" {
 		h.told = h.started
 	}
-	if err := h.start(); err != nil {
+	if err := h.Spawn(); err != nil {
 		return err
 	}
 
-	h.pid = h.process.PID
+	h.pid = h.PID()
 	return nil
 }
 
@@ -89,14 +89,14 @@ func (h *headed) State() backend.State {
 	state := h.worker.State()
 
 	// The CLI registers a session only once its start-up prompts are answered.
-	if h.process != nil && h.info.PID == 0 && time.Since(h.started) > startupWait {
+	if h.PID() != 0 && h.info.PID == 0 && time.Since(h.started) > startupWait {
 		state.Attention = "blocked: a start-up prompt on its terminal, such as whether to trust the folder"
 	}
 	return state
 }
 
 func (h *headed) Stop(grace time.Duration) backend.End {
-	exitCode := h.stop(grace)
+	exitCode := h.Terminate(grace)
 	h.refresh()
 	if h.modes != nil {
 		_ = term.Restore(int(h.terminal.Fd()), h.modes) // a killed CLI leaves it raw; a closed one needs nothing
@@ -108,6 +108,6 @@ func (h *headed) Stop(grace time.Duration) backend.End {
 
 func (h *headed) Close() {
 	h.closeFiles()
-	h.close()
+	h.Child.Close()
 	_ = h.terminal.Close()
 }

@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stream"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
@@ -27,40 +27,33 @@ func newListener(a *agent) listener {
 
 func (l *listener) state() backend.State {
 	s := &l.summary
-	state := backend.State{
-		SessionID:      s.SessionID,
-		Version:        s.Version,
-		Model:          s.Model,
-		PermissionMode: s.PermissionMode,
-		FailedServers:  s.FailedServers(),
-		Warnings:       s.Warnings,
-		Unfit:          CheckVersion(s.Version),
+	state := backend.StateOf(s)
+	state.Version = s.Version
+	state.Unfit = CheckVersion(s.Version)
+	state.Warnings = claudeSays(s.Warnings)
+	state.Usage = l.latestUsage()
+	state.Overage = s.Overage
 
-		Replies: s.Replies,
-		Turns:   s.Turns,
-		Tool:    s.Tool,
-		Failed:  s.Problem != nil,
-
-		Reply:      s.Reply,
-		Structured: s.Structured,
-		Denials:    s.Denials,
-
-		Usage:   l.latestUsage(),
-		Overage: s.Overage,
-		Spending: backend.Spending{
-			Tokens:        s.Tokens(),
-			APIDurationMS: s.APIDurationMS,
-			SessionUSD:    s.CostUSD,
-			Unpriced:      s.Unpriced,
-			UnreportedUSD: s.UnreportedUSD,
-			Began:         s.Began(),
-			InTurn:        s.InTurn,
-		},
+	state.Spending = backend.Spending{
+		Tokens:        s.Tokens(),
+		APIDurationMS: s.APIDurationMS,
+		SessionUSD:    s.CostUSD,
+		Unpriced:      s.Unpriced,
+		UnreportedUSD: s.UnreportedUSD,
+		Began:         s.Began(),
+		InTurn:        s.InTurn,
 	}
 	if s.Metered() {
 		state.KeySource = s.APIKeySource
 	}
 	return state
+}
+
+func claudeSays(messages []string) (warnings []string) {
+	for _, message := range messages {
+		warnings = append(warnings, "claude says: "+message)
+	}
+	return warnings
 }
 
 func (l *listener) latestUsage() *preflight.Observation {
@@ -71,21 +64,6 @@ func (l *listener) latestUsage() *preflight.Observation {
 		l.usage = &seen
 	}
 	return l.usage
-}
-
-// cutShort is why a session did not finish its work. unfinished describes one that
-// ended in the middle of it, and is nil otherwise.
-func (l *listener) cutShort(exitCode int, unfinished *fault.Error) *fault.Error {
-	const signals = 32
-	signal := exitCode - fault.ExitSignalBase
-
-	switch {
-	case l.summary.Problem != nil:
-		return l.route.Advise(l.summary.Problem)
-	case unfinished != nil && signal > 0 && signal < signals: // also when it caught the signal itself
-		return fault.New(fault.Signal, "claude was ended by signal %d before its result", signal)
-	}
-	return unfinished
 }
 
 // denied explains the session's denials, or is nil.

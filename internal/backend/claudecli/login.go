@@ -12,7 +12,7 @@ import (
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stream"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stream"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"

@@ -11,7 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stream"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/runs/inbox"
@@ -192,9 +192,11 @@ func (w *worker) end(exitCode int, midWork bool) backend.End {
 	if midWork {
 		unfinished = fault.New(fault.NoResult,
 			"the session ended in the middle of its work (exit %d); see chokepoint logs %s", exitCode, w.job.ID)
+		unfinished = backend.Unfinished("claude", exitCode, unfinished)
 	}
 
-	end := backend.End{State: w.State(), ExitCode: exitCode, CutShort: w.cutShort(exitCode, unfinished)}
+	end := backend.End{State: w.State(), ExitCode: exitCode}
+	end.CutShort = cmp.Or(w.route.Advise(w.summary.Problem), unfinished)
 	end.Denied = w.denied("")
 	return end
 }

@@ -176,7 +176,7 @@ func (s *supervisor) inspect(state backend.State, bank *feeder) *fault.Error {
 	s.row.follow(s.proof.annotate(state))
 	bank.feed(state.Usage)
 	for _, warning := range state.Warnings {
-		s.row.note("claude says: " + warning)
+		s.row.note(warning)
 	}
 	if changedMode(s.spec, state) {
 		s.row.note(fmt.Sprintf("asked for permission mode %s, but claude runs in %s",

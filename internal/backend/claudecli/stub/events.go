@@ -10,7 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli"
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stream"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 )
 

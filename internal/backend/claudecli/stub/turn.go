@@ -14,7 +14,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stream"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 )

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stream"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 )
 

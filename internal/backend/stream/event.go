@@ -1,4 +1,5 @@
-// Package stream reads the events that the CLI prints, and writes the lines that it takes.
+// Package stream reads the events that a run's program prints, and writes the lines that it
+// takes. The format is Claude Code's stream-json. The built-in loop speaks a part of it.
 package stream
 
 import (

@@ -1,4 +1,4 @@
-package claudecli
+package backend
 
 import (
 	"cmp"
@@ -8,8 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/chokepoint-cli/chokepoint/internal/backend"
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stream"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
@@ -18,7 +17,7 @@ const maxToolLine = 300
 
 // Transcribe returns a writer that takes a run's event log, and shows what a person
 // would want to read of it.
-func Transcribe(show func(backend.Entry)) io.Writer {
+func Transcribe(show func(Entry)) io.Writer {
 	return &stream.Splitter{Handle: func(e *stream.Event) {
 		for _, entry := range entries(e) {
 			show(entry)
@@ -26,10 +25,10 @@ func Transcribe(show func(backend.Entry)) io.Writer {
 	}}
 }
 
-func entries(e *stream.Event) []backend.Entry {
+func entries(e *stream.Event) []Entry {
 	switch {
 	case e.Type == stream.TypeSystem && e.Subtype == stream.SubtypeInit:
-		return []backend.Entry{{Who: "start", Text: fmt.Sprintf("%s in %s mode", e.Model, e.PermissionMode)}}
+		return []Entry{{Who: "start", Text: fmt.Sprintf("%s in %s mode", e.Model, e.PermissionMode)}}
 	case e.Type == stream.TypeResult:
 		return resultEntries(e)
 	case e.Type == stream.TypeAssistant:
@@ -40,30 +39,30 @@ func entries(e *stream.Event) []backend.Entry {
 	return nil
 }
 
-func resultEntries(e *stream.Event) []backend.Entry {
-	var all []backend.Entry
+func resultEntries(e *stream.Event) []Entry {
+	var all []Entry
 	for _, d := range e.Denials {
-		all = append(all, backend.Entry{Who: "denied", Text: d.Tool + " " + subject(d.Input)})
+		all = append(all, Entry{Who: "denied", Text: d.Tool + " " + subject(d.Input)})
 	}
 
 	ending := cmp.Or(e.TerminalReason, e.Subtype, "ended")
 	summary := fmt.Sprintf("%s after %d turns, $%.4f", ending, e.Turns, *cmp.Or(e.CostUSD, new(0.0)))
 	lines := append([]string{summary}, e.Errors...)
-	return append(all, backend.Entry{Who: "result", Text: strings.Join(lines, "\n")})
+	return append(all, Entry{Who: "result", Text: strings.Join(lines, "\n")})
 }
 
-func messageEntries(speaker string, content stream.Content) []backend.Entry {
-	var all []backend.Entry
+func messageEntries(speaker string, content stream.Content) []Entry {
+	var all []Entry
 	for _, block := range content {
 		switch {
 		case block.Type == stream.BlockText:
-			all = append(all, backend.Entry{Who: speaker, Text: block.Text})
+			all = append(all, Entry{Who: speaker, Text: block.Text})
 		case block.Type == stream.BlockToolUse:
-			all = append(all, backend.Entry{Who: "tool", Text: block.Name + " " + subject(block.Input)})
+			all = append(all, Entry{Who: "tool", Text: block.Name + " " + subject(block.Input)})
 		case block.Type == stream.BlockToolResult && block.IsError:
-			all = append(all, backend.Entry{Who: "error", Text: text.Line(block.Content.Text(), maxToolLine)})
+			all = append(all, Entry{Who: "error", Text: text.Line(block.Content.Text(), maxToolLine)})
 		case block.Type == stream.BlockToolResult:
-			all = append(all, backend.Entry{Who: "output", Text: text.Line(block.Content.Text(), maxToolLine)})
+			all = append(all, Entry{Who: "output", Text: text.Line(block.Content.Text(), maxToolLine)})
 		}
 	}
 	return all

@@ -1,22 +1,22 @@
-package claudecli
+package oneshot
 
 import (
-	"errors"
+	"fmt"
 	"io"
 	"strings"
 	"time"
 
 	"github.com/google/uuid"
 
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stream"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/runs/inbox"
 )
 
-// inputBacklog is how many lines may wait for the CLI to read them.
+// inputBacklog is how many lines may wait for the child to read them.
 const inputBacklog = 16
 
 // conversation is a one-shot run's stream of input, which stays open for callbacks
-// and wake-ups. Messages wait here, not in the CLI, so that their order and fate are
+// and wake-ups. Messages wait here, not in the child, so that their order and fate are
 // known and an interrupt cannot reach a later turn.
 type conversation struct {
 	box *inbox.Box
@@ -26,26 +26,23 @@ type conversation struct {
 	turn string
 	// answers counts those that have been seen.
 	answers int
-	// unconfirmed are the callbacks of that message, until the CLI has taken it.
+	// unconfirmed are the callbacks of that message, until the child has taken it.
 	unconfirmed *inbox.Batch
-	// interrupts await the CLI's acknowledgement, by their ids.
+	// interrupts await the child's acknowledgement, by their ids.
 	interrupts map[string]chan bool
 }
 
-// openInput returns the CLI's stdin, which begins with the prompt.
-func (s *oneShot) openInput() io.Reader {
-	prompt := s.job.Inputs.Message
-	if !s.streamed {
-		return strings.NewReader(prompt)
+// openInput returns the child's stdin, which begins with the prompt.
+func (s *session) openInput(input Input) io.Reader {
+	if !input.Streamed {
+		return strings.NewReader(input.Prompt)
 	}
 
 	s.interrupts = map[string]chan bool{}
 	s.input = make(chan []byte, inputBacklog)
 	stdin := &lineReader{lines: s.input}
-	s.say(prompt, s.literal)
-
-	// With its input closed the CLI waits for no wake-up, but a fake may read to the end before it answers.
-	if s.job.Name == "" && s.route.build.Version == "" {
+	s.say(input.Prompt, input.Literal)
+	if input.Closed {
 		s.closeInput()
 	}
 	return stdin
@@ -64,7 +61,7 @@ func (c *conversation) closeInput() {
 }
 
 // followTurn notes what an event says of the current message, or of an interrupt.
-func (s *oneShot) followTurn(e *stream.Event) {
+func (s *session) followTurn(e *stream.Event) {
 	isOurs := e.Type == stream.TypeLifecycle && e.Command == s.turn
 	started := isOurs && e.State == "started"
 	answered := s.summary.Answers > s.answers || (isOurs && e.State == "completed")
@@ -84,8 +81,8 @@ func (s *oneShot) followTurn(e *stream.Event) {
 
 // converse starts the next turn once the last has ended, or closes the input when
 // nothing is left to say.
-func (s *oneShot) converse() {
-	sum := &s.summary
+func (s *session) converse() {
+	sum := s.summary
 	inTurn := s.turn != "" || sum.InTurn
 	if s.input == nil {
 		return
@@ -118,7 +115,7 @@ func (s *oneShot) converse() {
 	}
 }
 
-func (s *oneShot) Interrupt(accept func() error) error {
+func (s *session) Interrupt(accept func() error) error {
 	id := uuid.NewString()
 	ack, err := s.sendInterrupt(id, accept)
 	if err != nil {
@@ -137,12 +134,13 @@ func (s *oneShot) Interrupt(accept func() error) error {
 	s.run.Wake()
 
 	if !acknowledged {
-		return errors.New("claude did not acknowledge the interrupt; the message stays queued for the end of the turn")
+		return fmt.Errorf("%s did not acknowledge the interrupt; the message stays queued for the end of the turn",
+			s.program.Name())
 	}
 	return nil
 }
 
-func (s *oneShot) sendInterrupt(id string, accept func() error) (<-chan bool, error) {
+func (s *session) sendInterrupt(id string, accept func() error) (<-chan bool, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 
@@ -150,7 +148,7 @@ func (s *oneShot) sendInterrupt(id string, accept func() error) (<-chan bool, er
 		return nil, inbox.ErrEnded
 	}
 	if len(s.input) >= inputBacklog-1 { // the last place is for the next message
-		return nil, errors.New("claude is not reading its input; stop the run instead")
+		return nil, fmt.Errorf("%s is not reading its input; stop the run instead", s.program.Name())
 	}
 	if err := accept(); err != nil {
 		return nil, err
@@ -163,7 +161,7 @@ func (s *oneShot) sendInterrupt(id string, accept func() error) (<-chan bool, er
 	return ack, nil
 }
 
-// endConversation answers the interrupts that the CLI never will.
+// endConversation answers the interrupts that the child never will.
 func (c *conversation) endConversation() {
 	c.closeInput()
 	for _, ack := range c.interrupts {
@@ -173,7 +171,7 @@ func (c *conversation) endConversation() {
 	}
 }
 
-// lineReader reads from a channel, so that sending never waits for the CLI.
+// lineReader reads from a channel, so that sending never waits for the child.
 type lineReader struct {
 	lines <-chan []byte
 	rest  []byte

@@ -1,0 +1,224 @@
+// Package oneshot is the session of a child that works through one prompt and its
+// callbacks, and reports in the events of package stream. Both backends' programs do.
+package oneshot
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/chokepoint-cli/chokepoint/internal/backend"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/runs/inbox"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+// lingerGrace is how long a child that has given its result may stay.
+const lingerGrace = 5 * time.Second
+
+// Program is what a backend knows of its child. Its methods are called one at a time.
+type Program interface {
+	// Name is what messages call it.
+	Name() string
+	// Summary is where its events are gathered, and State is what they come to.
+	Summary() *stream.Summary
+	State() backend.State
+	// ExitTime is how long it may need after its last result.
+	ExitTime() time.Duration
+	// Conclude adds what the backend can say of how it ended.
+	Conclude(end backend.End) backend.End
+}
+
+// Input is what the child reads on stdin.
+type Input struct {
+	// Preamble comes before all else.
+	Preamble []byte
+	Prompt   string
+	// Streamed makes the prompt the first of a stream of messages. The rest goes with it.
+	Streamed bool
+	// Literal keeps the program from expanding anything in the prompt.
+	Literal bool
+	// Closed ends the stream after the prompt.
+	Closed bool
+}
+
+type session struct {
+	*backend.Child
+	job     *job.Job
+	run     backend.Run
+	program Program
+
+	splitter   stream.Splitter
+	eventLog   *registry.Log
+	stderrLog  *registry.Log
+	stderrTail *supervise.Tail
+
+	started time.Time
+	// lastHeard is when the child last printed, as a time.Duration since it started.
+	lastHeard atomic.Int64
+
+	// mu guards what the child's output and an interrupt also touch.
+	mu      sync.Mutex
+	summary *stream.Summary
+	conversation
+}
+
+// Open returns the session of a child that has not been started.
+func Open(j *job.Job, run backend.Run, child *backend.Child, program Program, input Input) backend.Session {
+	s := &session{
+		Child:      child,
+		job:        j,
+		run:        run,
+		program:    program,
+		summary:    program.Summary(),
+		eventLog:   run.Registry.Log(j.ID, registry.EventsFile, j.Secrets),
+		stderrLog:  run.Registry.Log(j.ID, registry.StderrFile, j.Secrets),
+		stderrTail: supervise.NewTail(j.Secrets),
+	}
+	s.splitter = stream.Splitter{Handle: s.handle, Wants: stream.Summarized}
+
+	s.Spec.Stdin = io.MultiReader(bytes.NewReader(input.Preamble), s.openInput(input))
+	s.Spec.Stdout = s
+	s.Spec.Stderr = io.MultiWriter(s.stderrLog, s.stderrTail)
+	return s
+}
+
+func (s *session) Start(_ context.Context, box *inbox.Box) error {
+	s.box = box
+	s.started = time.Now()
+	if err := s.Spawn(); err != nil {
+		return err
+	}
+
+	// There is time for these while the child loads.
+	s.eventLog.Create()
+	stream.WarmUp()
+	return nil
+}
+
+// Write takes the child's stdout.
+func (s *session) Write(p []byte) (int, error) {
+	s.lastHeard.Store(int64(time.Since(s.started)))
+	_, _ = s.eventLog.Write(p) // a Log keeps its error for later
+	return s.splitter.Write(p)
+}
+
+func (s *session) handle(e *stream.Event) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+
+	s.summary.Add(e)
+	s.followTurn(e)
+	s.run.Wake()
+}
+
+func (s *session) State() backend.State {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+
+	state := s.program.State()
+	state.PID = s.PID()
+	return state
+}
+
+func (s *session) Step(context.Context) (bool, *fault.Error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.converse()
+
+	sum := s.summary
+	silent := time.Since(s.started) - time.Duration(s.lastHeard.Load())
+	answered := sum.Answers > 0 && !sum.InTurn && sum.Background == 0
+	awaitsWakeup := s.turn == "" && !sum.Wakeup.IsZero()
+
+	switch {
+	// Claude Code counts turns afresh for each message, and callbacks must not buy more.
+	case s.box != nil && sum.Answers > 0 && sum.InTurn && sum.Replies > s.job.MaxTurns:
+		return true, fault.New(fault.MaxTurns, "the run and its callbacks used all %d turns; raise --max-turns",
+			s.job.MaxTurns)
+	case answered && (s.input == nil || awaitsWakeup):
+		return s.afterResult(silent)
+	case silent > s.job.IdleTimeout:
+		return true, fault.New(fault.Idle,
+			"%s printed nothing for %s; raise --idle-timeout if its tools take that long",
+			s.program.Name(), text.Span(s.job.IdleTimeout))
+	}
+	return false, nil
+}
+
+// afterResult decides about a child that has answered and is still up. What it has
+// pending is waited for, within the deadline. If it merely lingers, it is stopped.
+func (s *session) afterResult(silent time.Duration) (done bool, problem *fault.Error) {
+	grace := min(lingerGrace, s.job.IdleTimeout)
+	if silent <= grace {
+		return false, nil
+	}
+
+	if due := s.summary.Wakeup; !due.IsZero() {
+		if due.After(s.started.Add(s.job.Timeout)) {
+			return true, fault.New(fault.Timeout, "the model asked to go on in %s, which is past the deadline",
+				text.Span(time.Until(due))).
+				Try("raise --timeout, or pass --disallowed-tools ScheduleWakeup")
+		}
+		// Its silence counts from when it should have woken, by the wall clock.
+		silent = min(silent, time.Since(due.Add(stream.WakeupSlack).Round(0)))
+	}
+
+	if silent <= grace+s.program.ExitTime() {
+		return false, nil
+	}
+	s.run.Note(s.program.Name() + " stayed up after its result, and was stopped")
+	return true, nil
+}
+
+func (s *session) Stop(grace time.Duration) backend.End {
+	exitCode := s.Terminate(grace)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.endConversation()
+	if err := s.eventLog.Close(); err != nil {
+		s.run.Note(fmt.Sprint("the event log is incomplete: ", err))
+	}
+	if s.splitter.Overflowed && s.summary.Problem == nil {
+		s.summary.Problem = fault.New(fault.NoResult,
+			"%s's result is over the limit of %s; have the job write a file instead",
+			s.program.Name(), text.Size(stream.MaxResult))
+	}
+
+	stderr := s.stderrTail.String()
+	return s.program.Conclude(backend.End{
+		State:    s.program.State(),
+		ExitCode: exitCode,
+		CutShort: cmp.Or(s.summary.Problem, s.unfinished(exitCode, stderr)),
+		Silent:   s.summary.Results == 0,
+		Stderr:   stderr,
+	})
+}
+
+func (s *session) unfinished(exitCode int, stderr string) *fault.Error {
+	sum := s.summary
+	if sum.Answers > 0 && !sum.InTurn && !sum.Aborted {
+		return nil
+	}
+
+	name := s.program.Name()
+	said := cmp.Or(stream.LastMessage(stderr), "it said nothing on stderr")
+	silent := fault.New(fault.NoResult, "%s ended without a result (exit %d): %s", name, exitCode, said)
+	return backend.Unfinished(name, exitCode, silent)
+}
+
+func (s *session) Close() {
+	s.eventLog.Close()
+	s.stderrLog.Close()
+	s.Child.Close()
+}
