@@ -26,6 +26,7 @@ var aliases = map[string]reflect.Type{
 	"Status":        reflect.TypeFor[chokepoint.Status](),
 	"Answer":        reflect.TypeFor[chokepoint.Answer](),
 	"Outcome":       reflect.TypeFor[chokepoint.Outcome](),
+	"Finish":        reflect.TypeFor[chokepoint.Finish](),
 	"Denial":        reflect.TypeFor[chokepoint.Denial](),
 	"EvidenceCheck": reflect.TypeFor[chokepoint.EvidenceCheck](),
 	"Usage":         reflect.TypeFor[chokepoint.Usage](),

@@ -17,6 +17,7 @@ import (
 //	Answer        Answer         the model's; only on a Record that Dispatch returns
 //	Outcome       *Outcome       the session's own account
 //	ArtifactCheck *EvidenceCheck
+//	Finish        *Finish        the model's own word, on the built-in backend
 //	VerifyOutput  []string       the last lines of a Verify that failed
 //	Notes         []string       warnings
 //	Attention     string         why a live run needs a person
@@ -27,7 +28,8 @@ import (
 //	Version                          int, of this format
 //	ID, Name, Task, Role, Ticket     string
 //	Mode                             Shape
-//	Lane, Worktree, Artifact         string
+//	Backend, Lane                    string
+//	Worktree, Artifact               string
 //	Artifacts                        []string
 //	Requested                        Requested
 //	Model, PermissionMode            string, as Claude Code reported them
@@ -121,7 +123,7 @@ const (
 	CostFromTokens = registry.FromTokens
 	// CostFromBudget is the whole budget, as a daily ceiling counts a run without a result.
 	CostFromBudget = registry.FromBudget
-	// CostUnknownPrice is Claude Code's figure for a model that it has no price for.
+	// CostUnknownPrice is for a model that has no price. Claude Code then guesses, and the built-in backend counts 0.
 	CostUnknownPrice = registry.UnknownPrice
 )
 
@@ -129,7 +131,7 @@ const (
 type Message = registry.Message
 
 // Requested is what a follow-up to the run keeps. These are as in a [Request]: Cwd,
-// Reviewed, Profile, PermissionMode, Model, FallbackModel, Effort, MaxTurns, MaxBudgetUSD,
+// Reviewed, Profile, Preset, PermissionMode, Model, FallbackModel, Effort, MaxTurns, MaxBudgetUSD,
 // Tools, AllowedTools, DisallowedTools, AddDirs, Isolated and FailOn.
 //
 //	Settings  string        a path, or the permissions of inline settings
@@ -144,3 +146,10 @@ type KeptOptions = registry.Options
 
 // Stamp is a time in RFC 3339 form. Its method Time parses it.
 type Stamp = state.Stamp
+
+// Finish is the model's last call of the built-in backend's finish tool:
+//
+//	Status           string    done, failed or incomplete
+//	Summary, Reason  string
+//	Artifacts        []string  as the model named them, unchecked
+type Finish = registry.Finish

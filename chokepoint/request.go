@@ -13,6 +13,7 @@ import (
 //	Shape         Shape      by default OneShot
 //	Prompt        string     the prompt, unless PromptFile is set
 //	PromptFrom    io.Reader  where to read the prompt, if neither is set
+//	Brief         string     the task, for the built-in backend's system prompt
 //	PromptSources []string   files that Prompt was taken from, for the egress gate
 //	Task          string     a label by which the run can be found later
 //	Resume        string     the name or id of an ended run to continue
@@ -23,6 +24,7 @@ import (
 // Each of these is the flag of claude-headless or claude-worker with that name:
 //
 //	PermissionMode, PromptFile, Name, Role, Ticket       string
+//	Backend, Preset                                      string
 //	Lane, Profile, Worktree, Cwd, Reviewed               string
 //	Model, FallbackModel, Effort, Autocompact            string
 //	Settings, SystemPromptFile, AppendSystemPromptFile   string
@@ -34,7 +36,7 @@ import (
 //	Tools                                                *string, nil for all and "" for none
 //	Env                                                  map[string]string
 //	ExpectReply, KeepArtifact, Isolated                  bool
-//	MaxTurns                                             int
+//	MaxTurns, MaxTotalTokens, ContextTokenLimit          int
 //	MaxBudgetUSD                                         float64
 //	Timeout, IdleTimeout, VerifyTimeout, Wait            time.Duration
 //
@@ -75,3 +77,9 @@ const (
 //
 // Its method Validate checks that it can be started or reached.
 type MCPServer = claude.MCPServer
+
+// The values of a Request's Backend. The built-in one needs [Dispatcher.Self].
+const (
+	BackendClaude  = job.ClaudeCLI
+	BackendBuiltin = job.Builtin
+)

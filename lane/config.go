@@ -37,6 +37,25 @@ const (
 	HeaderAPIKey = "x-api-key"
 )
 
+// WireAPI is the protocol in which the built-in backend talks to a lane's endpoint.
+type WireAPI string
+
+// The protocols.
+const (
+	WireMessages  WireAPI = "messages"         // Anthropic's
+	WireChat      WireAPI = "chat_completions" // OpenAI's older one, and that of most local servers
+	WireResponses WireAPI = "responses"        // OpenAI's newer one
+)
+
+// Prices are in dollars for a million tokens.
+type Prices struct {
+	Input  *float64 `toml:"input"`
+	Output *float64 `toml:"output"`
+	// Cached tokens cost what Input does, unless these are set.
+	CacheRead  *float64 `toml:"cache_read"`
+	CacheWrite *float64 `toml:"cache_write"`
+}
+
 // Config is a [lanes.NAME] table. For a built-in lane, what it leaves empty
 // keeps its default.
 type Config struct {
@@ -53,6 +72,14 @@ type Config struct {
 	// Env is set for the CLI; PassEnv names variables to keep from the caller.
 	Env     map[string]string `toml:"env"`
 	PassEnv []string          `toml:"pass_env"`
+
+	// These are for the built-in backend. WireAPI is by default [WireMessages].
+	// ContextLimit is the model's window in tokens, and USDPerMTok is what Model costs.
+	WireAPI      WireAPI `toml:"wire_api"`
+	ContextLimit int     `toml:"context_limit"`
+	USDPerMTok   *Prices `toml:"usd_per_mtok" shorthand:"input,output"`
+	// Keyless is for a preset whose server asks for no key. No table can set it.
+	Keyless bool
 
 	// Auth and Account are for the native lane.
 	Auth    string `toml:"auth"`

@@ -70,12 +70,12 @@ func (l *Lane) checkCodexProxy() error {
 func (l *Lane) checkEndpoints() error {
 	var problems error
 	if l.Bank == BankOpenRouter {
-		problems = checkURL(envvar.OpenRouterAPIBase.Name(), l.CreditURL())
+		problems = l.checkURL(envvar.OpenRouterAPIBase.Name(), l.CreditURL())
 	}
 	own := l.ownEnv()
 	for _, name := range own.Names() {
 		if claude.Routes(name) && strings.HasSuffix(name, "_BASE_URL") {
-			problems = addLine(problems, checkURL(name, own[name]))
+			problems = addLine(problems, l.checkURL(name, own[name]))
 		}
 	}
 	return problems

@@ -1,6 +1,7 @@
 package lane
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -38,7 +39,7 @@ func (c Config) validate(lane string) error {
 			return err
 		}
 	}
-	if err := c.validateKeyHeader(); err != nil {
+	if err := cmp.Or(c.validateKeyHeader(), c.validateForBuiltin()); err != nil {
 		return err
 	}
 
@@ -102,6 +103,17 @@ func (c Config) validateKeyHeader() error {
 	return nil
 }
 
+func (c Config) validateForBuiltin() error {
+	wires := []WireAPI{WireMessages, WireChat, WireResponses}
+	if c.WireAPI != "" && !slices.Contains(wires, c.WireAPI) {
+		return fault.Try(fmt.Errorf("wire_api %q is unknown", c.WireAPI), "valid: %v", wires)
+	}
+	if p := c.USDPerMTok; p != nil && (p.Input == nil || p.Output == nil) {
+		return errors.New("usd_per_mtok needs both input and output")
+	}
+	return nil
+}
+
 func (c Config) validateNative() error {
 	if c.BaseURL != "" || c.KeyEnv != "" || c.Provider != anthropic || c.Bank == BankOpenRouter {
 		err := errors.New("the native lane is the subscription at Anthropic")
@@ -121,7 +133,7 @@ func (c Config) validateOther() error {
 		return errors.New(`auth, account and bank = "subscription" belong to lanes.native`)
 	case c.Provider == "" || c.Provider != strings.ToLower(c.Provider) || c.Provider == "*":
 		return errors.New("provider is required: the lower-case name that egress.toml knows this lane by")
-	case c.KeyEnv == "" && c.needsKey():
+	case c.KeyEnv == "" && !c.Keyless && c.needsKey():
 		return errors.New("key_env is required: the name of the variable that holds this lane's key")
 	case c.KeyEnv != "" && !envvar.ValidName(c.KeyEnv):
 		return errors.New("key_env must be the name of a variable, not the key")
@@ -129,7 +141,7 @@ func (c Config) validateOther() error {
 		err := errors.New("the subscription's token goes to no other lane")
 		return fault.Try(err, `use lanes.native with auth = "oauth-token"`)
 	}
-	return checkURL("base_url", c.BaseURL)
+	return c.checkURL("base_url", c.BaseURL)
 }
 
 // needsKey is false only for a lane that signs in through its variables, as a cloud's does.
@@ -140,7 +152,7 @@ func (c Config) needsKey() bool {
 
 // checkURL refuses an endpoint that would expose the key. Its error names the
 // setting and never quotes the URL, which may hold a password.
-func checkURL(setting, raw string) error {
+func (c Config) checkURL(setting, raw string) error {
 	if raw == "" {
 		return nil
 	}
@@ -151,7 +163,7 @@ func checkURL(setting, raw string) error {
 		return fmt.Errorf("%s is not an http or https URL", setting)
 	case u.User != nil:
 		return fault.Try(fmt.Errorf("%s has a user or password in it", setting), "the key goes in key_env")
-	case u.Scheme == "http" && !isLoopback(u.Hostname()):
+	case u.Scheme == "http" && !c.Keyless && !isLoopback(u.Hostname()):
 		err := fmt.Errorf("%s is plain http to %s", setting, u.Hostname())
 		return fault.Try(err, "that is for loopback only, so use https")
 	}

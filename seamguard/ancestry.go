@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/proc"
 )
 
@@ -28,7 +29,7 @@ type Ancestry struct {
 type Process struct {
 	PID  int    `json:"pid"`
 	Name string `json:"name"`
-	// Claude is true for Claude Code in any of its shapes.
+	// Claude is true for Claude Code in any of its shapes, and for the built-in backend's loop.
 	Claude bool `json:"claude"`
 	// Background is true for its daemon and the sessions that this hosts.
 	Background bool `json:"background,omitempty"`
@@ -110,10 +111,11 @@ func (a Ancestry) examine(pid int) (process Process, parent int, err error) {
 	}
 
 	role := argv.Recognize(stat.Comm, a.fs().Exe(pid), args)
+	isLoop := len(args) == 2 && args[1] == job.LoopCommand
 	process = Process{
 		PID:        pid,
 		Name:       stat.Comm,
-		Claude:     role != argv.Stranger,
+		Claude:     role != argv.Stranger || isLoop,
 		Background: role == argv.Service,
 	}
 	return process, stat.Parent, nil

@@ -8,6 +8,8 @@ package backend
 import (
 	"context"
 	"os"
+	"path/filepath"
+	"slices"
 
 	"github.com/chokepoint-cli/chokepoint/egress"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
@@ -22,8 +24,8 @@ import (
 type Backend interface {
 	// Review checks the options that only this backend understands.
 	Review(j job.Job) Review
-	// Route refuses a lane on which the job cannot run.
-	Route(j job.Job, l *lane.Lane) (Route, error)
+	// Route finds the job's lane, and refuses one on which it cannot run.
+	Route(j job.Job) (Route, error)
 }
 
 // Review is a backend's part of the policy gate.
@@ -36,6 +38,7 @@ type Review struct {
 
 // Route is a job on a lane.
 type Route interface {
+	Lane() *lane.Lane
 	// Stripped names the caller's variables that the program will not get.
 	Stripped() []string
 	// Exposure is what the program takes in by itself, beyond what the job names.
@@ -67,6 +70,8 @@ type Plan struct {
 	Login Login
 	// Profile is the folder of the login, if it is not the default one.
 	Profile string
+	// Preset is the file that the lane came from, or "".
+	Preset string
 	// Model is the one that will be asked for, or "" for the account's default.
 	Model string
 	// OwnFiles are what the program writes for itself, which is never evidence.
@@ -112,4 +117,19 @@ type Run struct {
 	Note func(message string)
 	// Wake asks for a Step soon. It may be called from any goroutine.
 	Wake func()
+}
+
+// ExposureOf is all that a job names, with what its program takes in by itself.
+func ExposureOf(j job.Job, implied lane.Exposure) lane.Exposure {
+	named := j.Paths(job.File)
+	for _, s := range j.Inputs.Skills {
+		named = append(named, s.Location, filepath.Dir(s.Location))
+	}
+
+	return lane.Exposure{
+		Dirs:     slices.Concat(j.Paths(job.Folder), implied.Dirs),
+		Files:    slices.Concat(named, j.PromptSources, implied.Files),
+		Reviewed: j.Reviewed,
+		Snapshot: j.Worktree,
+	}
 }

@@ -90,7 +90,9 @@ type State struct {
 
 	Reply      string
 	Structured json.RawMessage
-	Denials    []registry.Denial
+	// Finish is the model's word on its latest message, where it has a tool for that.
+	Finish  *registry.Finish
+	Denials []registry.Denial
 	// Denied explains the denials, and how to allow them. It is set when Settled, and at the end.
 	Denied *fault.Error
 

@@ -29,8 +29,12 @@ func entries(e *stream.Event) []Entry {
 	switch {
 	case e.Type == stream.TypeSystem && e.Subtype == stream.SubtypeInit:
 		return []Entry{{Who: "start", Text: fmt.Sprintf("%s in %s mode", e.Model, e.PermissionMode)}}
+	case e.Type == stream.TypeSystem && e.Account != nil && e.Notice.Content != "":
+		return []Entry{{Who: "note", Text: e.Notice.Content}}
 	case e.Type == stream.TypeResult:
 		return resultEntries(e)
+	case e.Type == stream.TypeAssistant && e.Account != nil:
+		return messageEntries("model", e.Message.Content)
 	case e.Type == stream.TypeAssistant:
 		return messageEntries("claude", e.Message.Content)
 	case e.Type == stream.TypeUser:
@@ -46,7 +50,11 @@ func resultEntries(e *stream.Event) []Entry {
 	}
 
 	ending := cmp.Or(e.TerminalReason, e.Subtype, "ended")
-	summary := fmt.Sprintf("%s after %d turns, $%.4f", ending, e.Turns, *cmp.Or(e.CostUSD, new(0.0)))
+	cost := fmt.Sprintf("$%.4f", *cmp.Or(e.CostUSD, new(0.0)))
+	if e.Account != nil && e.Account.Unpriced {
+		cost = "cost unknown"
+	}
+	summary := fmt.Sprintf("%s after %d turns, %s", ending, e.Turns, cost)
 	lines := append([]string{summary}, e.Errors...)
 	return append(all, Entry{Who: "result", Text: strings.Join(lines, "\n")})
 }

@@ -127,3 +127,6 @@ func without(env envvar.Env, names []string) envvar.Env {
 	}
 	return env
 }
+
+// IsSubscriptionToken reports whether a credential is a login's, or one from claude setup-token.
+func IsSubscriptionToken(credential string) bool { return strings.HasPrefix(credential, "sk-ant-oat") }

@@ -97,9 +97,14 @@ func readCachedGlobal(cache string) (Global, bool) {
 	return global, err == nil
 }
 
+// CredentialsFile holds the subscription's login, which only the CLI may open.
+func CredentialsFile(env envvar.Env) string {
+	return filepath.Join(ConfigDir(env), ".credentials.json")
+}
+
 // LoginVersion changes when someone logs in or out. It never opens the credentials file.
 func LoginVersion(env envvar.Env) string {
-	info, err := os.Stat(filepath.Join(ConfigDir(env), ".credentials.json"))
+	info, err := os.Stat(CredentialsFile(env))
 	if err != nil {
 		return ""
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
+	"github.com/chokepoint-cli/chokepoint/internal/policy/preset"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/lane"
@@ -76,7 +77,7 @@ func (b *batchRun) run(path string) error {
 		return err
 	}
 	if b.dryRun {
-		return b.printPlan(b.shard.Of(jobs))
+		return b.printPlan(config, b.shard.Of(jobs))
 	}
 
 	b.runner.Config = config
@@ -165,24 +166,25 @@ type plannedTask struct {
 	Evidence       string `json:"evidence"`
 }
 
-func (b *batchRun) printPlan(jobs []*batch.Job) error {
+func (b *batchRun) printPlan(config *policy.Config, jobs []*batch.Job) error {
 	rows := [][]string{{"TASK", "LANE", "ROLE", "MODE", "MODEL", "EVIDENCE", "PROMPT"}}
 	for _, j := range jobs {
 		req := j.Request
 		p := plannedTask{
 			Index:          j.Index,
 			Task:           j.ID,
-			Lane:           cmp.Or(req.Lane, b.env.Get(envvar.Lane), lane.Native),
+			Lane:           laneName(config, req),
 			Role:           req.Role,
 			PermissionMode: req.PermissionMode,
 			Model:          req.Model,
-			Evidence:       cmp.Or(strings.Join(req.Artifacts, ", "), "the reply"),
+			Evidence:       describeEvidence(req),
 		}
+		prompt := text.Line(cmp.Or(req.Brief, req.Prompt), 40)
 		if err := b.Answer(p, ""); err != nil {
 			return err
 		}
 		rows = append(rows, []string{
-			p.Task, p.Lane, orDash(p.Role), p.PermissionMode, orDash(p.Model), p.Evidence, text.Line(req.Prompt, 40),
+			p.Task, p.Lane, orDash(p.Role), p.PermissionMode, orDash(p.Model), p.Evidence, prompt,
 		})
 	}
 
@@ -190,6 +192,21 @@ func (b *batchRun) printPlan(jobs []*batch.Job) error {
 		return nil
 	}
 	return b.Printf("%s", console.Table(rows))
+}
+
+func laneName(config *policy.Config, req job.Request) string {
+	if name := config.PresetOf(req); req.IsBuiltin() && name != "" {
+		path, _ := config.FindPreset(name) // the task has been vetted
+		return preset.LaneName(path)
+	}
+	return cmp.Or(req.Lane, config.Env.Get(envvar.Lane), lane.Native)
+}
+
+func describeEvidence(req job.Request) string {
+	if req.IsBuiltin() {
+		return strings.Join(append([]string{"finish"}, req.Artifacts...), ", ")
+	}
+	return cmp.Or(strings.Join(req.Artifacts, ", "), "the reply")
 }
 
 func (b *batchRun) runJobs(ctx context.Context, jobs []*batch.Job) error {

@@ -21,11 +21,11 @@ func seamHookCommand(a *app) *cli.Command {
 		Usage:     "the PreToolUse hook: deny direct claude -p calls and edits of the policy",
 		UsageText: "chokepoint install --hook",
 	}
-	seams := func() []string {
-		config, _ := a.config() // without its file it still has the built-in seams
-		return config.AllSeams()
+	policy := func() hook.Policy {
+		config, _ := a.config() // without its file it still has the defaults
+		return config
 	}
-	return asHook(a, c, func(event []byte) (string, error) { return hook.Judge(event, a.env, seams) })
+	return asHook(a, c, func(event []byte) (string, error) { return hook.Judge(event, a.env, policy) })
 }
 
 // readHookCommand is what a gated run's overlay calls before each read.

@@ -21,7 +21,7 @@ func laneCommand(a *app) *cli.Command {
 		UsageText: "claude-lane egress --lane openrouter --explain .",
 		Subcommands: []*cli.Command{
 			resolveCommand(a), laneExecCommand(a), egressCommand(a), evalCommand(a),
-			laneListCommand(a), matrixCommand(a), importMatrixCommand(a), readHookCommand(a),
+			laneListCommand(a), presetsCommand(a), matrixCommand(a), importMatrixCommand(a), readHookCommand(a),
 		},
 	}
 }

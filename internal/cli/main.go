@@ -102,7 +102,7 @@ func umbrellaCommand(a *app) *cli.Command {
 		psCommand(a), showCommand(a), logsCommand(a), waitCommand(a), stopCommand(a), gcCommand(a), reportCommand(a),
 		sendCommand(a), serveCommand(a), tokenCommand(a), renameCommand(a),
 		batchCommand(a), auditCommand(a), completionCommand(a),
-		completeCommand(a), manCommand(a), superviseCommand(a),
+		completeCommand(a), manCommand(a), superviseCommand(a), loopCommand(a),
 	}
 	for _, name := range Applets {
 		commands = append(commands, applet(a, name))

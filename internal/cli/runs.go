@@ -64,6 +64,7 @@ func describeRun(row *registry.Row, path string) [][]string {
 		{"role", row.Role},
 		{"ticket", row.Ticket},
 		{"mode", string(row.Mode)},
+		{"backend", row.Backend},
 		{"lane", row.Lane},
 		{"model", row.Model},
 		{"permission mode", row.PermissionMode},
@@ -82,6 +83,9 @@ func describeRun(row *registry.Row, path string) [][]string {
 	if row.ArtifactCheck != nil {
 		lines = append(lines, []string{"evidence", row.Verdict()})
 	}
+	if f := row.Finish; f != nil {
+		lines = append(lines, []string{"finish", strings.TrimSuffix(f.Status+": "+cmp.Or(f.Reason, f.Summary), ": ")})
+	}
 	for _, note := range row.Notes {
 		lines = append(lines, []string{"note", note})
 	}
@@ -92,6 +96,9 @@ func describeRun(row *registry.Row, path string) [][]string {
 }
 
 func describeCost(row *registry.Row) string {
+	if row.CostEstimated && row.CostUSD == 0 {
+		return "unknown"
+	}
 	if row.CostEstimated {
 		return fmt.Sprintf("$%.4f (estimated: %s)", row.CostUSD, row.CostBasis)
 	}

@@ -26,6 +26,9 @@ type Problem struct {
 func (p Problem) Error() string { return p.Key + ": " + p.Err.Error() }
 func (p Problem) Unwrap() error { return p.Err }
 
+// ErrUnknownKey is in the Problem of a key that has no field.
+var ErrUnknownKey = errors.New("unknown key")
+
 // OneOrMore is a list that may be written as its only item.
 type OneOrMore []string
 
@@ -166,14 +169,29 @@ func (b *binder) fields(tree Tree, key string, to reflect.Value) {
 		switch {
 		case !hasField && !slices.Contains(extra, name):
 			valid := slices.Concat(usefulKeys(to.Type()), extra)
-			b.fail(joinKey(key, name), fault.Try(errors.New("unknown key"), "%s", text.Nearest(name, valid)))
+			b.fail(joinKey(key, name), fault.Try(ErrUnknownKey, "%s", text.Nearest(name, valid)))
 		case tree[name] == nil:
 		case hasField:
-			b.bind(tree[name], joinKey(key, name), to.Field(field))
+			value := spellOut(tree[name], to.Type().Field(field).Tag)
+			b.bind(value, joinKey(key, name), to.Field(field))
 		default:
 			b.bind(tree[name], joinKey(key, name), reflect.ValueOf(extensible.Extra(name)).Elem())
 		}
 	}
+}
+
+// spellOut lets one value stand for a table, in which it goes to each key of the field's shorthand tag.
+func spellOut(value any, tag reflect.StructTag) any {
+	keys, hasShorthand := tag.Lookup("shorthand")
+	if _, isTable := value.(Tree); isTable || !hasShorthand {
+		return value
+	}
+
+	tree := Tree{}
+	for key := range strings.SplitSeq(keys, ",") {
+		tree[key] = value
+	}
+	return tree
 }
 
 // fieldKeys has the key of each field, or "" for one that has none.

@@ -62,3 +62,6 @@ func MatrixPath(env envvar.Env) string {
 
 // MatrixBeside is the matrix that goes with a config file.
 func MatrixBeside(path string) string { return filepath.Join(filepath.Dir(path), "egress.toml") }
+
+// PresetsBeside is the folder of presets that goes with a config file, or with its matrix.
+func PresetsBeside(path string) string { return filepath.Join(filepath.Dir(path), "presets") }

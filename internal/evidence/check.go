@@ -57,6 +57,9 @@ type Setting struct {
 // For returns the checks that a job asks for.
 func For(j job.Job, setting Setting) Checks {
 	var c Checks
+	if j.IsBuiltin() { // first, since the model's reason says most
+		c.Evidence = append(c.Evidence, finish{job: j})
+	}
 	if len(j.Artifacts) > 0 {
 		c.artifacts = &artifacts{job: j, ownFiles: setting.OwnFiles}
 		c.Evidence = append(c.Evidence, c.artifacts)

@@ -28,7 +28,14 @@ var filesV1 = []string{
 
 // Work describes what a request is to do, leaving out its limits.
 func (r Request) Work() []byte {
+	if r.Backend == ClaudeCLI { // as it was before there was another
+		r.Backend = ""
+	}
+
 	var later []string
+	if r.Brief != "" {
+		later = append(later, "Brief")
+	}
 	for i := range Options {
 		o := &Options[i]
 		if o.Limit {

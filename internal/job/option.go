@@ -24,6 +24,8 @@ type Option struct {
 	Least int
 	Path  PathKind
 	For   Runs
+	// OnlyOn is the one backend that can honour it, if the other cannot.
+	OnlyOn string
 
 	FollowUp FollowUp
 	// Secret keeps a stored value off the row, in the run's private folder. A value

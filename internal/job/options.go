@@ -24,11 +24,15 @@ type Request struct {
 	PromptFrom io.Reader `json:"-"`
 	// PromptSources are files that Prompt was taken from, for the egress gate.
 	PromptSources []string
+	// Brief is the task, for the built-in backend's system prompt.
+	Brief string
 
 	Name   string
 	Role   string
 	Ticket string
 
+	Backend  string
+	Preset   string
 	Lane     string
 	Profile  string
 	Worktree string
@@ -42,6 +46,10 @@ type Request struct {
 	Effort         string
 	MaxTurns       int
 	MaxBudgetUSD   float64
+
+	MaxTotalTokens    int
+	ContextTokenLimit int
+
 	// Tools is nil for every tool, and empty for none.
 	Tools           *string
 	AllowedTools    []string
@@ -185,7 +193,7 @@ var Options = []Option{
 		Field:      "Cwd",
 		Kind:       Text,
 		Value:      "DIR",
-		Help:       "where claude starts (default --worktree, else here)",
+		Help:       "where the run starts (default --worktree, else here)",
 		Path:       Folder,
 		FollowUp:   Fixed,
 		Requirable: true,
@@ -197,6 +205,25 @@ var Options = []Option{
 		Value:    "DIR",
 		Help:     "another folder that the run may use",
 		Path:     Folder,
+		FollowUp: Fixed,
+	},
+	{
+		Flag:     "backend",
+		Field:    "Backend",
+		Kind:     Label,
+		Value:    "NAME",
+		Help:     "claude-p (default) runs Claude Code; builtin talks to a model's API itself",
+		For:      OneShots,
+		FollowUp: Fixed,
+	},
+	{
+		Flag:     "preset",
+		Field:    "Preset",
+		Kind:     Text,
+		Value:    "NAME",
+		Help:     "the built-in backend's model; see claude-lane presets",
+		For:      OneShots,
+		OnlyOn:   Builtin,
 		FollowUp: Fixed,
 	},
 	{
@@ -223,6 +250,7 @@ var Options = []Option{
 		Kind:     Text,
 		Value:    "DIR",
 		Help:     "use the login in this CLAUDE_CONFIG_DIR",
+		OnlyOn:   ClaudeCLI,
 		FollowUp: Fixed,
 	},
 	{
@@ -240,6 +268,7 @@ var Options = []Option{
 		Kind:     Label,
 		Value:    "MODEL",
 		Help:     "the model to use when that one is overloaded",
+		OnlyOn:   ClaudeCLI,
 		FollowUp: Fixed,
 	},
 	{
@@ -281,17 +310,19 @@ var Options = []Option{
 		Kind:     Text,
 		Value:    "FILE|JSON",
 		Help:     "Claude Code settings for the run",
+		OnlyOn:   ClaudeCLI,
 		Path:     Document,
 		FollowUp: Fixed,
 	},
 	{
-		Flag:  "json-schema-file",
-		Field: "SchemaFile",
-		Kind:  Text,
-		Value: "FILE",
-		Help:  "ask for structured output",
-		Path:  File,
-		For:   OneShots,
+		Flag:   "json-schema-file",
+		Field:  "SchemaFile",
+		Kind:   Text,
+		Value:  "FILE",
+		Help:   "ask for structured output",
+		OnlyOn: ClaudeCLI,
+		Path:   File,
+		For:    OneShots,
 	},
 	{
 		Flag:     "system-prompt-file",
@@ -373,6 +404,28 @@ var Options = []Option{
 		FollowUp:   Kept,
 		Limit:      true,
 		Requirable: true,
+	},
+	{
+		Flag:     "max-total-tokens",
+		Field:    "MaxTotalTokens",
+		Kind:     Count,
+		Help:     "the most tokens for the built-in backend (default 10000000, unless a budget binds)",
+		Least:    1,
+		For:      OneShots,
+		OnlyOn:   Builtin,
+		FollowUp: Kept,
+		Limit:    true,
+	},
+	{
+		Flag:     "context-token-limit",
+		Field:    "ContextTokenLimit",
+		Kind:     Count,
+		Help:     "where the built-in backend compacts its conversation (default near the model's limit)",
+		Least:    1,
+		For:      OneShots,
+		OnlyOn:   Builtin,
+		FollowUp: Kept,
+		Limit:    true,
 	},
 	{
 		Flag:       "timeout",

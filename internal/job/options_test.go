@@ -49,7 +49,7 @@ func taskValue(kind Kind) any {
 }
 
 func TestEachFieldIsAnOption(t *testing.T) {
-	notOptions := []string{"Shape", "Task", "Resume", "Prompt", "PromptFrom", "PromptSources", "MCPServers"}
+	notOptions := []string{"Shape", "Task", "Resume", "Prompt", "PromptFrom", "PromptSources", "Brief", "MCPServers"}
 	for field := range reflect.TypeFor[Request]().Fields() {
 		isOption := slices.ContainsFunc(Options, func(o Option) bool { return o.Field == field.Name })
 		if !isOption && !slices.Contains(notOptions, field.Name) {
@@ -107,6 +107,7 @@ func TestFollowUp(t *testing.T) {
 
 	got, warnings, err := first.Continue(Request{Model: "haiku", MaxTurns: 3})
 	want := Request{Role: "review", Model: "opus", MaxTurns: 3, Verify: "make test", Autocompact: "auto", ExpectReply: true}
+	want.Backend = ClaudeCLI
 	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v; want %+v", got, err, want)
 	}

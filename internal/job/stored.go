@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -30,7 +31,7 @@ type InlineSettings struct {
 }
 
 // labels are the options that have a field of the row itself.
-var labels = []string{"Name", "Role", "Ticket", "Lane", "Worktree"}
+var labels = []string{"Name", "Role", "Ticket", "Backend", "Lane", "Worktree"}
 
 // place is the option's own field in a row. An option that has none is stored
 // under its key, in Requested.Options.
@@ -108,7 +109,8 @@ func (s Stored) Continue(req Request) (Request, []string, error) {
 	}
 
 	req.Task = s.Row.Task
-	req.ExpectReply = req.ExpectReply || len(req.Artifacts) == 0
+	req.Backend = cmp.Or(req.Backend, ClaudeCLI) // whatever the default is today
+	req.ExpectReply = req.ExpectReply || len(req.Artifacts) == 0 && !req.IsBuiltin()
 	if s.Row.Requested.StrictMCP && req.MCPConfig == "" && req.MCPServers == nil {
 		req.MCPServers = map[string]claude.MCPServer{} // their secrets were not kept, and the folder's own stay off
 	}

@@ -35,6 +35,11 @@ type Dispatch struct {
 	FailOn          []string        `toml:"fail_on"`
 	PermissionModes []string        `toml:"permission_modes"`
 	Require         []string        `toml:"require"`
+	// Backend and Preset are those of a run that names none.
+	Backend string `toml:"backend"`
+	Preset  string `toml:"preset"`
+	// PresetDirs hold presets, besides the folder next to the config file.
+	PresetDirs []string `toml:"preset_dirs"`
 }
 
 // Role is a [roles.NAME] table. It can only tighten.
@@ -49,6 +54,13 @@ func (f *File) validateLimits() error {
 	if d.MaxTurns != nil && *d.MaxTurns < job.MinTurns {
 		return fmt.Errorf("dispatch.max_turns: must be at least %d", job.MinTurns)
 	}
+	if _, err := job.BackendNamed(cmp.Or(d.Backend, job.ClaudeCLI)); err != nil {
+		return fmt.Errorf("dispatch.backend: %w", err)
+	}
+	if slices.Contains(d.PresetDirs, "") {
+		return errors.New("dispatch.preset_dirs: holds an empty path")
+	}
+
 	err := cmp.Or(
 		among("dispatch.fail_on", d.FailOn, []string{job.FailOnError, job.FailOnDenial}),
 		among("dispatch.require", d.Require, requirable()),
@@ -96,6 +108,14 @@ func among(key string, values, valid []string) error {
 		}
 	}
 	return nil
+}
+
+// Backend returns the one that a request gets.
+func (c *Config) Backend(req job.Request) (string, error) {
+	if req.IsWorker() && req.Backend == "" {
+		return job.ClaudeCLI, nil
+	}
+	return job.BackendNamed(cmp.Or(req.Backend, c.Dispatch.Backend, job.ClaudeCLI))
 }
 
 // Limits are what applies to the runs of one role.

@@ -25,6 +25,7 @@ const (
 	AppendedPromptFile = "appended-prompt.txt"
 	InboxFile          = "inbox.jsonl"
 	CommandsFile       = "commands.json"
+	ConversationFile   = "conversation.jsonl"
 	ArtifactsDir       = "artifacts"
 )
 

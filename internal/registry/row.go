@@ -56,7 +56,7 @@ const (
 	FromTokens CostBasis = "tokens"
 	// FromBudget is the whole of such a run's budget, as a daily ceiling counts it.
 	FromBudget CostBasis = "budget"
-	// UnknownPrice is Claude Code's figure for a model that it has no price for.
+	// UnknownPrice is for a model that has no price. Claude Code then guesses, and the built-in backend counts 0.
 	UnknownPrice CostBasis = "unknown"
 )
 
@@ -71,6 +71,8 @@ type Row struct {
 	Ticket string       `json:"ticket"`
 	Mode   claude.Shape `json:"mode,omitempty"`
 	Lane   string       `json:"lane,omitempty"`
+	// Backend is absent from the rows of releases that had only Claude Code.
+	Backend string `json:"backend,omitempty"`
 
 	Status Status       `json:"status"`
 	Reason fault.Reason `json:"reason,omitempty"`
@@ -98,6 +100,8 @@ type Row struct {
 	Artifacts     []string `json:"artifacts,omitempty"`
 	Outcome       *Outcome `json:"outcome"`
 	ArtifactCheck *Check   `json:"artifact_check"`
+	// Finish is the model's last call of that tool, on the built-in backend.
+	Finish *Finish `json:"finish,omitempty"`
 	// VerifyOutput is the last lines of a check that failed.
 	VerifyOutput []string `json:"verify_output,omitempty"`
 
@@ -145,6 +149,18 @@ type Outcome struct {
 	StderrTail string          `json:"stderr_tail,omitempty"`
 }
 
+// Finish is the model's own word on its work.
+type Finish struct {
+	// Status is done, failed or incomplete.
+	Status    string   `json:"status"`
+	Summary   string   `json:"summary,omitempty"`
+	Reason    string   `json:"reason,omitempty"`
+	Artifacts []string `json:"artifacts,omitempty"`
+}
+
+// Done is the only status of a Finish that is success.
+const Done = "done"
+
 // Check is the verdict on the declared evidence.
 type Check struct {
 	Path      string      `json:"path"`
@@ -157,6 +173,7 @@ type Requested struct {
 	Cwd             string   `json:"cwd"`
 	Reviewed        string   `json:"reviewed,omitempty"`
 	Profile         string   `json:"profile,omitempty"`
+	Preset          string   `json:"preset,omitempty"`
 	PermissionMode  string   `json:"permission_mode"`
 	Model           string   `json:"model,omitempty"`
 	FallbackModel   string   `json:"fallback_model,omitempty"`

@@ -9,6 +9,7 @@ import (
 	"context"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
@@ -161,8 +162,12 @@ func (p *Pipeline) Exec(ctx context.Context, laneName, reviewed string, args []s
 // vetter is a new one each time, so that a launch relies on no remembered answer.
 func (p *Pipeline) vetter() *vet.Vetter { return p.vetterFor(claudecli.New(p.Config, p.Self)) }
 
-func (p *Pipeline) vetterFor(b backend.Backend) *vet.Vetter {
-	return &vet.Vetter{Config: p.Config, ConfigErr: p.ConfigErr, Ancestry: p.Ancestry, Backend: b}
+func (p *Pipeline) vetterFor(cli *claudecli.CLI) *vet.Vetter {
+	backends := map[string]backend.Backend{
+		job.ClaudeCLI: cli,
+		job.Builtin:   builtin.New(p.Config, p.Self),
+	}
+	return &vet.Vetter{Config: p.Config, ConfigErr: p.ConfigErr, Ancestry: p.Ancestry, Backends: backends}
 }
 
 func (p *Pipeline) executor() execute.Executor {

@@ -115,8 +115,11 @@ func distance(word, valid string) int {
 	return smetrics.WagnerFischer(compared, valid, 1, 1, 1) + len(word) - len(compared)
 }
 
-// Dollars spells a cost. ~ marks one that Claude Code did not report or could not price.
+// Dollars spells a cost. ~ marks one that was not reported, or could not all be priced.
 func Dollars(usd float64, estimated bool) string {
+	if estimated && usd == 0 {
+		return "unknown"
+	}
 	if estimated {
 		return fmt.Sprintf("~$%.2f", usd)
 	}

@@ -64,7 +64,12 @@ func (c *CLI) Review(j job.Job) backend.Review {
 }
 
 // Route refuses the sessions that the CLI cannot hold to a lane.
-func (c *CLI) Route(j job.Job, l *lane.Lane) (backend.Route, error) {
+func (c *CLI) Route(j job.Job) (backend.Route, error) {
+	l, err := c.config.Lane(j.Lane, j.Profile)
+	if err != nil {
+		return nil, err
+	}
+
 	if j.Shape == claude.Background && l.Name != lane.Native {
 		return nil, fault.New(fault.Lane,
 			"--headless is for the native lane only: Claude Code's daemon would drop lane %s's endpoint", l.Name).

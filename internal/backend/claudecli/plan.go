@@ -26,6 +26,8 @@ type routedJob struct {
 	overlay *overlay
 }
 
+func (r *routedJob) Lane() *lane.Lane { return r.overlay.route.Lane }
+
 func (r *routedJob) Stripped() []string { return r.overlay.route.Stripped }
 
 func (r *routedJob) Exposure() lane.Exposure {
@@ -60,7 +62,7 @@ func (r *routedJob) Pin(ctx context.Context, clearance backend.Clearance) (backe
 	maps.Copy(r.overlay.Env, r.job.Env) // in the overlay too, or a project's settings would outrank them
 	overridden := ignoring(r.overlay.pinRoute())
 	plan.Detail = cmp.Or(strings.Join(overridden, "; "), "endpoint, proxy, CAs and credential are pinned")
-	plan.Notes = slices.Concat(r.unattached(), overridden, r.completeOverlay(clearance))
+	plan.Notes = slices.Concat(r.otherProtocol(), r.unattached(), overridden, r.completeOverlay(clearance))
 
 	warnings, err := r.check(ctx)
 	plan.Notes = append(plan.Notes, messages(warnings)...)
@@ -85,6 +87,15 @@ func (r *routedJob) secrets() secret.Set {
 		secrets.AddEnv(source.Settings.Env)
 	}
 	return secrets
+}
+
+// otherProtocol warns of a lane that may be for the built-in backend alone. Some endpoints speak several.
+func (r *routedJob) otherProtocol() []string {
+	l := r.Lane()
+	if l.WireAPI == "" || l.WireAPI == lane.WireMessages {
+		return nil
+	}
+	return []string{fmt.Sprintf("Claude Code speaks only Messages, so the wire_api of lane %s does not apply", l.Name)}
 }
 
 // unattached warns that a gated lane leaves the prompt's @ mentions alone.

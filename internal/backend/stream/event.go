@@ -81,6 +81,9 @@ type Event struct {
 	State        string          `json:"state,omitempty"`
 	WakeupSource string          `json:"wakeup_source,omitempty"`
 
+	// any of the built-in loop's
+	Account *Account `json:"chokepoint,omitempty"`
+
 	// transcripts only
 	Operation  string     `json:"operation,omitempty"`
 	Queued     string     `json:"content,omitempty"`

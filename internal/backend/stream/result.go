@@ -30,7 +30,7 @@ func (s *Summary) addResult(e *Event) {
 	switch {
 	case s.Aborted: // as was asked for
 	case e.failed():
-		s.Problem = cmp.Or(s.Problem, s.diagnose(e))
+		s.Problem = cmp.Or(s.Problem, s.Account.Problem, s.diagnose(e))
 	default:
 		s.addAnswer(e)
 	}

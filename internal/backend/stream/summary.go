@@ -56,6 +56,9 @@ type Summary struct {
 	// Overage is true once any request was paid for as extra usage.
 	Overage bool
 
+	// Account is the built-in loop's latest.
+	Account Account
+
 	// Problem is the first thing that cut a turn short.
 	Problem *fault.Error
 	// Interrupting is set by a caller that has asked to abort the current turn, so that this is no Problem.
@@ -93,6 +96,9 @@ func Summarized(eventType string, data []byte) bool {
 // Add takes the next event of a stream.
 func (s *Summary) Add(e *Event) {
 	s.SessionID = cmp.Or(e.SessionID, s.SessionID)
+	if e.Account != nil {
+		s.Account = *e.Account
+	}
 
 	switch {
 	case e.Type == TypeSystem:

@@ -17,8 +17,8 @@ import (
 // maxNesting bounds scripts within scripts, such as sh -c "eval ...".
 const maxNesting = 16
 
-// unknown stands for what only running the script would tell.
-const unknown = "\x00"
+// Unknown stands for what only running the script would tell.
+const Unknown = "\x00"
 
 // Call is a start of the CLI.
 type Call struct {
@@ -62,6 +62,16 @@ func Analyze(source string, vars map[string]string) (*Script, error) {
 	return &a.Script, cmp.Or(err, a.err)
 }
 
+// Commands returns the words of each command that bash would run, also by way of a
+// wrapper such as sudo or sh -c. A word may hold [Unknown].
+func Commands(source string, vars map[string]string) ([][]string, error) {
+	var commands [][]string
+	a := newAnalyzer(vars)
+	a.onCommand = func(args []string) { commands = append(commands, slices.Clone(args)) }
+	err := a.parse(source)
+	return commands, cmp.Or(err, a.err)
+}
+
 // analyzer walks a script from top to bottom, and keeps what a shell would know at each point.
 type analyzer struct {
 	Script
@@ -84,6 +94,8 @@ type analyzer struct {
 	path []bool
 	// line is that of the outer command while a script within it is read.
 	line int
+	// onCommand may be nil.
+	onCommand func(args []string)
 	// err is set if a script within it could not be checked.
 	err error
 }
@@ -119,7 +131,7 @@ func (a *analyzer) nested(source string, line int) {
 	outerLine := a.line
 	a.line = line
 	a.depth++
-	err := a.parse(strings.ReplaceAll(source, unknown, "${unknown}"))
+	err := a.parse(strings.ReplaceAll(source, Unknown, "${unknown}"))
 	a.depth--
 	a.line = outerLine
 

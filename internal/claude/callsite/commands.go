@@ -41,6 +41,9 @@ func (a *analyzer) run(c command) {
 
 	a.expand(c)
 	for len(c.args) > 0 {
+		if a.onCommand != nil {
+			a.onCommand(c.args)
+		}
 		c.args = a.runOutermost(c)
 	}
 }
@@ -52,7 +55,7 @@ func (a *analyzer) runOutermost(c command) (inner []string) {
 	name := programName(program)
 	a.writesOf(name, rest, c.stdin)
 
-	nameIsUnknown := strings.HasSuffix(program, unknown)
+	nameIsUnknown := strings.HasSuffix(program, Unknown)
 	if isCLI(program) || (nameIsUnknown && hasCLIFlags(rest)) {
 		a.Calls = append(a.Calls, Call{
 			Line:        c.line,

@@ -68,7 +68,7 @@ func weight(values []string) int {
 // iterate gives a loop's variable the item with the most weight.
 func (a *analyzer) iterate(loop *syntax.WordIter) {
 	name := loop.Name.Value
-	a.vars[name] = []string{unknown}
+	a.vars[name] = []string{Unknown}
 	for _, item := range loop.Items {
 		for _, value := range a.fields(item) {
 			if weight([]string{value}) > weight(a.vars[name]) {

@@ -80,10 +80,10 @@ func (a *analyzer) join(parts []syntax.WordPart, quoted bool) string {
 		case *syntax.CmdSubst:
 			b.WriteString(a.substitution(p))
 		default:
-			b.WriteString(unknown)
+			b.WriteString(Unknown)
 		}
 		if b.Len() > maxValue {
-			return b.String()[:maxValue] + unknown
+			return b.String()[:maxValue] + Unknown
 		}
 	}
 	return b.String()
@@ -106,7 +106,7 @@ func unescape(s string, quoted bool) string {
 // parameter is a variable's last assigned value, else the default that it is given here.
 func (a *analyzer) parameter(p *syntax.ParamExp) []string {
 	if p.Param == nil || altersValue(p) {
-		return []string{unknown}
+		return []string{Unknown}
 	}
 	name := p.Param.Value
 	if values, given := a.positional(name); given {
@@ -122,7 +122,7 @@ func (a *analyzer) parameter(p *syntax.ParamExp) []string {
 	case slices.Contains(programVariables, strings.ToUpper(name)):
 		return []string{"claude"}
 	}
-	return []string{unknown}
+	return []string{Unknown}
 }
 
 // altersValue reports whether an expansion does more than give the value or a default, as ${X%y} does.
@@ -145,7 +145,7 @@ func altersValue(p *syntax.ParamExp) bool {
 // isKnown is false for a variable that is unset, empty or wholly unknown.
 func isKnown(values []string) bool {
 	if len(values) == 1 {
-		return values[0] != "" && values[0] != unknown
+		return values[0] != "" && values[0] != Unknown
 	}
 	return values != nil
 }
@@ -153,7 +153,7 @@ func isKnown(values []string) bool {
 // substitution sees through $(which NAME) and its kin.
 func (a *analyzer) substitution(s *syntax.CmdSubst) string {
 	if len(s.Stmts) != 1 {
-		return unknown
+		return Unknown
 	}
 
 	printLastArgument := []string{"which", "command", "type", "echo", "realpath", "readlink"}
@@ -161,7 +161,7 @@ func (a *analyzer) substitution(s *syntax.CmdSubst) string {
 	if len(args) > 1 && slices.Contains(printLastArgument, args[0]) {
 		return args[len(args)-1]
 	}
-	return unknown
+	return Unknown
 }
 
 // firstAlternative returns the a of a || b || c, as in $(command -v claude || true).

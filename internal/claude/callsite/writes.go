@@ -94,7 +94,7 @@ func (a *analyzer) write(path string) {
 		return
 	}
 
-	if path != "" && !strings.Contains(path, unknown) {
+	if path != "" && !strings.Contains(path, Unknown) {
 		a.Writes = append(a.Writes, a.resolve(path))
 	}
 }

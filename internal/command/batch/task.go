@@ -25,11 +25,12 @@ type Task struct {
 	// Tools are LingTai's capabilities, which mean nothing to a CLI. So --tools is in backend_options alone.
 	Tools []string `toml:"tools"`
 
-	// These are known only to be warned of or refused by name.
+	// These are for the built-in backend, and get their types only there.
 	Preset            any `toml:"preset"`
 	ContextTokenLimit any `toml:"context_token_limit"`
 	Prompt            any `toml:"prompt"`
-	SystemPrompt      any `toml:"system_prompt"`
+	// SystemPrompt is known only to be refused by name.
+	SystemPrompt any `toml:"system_prompt"`
 
 	settings settings
 }
@@ -99,7 +100,7 @@ type Server struct {
 }
 
 // problems finds what is wrong with the task's own keys.
-func (t *Task) problems() []config.Problem {
+func (t *Task) problems(backend string) []config.Problem {
 	var found []config.Problem
 	fail := func(key, message string) { found = append(found, config.Problem{Key: key, Err: errors.New(message)}) }
 
@@ -110,8 +111,8 @@ func (t *Task) problems() []config.Problem {
 	case hasText && t.settings.has("prompt-file"):
 		fail("prompt_file", "would replace task; give one of the two")
 	}
-	if t.Prompt != nil {
-		fail("prompt", "is for LingTai's built-in backend; put the text in task")
+	if t.Prompt != nil && backend != job.Builtin {
+		fail("prompt", "is for the built-in backend; put the text in task")
 	}
 	if t.SystemPrompt != nil {
 		fail("system_prompt", "is not accepted; put the text in task, or pass --append-system-prompt-file")
@@ -138,17 +139,6 @@ func (t *Task) problems() []config.Problem {
 		names = append(names, name)
 	}
 	return found
-}
-
-// ignoredKeys are those that the task gives to no effect.
-func (t *Task) ignoredKeys() (keys []string) {
-	if t.Preset != nil {
-		keys = append(keys, "preset")
-	}
-	if t.ContextTokenLimit != nil {
-		keys = append(keys, "context_token_limit")
-	}
-	return keys
 }
 
 // keyOf is the key to blame for a fault of the option with that flag, or "".
@@ -185,8 +175,8 @@ func (t *Task) request(f *File, req job.Request) job.Request {
 	if t.settings.has("artifact") && req.Artifacts == nil {
 		req.Artifacts = []string{}
 	}
-	if len(req.Artifacts) == 0 { // the reply is the evidence, unless the task itself says otherwise
-		req.ExpectReply = req.ExpectReply || !t.settings.has("expect-reply")
+	if len(req.Artifacts) == 0 { // the reply or the finish is the evidence, unless the task itself says otherwise
+		req.ExpectReply = req.ExpectReply || !t.settings.has("expect-reply") && !req.IsBuiltin()
 		req.KeepArtifact = req.KeepArtifact && t.settings.has("keep-artifact")
 	}
 

@@ -12,14 +12,12 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/config"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/vet"
 )
 
 // maxID bounds a task's id.
 const maxID = 100
-
-// backends are the names that a file may give.
-var backends = []string{"claude-p", "claude-code"}
 
 // Job is a task that has been vetted.
 type Job struct {
@@ -46,10 +44,9 @@ type Job struct {
 func Vet(
 	ctx context.Context, v *vet.Vetter, f *File, malformed []config.Problem, defaults job.Request, warn func(string),
 ) ([]*Job, []*fault.Error) {
-	faults := faultList{blamed: map[string]bool{}}
-	for _, p := range malformed {
-		faults.add(fault.Usage, p.Key, p.Err.Error())
-	}
+	r := &reader{config: v.Config, file: f, defaults: defaults, warn: warn}
+	r.faults.blamed = map[string]bool{}
+	r.takeMalformed(malformed)
 
 	var jobs []*Job
 	places := map[string]int{}
@@ -57,32 +54,27 @@ func Vet(
 	for i := range f.Tasks {
 		t := &f.Tasks[i]
 		at := fmt.Sprintf("tasks[%d]", i)
-		if faults.blamed[at] { // it is no table
+		if r.faults.blamed[at] { // it is no table
 			continue
 		}
 
-		for _, p := range t.problems() {
-			faults.add(fault.Usage, at+"."+p.Key, p.Err.Error())
-		}
-		for _, key := range t.ignoredKeys() {
-			warn(fmt.Sprintf("%s.%s does not apply to this backend, and is ignored", at, key))
-		}
 		if first, taken := places[t.ID]; taken && t.ID != "" {
-			faults.add(fault.Usage, at+".id", fmt.Sprintf("%q is the id of tasks[%d] already", t.ID, first))
+			r.faults.add(fault.Usage, at+".id", fmt.Sprintf("%q is the id of tasks[%d] already", t.ID, first))
 		}
 		places[t.ID] = i
-		if !faults.checkBackend(at, f, t) {
+		req, hasBackend := r.request(t, at)
+		if !hasBackend {
 			continue
 		}
 
-		req, report := v.Faults(ctx, t.request(f, defaults))
+		req, report := v.Faults(ctx, req)
 		for _, note := range report.Notes {
 			warn(note)
 		}
 		if general := slices.IndexFunc(report.Faults, isEveryTasks); general >= 0 {
 			return nil, report.Faults[general : general+1]
 		}
-		faults.addRefusals(at, t, report.Faults)
+		r.faults.addRefusals(at, t, req, report.Faults)
 
 		jobs = append(jobs, &Job{
 			Index:     i,
@@ -92,7 +84,61 @@ func Vet(
 			homeFiles: identities.homeFiles(req, v.Config.Env),
 		})
 	}
-	return jobs, faults.all
+	return jobs, r.faults.all
+}
+
+// reader turns a file's tasks into requests.
+type reader struct {
+	config   *policy.Config
+	file     *File
+	defaults job.Request
+	warn     func(string)
+
+	faults faultList
+	// foreign are the unknown keys in each task's backend_options. What they come to depends on its backend.
+	foreign map[string][]config.Problem
+}
+
+func (r *reader) takeMalformed(problems []config.Problem) {
+	r.foreign = map[string][]config.Problem{}
+	for _, p := range problems {
+		if task, is := isForeignOption(p); is {
+			r.foreign[task] = append(r.foreign[task], p)
+		} else {
+			r.faults.add(fault.Usage, p.Key, p.Err.Error())
+		}
+	}
+}
+
+// request reports false for a task whose backend there is not.
+func (r *reader) request(t *Task, at string) (job.Request, bool) {
+	defaults := r.defaults
+	var unknown *config.Problem
+	defaults.Backend, unknown = backendOf(r.config, r.file, t, at, defaults)
+	if unknown != nil {
+		r.faults.add(fault.Usage, unknown.Key, unknown.Err.Error())
+	}
+
+	req := t.request(r.file, defaults)
+	a := t.forClaude(req)
+	if req.IsBuiltin() {
+		a = t.forBuiltin(req)
+	}
+	for _, p := range slices.Concat(t.problems(req.Backend), a.problems) {
+		r.faults.add(fault.Usage, at+"."+p.Key, p.Err.Error())
+	}
+	for _, warning := range a.warnings {
+		r.warn(at + "." + warning)
+	}
+
+	for _, p := range r.foreign[at] {
+		if req.IsBuiltin() {
+			r.warn(fmt.Sprintf("%s does not apply to this backend, and is ignored (%v)", p.Key, p.Err))
+		} else {
+			r.faults.add(fault.Usage, p.Key, p.Err.Error())
+		}
+	}
+	return a.request, unknown == nil
 }
 
 // isEveryTasks reports whether a fault is not one task's, but would be that of each.
@@ -116,27 +162,15 @@ func (l *faultList) add(reason fault.Reason, key, message string) {
 	l.blamed[e.Message] = true
 }
 
-func (l *faultList) checkBackend(at string, f *File, t *Task) (known bool) {
-	name := cmp.Or(t.Backend, f.Backend, backends[0])
-	if slices.Contains(backends, name) {
-		return true
-	}
-
-	key := "backend"
-	if t.Backend != "" {
-		key = at + ".backend"
-	}
-	l.add(fault.Usage, key, fmt.Sprintf(
-		"%q is not available; there is no built-in backend, only claude-p (or claude-code)", name))
-	return false
-}
-
-func (l *faultList) addRefusals(at string, t *Task, refusals []*fault.Error) {
+func (l *faultList) addRefusals(at string, t *Task, req job.Request, refusals []*fault.Error) {
 	lacksPrompt := l.blamed[at+".task"]
 	for _, e := range refusals {
 		key := t.keyOf(e.Flag)
 		if e.Reason == fault.Egress {
 			key = "lane"
+		}
+		if key == "lane" && t.Preset != nil && req.IsBuiltin() {
+			key = "preset"
 		}
 		if key == "task" && lacksPrompt { // that has been said
 			continue

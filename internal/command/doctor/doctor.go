@@ -118,6 +118,7 @@ func (e *exam) environment(ctx context.Context, smoke bool) {
 	e.subscription(ctx, smoke)
 	e.matrix()
 	e.lanes()
+	e.preset(ctx)
 	e.server(ctx)
 	e.stateFolders()
 }

@@ -29,7 +29,7 @@ func (e *exam) subscription(ctx context.Context, smoke bool) {
 	}
 	sessions, err := route.Sessions()
 	if err != nil {
-		e.problem(Fail, "claude", err)
+		e.problem(e.unlessBuiltin(Fail, Warn), "claude", err)
 		return
 	}
 	if !e.cli(ctx, sessions) {

@@ -13,6 +13,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/lane"
@@ -116,6 +117,9 @@ func (l *listing) dispatch() {
 	l.add("dispatch.fail_on", limits.FailOn, nil)
 	l.add("dispatch.permission_modes", limits.Modes, nil)
 	l.add("dispatch.require", limits.Require, nil)
+	l.add("dispatch.backend", cmp.Or(l.config.Dispatch.Backend, job.ClaudeCLI), nil)
+	l.add("dispatch.preset", l.config.Dispatch.Preset, nil)
+	l.add("dispatch.preset_dirs", l.config.PresetDirs(), nil)
 
 	for _, name := range slices.Sorted(maps.Keys(l.config.Roles)) {
 		role := l.config.Limits(name)
@@ -165,6 +169,13 @@ func (l *listing) lane(ln *lane.Lane) {
 	add("base_url", l.config.Secrets().Mask(ln.BaseURL))
 	add("key_env", ln.KeyEnv)
 	add("model", ln.Model)
+	add("wire_api", ln.WireAPI)
+	if ln.ContextLimit > 0 {
+		add("context_limit", ln.ContextLimit)
+	}
+	if p := ln.USDPerMTok; p != nil {
+		add("usd_per_mtok", fmt.Sprintf("%g for input, %g for output", *p.Input, *p.Output))
+	}
 	add("env", strings.Join(envvar.Env(l.config.Lanes[ln.Name].Env).Names(), " "))
 	add("pass_env", strings.Join(ln.PassEnv, " "))
 	add("bank", ln.Bank)

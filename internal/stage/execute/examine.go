@@ -19,7 +19,7 @@ const maxPause = 5 * time.Minute
 func (s *supervisor) examine(ctx context.Context, end backend.End, stopped *fault.Error) judge.Facts {
 	facts := judge.Facts{
 		DeclaresEvidence: len(s.checks.Evidence) > 0,
-		ExpectReply:      s.spec.ExpectReply,
+		ExpectReply:      s.spec.RestsOnItsWord(),
 		FailOn:           s.spec.FailOn,
 		Stopped:          stopped,
 		CutShort:         end.CutShort,

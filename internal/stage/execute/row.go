@@ -43,6 +43,7 @@ func newLiveRow(spec vet.Spec, grant *admit.Grant, reg registry.Registry, warn f
 	row.Mode = spec.Shape
 	row.Lane = spec.Plan.Lane.Name
 	row.Requested.Profile = spec.Plan.Profile
+	row.Requested.Preset = spec.Plan.Preset
 	row.Model = spec.Model
 	row.PermissionMode = spec.PermissionMode
 	row.Notes = slices.Clone(spec.Notes)

@@ -15,7 +15,7 @@ import (
 type Facts struct {
 	// DeclaresEvidence is false only for a worker.
 	DeclaresEvidence bool
-	// ExpectReply makes the reply evidence, which then is void unless the session ended well.
+	// ExpectReply makes the model's word evidence, which then is void unless the session ended well.
 	ExpectReply bool
 	// FailOn is what fails a run whose evidence holds.
 	FailOn []string

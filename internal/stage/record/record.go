@@ -116,6 +116,7 @@ func describe(spec vet.Spec, outcome execute.Outcome, verdict judge.Verdict) reg
 	}
 
 	row.ArtifactCheck.Verdict = verdict.Evidence
+	row.Finish = end.Finish
 	row.Outcome = reported(end, row.SessionID, spec.Secrets)
 	row.Answer = registry.Answer{Text: spec.Secrets.Credentials().Mask(answer(end)), Structured: end.Structured != nil}
 	return row

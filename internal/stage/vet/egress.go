@@ -14,9 +14,8 @@ import (
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
 
-func (v *Vetter) egressGate(
-	ctx context.Context, j job.Job, l *lane.Lane, route backend.Route,
-) (backend.Clearance, error) {
+func (v *Vetter) egressGate(ctx context.Context, j job.Job, route backend.Route) (backend.Clearance, error) {
+	l := route.Lane()
 	if !l.Gated() {
 		return backend.Clearance{}, nil
 	}
@@ -25,16 +24,16 @@ func (v *Vetter) egressGate(
 		return backend.Clearance{}, err
 	}
 
-	x := exposure(j, route.Exposure())
+	x := backend.ExposureOf(j, route.Exposure())
 	findings, err := blocking.Call(ctx, func() ([]egress.Finding, error) { return gate.Check(x) })
 	if ctx.Err() != nil {
-		delete(v.matrices, l.Name) // the search goes on, and the gate is its own
+		delete(v.matrices, keyOf(l)) // the search goes on, and the gate is its own
 	}
 	return backend.Clearance{Gate: gate, Findings: findings}, err
 }
 
 func (v *Vetter) matrixFor(l *lane.Lane) (*lane.Gate, error) {
-	if gate := v.matrices[l.Name]; gate != nil {
+	if gate := v.matrices[keyOf(l)]; gate != nil {
 		return gate, nil
 	}
 	gate, err := l.Gate()
@@ -45,24 +44,12 @@ func (v *Vetter) matrixFor(l *lane.Lane) (*lane.Gate, error) {
 	if v.matrices == nil {
 		v.matrices = map[string]*lane.Gate{}
 	}
-	v.matrices[l.Name] = gate
+	v.matrices[keyOf(l)] = gate
 	return gate, nil
 }
 
-// exposure is all that a job names, with what its program takes in by itself.
-func exposure(j job.Job, implied lane.Exposure) lane.Exposure {
-	named := j.Paths(job.File)
-	for _, s := range j.Inputs.Skills {
-		named = append(named, s.Location, filepath.Dir(s.Location))
-	}
-
-	return lane.Exposure{
-		Dirs:     slices.Concat(j.Paths(job.Folder), implied.Dirs),
-		Files:    slices.Concat(named, j.PromptSources, implied.Files),
-		Reviewed: j.Reviewed,
-		Snapshot: j.Worktree,
-	}
-}
+// keyOf tells apart two presets whose files have one name.
+func keyOf(l *lane.Lane) string { return l.Name + " " + l.Provider }
 
 func describeClearance(c backend.Clearance) string {
 	if c.Gate == nil {

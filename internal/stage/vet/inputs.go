@@ -32,7 +32,7 @@ func (v *Vetter) load(
 	}
 	j.Inputs.Servers.AddSecrets(&j.Secrets)
 
-	review := v.Backend.Review(j)
+	review := v.Backends[j.Backend].Review(j)
 	r.Add(review.Remarks)
 	j.Secrets.AddGiven(review.Variables)
 

@@ -43,6 +43,11 @@ func (v *Vetter) policyGate(ctx context.Context, req job.Request, read readFunc)
 		remarks.Faults = append(remarks.Faults, j.Mask(err))
 		return Spec{Job: &j}, remarks
 	}
+	j.Backend, err = v.Config.Backend(j.Request)
+	if err != nil {
+		remarks.Refuse(fault.Usage, "backend", "--backend %v", err)
+		return Spec{Job: &j}, remarks
+	}
 	j.ID = uuid.NewString()
 
 	limits := v.Config.Limits(j.Role)

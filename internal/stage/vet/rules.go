@@ -33,6 +33,7 @@ func (v *Vetter) checkRules(j job.Job, limits policy.Limits) job.Remarks {
 	var r job.Remarks
 	checkMode(j, limits, &r)
 	checkRequired(j, limits, v.Config.Path, &r)
+	checkBackend(j, &r)
 	checkValues(j, &r)
 	checkName(j, v.Config.Dirs, &r)
 	checkWorker(j, limits, &r)
@@ -64,9 +65,28 @@ func checkRequired(j job.Job, limits policy.Limits, configPath string, r *job.Re
 	for _, flag := range limits.Require {
 		o := job.Lookup(flag)
 		cannotBeGiven := o.For == job.OneShots && j.IsWorker()
-		if !o.Given(&j.Request) && !cannotBeGiven {
+		isInPreset := j.Preset != "" && (flag == "lane" || flag == "model")
+		if !o.Given(&j.Request) && !cannotBeGiven && !isInPreset {
 			r.Refuse(fault.Usage, flag, "--%s is required, by dispatch.require in %s", flag, configPath)
 		}
+	}
+}
+
+// checkBackend refuses by name what the job's backend cannot honour.
+func checkBackend(j job.Job, r *job.Remarks) {
+	for i := range job.Options {
+		o := &job.Options[i]
+		if o.OnlyOn != "" && o.OnlyOn != j.Backend && o.Given(&j.Request) {
+			r.Refuse(fault.Usage, o.Flag, "backend %s cannot honour --%s; drop it, or use --backend %s",
+				j.Backend, o.Flag, o.OnlyOn)
+		}
+	}
+
+	switch {
+	case j.IsBuiltin() && j.IsWorker():
+		r.Refuse(fault.Usage, "backend", "the built-in backend runs no workers; use claude-headless")
+	case j.Brief != "" && !j.IsBuiltin():
+		r.Refuse(fault.Usage, "backend", "a Brief is for the built-in backend; put the text in the prompt")
 	}
 }
 
@@ -74,7 +94,10 @@ func checkValues(j job.Job, r *job.Remarks) {
 	for i := range job.Options {
 		o := &job.Options[i]
 		checkTexts(o, o.Texts(&j.Request), j.Secrets, r)
-		checkNumber(o, o.In(&j.Request), r)
+		endsInOneTurn := o.Flag == "max-turns" && j.MaxTurns == 1 && j.IsBuiltin() // finish needs no second
+		if !endsInOneTurn {
+			checkNumber(o, o.In(&j.Request), r)
+		}
 	}
 
 	if j.Effort != "" && !slices.Contains(claude.Efforts, j.Effort) {
@@ -150,7 +173,9 @@ func checkWorker(j job.Job, limits policy.Limits, r *job.Remarks) {
 		return
 	}
 
-	forOneShots := func(o job.Option) bool { return o.For == job.OneShots && o.Given(&j.Request) }
+	forOneShots := func(o job.Option) bool {
+		return o.For == job.OneShots && o.Flag != "backend" && o.Given(&j.Request)
+	}
 	switch {
 	case j.Shape != claude.Background && j.Shape != claude.Headed:
 		r.Refuse(fault.Usage, "", "shape %q is unknown", j.Shape)

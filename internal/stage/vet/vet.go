@@ -42,7 +42,8 @@ type Vetter struct {
 	// ConfigErr is why the config file could not be loaded. It refuses every request.
 	ConfigErr error
 	Ancestry  seamguard.Ancestry
-	Backend   backend.Backend
+	// Backends are by the names in package job.
+	Backends map[string]backend.Backend
 
 	seamReport *seamguard.Report
 	allSeams   []string
@@ -83,14 +84,14 @@ func (v *Vetter) vet(ctx context.Context, req job.Request, read readFunc) (Spec,
 
 // route takes a job through the gates that depend on its lane.
 func (v *Vetter) route(ctx context.Context, spec Spec, report Report) (Spec, Report) {
-	l, route, err := v.laneGate(*spec.Job)
-	if !report.Add(ctx, "lane", describeLane(l), err) {
+	route, err := v.Backends[spec.Backend].Route(*spec.Job)
+	if !report.Add(ctx, "lane", describeLane(route), err) {
 		return spec, report
 	}
 	report.Stripped = route.Stripped()
 
 	asked := time.Now()
-	clearance, err := v.egressGate(ctx, *spec.Job, l, route)
+	clearance, err := v.egressGate(ctx, *spec.Job, route)
 	searchTime := time.Since(asked)
 	if !report.Add(ctx, "egress", describeClearance(clearance), err) {
 		return spec, report
@@ -131,9 +132,9 @@ func (v *Vetter) Faults(ctx context.Context, req job.Request) (job.Request, Repo
 
 	// A lane and its matrix can be judged whatever else is wrong.
 	if len(report.Faults) > 0 && report.lastGate() == "policy" {
-		l, route, err := v.laneGate(*spec.Job)
+		route, err := v.Backends[spec.Backend].Route(*spec.Job)
 		if err == nil {
-			_, err = v.egressGate(ctx, *spec.Job, l, route)
+			_, err = v.egressGate(ctx, *spec.Job, route)
 		}
 		if err != nil {
 			report.Faults = append(report.Faults, spec.Mask(err))
@@ -159,18 +160,9 @@ func (v *Vetter) seamGate() (detail string, err error) {
 	return policy.DescribeSeams(*v.seamReport), nil
 }
 
-func (v *Vetter) laneGate(j job.Job) (*lane.Lane, backend.Route, error) {
-	l, err := v.Config.Lane(j.Lane, j.Profile)
-	if err != nil {
-		return nil, nil, err
-	}
-	route, err := v.Backend.Route(j, l)
-	return l, route, err
-}
-
-func describeLane(l *lane.Lane) string {
-	if l == nil {
+func describeLane(route backend.Route) string {
+	if route == nil {
 		return ""
 	}
-	return fmt.Sprintf("%s (provider %s)", l.Name, l.Provider)
+	return fmt.Sprintf("%s (provider %s)", route.Lane().Name, route.Lane().Provider)
 }

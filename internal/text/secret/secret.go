@@ -105,3 +105,27 @@ func escapeJSON(text string) string {
 	_ = enc.Encode(text) // a string always encodes
 	return string(quoted.Bytes()[1 : quoted.Len()-len("\"\n")])
 }
+
+// Exported is a Set in a form that can be encoded, for a child of ours that must mask too.
+type Exported struct{ Credentials, Others []string }
+
+// Export returns the values themselves.
+func (s Set) Export() (e Exported) {
+	for _, v := range s.values {
+		if v.credential {
+			e.Credentials = append(e.Credentials, v.text)
+		} else {
+			e.Others = append(e.Others, v.text)
+		}
+	}
+	return e
+}
+
+// Set undoes Export.
+func (e Exported) Set() (s Set) {
+	s.AddCredential(e.Credentials...)
+	for _, text := range e.Others {
+		s.add(text, false)
+	}
+	return s
+}

@@ -14,8 +14,8 @@ import (
 const oneShotExample = "echo PROMPT | claude-headless --permission-mode acceptEdits --artifact PATH " +
 	"(or --expect-reply --print for an answer)"
 
-// command returns why a shell command must not run, or "".
-func (g guarded) command(tool, source string) string {
+// Command returns why a shell command must not run, or "".
+func (g Rules) Command(tool, source string) string {
 	if len(source) > maxCommand {
 		return fmt.Sprintf("chokepoint cannot check a command of over %s. Write the data with the Write tool instead.",
 			text.Size(maxCommand))
@@ -25,7 +25,7 @@ func (g guarded) command(tool, source string) string {
 	if tool == "PowerShell" {
 		analyze = callsite.AnalyzePowerShell
 	}
-	script, err := analyze(source, g.env)
+	script, err := analyze(source, g.Env)
 	if err != nil {
 		return uncheckable(source, err)
 	}
@@ -34,7 +34,8 @@ func (g guarded) command(tool, source string) string {
 		switch {
 		case call.Mode(false) == "":
 		case call.Bypass:
-			return "Permission checks may not be bypassed. Run the job as: " + oneShotExample + ", adding --allowed-tools for what it needs."
+			return "Permission checks may not be bypassed. Run the job as: " + oneShotExample +
+				", adding --allowed-tools for what it needs."
 		case call.Background:
 			return "Do not start claude --bg directly. " +
 				"Run: echo PROMPT | claude-worker --headless --name NAME --permission-mode acceptEdits"
@@ -60,10 +61,14 @@ func uncheckable(source string, err error) string {
 }
 
 // changes refuses a command that would change a guarded file. Either list may hold patterns.
-func (g guarded) changes(written, replaced []string) string {
+func (g Rules) changes(written, replaced []string) string {
 	guardedFiles := append(g.policyFiles(), g.userSettings())
 	for i, path := range slices.Concat(written, replaced) {
 		path = g.real(path)
+		if g.isPreset(path) {
+			return g.refusal(path)
+		}
+
 		for _, file := range guardedFiles {
 			matches, _ := filepath.Match(path, file)
 			// Removing or moving the folder does as much as editing the file.

@@ -13,8 +13,8 @@ import (
 )
 
 // edit returns why a file tool must not change path, or "".
-func (g guarded) edit(path string, e *event) string {
-	if slices.Contains(g.policyFiles(), path) {
+func (g Rules) edit(path string, e *event) string {
+	if g.isPolicy(path) {
 		return g.refusal(path)
 	}
 	isUsers := path == g.userSettings()
@@ -57,7 +57,7 @@ func (e *event) applyTo(content string) (after string, exact bool) {
 }
 
 // weakens reports whether an edit of the user's settings changes our hook or a seam.
-func (g guarded) weakens(before, after string) bool {
+func (g Rules) weakens(before, after string) bool {
 	now, err := settings.Parse([]byte(after))
 	if err != nil || !slices.Equal(entries(before), entries(after)) {
 		return true // the CLI drops a broken file whole
@@ -67,7 +67,7 @@ func (g guarded) weakens(before, after string) bool {
 		was = settings.New()
 	}
 
-	return slices.ContainsFunc(append(g.seams(), envvar.ClaudeConfigDir.Name()), func(name string) bool {
+	return slices.ContainsFunc(append(g.Policy().AllSeams(), envvar.ClaudeConfigDir.Name()), func(name string) bool {
 		old, wasSet := was.Env[name]
 		value, isSet := now.Env[name]
 		return old != value || wasSet != isSet

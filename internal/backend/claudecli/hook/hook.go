@@ -48,9 +48,8 @@ type event struct {
 }
 
 // Judge returns why the tool call must not run, or "". An error means that the event is
-// malformed, and the caller must then block the call. seams is asked only about an edit
-// of the user's settings.
-func Judge(data []byte, env envvar.Env, seams func() []string) (denial string, err error) {
+// malformed, and the caller must then block the call.
+func Judge(data []byte, env envvar.Env, policy func() Policy) (denial string, err error) {
 	tool := gjson.GetBytes(data, "tool_name").Str
 	if !json.Valid(data) || tool == "" {
 		return "", errMalformed
@@ -64,11 +63,11 @@ func Judge(data []byte, env envvar.Env, seams func() []string) (denial string, e
 		return "", errMalformed
 	}
 
-	g := guarded{env: env, cwd: e.Cwd, seams: seams}
+	g := Rules{Env: env, Cwd: e.Cwd, Policy: policy}
 	path := cmp.Or(e.Input.Path, e.Input.Notebook)
 	switch {
 	case e.Input.Command != nil:
-		return g.command(tool, *e.Input.Command), nil
+		return g.Command(tool, *e.Input.Command), nil
 	case path != "" && tool != "Bash" && tool != "PowerShell":
 		return g.edit(g.real(path), &e), nil
 	case tool == "Monitor": // it can watch other things than a command
@@ -90,14 +89,39 @@ func Denial(reason string) any {
 	}{decision{eventName, "deny", reason}}
 }
 
-// guarded knows the files that only the user may change.
-type guarded struct {
-	seams func() []string
-	env   envvar.Env
-	cwd   string
+// Policy is what the rules need of the config file.
+type Policy interface {
+	AllSeams() []string
+	PresetDirs() []string
 }
 
-func (g guarded) refusal(file string) string {
+// Rules are the hook's. The built-in backend holds its tools to them too.
+type Rules struct {
+	Env envvar.Env
+	Cwd string
+	// Policy is asked only about a call that changes a file.
+	Policy func() Policy
+}
+
+// Write returns why a tool must not change the file at a real path in any way, or "".
+func (g Rules) Write(path string) string {
+	if g.isPolicy(path) || path == g.userSettings() {
+		return g.refusal(path)
+	}
+	return ""
+}
+
+// isPolicy reports whether a real path is the config, the matrix or a preset.
+func (g Rules) isPolicy(path string) bool {
+	return slices.Contains(g.policyFiles(), path) || g.isPreset(path)
+}
+
+func (g Rules) isPreset(path string) bool {
+	holdsIt := func(dir string) bool { return files.Within(path, g.real(dir)) }
+	return slices.ContainsFunc(g.Policy().PresetDirs(), holdsIt)
+}
+
+func (g Rules) refusal(file string) string {
 	if file == g.userSettings() {
 		return file + " holds chokepoint's hook and seams, which only the user may change. " +
 			"Use the Edit tool for its other keys."
@@ -106,20 +130,20 @@ func (g guarded) refusal(file string) string {
 }
 
 // policyFiles are the config and the matrix, wherever they are or could be put.
-func (g guarded) policyFiles() []string {
+func (g Rules) policyFiles() []string {
 	var paths []string
-	for _, path := range config.Candidates(g.env) {
+	for _, path := range config.Candidates(g.Env) {
 		paths = append(paths, g.real(path), g.real(config.MatrixBeside(path)))
 	}
 	return paths
 }
 
-func (g guarded) userSettings() string { return g.real(claude.UserSettings(g.env)) }
+func (g Rules) userSettings() string { return g.real(claude.UserSettings(g.Env)) }
 
-func (g guarded) real(path string) string {
-	path = g.env.Expand(path)
+func (g Rules) real(path string) string {
+	path = g.Env.Expand(path)
 	if !filepath.IsAbs(path) {
-		path = filepath.Join(g.cwd, path)
+		path = filepath.Join(g.Cwd, path)
 	}
 	return files.Real(filepath.Clean(path))
 }

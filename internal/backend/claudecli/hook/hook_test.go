@@ -8,9 +8,14 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 )
 
+type fixedPolicy struct{}
+
+func (fixedPolicy) AllSeams() []string   { return []string{"A_SEAM"} }
+func (fixedPolicy) PresetDirs() []string { return []string{"/nowhere/presets"} }
+
 func TestJudge(t *testing.T) {
 	env := envvar.Env{"HOME": "/nowhere"}
-	seams := func() []string { return []string{"A_SEAM"} }
+	policy := func() Policy { return fixedPolicy{} }
 
 	for _, c := range []struct{ tool, input, denial string }{
 		{"Bash", `{"command":"claude --version"}`, ""},
@@ -21,10 +26,12 @@ func TestJudge(t *testing.T) {
 		{"Write", `{"file_path":"~/.claude/settings.json","content":"{\"env\":{\"OTHER\":\"1\"}}"}`, ""},
 		{"Write", `{"file_path":"~/.claude/settings.json","content":"{\"env\":{\"A_SEAM\":\"1\"}}"}`, "hook and seams"},
 		{"Write", `{"file_path":".claude/settings.local.json","content":"{\"disableAllHooks\":true}"}`, "disableAllHooks"},
+		{"Write", `{"file_path":"../presets/new.json","content":""}`, "chokepoint's policy"},
+		{"Bash", `{"command":"cp new.json ~/presets/"}`, "chokepoint's policy"},
 		{"Read", `{"file_path":"~/.config/chokepoint/config.toml"}`, ""},
 	} {
 		event := fmt.Sprintf(`{"tool_name":%q,"cwd":"/nowhere/work","tool_input":%s}`, c.tool, c.input)
-		denial, err := Judge([]byte(event), env, seams)
+		denial, err := Judge([]byte(event), env, policy)
 		if err != nil || (denial == "") != (c.denial == "") || !strings.Contains(denial, c.denial) {
 			t.Errorf("%s: got %q, %v; want %q", event, denial, err, c.denial)
 		}

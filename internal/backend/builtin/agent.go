@@ -1,0 +1,117 @@
+package builtin
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"os"
+	"time"
+
+	"github.com/chokepoint-cli/chokepoint/internal/backend"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/loop"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/oneshot"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+// agent is the [backend.Agent]: the loop, with all that one job's start needs.
+type agent struct {
+	job   job.Job
+	self  string
+	env   envvar.Env
+	order loop.Order
+}
+
+func (a *agent) Preview(float64) ([]string, error) { return []string{a.self, job.LoopCommand}, nil }
+
+func (a *agent) Open(_ context.Context, run backend.Run) (backend.Session, error) {
+	order := a.order
+	order.Limits.BudgetUSD = run.BudgetUSD
+	order.Limits.Deadline = time.Now().Add(a.job.Timeout)
+	preamble, err := json.Marshal(order)
+	if err != nil {
+		return nil, err
+	}
+
+	var conversation *os.File
+	if order.Saves {
+		conversation, err = state.Open(run.Registry.RunPath(a.job.ID, registry.ConversationFile), os.O_WRONLY|os.O_TRUNC)
+		if err != nil {
+			return nil, err
+		}
+	}
+
+	// It starts in our own folder, from which a relative path to the config file leads.
+	env := maps.Clone(a.env)
+	maps.Copy(env, run.Variables)
+	child := &backend.Child{Spec: supervise.Spec{
+		Path:  a.self,
+		Args:  []string{job.LoopCommand},
+		Env:   env.List(),
+		Files: []*os.File{run.Slot, conversation},
+	}}
+
+	p := &program{job: &a.job, summary: stream.Summary{Secrets: a.job.Secrets}, priced: order.Prices != nil}
+	input := oneshot.Input{Preamble: append(preamble, '\n'), Prompt: a.job.Prompt, Streamed: true}
+	return session{oneshot.Open(&a.job, run, child, p, input), conversation}, nil
+}
+
+// session is a one-shot session that has a file to close.
+type session struct {
+	backend.Session
+	conversation *os.File
+}
+
+func (s session) Close() {
+	s.Session.Close()
+	_ = s.conversation.Close() // only the loop has written to it, and it may be nil
+}
+
+// program is the [oneshot.Program] for the loop.
+type program struct {
+	job     *job.Job
+	summary stream.Summary
+	// priced is true if the lane has prices.
+	priced bool
+}
+
+func (p *program) Name() string             { return "the agent" }
+func (p *program) Summary() *stream.Summary { return &p.summary }
+func (p *program) ExitTime() time.Duration  { return 0 }
+
+func (p *program) State() backend.State {
+	account := p.summary.Account
+	state := backend.StateOf(&p.summary)
+	state.Finish = account.Finish
+
+	sessionUSD := account.CostUSD
+	if old := p.job.Resumed; old != nil {
+		sessionUSD += old.SessionCostUSD
+	}
+	state.Spending = backend.Spending{
+		Tokens:        account.Tokens,
+		APIDurationMS: account.APIDurationMS,
+		SessionUSD:    &sessionUSD,
+		Unpriced:      account.Unpriced,
+		UnreportedUSD: account.EstimatedUSD,
+		Began:         p.summary.Began(),
+		// Only a loop that was killed outright leaves a request uncounted. Without a price that stays unknown.
+		InTurn: p.summary.InTurn && (p.priced || account.CostUSD > 0),
+	}
+	return state
+}
+
+// Conclude names the first denial. The guard has put its cause and its fix into words.
+func (p *program) Conclude(end backend.End) backend.End {
+	if len(end.Denials) > 0 {
+		first := end.Denials[0]
+		end.Denied = fault.New(fault.Denied, "%s was denied: %s", text.Line(first.Tool, job.MaxLabel), first.Reason)
+	}
+	return end
+}

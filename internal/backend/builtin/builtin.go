@@ -1,0 +1,97 @@
+// Package builtin is the backend that needs no Claude Code: it runs our own binary as the
+// agent. This package vets a job for that, and starts it. The agent is in loop, below it.
+package builtin
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/chokepoint-cli/chokepoint/internal/backend"
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/policy"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+	"github.com/chokepoint-cli/chokepoint/lane"
+)
+
+// Backend is the [backend.Backend]. It remembers what it has found out, which suits a batch.
+type Backend struct {
+	config *policy.Config
+	// self is the chokepoint binary, or "".
+	self string
+
+	keyNames func() []string
+	// reached holds why each preset's endpoint could not be reached, or nil, by the preset's path.
+	reached map[string]error
+}
+
+// New returns the backend. self is the path of the chokepoint binary, or "".
+func New(config *policy.Config, self string) *Backend {
+	return &Backend{config: config, self: self, keyNames: sync.OnceValue(config.KeyNames), reached: map[string]error{}}
+}
+
+// Review checks the mode, the tools and the MCP servers.
+func (b *Backend) Review(j job.Job) backend.Review {
+	var review backend.Review
+	if j.PermissionMode == "auto" {
+		review.Refuse(fault.Usage, "permission-mode",
+			"the built-in backend cannot honour --permission-mode auto, which needs Claude Code's classifier; "+
+				"use acceptEdits, with --allowed-tools")
+	}
+	if len(j.Brief) > job.MaxPrompt {
+		review.Refuse(fault.Usage, "prompt-file", "the task is over the limit of %s", text.Size(job.MaxPrompt))
+	}
+
+	readPermissions(j, &review.Remarks)
+	_, review.Variables = b.readServers(j, &review.Remarks)
+	return review
+}
+
+// Route finds the job's model: that of its preset, else of a keyed lane, else of dispatch.preset.
+func (b *Backend) Route(j job.Job) (backend.Route, error) {
+	r := &route{backend: b, job: j}
+	var err error
+	if name := b.config.PresetOf(j.Request); name != "" {
+		err = r.takePreset(name)
+	} else {
+		err = r.takeLane()
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	if err := cmp.Or(r.checkKey(), r.takeModel()); err != nil {
+		return nil, err
+	}
+	r.env, r.stripped = b.environment(r.lane)
+	r.instructions = findInstructions(j, &r.remarks)
+	return r, nil
+}
+
+// environment is the loop's, and so its tools'. It has no provider's key under any name.
+func (b *Backend) environment(l *lane.Lane) (env envvar.Env, stripped []string) {
+	env, stripped = claude.Clean(b.config.Env)
+	names := b.keyNames()
+	if shared := b.config.Shared; shared != nil && l.Gated() {
+		names = append(slices.Clone(names), shared.URLEnv) // another provider's model is not to read the server's password
+	}
+
+	for name, value := range env {
+		if slices.Contains(names, name) || name == l.KeyEnv || holdsKey(value, l) {
+			delete(env, name)
+			stripped = append(stripped, name)
+		}
+	}
+	slices.Sort(stripped)
+	return env, stripped
+}
+
+// holdsKey passes over a key such as "none" or "ollama", which a server wants and does not check.
+func holdsKey(value string, l *lane.Lane) bool {
+	const shortestRealKey = 12
+	return len(l.Key()) >= shortestRealKey && strings.Contains(value, l.Key())
+}

@@ -1,0 +1,145 @@
+package guard
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+// The tools, by the names that Claude Code gives them. It has none like Email.
+const (
+	Read  = "Read"
+	Write = "Write"
+	Edit  = "Edit"
+	Glob  = "Glob"
+	Grep  = "Grep"
+	Bash  = "Bash"
+	Email = "email"
+	// MCPPrefix begins the name of a server's tool, as in mcp__SERVER__TOOL.
+	MCPPrefix = "mcp__"
+)
+
+// FileTools are those that take a path, and Tools all but those of MCP servers.
+var (
+	FileTools = []string{Read, Write, Edit, Glob, Grep}
+	Tools     = []string{Read, Write, Edit, Glob, Grep, Bash, Email}
+)
+
+// Rule is an item of --allowed-tools or --disallowed-tools, such as Bash(go test:*).
+type Rule struct {
+	// Tool may have wildcards.
+	Tool string
+	// Pattern is for a command or a path. Without one the rule is for every call.
+	Pattern string
+}
+
+func (r Rule) String() string {
+	if r.Pattern == "" {
+		return r.Tool
+	}
+	return r.Tool + "(" + r.Pattern + ")"
+}
+
+// ParseRules reads lists of rules, with commas or spaces between.
+func ParseRules(lists ...string) ([]Rule, error) {
+	var rules []Rule
+	for _, list := range lists {
+		for _, item := range splitOutsideBrackets(list) {
+			rule, err := parseRule(item)
+			if err != nil {
+				return nil, fmt.Errorf("%q %w", text.Line(item, maxQuote), err)
+			}
+			rules = append(rules, rule)
+		}
+	}
+	return rules, nil
+}
+
+func splitOutsideBrackets(list string) []string {
+	var items []string
+	depth := 0
+	start := 0
+	for i, c := range list {
+		switch {
+		case c == '(':
+			depth++
+		case c == ')':
+			depth--
+		case depth == 0 && (c == ',' || unicode.IsSpace(c)):
+			items = append(items, list[start:i])
+			start = i + utf8.RuneLen(c)
+		}
+	}
+
+	items = append(items, list[start:])
+	return slices.DeleteFunc(items, func(item string) bool { return item == "" })
+}
+
+func parseRule(item string) (Rule, error) {
+	tool, rest, hasPattern := strings.Cut(item, "(")
+	pattern, closed := strings.CutSuffix(rest, ")")
+	pattern = strings.TrimSpace(pattern)
+	balanced := strings.Count(item, "(") == strings.Count(item, ")")
+
+	switch {
+	case tool == "" || !balanced || hasPattern && (!closed || pattern == ""):
+		return Rule{}, errors.New("is no rule; write Tool or Tool(pattern)")
+	case pattern == "" || pattern == "*":
+		return Rule{Tool: tool}, nil
+	case tool == Email || strings.HasPrefix(tool, MCPPrefix):
+		return Rule{}, errors.New("has a pattern, which only Bash and the file tools take")
+	case slices.Contains(FileTools, tool) && !doublestar.ValidatePattern(pattern):
+		return Rule{}, errors.New("has a pattern that is not a valid glob")
+	}
+	return Rule{Tool: tool, Pattern: pattern}, nil
+}
+
+// IsKnown reports whether the rule could be about a tool that we have.
+func (r Rule) IsKnown() bool {
+	return strings.HasPrefix(r.Tool, MCPPrefix) || slices.ContainsFunc(Tools, r.names)
+}
+
+// names reports whether the rule is about a tool. A server's name stands for all its tools.
+func (r Rule) names(tool string) bool {
+	if !strings.HasPrefix(r.Tool, MCPPrefix) {
+		return matchStars(r.Tool, tool)
+	}
+	spelled := PlainName(r.Tool, '*')
+	isServer := strings.Count(r.Tool, "__") == 1
+	return matchStars(spelled, tool) || isServer && matchStars(spelled+"__*", tool)
+}
+
+// PlainName puts _ for each character that a provider refuses in a tool's name, except those in keep.
+func PlainName(name string, keep ...rune) string {
+	return strings.Map(func(c rune) rune {
+		isPlain := c <= unicode.MaxASCII && (unicode.IsLetter(c) || unicode.IsDigit(c) || c == '-')
+		if isPlain || slices.Contains(keep, c) {
+			return c
+		}
+		return '_'
+	}, name)
+}
+
+// matchStars matches all of s to a pattern in which * stands for any text.
+func matchStars(pattern, s string) bool {
+	parts := strings.Split(pattern, "*")
+	if len(parts) == 1 {
+		return pattern == s
+	}
+
+	s, found := strings.CutPrefix(s, parts[0])
+	for _, part := range parts[1 : len(parts)-1] {
+		if !found {
+			return false
+		}
+		_, s, found = strings.Cut(s, part)
+	}
+	return found && strings.HasSuffix(s, parts[len(parts)-1])
+}

@@ -1,0 +1,175 @@
+package loop
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/model"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/tool"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+// What the loop itself says to the model.
+const (
+	reminder = "You stopped without calling finish. If work remains, do it now. Then call finish, with status " +
+		"done only if all of the task is done."
+	goOn = "Your message was cut off at the output limit. Go on from there."
+)
+
+// maxToolOutput is how many bytes of a call's output a model with a large window gets.
+const maxToolOutput = 50 * text.KiB
+
+// agent is the state of a run.
+type agent struct {
+	order    *Order
+	client   *model.Client
+	workshop *tool.Workshop
+	// tools are all that exist, and offered those that the model is told of.
+	tools   map[string]tool.Tool
+	offered []model.Tool
+
+	history *history
+	meter   *meter
+	report  *reporter
+	// turns counts the model's messages.
+	turns int
+	// finish is the model's last word on the current message, or nil.
+	finish *registry.Finish
+}
+
+func newAgent(order *Order, env envvar.Env, stdout io.Writer) *agent {
+	secrets := order.Secrets.Set()
+	report := newReporter(order, secrets, stdout)
+	toolEnv := maps.Clone(env)
+	maps.Copy(toolEnv, order.Env)
+
+	return &agent{
+		order:  order,
+		client: model.New(order.Endpoint, secrets),
+		workshop: &tool.Workshop{
+			Guard:   newGuard(order, env),
+			Env:     toolEnv,
+			Secrets: secrets,
+			// A token is about four bytes, so this is at most a quarter of the window.
+			MaxOutput: int(min(maxToolOutput, max(order.Limits.Window, 2*text.KiB))),
+		},
+		history: newHistory(order, secrets, report.warn),
+		meter:   &meter{limits: order.Limits, prices: order.Prices, report: report},
+		report:  report,
+	}
+}
+
+// takeTools sorts them, since a cache matches only the same order.
+func (a *agent) takeTools(servers *tool.Servers) error {
+	served, err := servers.Tools()
+	if err != nil {
+		return err
+	}
+
+	a.tools = map[string]tool.Tool{}
+	for _, t := range slices.Concat(a.workshop.Tools(), served, []tool.Tool{a.finishTool()}) {
+		a.tools[t.Name] = t
+		if t.Name == finishName || a.order.Policy.Offers(t.FullName) {
+			a.offered = append(a.offered, t.Tool)
+		}
+	}
+	slices.SortFunc(a.offered, func(x, y model.Tool) int { return strings.Compare(x.Name, y.Name) })
+
+	a.history.fixedSize = len(a.order.System)
+	for _, t := range a.offered {
+		a.history.fixedSize += len(t.Description) + len(t.Schema)
+	}
+	return nil
+}
+
+// answer works on one message until the model has no more to do. Each needs a finish of its own.
+func (a *agent) answer(m message) {
+	a.setFinish(nil)
+	a.report.began(m.id)
+	a.history.addMessage(m.text)
+
+	before := a.turns
+	reply, err := a.work(m.ctx)
+	if a.finish != nil {
+		reply = cmp.Or(reply, a.finish.Summary)
+	}
+	a.report.result(reply, a.turns-before, err)
+}
+
+// progress is how far the work on one message has come.
+type progress struct {
+	// answer is the model's text, as far as it has given one.
+	answer string
+	// cutOff is true if the next message continues that.
+	cutOff   bool
+	reminded bool
+	// closing is true if the model's last call was finish. All that is left is its answer.
+	closing bool
+}
+
+// work returns the model's answer.
+func (a *agent) work(ctx context.Context) (string, error) {
+	var p progress
+	for {
+		reply, err := a.nextReply(ctx, p.closing)
+		if err != nil && p.closing && ctx.Err() == nil { // no limit or failure undoes work that is finished
+			a.report.note("the model gave no answer after finish: " + err.Error())
+			return p.answer, nil
+		}
+		if err != nil {
+			return "", err
+		}
+
+		var ended bool
+		if len(reply.Calls) > 0 {
+			ended = a.afterCalls(ctx, reply, &p)
+		} else {
+			ended = a.afterText(reply, &p)
+		}
+		if ended {
+			return p.answer, context.Cause(ctx)
+		}
+	}
+}
+
+func (a *agent) afterCalls(ctx context.Context, reply model.Reply, p *progress) (ended bool) {
+	p.closing = a.runCalls(ctx, reply)
+	onlyForgotFinish := p.reminded && p.answer != "" && p.closing && len(reply.Calls) == 1
+	if onlyForgotFinish {
+		return true
+	}
+
+	p.answer = ""
+	p.cutOff = false
+	if p.closing {
+		p.answer = reply.Text
+	}
+	return false
+}
+
+func (a *agent) afterText(reply model.Reply, p *progress) (ended bool) {
+	if p.cutOff {
+		p.answer += reply.Text
+	} else {
+		p.answer = cmp.Or(reply.Text, p.answer)
+	}
+	p.cutOff = reply.CutOff
+
+	switch {
+	case reply.CutOff:
+		a.history.add(model.Entry{Role: model.User, Text: goOn})
+	case a.finish != nil || p.reminded:
+		return true
+	default:
+		p.reminded = true
+		a.report.note("the model is reminded to call finish")
+		a.history.add(model.Entry{Role: model.User, Text: reminder})
+	}
+	return false
+}

@@ -1,0 +1,151 @@
+package loop
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/model"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+const (
+	// maxAttempts gives a provider about 15 seconds to recover, unless it asks for more.
+	maxAttempts  = 6
+	firstBackoff = 500 * time.Millisecond
+	// maxEmpty is how often a message with nothing in it is asked for again.
+	maxEmpty = 2
+)
+
+// nextReply takes one turn: it makes room if need be, and adds the model's message to the history.
+// closing is true if only the answer after finish is left, which is worth no waiting.
+func (a *agent) nextReply(ctx context.Context, closing bool) (model.Reply, error) {
+	if ctx.Err() != nil {
+		return model.Reply{}, context.Cause(ctx)
+	}
+	if limit := a.order.Limits.Turns; a.turns >= limit {
+		return model.Reply{}, fault.New(fault.MaxTurns, "the run used all its %d turns", limit).Try("raise --max-turns")
+	}
+
+	var reply model.Reply
+	var err error
+	if closing {
+		reply, err = a.attempt(ctx, a.request(), a.history.projected(), a.client.Ask)
+	} else {
+		reply, err = a.insist(ctx)
+	}
+	if err != nil {
+		return reply, err
+	}
+
+	a.turns++
+	a.report.reply(a.turns, reply)
+	if !isEmpty(reply) { // no provider takes an empty one back
+		a.history.add(reply.Entry)
+		a.history.measure(reply.Bill.Tokens)
+	}
+	return reply, nil
+}
+
+func isEmpty(r model.Reply) bool { return len(r.Calls) == 0 && strings.TrimSpace(r.Text) == "" }
+
+func (a *agent) request() model.Request {
+	return model.Request{System: a.order.System, Tools: a.offered, History: a.history.entries}
+}
+
+// insist compacts a conversation that is too long, and asks again after an empty message.
+func (a *agent) insist(ctx context.Context) (model.Reply, error) {
+	if total(a.history.projected()) >= a.order.Limits.CompactAt {
+		if err := a.compact(ctx); err != nil {
+			return model.Reply{}, err
+		}
+	}
+
+	overflowed := false
+	for empty := 0; ; {
+		reply, err := a.retry(ctx, a.request(), a.history.projected(), a.client.Ask)
+		switch {
+		case isOverflow(err) && !overflowed && a.history.canShrink():
+			overflowed = true
+			if err := a.compactAfterOverflow(ctx); err != nil {
+				return model.Reply{}, err
+			}
+		case isOverflow(err):
+			return reply, fault.From(err, fault.APIError).Try("shorten the prompt, or lower the model's context_limit")
+		case err == nil && isEmpty(reply) && !reply.CutOff && empty < maxEmpty:
+			empty++
+		default:
+			return reply, err
+		}
+	}
+}
+
+func isOverflow(err error) bool {
+	failure, failed := errors.AsType[*model.Failure](err)
+	return failed && failure.Overflow
+}
+
+// sender is a method of the client.
+type sender func(context.Context, model.Request) (model.Reply, error)
+
+// retry is safe because no tool runs before a reply is whole. size is the request's, as far as we can tell.
+func (a *agent) retry(ctx context.Context, r model.Request, size registry.Usage, send sender) (model.Reply, error) {
+	for attempt := 1; ; attempt++ {
+		reply, err := a.attempt(ctx, r, size, send)
+		failure, failed := errors.AsType[*model.Failure](err)
+		if !failed || !failure.Problem.Transient {
+			return reply, err
+		}
+
+		backoff := firstBackoff << (attempt - 1)
+		wait := max(failure.RetryAfter, backoff+rand.N(backoff/4))
+		if attempt == maxAttempts || !a.mayWait(wait) {
+			return reply, lastWord(failure)
+		}
+
+		a.report.note(fmt.Sprintf("asking again in %s, after: %v", text.Span(wait), err))
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return model.Reply{}, context.Cause(ctx)
+		}
+	}
+}
+
+// mayWait leaves a second to end with the provider's reason, and not as a timeout.
+func (a *agent) mayWait(wait time.Duration) bool {
+	limits := a.order.Limits
+	return wait <= limits.LongestWait && wait+time.Second < time.Until(limits.Deadline)
+}
+
+func lastWord(failure *model.Failure) error {
+	if failure.RetryAfter > 0 {
+		failure.Problem.RetryAt = time.Now().Add(failure.RetryAfter).UTC()
+		failure.Problem.Message += " (it asks for a wait of " + text.Span(failure.RetryAfter) + ")"
+	}
+	return failure
+}
+
+// attempt makes one request, if the limits allow it, and counts what it used.
+func (a *agent) attempt(ctx context.Context, r model.Request, size registry.Usage, send sender) (model.Reply, error) {
+	if err := a.meter.allow(size); err != nil {
+		return model.Reply{}, err
+	}
+
+	began := time.Now()
+	reply, err := send(ctx, r)
+	reply.Bill.Begun = reply.Bill.Begun || ctx.Err() != nil // the provider may go on without us
+	size.Output = tokensIn(reply.Size())
+	a.meter.charge(reply.Bill, size, time.Since(began), err == nil)
+
+	if problem, failed := errors.AsType[*fault.Error](err); failed && problem.Reason == fault.Auth {
+		return reply, problem.Try("check %s", cmp.Or(a.order.KeyEnv, "whether the preset needs an api_key_env"))
+	}
+	return reply, err
+}

@@ -1,0 +1,99 @@
+package loop
+
+import (
+	"os"
+
+	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/model"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
+)
+
+// history is the conversation as the model is shown it. It only grows, until it is
+// compacted, since a cache matches only what has not changed.
+type history struct {
+	entries []model.Entry
+	// current is the user's latest message.
+	current string
+	// fixedSize is that of the system prompt and the tools, in bytes.
+	fixedSize int
+
+	// measured is what the provider counted for the first measuredEntries entries.
+	measured        registry.Usage
+	measuredEntries int
+
+	saver *saver
+}
+
+func newHistory(order *Order, secrets secret.Set, warn func(string)) *history {
+	h := &history{}
+	if order.Saves {
+		h.saver = &saver{to: os.NewFile(conversationFD, "the conversation"), secrets: secrets, warn: warn}
+		h.saver.begin(order.Conversation)
+	}
+
+	h.add(order.Conversation.Entries...)
+	order.Conversation.Entries = nil
+	return h
+}
+
+func (h *history) add(entries ...model.Entry) {
+	for _, e := range entries {
+		h.entries = append(h.entries, e)
+		h.saver.save(line{Entry: &e})
+	}
+}
+
+func (h *history) addMessage(text string) {
+	h.current = text
+	h.add(model.Entry{Role: model.User, Text: text})
+}
+
+// replace starts over with the given entries.
+func (h *history) replace(entries []model.Entry) {
+	h.entries = nil
+	h.measure(registry.Usage{})
+	h.saver.save(line{Restart: true})
+	h.add(entries...)
+}
+
+// measure takes the provider's count of all that there is now, which may be zero.
+func (h *history) measure(counted registry.Usage) {
+	h.measured = counted
+	h.measuredEntries = len(h.entries)
+}
+
+func sizeOf(entries []model.Entry) (size int) {
+	for _, e := range entries {
+		size += e.Size()
+	}
+	return size
+}
+
+// projected is the input of the next request: the provider's last count, and an estimate of the rest.
+func (h *history) projected() registry.Usage {
+	estimate := tokensIn(h.fixedSize + sizeOf(h.entries))
+	if total(h.measured) == 0 {
+		return registry.Usage{Input: estimate}
+	}
+
+	// A count far below the estimate is from a server that cuts a prompt in silence.
+	all := max(total(h.measured)+tokensIn(sizeOf(h.entries[h.measuredEntries:])), estimate/2)
+	cached := h.measured.CacheRead + h.measured.CacheWrite
+	return registry.Usage{Input: all - cached, CacheRead: cached}
+}
+
+// canShrink is false while there is only the first message.
+func (h *history) canShrink() bool { return len(h.entries) > 1 }
+
+// split keeps the end as it is: a message that is yet to be answered, or the last
+// calls with their results, unless those have more than most tokens.
+func (h *history) split(most int64) (older, kept []model.Entry) {
+	at := len(h.entries) - 1
+	if h.entries[at].Role == model.Tools {
+		at--
+		if tokensIn(sizeOf(h.entries[at:])) > most {
+			at = len(h.entries)
+		}
+	}
+	return h.entries[:at], h.entries[at:]
+}

@@ -1,0 +1,57 @@
+package model
+
+import (
+	"github.com/tidwall/gjson"
+
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+)
+
+// absurdCount is above any real count of tokens or dollars, and far below what would overflow a sum.
+const absurdCount = 1 << 40
+
+// count never lets a provider's figure lower what has been spent.
+func count(value gjson.Result) int64 { return int64(min(max(value.Num, 0), absurdCount)) }
+
+// addCost takes the provider's own figure, which OpenRouter and some gateways give.
+func (b *Bill) addCost(usage gjson.Result) {
+	cost := usage.Get("cost")
+	if cost.Type != gjson.Number || cost.Num < 0 {
+		return
+	}
+
+	usd := cost.Num
+	if usage.Get("is_byok").Bool() { // the user's own key upstream pays for the tokens
+		usd += max(0, usage.Get("cost_details.upstream_inference_cost").Num)
+	}
+	b.CostUSD = new(min(usd, absurdCount))
+}
+
+// addOpenAI takes a usage whose count of input, under the given key, includes the cached tokens.
+func (b *Bill) addOpenAI(usage gjson.Result, inputKey, outputKey string) {
+	if !usage.IsObject() {
+		return
+	}
+
+	details := usage.Get(inputKey + "_details")
+	read := count(details.Get("cached_tokens"))
+	written := count(details.Get("cache_write_tokens"))
+	b.Tokens = registry.Usage{
+		Input:      max(0, count(usage.Get(inputKey))-read-written),
+		Output:     count(usage.Get(outputKey)),
+		CacheRead:  read,
+		CacheWrite: written,
+	}
+	b.addCost(usage)
+}
+
+// addAnthropic takes a usage. Its counts are totals so far, and any of them may be left out.
+func (b *Bill) addAnthropic(usage gjson.Result) {
+	t := &b.Tokens
+	t.Output = max(t.Output, count(usage.Get("output_tokens")))
+	t.CacheRead = max(t.CacheRead, count(usage.Get("cache_read_input_tokens")))
+	t.CacheWrite = max(t.CacheWrite, count(usage.Get("cache_creation_input_tokens")))
+	if input := count(usage.Get("input_tokens")); input > 0 {
+		t.Input = input
+	}
+	b.addCost(usage)
+}

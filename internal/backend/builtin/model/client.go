@@ -1,0 +1,187 @@
+package model
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
+	"github.com/chokepoint-cli/chokepoint/lane"
+)
+
+const (
+	// maxResponse is far above any one message, even with an event for each token.
+	maxResponse = 128 * text.MiB
+	maxError    = 64 * text.KiB
+	// drainWait is how long the end of a response is waited for, so that its connection can be used again.
+	drainWait = 100 * time.Millisecond
+)
+
+// protocol is what differs between the three.
+type protocol interface {
+	path() string
+	// encode returns the request's body, for json.Marshal.
+	encode(e *Endpoint, r Request) any
+	newParser() parser
+}
+
+// parser gathers one response's events.
+type parser interface {
+	// add takes an event's data, which is JSON. It reports whether that closes the response.
+	add(data []byte) (closed bool, err error)
+	// reply returns the message. Even with an error it has the Bill so far.
+	reply() (Reply, error)
+}
+
+// Client talks to one endpoint. It makes each request once: retrying is the caller's.
+type Client struct {
+	endpoint Endpoint
+	protocol protocol
+	http     *http.Client
+	secrets  secret.Set
+}
+
+// New returns a client whose errors show none of the secrets.
+func New(endpoint Endpoint, secrets secret.Set) *Client {
+	c := &Client{endpoint: endpoint, secrets: secrets, http: &http.Client{CheckRedirect: StayPut}}
+	switch endpoint.Wire {
+	case lane.WireChat:
+		c.protocol = chat{}
+	case lane.WireResponses:
+		c.protocol = &responses{}
+	default:
+		c.protocol = messages{}
+	}
+	return c
+}
+
+// StayPut is an http.Client's CheckRedirect. A redirect would take the key and the
+// data to a host that nobody has allowed.
+func StayPut(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+
+// Ask returns the model's next message, whole or not at all. Unless ctx has ended, an
+// error is a *Failure, and the Reply then has the Bill as far as it is known.
+func (c *Client) Ask(ctx context.Context, r Request) (Reply, error) {
+	reply, err := c.ask(ctx, r)
+	if p, isResponses := c.protocol.(*responses); isResponses && p.adaptTo(err) {
+		reply, err = c.ask(ctx, r)
+	}
+	return reply, c.failure(ctx, err)
+}
+
+func (c *Client) ask(ctx context.Context, r Request) (Reply, error) {
+	p := c.protocol.newParser()
+	body := c.protocol.encode(&c.endpoint, r)
+	begun := false
+	err := c.post(ctx, c.protocol.path(), body, func(response io.Reader) error {
+		begun = true
+		return readEvents(response, p)
+	})
+
+	reply, replyErr := p.reply()
+	reply.Bill.Begun = begun
+	if err == nil {
+		err = replyErr
+	}
+	if err != nil {
+		return Reply{Bill: reply.Bill}, err
+	}
+	reply.Role = Assistant
+	return reply, nil
+}
+
+// post has read take a response that succeeded.
+func (c *Client) post(ctx context.Context, path string, body any, read func(io.Reader) error) (err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer func() {
+		if err != nil {
+			err = cmp.Or(context.Cause(ctx), err) // or it would only say that the connection was closed
+		}
+		cancel(nil)
+	}()
+	silence := time.AfterFunc(c.endpoint.Patience, func() {
+		cancel(fmt.Errorf("it sent nothing for %s", text.Span(c.endpoint.Patience)))
+	})
+	defer silence.Stop()
+
+	request, err := c.newRequest(ctx, path, body)
+	if err != nil {
+		return err
+	}
+	response, err := c.http.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+
+	if response.StatusCode != http.StatusOK {
+		return refusalIn(response)
+	}
+	heard := func() { silence.Reset(c.endpoint.Patience) }
+	if err := read(&watchedBody{from: response.Body, heard: heard}); err != nil {
+		return err
+	}
+
+	silence.Reset(drainWait)
+	_, _ = io.CopyN(io.Discard, response.Body, maxError)
+	return nil
+}
+
+func (c *Client) newRequest(ctx context.Context, path string, body any) (*http.Request, error) {
+	data, err := json.Marshal(body)
+	if err != nil {
+		return nil, err
+	}
+	base, query, hasQuery := strings.Cut(c.endpoint.BaseURL, "?")
+	url := strings.TrimSuffix(base, "/") + path
+	if hasQuery {
+		url += "?" + query
+	}
+
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("User-Agent", "chokepoint")
+	if c.endpoint.Wire == lane.WireMessages {
+		request.Header.Set("Anthropic-Version", anthropicVersion)
+	}
+
+	switch key := c.endpoint.Key; {
+	case key == "":
+	case c.endpoint.KeyHeader == lane.HeaderAPIKey:
+		request.Header.Set(lane.HeaderAPIKey, key)
+	default:
+		request.Header.Set(lane.HeaderBearer, "Bearer "+key)
+	}
+	return request, nil
+}
+
+var errTooLarge = errors.New("its response is over the limit of 128 MiB")
+
+// watchedBody bounds a response, and says whenever some of it arrives.
+type watchedBody struct {
+	from  io.Reader
+	heard func()
+	size  int
+}
+
+func (b *watchedBody) Read(p []byte) (int, error) {
+	n, err := b.from.Read(p)
+	b.heard()
+
+	b.size += n
+	if b.size > maxResponse {
+		return 0, errTooLarge
+	}
+	return n, err
+}

@@ -1,0 +1,187 @@
+package model
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+const (
+	// statusOverloaded is Anthropic's own HTTP status.
+	statusOverloaded = 529
+	// maxQuote is how many characters of the provider's words a message holds.
+	maxQuote = 300
+	// farOff bounds a Retry-After, which would otherwise overflow a Duration.
+	farOff = 365 * 24 * time.Hour
+)
+
+// Failure is why a request brought no reply.
+type Failure struct {
+	// Problem has the reason for the row. If it is Transient, the same request may succeed.
+	Problem *fault.Error
+	// RetryAfter is how long the provider asked us to wait, or 0.
+	RetryAfter time.Duration
+	// Overflow is true if the conversation is too long for the model.
+	Overflow bool
+}
+
+func (f *Failure) Error() string { return f.Problem.Message }
+func (f *Failure) Unwrap() error { return f.Problem }
+
+// refusal is an error in the provider's own words.
+type refusal struct {
+	// status is HTTP's, or 0 for an error within a stream that gives none.
+	status int
+	// kind is its type and code, and message its prose.
+	kind       string
+	message    string
+	retryAfter time.Duration
+}
+
+func (r *refusal) Error() string { return r.message }
+
+// refusalIn reads a response that failed.
+func refusalIn(response *http.Response) *refusal {
+	data, _ := io.ReadAll(io.LimitReader(response.Body, maxError))
+	r := cmp.Or(refusalOf(data), &refusal{message: string(data)})
+	r.status = response.StatusCode
+	r.retryAfter = retryAfter(response.Header.Get("Retry-After"))
+	return r
+}
+
+// refusalOf finds the error in a response or an event, or returns nil.
+func refusalOf(data []byte) *refusal {
+	if !json.Valid(data) {
+		return nil
+	}
+
+	document := gjson.ParseBytes(data)
+	found := document.Get("error")
+	switch {
+	case found.Type == gjson.String && found.Str != "":
+		return &refusal{message: found.Str}
+	case found.IsObject():
+	case document.Get("type").Str == "error" || document.Get("object").Str == "error":
+		found = document
+	default:
+		return nil
+	}
+
+	return &refusal{
+		status:  int(found.Get("code").Num), // as OpenRouter gives it
+		kind:    strings.TrimSpace(found.Get("type").Str + " " + found.Get("code").Str),
+		message: strings.TrimSpace(found.Get("message").Str + " " + found.Get("metadata.raw").Str),
+	}
+}
+
+// retryAfter reads seconds, or a date.
+func retryAfter(header string) time.Duration {
+	if seconds, err := strconv.ParseFloat(header, 64); err == nil && seconds > 0 {
+		return time.Duration(min(seconds, farOff.Seconds()) * float64(time.Second))
+	}
+	if at, err := http.ParseTime(header); err == nil {
+		return max(0, time.Until(at))
+	}
+	return 0
+}
+
+// failure puts a request's error into our terms.
+func (c *Client) failure(ctx context.Context, err error) error {
+	if err == nil {
+		return nil
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if r, refused := errors.AsType[*refusal](err); refused {
+		return r.classify(c.quote(cmp.Or(r.message, r.kind, http.StatusText(r.status), "no cause given")))
+	}
+
+	if withURL, ok := errors.AsType[*url.Error](err); ok {
+		err = withURL.Err // the URL's query may hold a secret
+	}
+	problem := fault.New(fault.APIError, "the provider did not answer: %s", c.quote(err.Error()))
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return &Failure{Problem: problem.Try("if its CA is your own, name that in SSL_CERT_FILE")}
+	}
+	problem.Transient = !errors.Is(err, errTooLarge)
+	return &Failure{Problem: problem}
+}
+
+func (c *Client) quote(said string) string { return text.Line(c.secrets.Mask(said), maxQuote) }
+
+// classify gives a refusal one of a run's reasons. said is its message, fit to be shown.
+func (r *refusal) classify(said string) *Failure {
+	if r.status != 0 {
+		said = fmt.Sprintf("%s (status %d)", said, r.status)
+	}
+	f := &Failure{RetryAfter: r.retryAfter}
+
+	switch {
+	case r.status == http.StatusPaymentRequired || r.mentions("insufficient_quota", "billing_error", "credit balance"):
+		f.Problem = fault.New(fault.Billing, "the provider wants payment: %s", said).Try("add credit")
+	case r.status == http.StatusUnauthorized || r.status == http.StatusForbidden || r.mentions("authentication_error"):
+		f.Problem = fault.New(fault.Auth, "authentication failed: %s", said)
+	case r.mentions("usage_limit_reached"):
+		f.Problem = fault.New(fault.UsageLimit, "the usage limit is reached: %s", said)
+	case r.isBusy():
+		f.Problem = fault.New(fault.RateLimit, "the provider is busy: %s", said).Try("try again later")
+		f.Problem.Transient = true
+	case r.isOverflow():
+		f.Problem = fault.New(fault.APIError, "the conversation is too long for the model: %s", said)
+		f.Overflow = true
+	case r.status >= http.StatusMultipleChoices && r.status < http.StatusBadRequest:
+		f.Problem = fault.New(fault.APIError, "the provider answered with a redirect (status %d)", r.status).
+			Try("none is followed, so give the final address as base_url")
+	default:
+		f.Problem = fault.New(fault.APIError, "the provider reported an error: %s", said)
+		f.Problem.Transient = r.isServersFault()
+	}
+	return f
+}
+
+func (r *refusal) mentions(phrases ...string) bool {
+	all := strings.ToLower(r.kind + " " + r.message)
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(all, phrase) })
+}
+
+func (r *refusal) isBusy() bool {
+	busy := r.status == http.StatusTooManyRequests || r.status == statusOverloaded
+	return busy || r.mentions("overloaded_error", "rate_limit")
+}
+
+// isOverflow goes by phrases, since providers share no code for it.
+func (r *refusal) isOverflow() bool {
+	return r.status == http.StatusRequestEntityTooLarge || r.mentions(
+		"prompt is too long", "request_too_large", "context_length_exceeded", "exceeds the context window",
+		"maximum context length", "exceeds the available context size", "exceed context limit")
+}
+
+func (r *refusal) isServersFault() bool {
+	if r.status == 0 { // the request was good enough to begin a stream
+		return !r.mentions("invalid_request", "invalid_prompt", declined)
+	}
+	return r.status >= http.StatusInternalServerError || r.status == http.StatusRequestTimeout
+}
+
+// declined is our own kind of refusal, for a message that the provider's filter stopped.
+const declined = "declined_by_filter"
+
+func filtered() error {
+	return &refusal{kind: declined, message: "its content filter stopped the model's message"}
+}

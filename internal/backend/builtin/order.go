@@ -1,0 +1,196 @@
+package builtin
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/chokepoint-cli/chokepoint/internal/backend"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/guard"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/loop"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/model"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/tool"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/policy/preset"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+	"github.com/chokepoint-cli/chokepoint/lane"
+)
+
+const (
+	// defaultWindow is LingTai's.
+	defaultWindow = 272_000
+	// claudeWindow is that of any model at Anthropic, where some have more.
+	claudeWindow = 200_000
+	// fullPercent of the window leaves room for a reply and its results.
+	fullPercent = 80
+	// defaultMaxOutput is within the limit of every current Claude model.
+	defaultMaxOutput = 32_000
+	// longestRetryWait bounds a Retry-After, which can be days.
+	longestRetryWait = 5 * time.Minute
+)
+
+// order is all that the loop is told, less what is known only at its launch.
+func (r *route) order(ctx context.Context, j job.Job, clearance backend.Clearance) (loop.Order, error) {
+	// Review has remarked on these.
+	permissions := readPermissions(j, &job.Remarks{})
+	servers, _ := r.backend.readServers(j, &job.Remarks{})
+
+	order := loop.Order{
+		SessionID:  uuid.NewString(),
+		Endpoint:   r.endpoint(),
+		KeyEnv:     r.lane.KeyEnv,
+		Prices:     r.prices,
+		Limits:     r.limits(),
+		Compaction: r.compaction(),
+		Saves:      !j.Isolated,
+		Policy:     r.backend.withFolders(permissions, j),
+		Egress:     r.egress(clearance),
+		Servers:    servers,
+		Env:        envvar.Env{envvar.SessionMarker.Name(): "1"}, // the seam guard knows a detached process by it
+		Secrets:    j.Secrets.Export(),
+	}
+	maps.Copy(order.Env, j.Env)
+	if _, found := tool.FindBash(r.env); !found && permissions.Offers(guard.Bash) {
+		return order, fault.New(fault.Usage, "the run may use Bash, and bash is not on PATH").Try("install it")
+	}
+
+	var err error
+	order.Conversation, err = r.conversation()
+	if err != nil {
+		return order, err
+	}
+	if j.Resumed != nil {
+		order.SessionID = j.Resumed.Session()
+	}
+	if r.takesCacheKey() {
+		order.Endpoint.CacheKey = order.SessionID
+	}
+
+	order.System, err = systemPrompt(ctx, j, order, r.instructions)
+	return order, err
+}
+
+func (r *route) wire() lane.WireAPI { return cmp.Or(r.lane.WireAPI, lane.WireMessages) }
+
+func (r *route) endpoint() model.Endpoint {
+	l := r.lane
+	e := model.Endpoint{
+		Wire:       r.wire(),
+		BaseURL:    baseURL(l),
+		Key:        l.Key(),
+		KeyHeader:  l.KeyHeader,
+		Model:      r.model,
+		Effort:     r.job.Effort,
+		MaxOutput:  min(defaultMaxOutput, max(1, int(r.window()*(100-fullPercent)/100))),
+		MarksCache: l.Provider == lane.OpenRouter && strings.HasPrefix(r.model, "anthropic/"),
+		Patience:   r.job.IdleTimeout * 2 / 3, // so that it is tried again before the run counts as idle
+	}
+	if l.BaseURL == "" && e.Wire == lane.WireMessages {
+		e.KeyHeader = lane.HeaderAPIKey
+	}
+	if p := r.preset; p != nil {
+		e.Effort = cmp.Or(e.Effort, p.Effort)
+		e.MaxOutput = cmp.Or(p.MaxOutput, e.MaxOutput)
+	}
+	return e
+}
+
+// baseURL ends with the API's version. By custom Anthropic's base leaves that out and
+// OpenAI's has it, but people write either for both.
+func baseURL(l *lane.Lane) string {
+	u, err := url.Parse(cmp.Or(l.BaseURL, preset.AnthropicURL))
+	if err != nil {
+		return l.BaseURL // the lane is not usable
+	}
+
+	u.Path = strings.TrimRight(u.Path, "/")
+	speaksMessages := cmp.Or(l.WireAPI, lane.WireMessages) == lane.WireMessages
+	isBare := u.Path == "" || strings.HasSuffix(u.Path, "/api")
+	if isBare || speaksMessages && !strings.HasSuffix(u.Path, "/v1") {
+		u.Path += "/v1"
+	}
+	return u.String()
+}
+
+// takesCacheKey is false for the many servers that imitate Chat Completions, and refuse a field that they do not know.
+func (r *route) takesCacheKey() bool {
+	return r.wire() == lane.WireResponses || strings.HasPrefix(r.lane.BaseURL, "https://api.openai.com/")
+}
+
+func (r *route) window() int64 {
+	if r.lane.BaseURL == "" {
+		return int64(cmp.Or(r.lane.ContextLimit, claudeWindow))
+	}
+	return int64(cmp.Or(r.lane.ContextLimit, defaultWindow))
+}
+
+func (r *route) limits() loop.Limits {
+	j := r.job
+	nearlyFull := r.window() * fullPercent / 100
+	return loop.Limits{
+		Turns:          j.MaxTurns,
+		BudgetWasAsked: j.MaxBudgetUSD > 0,
+		TotalTokens:    int64(j.MaxTotalTokens),
+		Window:         r.window(),
+		CompactAt:      min(cmp.Or(int64(j.ContextTokenLimit), nearlyFull), nearlyFull),
+		LongestWait:    min(longestRetryWait, j.IdleTimeout/2),
+	}
+}
+
+// compaction follows LingTai.
+func (r *route) compaction() loop.Compaction {
+	if r.wire() != lane.WireResponses {
+		return loop.BySummary
+	}
+
+	switch r.lane.Provider {
+	case "codex", "openai-codex":
+		return loop.ByProvider
+	case "mimo":
+		return loop.ByProviderOnly
+	}
+	return loop.BySummary
+}
+
+func (r *route) egress(clearance backend.Clearance) loop.Egress {
+	e := loop.Egress{
+		Lane:     r.lane.Name,
+		Provider: r.lane.Provider,
+		Gated:    r.lane.Gated(),
+		Given:    backend.ExposureOf(r.job, r.Exposure()),
+	}
+	for _, f := range clearance.Findings {
+		e.Logged = append(e.Logged, f.Corpus)
+	}
+	return e
+}
+
+// conversation is that of the run which the job continues, or a new one.
+func (r *route) conversation() (loop.Conversation, error) {
+	old := r.job.Resumed
+	if old == nil {
+		return loop.Conversation{Wire: r.wire(), Brief: r.job.Brief}, nil
+	}
+
+	path := registry.Registry(r.backend.config.Dirs.Registry).RunPath(old.ID, registry.ConversationFile)
+	c, err := loop.LoadConversation(path)
+	if err == nil && c.Wire != r.wire() {
+		err = fmt.Errorf("it was in %s, and %s now speaks %s", c.Wire, r.lane.Name, r.wire())
+	}
+	if err != nil {
+		return c, fault.New(fault.Usage, "cannot continue the conversation of run %s: %v", old.ID, text.Cause(err)).
+			Try("dispatch it afresh")
+	}
+
+	c.Brief = cmp.Or(r.job.Brief, c.Brief)
+	return c, nil
+}

@@ -1,0 +1,115 @@
+package tool
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/guard"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/model"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
+)
+
+const (
+	callLimit      = 2 * time.Minute
+	maxServerTools = 1000
+	// maxName is the longest name of a tool that every provider takes.
+	maxName = 64
+)
+
+// Tools returns those of all the servers, under names such as mcp__SERVER__TOOL.
+func (servers *Servers) Tools() ([]Tool, error) {
+	if servers.failure != nil {
+		return nil, servers.failure
+	}
+
+	var tools []Tool
+	names := map[string]bool{}
+	for _, s := range servers.all {
+		for _, listed := range s.tools {
+			t := s.tool(listed, servers.workshop.Secrets)
+			if names[t.Name] {
+				return nil, fault.New(fault.MCP, "two MCP tools would be named %s", t.Name).Try("rename a server")
+			}
+			names[t.Name] = true
+			tools = append(tools, t)
+		}
+	}
+	return tools, nil
+}
+
+func (s *server) tool(listed *mcp.Tool, secrets secret.Set) Tool {
+	name := guard.PlainName(guard.MCPPrefix + s.name + "__" + listed.Name)
+	schema, _ := json.Marshal(listed.InputSchema) // it was decoded from JSON
+
+	prepare := func(input json.RawMessage) (Action, error) {
+		run := func(ctx context.Context, _ string, out *Output) error {
+			out.masked.Secrets = secrets
+			return s.call(ctx, &mcp.CallToolParams{Name: listed.Name, Arguments: input}, out)
+		}
+		return Action{Access: guard.Access{Tool: name}, Run: run}, nil
+	}
+
+	return Tool{
+		Tool: model.Tool{
+			Name:        shortened(name),
+			Description: secrets.Mask(listed.Description),
+			Schema:      model.ObjectSchema([]byte(secrets.Mask(string(schema)))),
+		},
+		FullName: name,
+		Prepare:  prepare,
+	}
+}
+
+// shortened keeps long names apart by their digest. Rules go by the whole name.
+func shortened(name string) string {
+	if len(name) <= maxName {
+		return name
+	}
+	digest := text.Digest(name)[:8]
+	return name[:maxName-len(digest)] + digest
+}
+
+func (s *server) call(ctx context.Context, params *mcp.CallToolParams, out *Output) error {
+	ctx, cancel := context.WithTimeout(ctx, callLimit)
+	defer cancel()
+	result, err := s.session.CallTool(ctx, params)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("the server did not answer within %s", text.Span(callLimit))
+	}
+	if err != nil {
+		return err
+	}
+
+	for _, content := range result.Content {
+		out.Printf("%s\n", textOf(content))
+	}
+	if len(result.Content) == 0 && result.StructuredContent != nil {
+		data, _ := json.Marshal(result.StructuredContent) // it was decoded from JSON
+		out.Printf("%s\n", data)
+	}
+	if result.IsError {
+		return errors.New("the tool failed")
+	}
+	return nil
+}
+
+func textOf(content mcp.Content) string {
+	switch c := content.(type) {
+	case *mcp.TextContent:
+		return c.Text
+	case *mcp.ResourceLink:
+		return c.URI
+	case *mcp.EmbeddedResource:
+		if c.Resource != nil && c.Resource.Text != "" {
+			return c.Resource.Text
+		}
+	}
+	return "[Content that is not text is left out.]"
+}

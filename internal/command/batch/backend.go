@@ -1,0 +1,116 @@
+package batch
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin"
+	"github.com/chokepoint-cli/chokepoint/internal/config"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/policy"
+)
+
+// opening is the first message of a task that has no prompt. The task itself is in the system prompt.
+const opening = "Begin your task."
+
+// backendOf returns a task's backend, or else the problem with its name.
+func backendOf(c *policy.Config, f *File, t *Task, at string, defaults job.Request) (string, *config.Problem) {
+	defaults.Backend = cmp.Or(t.Backend, f.Backend, defaults.Backend)
+	backend, err := c.Backend(defaults)
+	switch {
+	case err == nil:
+		return backend, nil
+	case t.Backend != "":
+		return "", &config.Problem{Key: at + ".backend", Err: err}
+	}
+	return "", &config.Problem{Key: "backend", Err: err}
+}
+
+// adaptation is a task's request once the keys that depend on its backend are in.
+// The keys of its problems and warnings are those within the task.
+type adaptation struct {
+	request  job.Request
+	problems []config.Problem
+	warnings []string
+}
+
+// forClaude ignores what is for the built-in backend, as LingTai does.
+func (t *Task) forClaude(req job.Request) adaptation {
+	var a adaptation
+	ignore := func(key string, given bool) {
+		if given {
+			a.warnings = append(a.warnings, key+" does not apply to this backend, and is ignored")
+		}
+	}
+	ignore("preset", t.Preset != nil || req.Preset != "")
+	ignore("context_token_limit", t.ContextTokenLimit != nil || req.ContextTokenLimit != 0)
+
+	req.Preset = ""
+	req.ContextTokenLimit = 0
+	a.request = req
+	return a
+}
+
+func (t *Task) forBuiltin(req job.Request) adaptation {
+	var a adaptation
+	bind := func(key string, value, to any) {
+		if value != nil {
+			a.problems = append(a.problems, config.Bind(value, key, to)...)
+		}
+	}
+
+	if t.settings.has("lane") { // the task's own word outranks --preset
+		req.Preset = ""
+	}
+	bind("preset", t.Preset, &req.Preset)
+	bind("context_token_limit", t.ContextTokenLimit, &req.ContextTokenLimit)
+	if t.ContextTokenLimit != nil && req.ContextTokenLimit == 0 && len(a.problems) == 0 {
+		a.problems = append(a.problems, config.Problem{Key: "context_token_limit", Err: errors.New("must be at least 1")})
+	}
+
+	prompt := ""
+	bind("prompt", t.Prompt, &prompt)
+	hasPrompt := strings.TrimSpace(prompt) != ""
+	switch {
+	case req.PromptFile != "" && hasPrompt:
+		a.problems = append(a.problems, config.Problem{Key: "prompt", Err: errors.New("would be replaced by prompt_file")})
+	case req.PromptFile != "":
+	case hasPrompt:
+		req.Brief = t.Task
+		req.Prompt = prompt
+	default:
+		req.Brief = t.Task
+		req.Prompt = opening
+	}
+
+	a.request = t.withGrants(req, &a)
+	return a
+}
+
+// withGrants allows what the task's tools name, and its own MCP servers.
+func (t *Task) withGrants(req job.Request, a *adaptation) job.Request {
+	if len(t.MCP) > 0 || t.settings.has("mcp-config") {
+		req.AllowedTools = slices.Concat(req.AllowedTools, []string{builtin.AllServerTools})
+	}
+	if t.Tools == nil {
+		return req
+	}
+
+	req, remarks := builtin.Grant(req, t.Tools)
+	for _, e := range remarks.Faults {
+		a.problems = append(a.problems, config.Problem{Key: "tools", Err: e})
+	}
+	for _, note := range remarks.Notes {
+		a.warnings = append(a.warnings, "tools "+note)
+	}
+	return req
+}
+
+// isForeignOption reports whether a problem is an unknown key among a task's backend_options.
+// Those are for some CLI, and LingTai's own backend ignores them.
+func isForeignOption(p config.Problem) (task string, is bool) {
+	task, _, isOption := strings.Cut(p.Key, ".backend_options.")
+	return task, isOption && errors.Is(p, config.ErrUnknownKey)
+}
