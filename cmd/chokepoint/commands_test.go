@@ -56,6 +56,13 @@ func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 		"realcli":  script.realCLI,
 		"mock":     script.mock,
 		"redis":    script.redis,
+		"aimock":   script.aimock,
+		"preset":   script.preset,
+		"replies":  script.replies,
+		"requests": script.requests,
+		"request":  script.request,
+		"result":   script.result,
+		"mcphttp":  script.mcpHTTP,
 	}
 
 	commands := map[string]func(*testscript.TestScript, bool, []string){}
@@ -118,7 +125,7 @@ func (s script) traces() string {
 	log, _ := os.ReadFile(s.Getenv("CLAUDE_STUB_LOG"))
 	turns := strings.Count(string(log), "\n")
 	probes := strings.Count(string(log), argv.ProbePrompt)
-	return fmt.Sprintf("%d rows, %d jobs", len(rows), turns-probes)
+	return fmt.Sprintf("%d rows, %d jobs, %d requests", len(rows), turns-probes, len(s.modelRequests()))
 }
 
 // row PATH=REGEXP...

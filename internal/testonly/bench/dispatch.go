@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/testonly/rig"
@@ -28,28 +29,37 @@ func dispatch(b *bench) {
 	ratio("Dispatch ÷ `sem --fg`", ms[0], ms[1], 0.125)
 }
 
+// bareCLI are the arguments of the real CLI, when it is run by itself.
+const bareCLI = " -p --output-format stream-json --verbose --permission-mode acceptEdits"
+
 // realCLI measures what a dispatch adds to a run of the real CLI.
 func realCLI(b *bench) {
 	program := os.Getenv(rig.ClaudeVar)
 	if !available(program, rig.ClaudeVar) {
 		return
 	}
+	b, stop := b.loggedIn(program)
+	defer stop()
 
-	mock := must(rig.StartMock(b.home, "api"))
-	defer mock.Close()
-	login := must(mock.LogIn(b.home, b.home))
-	b = b.with(login...).with("HIMMEL_CLAUDE_BIN=" + program)
-	b.write("prompt", "MOCK:write=out\n")
-
-	withoutArtifact := func(line string) timer {
-		return func() time.Duration {
-			check(os.RemoveAll(b.home + "/out"))
-			return b.run(line)
-		}
-	}
 	ms := medians(61,
-		withoutArtifact("claude-headless --permission-mode acceptEdits --artifact out"),
-		withoutArtifact(program+" -p --output-format stream-json --verbose --permission-mode acceptEdits"),
+		b.without("out", "claude-headless --permission-mode acceptEdits --artifact out"),
+		b.without("out", program+bareCLI),
 	)
 	ratio("Dispatch of the real CLI on the mock ÷ the bare CLI", ms[0], ms[1], 1.07)
+}
+
+// loggedIn returns the same user with the real CLI, and a mock that has it write the file "out".
+func (b *bench) loggedIn(program string) (_ *bench, stop func()) {
+	mock := must(rig.StartMock(b.home, "api"))
+	login := must(mock.LogIn(b.home, b.home))
+	b.write("prompt", "MOCK:write=out\n")
+	return b.with(login...).with("HIMMEL_CLAUDE_BIN=" + program), mock.Close
+}
+
+// without times a command that must make a file afresh.
+func (b *bench) without(file, line string) timer {
+	return func() time.Duration {
+		check(os.RemoveAll(filepath.Join(b.home, file)))
+		return b.run(line)
+	}
 }

@@ -26,6 +26,7 @@ var groups = []struct {
 }{
 	{"dispatch", dispatch},
 	{"real", realCLI},
+	{"builtin", builtin},
 	{"history", history},
 	{"queue", queue},
 	{"memory", memory},

@@ -28,19 +28,24 @@ func (b *bench) peakMemory(line string) (mb float64, took time.Duration) {
 	start := time.Now()
 	check(cmd.Start())
 
-	path := fmt.Sprintf("/proc/%d/status", cmd.Process.Pid)
 	for {
-		// A process that has exited has no VmHWM line.
-		status := string(must(os.ReadFile(path)))
-		_, peak, running := strings.Cut(status, "VmHWM:")
+		kib, running := statusKiB(cmd.Process.Pid, "VmHWM")
 		if !running {
 			break
 		}
-		kib := must(strconv.ParseFloat(strings.Fields(peak)[0], 64))
 		mb = kib * 1024 / 1e6
 		time.Sleep(5 * time.Millisecond)
 	}
 
 	check(cmd.Wait())
 	return mb, time.Since(start)
+}
+
+func statusKiB(pid int, key string) (kib float64, running bool) {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	_, value, running := strings.Cut(string(status), key+":") // a process that has exited has no such line
+	if !running {
+		return 0, false
+	}
+	return must(strconv.ParseFloat(strings.Fields(value)[0], 64)), true
 }
