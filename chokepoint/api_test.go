@@ -27,6 +27,7 @@ var aliases = map[string]reflect.Type{
 	"Answer":        reflect.TypeFor[chokepoint.Answer](),
 	"Outcome":       reflect.TypeFor[chokepoint.Outcome](),
 	"Finish":        reflect.TypeFor[chokepoint.Finish](),
+	"Confinement":   reflect.TypeFor[chokepoint.Confinement](),
 	"Denial":        reflect.TypeFor[chokepoint.Denial](),
 	"EvidenceCheck": reflect.TypeFor[chokepoint.EvidenceCheck](),
 	"Usage":         reflect.TypeFor[chokepoint.Usage](),

@@ -38,7 +38,7 @@ type Dispatcher struct {
 	// Self is the path of the chokepoint binary. With it, a background worker
 	// feeds the bank through its status line, and a run on a gated lane can read
 	// outside its folders although the matrix has markers. The built-in backend
-	// runs it as the agent.
+	// runs it as the agent, and a confined run as its init.
 	Self string
 	// Outputs are files that the caller writes while a run goes on, such as its
 	// log. They are never evidence.

@@ -30,6 +30,7 @@ const (
 	ReasonCap       = fault.Cap       // no free slot
 	ReasonDuplicate = fault.Duplicate // a name, session or artifact that another run has
 	ReasonBank      = fault.Bank      // a spent or unreadable bank
+	ReasonConfine   = fault.Confine   // it must be confined, and cannot be here
 	ReasonNoClaude  = fault.NoClaude  // no Claude Code to run
 )
 
@@ -50,6 +51,7 @@ const (
 	ReasonVerify      = fault.Verify      // its check failed
 	ReasonMode        = fault.Mode        // it ran in a permission mode that is not allowed
 	ReasonMCP         = fault.MCP         // an MCP server did not start
+	ReasonScope       = fault.Scope       // it made what would steer a later run, or git
 	ReasonLease       = fault.Lease       // its slot on the shared server was lost
 	ReasonUnconfirmed = fault.Unconfirmed // a worker did not appear
 	ReasonTimeout     = fault.Timeout     // it passed its deadline

@@ -32,6 +32,7 @@ import (
 //	Worktree, Artifact               string
 //	Artifacts                        []string
 //	Requested                        Requested
+//	Confinement                      *Confinement, nil unless it was confined
 //	Model, PermissionMode            string, as Claude Code reported them
 //	ClaudeVersion                    string
 //	SessionID, ShortID, ResumedFrom  string
@@ -153,3 +154,10 @@ type Stamp = state.Stamp
 //	Summary, Reason  string
 //	Artifacts        []string  as the model named them, unchecked
 type Finish = registry.Finish
+
+// Confinement is what a confined run could reach:
+//
+//	Read, Write  []string  paths
+//	Hosts        []string
+//	Blocked      []string  the hosts that it asked for, and was refused
+type Confinement = registry.Confinement

@@ -32,6 +32,8 @@ import (
 //	MCPConfig, Verify                                    string
 //	Artifacts, AddDirs, Skills                           []string
 //	AllowedTools, DisallowedTools                        []string
+//	AllowHosts, AllowRead, AllowWrite                    []string
+//	Confine                                              *bool, nil for the default
 //	FailOn                                               []string, nil for the default
 //	Tools                                                *string, nil for all and "" for none
 //	Env                                                  map[string]string

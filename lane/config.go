@@ -13,6 +13,9 @@ const (
 	API        = "api"
 )
 
+// AnthropicURL is the endpoint of a lane that names none. It alone is not gated.
+const AnthropicURL = "https://api.anthropic.com"
+
 // Bank says how a lane's spending is bounded.
 type Bank string
 

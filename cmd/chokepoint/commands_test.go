@@ -36,33 +36,35 @@ type script struct{ *testscript.TestScript }
 // scriptCommands are described in testdata/README.md.
 func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 	methods := map[string]func(script, []string){
-		"exits":    script.exits,
-		"given":    script.given,
-		"refuses":  script.refuses,
-		"row":      script.row,
-		"field":    script.field,
-		"capture":  script.capture,
-		"nosecret": script.noSecret,
-		"start":    script.start,
-		"finish":   script.finish,
-		"signal":   script.signal,
-		"alive":    script.alive,
-		"gone":     script.gone,
-		"await":    script.await,
-		"until":    script.until,
-		"put":      script.put,
-		"reading":  script.reading,
-		"need":     script.need,
-		"realcli":  script.realCLI,
-		"mock":     script.mock,
-		"redis":    script.redis,
-		"aimock":   script.aimock,
-		"preset":   script.preset,
-		"replies":  script.replies,
-		"requests": script.requests,
-		"request":  script.request,
-		"result":   script.result,
-		"mcphttp":  script.mcpHTTP,
+		"exits":      script.exits,
+		"given":      script.given,
+		"refuses":    script.refuses,
+		"row":        script.row,
+		"field":      script.field,
+		"capture":    script.capture,
+		"nosecret":   script.noSecret,
+		"start":      script.start,
+		"finish":     script.finish,
+		"signal":     script.signal,
+		"alive":      script.alive,
+		"gone":       script.gone,
+		"await":      script.await,
+		"until":      script.until,
+		"put":        script.put,
+		"reading":    script.reading,
+		"need":       script.need,
+		"realcli":    script.realCLI,
+		"mock":       script.mock,
+		"redis":      script.redis,
+		"aimock":     script.aimock,
+		"preset":     script.preset,
+		"replies":    script.replies,
+		"requests":   script.requests,
+		"request":    script.request,
+		"result":     script.result,
+		"canconfine": script.canConfine,
+		"ordinary":   script.ordinary,
+		"mcphttp":    script.mcpHTTP,
 	}
 
 	commands := map[string]func(*testscript.TestScript, bool, []string){}
@@ -101,7 +103,7 @@ func (s script) refuses(args []string) {
 // run runs a command, which may begin with NAME=VALUE words, and checks its exit code.
 func (s script) run(want int, command []string) {
 	code := 0
-	err := s.Exec("env", command...)
+	err := s.Exec("env", s.asUser(command)...)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		code = exit.ExitCode()
 	} else {
@@ -201,7 +203,7 @@ func (s script) start(args []string) {
 	// The command's output, pid and exit code go to files named $0.*.
 	const background = `("$@" >"$0.out" 2>"$0.err" & echo $! >"$0.pid"; wait $!; echo $? >"$0.rc") >/dev/null 2>&1 &`
 	base := s.Getenv("WORK") + "/" + args[0]
-	command := withStdin(args[1], args[2:])
+	command := s.asUser(withStdin(args[1], args[2:]))
 
 	s.Check(s.Exec("sh", append([]string{"-c", background, base}, command...)...))
 	s.awaitMatch(base+".pid", `\n`)

@@ -15,6 +15,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 	"github.com/chokepoint-cli/chokepoint/lane"
 	"github.com/chokepoint-cli/chokepoint/preflight"
@@ -39,6 +40,8 @@ type Review struct {
 // Route is a job on a lane.
 type Route interface {
 	Lane() *lane.Lane
+	// WantsConfinement reports whether the job is confined unless its caller says otherwise.
+	WantsConfinement() bool
 	// Stripped names the caller's variables that the program will not get.
 	Stripped() []string
 	// Exposure is what the program takes in by itself, beyond what the job names.
@@ -52,6 +55,18 @@ type Route interface {
 type Clearance struct {
 	Gate     *lane.Gate
 	Findings []egress.Finding
+	// Confined is true if the run will be, whatever its lane.
+	Confined bool
+}
+
+// Ask loads the matrix, and asks it. Even a refusal has the findings.
+func Ask(l *lane.Lane, x lane.Exposure) (Clearance, error) {
+	gate, err := l.Gate()
+	if err != nil {
+		return Clearance{}, err
+	}
+	findings, err := gate.Check(x)
+	return Clearance{Gate: gate, Findings: findings}, err
 }
 
 // Record writes the ledger lines that must be on disk before any data leaves.
@@ -76,6 +91,9 @@ type Plan struct {
 	Model string
 	// OwnFiles are what the program writes for itself, which is never evidence.
 	OwnFiles []string
+
+	// Needs are what its program needs if it is confined.
+	Needs Needs
 
 	// Secrets are the job's, with those of the route.
 	Secrets secret.Set
@@ -105,7 +123,8 @@ type Agent interface {
 // Run is what the supervisor gives a session.
 type Run struct {
 	// Slot, if not nil, is inherited by the program, so that it stays held while either lives.
-	Slot *os.File
+	Slot     *os.File
+	Launcher supervise.Launcher
 	// BudgetUSD is the most that the run may cost, or 0.
 	BudgetUSD float64
 	// Variables tell the session, and any run nested in it, who it is.

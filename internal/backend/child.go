@@ -15,13 +15,21 @@ type Child struct {
 	Spec supervise.Spec
 	// Private are files that it reads. They end with Close.
 	Private []*state.Private
+
+	prepared supervise.Prepared
 	// process is nil until it has started.
 	process *supervise.Process
 }
 
-// Spawn starts it.
+// Prepare follows the last change to Spec. An error refuses the run.
+func (c *Child) Prepare(ctx context.Context, launcher supervise.Launcher) (err error) {
+	c.prepared, err = launcher.Prepare(ctx, c.Spec)
+	return err
+}
+
+// Spawn starts it, once it is prepared.
 func (c *Child) Spawn() error {
-	process, err := supervise.Start(c.Spec)
+	process, err := c.prepared.Start()
 	if err != nil {
 		return fault.New(fault.NoClaude, "cannot start %s: %v", c.Spec.Path, text.Cause(err))
 	}
@@ -53,8 +61,11 @@ func (c *Child) Terminate(grace time.Duration) int {
 	return c.process.Stop(grace).Code
 }
 
-// Close frees its private files.
+// Close frees what it was prepared with, and its private files.
 func (c *Child) Close() {
+	if c.prepared != nil {
+		c.prepared.Close()
+	}
 	for _, private := range c.Private {
 		private.Close()
 	}

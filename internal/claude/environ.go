@@ -19,6 +19,7 @@ const (
 	MaxRetries       = "CLAUDE_CODE_MAX_RETRIES"
 	ForcePersistence = "CLAUDE_CODE_FORCE_SESSION_PERSISTENCE"
 	NoAttachments    = "CLAUDE_CODE_DISABLE_ATTACHMENTS"
+	NoExtraTraffic   = "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"
 	SafeMode         = "CLAUDE_CODE_SAFE_MODE"
 	BareMode         = "CLAUDE_CODE_SIMPLE"
 	oauthToken       = "CLAUDE_CODE_OAUTH_TOKEN"

@@ -3,12 +3,14 @@ package claude
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
@@ -95,6 +97,31 @@ func readCachedGlobal(cache string) (Global, bool) {
 	var global Global
 	err = json.Unmarshal(data, &global)
 	return global, err == nil
+}
+
+// GlobalFor returns a .claude.json less what it says of other folders than cwd and those above it.
+func GlobalFor(path, cwd string) []byte {
+	var global map[string]json.RawMessage
+	data, _ := text.ReadFound(path, maxGlobal)
+	if json.Unmarshal(data, &global) != nil || global == nil {
+		return []byte("{}")
+	}
+
+	var projects map[string]map[string]json.RawMessage
+	_ = json.Unmarshal(global["projects"], &projects) // it may have none
+	maps.DeleteFunc(projects, func(dir string, _ map[string]json.RawMessage) bool { return !files.Within(cwd, dir) })
+	for _, project := range projects {
+		delete(project, "history")
+	}
+
+	delete(global, "projects")
+	delete(global, "githubRepoPaths")
+	delete(global, "primaryApiKey")
+	if len(projects) > 0 {
+		global["projects"], _ = json.Marshal(projects) // it was decoded from JSON
+	}
+	data, _ = json.Marshal(global)
+	return data
 }
 
 // CredentialsFile holds the subscription's login, which only the CLI may open.

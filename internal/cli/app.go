@@ -46,7 +46,14 @@ func (a *app) finish(err error) int {
 	e := fault.From(err, fault.Usage)
 	a.SpeakUp()
 	a.Say(e.Message)
-	return int(a.exitAs(e.ExitCode()))
+	return int(a.exitFor(e))
+}
+
+func (a *app) exitFor(e *fault.Error) exit {
+	if a.detailed {
+		return exit(e.ExitCode())
+	}
+	return exit(e.PlainExitCode())
 }
 
 // exitAs folds a detailed exit code unless those were asked for.

@@ -156,9 +156,9 @@ func (d *dispatch) conclude(o announce.Outcome) error {
 
 	switch {
 	case o.Problem != nil:
-		return d.exitAs(o.Problem.ExitCode())
+		return d.exitFor(o.Problem)
 	case printErr != nil:
-		return d.exitAs(fault.From(printErr, fault.NoResult).ExitCode())
+		return d.exitFor(fault.From(printErr, fault.NoResult))
 	}
 	return nil
 }
@@ -189,6 +189,11 @@ func (d *dispatch) plan(ctx context.Context) error {
 	if refusal == nil {
 		report += "argv: " + text.Quote(plan.Argv...) + "\n"
 		report += "stripped: " + cmp.Or(strings.Join(plan.Stripped, " "), "nothing") + "\n"
+	}
+	if c := plan.Confinement; refusal == nil && c != nil {
+		report += "read: " + text.Quote(c.Read...) + "\n"
+		report += "write: " + text.Quote(c.Write...) + "\n"
+		report += "hosts: " + strings.Join(c.Hosts, " ") + "\n"
 	}
 	return cmp.Or(d.Answer(plan, "%s", report), refusal)
 }

@@ -12,7 +12,8 @@ import (
 )
 
 func doctorCommand(a *app) *cli.Command {
-	options := doctor.Options{Env: a.env, Ancestry: a.Ancestry, Applets: Applets}
+	path, _ := self() // without it the check of confinement says so
+	options := doctor.Options{Env: a.env, Ancestry: a.Ancestry, Applets: Applets, Self: path}
 	return &cli.Command{
 		Name:      "doctor",
 		Usage:     "check the installation, and say how to mend it",

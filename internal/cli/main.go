@@ -17,6 +17,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/cli/console"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
+	"github.com/chokepoint-cli/chokepoint/internal/sandbox"
 	"github.com/chokepoint-cli/chokepoint/seamguard"
 )
 
@@ -47,6 +48,10 @@ type Process struct {
 func Main(p Process) int {
 	calledAs, args := pickApplet(p.Args)
 	name := strings.TrimSuffix(calledAs, ".sh")
+	if len(p.Args) == 2 && p.Args[1] == sandbox.InitCommand { // every confined run waits for it, so it builds no command
+		return sandbox.Init()
+	}
+
 	env := envvar.Parse(p.Environ)
 	if name == stubName {
 		return stub.Run(args, env, p.Stdin, p.Stdout)

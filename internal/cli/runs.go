@@ -83,6 +83,11 @@ func describeRun(row *registry.Row, path string) [][]string {
 	if row.ArtifactCheck != nil {
 		lines = append(lines, []string{"evidence", row.Verdict()})
 	}
+	if c := row.Confinement; c != nil {
+		lines = append(lines,
+			[]string{"confined to", strings.Join(slices.Concat(c.Write, c.Hosts), ", ")},
+			[]string{"blocked hosts", strings.Join(c.Blocked, ", ")})
+	}
 	if f := row.Finish; f != nil {
 		lines = append(lines, []string{"finish", strings.TrimSuffix(f.Status+": "+cmp.Or(f.Reason, f.Summary), ": ")})
 	}

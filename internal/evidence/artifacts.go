@@ -23,6 +23,8 @@ const stopGrace = 1500 * time.Millisecond
 type artifacts struct {
 	job      job.Job
 	ownFiles []string
+	// cell may be nil.
+	cell Cell
 
 	snapshots []*Snapshot
 	taken     time.Time
@@ -90,7 +92,8 @@ func (a *artifacts) keep(ctx context.Context, dir string) error {
 	defer cancel()
 
 	for i, snapshot := range a.snapshots {
-		if snapshot.Check(ctx) != nil && ctx.Err() == nil {
+		leadsOut := a.cell != nil && !a.cell.Holds(snapshot.Path)
+		if leadsOut || snapshot.Check(ctx) != nil && ctx.Err() == nil {
 			continue // it is not the run's work
 		}
 

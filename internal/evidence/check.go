@@ -11,6 +11,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
 )
 
 // Check is one way to tell whether a run did its work.
@@ -42,6 +43,10 @@ type Checks struct {
 	// the status is verify-failed.
 	Tests []Check
 
+	// Bounds are made first, however the run ended, and again after its tests. If one fails,
+	// nothing else counts.
+	Bounds []Check
+
 	artifacts *artifacts
 }
 
@@ -52,16 +57,23 @@ type Setting struct {
 	// Env is for a command that a check runs.
 	Env      envvar.Env
 	Registry registry.Registry
+	// Launcher starts such a command.
+	Launcher supervise.Launcher
+	// Cell is nil unless the run is confined.
+	Cell Cell
 }
 
 // For returns the checks that a job asks for.
 func For(j job.Job, setting Setting) Checks {
 	var c Checks
+	if setting.Cell != nil {
+		c.Bounds = append(c.Bounds, scope{job: j, cell: setting.Cell})
+	}
 	if j.IsBuiltin() { // first, since the model's reason says most
 		c.Evidence = append(c.Evidence, finish{job: j})
 	}
 	if len(j.Artifacts) > 0 {
-		c.artifacts = &artifacts{job: j, ownFiles: setting.OwnFiles}
+		c.artifacts = &artifacts{job: j, ownFiles: setting.OwnFiles, cell: setting.Cell}
 		c.Evidence = append(c.Evidence, c.artifacts)
 	}
 	if j.ExpectReply {
@@ -75,7 +87,7 @@ func For(j job.Job, setting Setting) Checks {
 
 // Before returns the first refusal of any check.
 func (c Checks) Before(ctx context.Context) error {
-	for _, check := range slices.Concat(c.Evidence, c.Tests) {
+	for _, check := range slices.Concat(c.Bounds, c.Evidence, c.Tests) {
 		if err := check.Before(ctx); err != nil {
 			return err
 		}

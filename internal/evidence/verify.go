@@ -33,7 +33,7 @@ func (v verify) After(ctx context.Context, _ backend.State) Result {
 	spec.Dir = v.job.Cwd
 	spec.Stdout = io.MultiWriter(log, tail)
 	spec.Stderr = spec.Stdout
-	exit, err := supervise.Run(ctx, spec, v.job.VerifyTimeout)
+	exit, err := supervise.RunBy(ctx, v.setting.Launcher, spec, v.job.VerifyTimeout)
 
 	var result Result
 	switch {

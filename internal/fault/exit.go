@@ -34,7 +34,7 @@ func (e *Error) ExitCode() int {
 		return ExitTryLater
 	case Auth, Billing:
 		return ExitAuth
-	case Config:
+	case Config, Confine:
 		return ExitConfig
 	case Timeout, Idle:
 		return ExitDeadline
@@ -46,6 +46,15 @@ func (e *Error) ExitCode() int {
 		}
 	}
 	return ExitFailed
+}
+
+// PlainExitCode is the one without detailed exit codes. No released caller can meet
+// the reason Confine, so that keeps its own.
+func (e *Error) PlainExitCode() int {
+	if e.Reason == Confine {
+		return ExitConfig
+	}
+	return Plain(e.ExitCode())
 }
 
 // Plain folds a detailed exit code into the default set.

@@ -26,6 +26,7 @@ const (
 	Duplicate Reason = "duplicate"
 	Bank      Reason = "bank"
 	NoClaude  Reason = "no-claude"
+	Confine   Reason = "confine"
 )
 
 // Reasons for a run that went wrong. Auth, Billing and Signal can also refuse.
@@ -45,6 +46,7 @@ const (
 	Verify      Reason = "verify"
 	Mode        Reason = "mode"
 	MCP         Reason = "mcp"
+	Scope       Reason = "scope"
 	Lease       Reason = "lease"
 	Unconfirmed Reason = "unconfirmed"
 	Timeout     Reason = "timeout"

@@ -21,6 +21,9 @@ func (o *Option) Set(r *Request, value string, env envvar.Env) (err error) {
 		*field = &value
 	case *bool:
 		*field, err = ParseSwitch(value)
+	case **bool:
+		*field = new(bool)
+		**field, err = ParseSwitch(value)
 	case *int:
 		*field, err = ParseCount(value, o.Least)
 	case *float64:

@@ -46,6 +46,7 @@ const (
 	Text      Kind = iota // string, which nothing checks: for a path, a command, or a value with a rule of its own
 	Label                 // string: short, printable and not like a flag
 	Switch                // bool
+	Toggle                // *bool, for which false differs from absent
 	Count                 // int
 	Dollars               // float64, above 0
 	Deadline              // time.Duration, above 0

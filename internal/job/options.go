@@ -67,6 +67,12 @@ type Request struct {
 	MCPServers map[string]claude.MCPServer
 	Env        map[string]string
 
+	// Confine is nil to leave that to the config and the backend.
+	Confine    *bool
+	AllowHosts []string
+	AllowRead  []string
+	AllowWrite []string
+
 	Artifacts    []string
 	ExpectReply  bool
 	KeepArtifact bool
@@ -374,6 +380,39 @@ var Options = []Option{
 		Kind:     Switch,
 		Help:     "no CLAUDE.md, hooks, skills, MCP servers or saved session",
 		For:      OneShots,
+		FollowUp: Kept,
+	},
+	{
+		Flag:     "confine",
+		Field:    "Confine",
+		Kind:     Toggle,
+		Help:     "have the kernel hold the run to its folders and its provider",
+		FollowUp: Fixed,
+	},
+	{
+		Flag:     "allow-host",
+		Field:    "AllowHosts",
+		Kind:     List,
+		Value:    "HOST[:PORT]",
+		Help:     "a host that a confined run may reach, such as *.example.com",
+		FollowUp: Kept,
+	},
+	{
+		Flag:     "allow-read",
+		Field:    "AllowRead",
+		Kind:     List,
+		Value:    "PATH",
+		Help:     "a path that a confined run may read",
+		Path:     Anything,
+		FollowUp: Kept,
+	},
+	{
+		Flag:     "allow-write",
+		Field:    "AllowWrite",
+		Kind:     List,
+		Value:    "PATH",
+		Help:     "a path that a confined run may change",
+		Path:     Anything,
 		FollowUp: Kept,
 	},
 	{

@@ -14,7 +14,9 @@ import (
 
 // A misspelt Field, or a Kind that does not fit it, would panic in front of a user.
 func TestEachOptionFitsItsField(t *testing.T) {
-	samples := map[Kind]string{Switch: "true", Count: "7", Dollars: "2.5", Deadline: "1m", Delay: "1m", Variables: "A=b"}
+	samples := map[Kind]string{
+		Switch: "true", Toggle: "true", Count: "7", Dollars: "2.5", Deadline: "1m", Delay: "1m", Variables: "A=b",
+	}
 	for i := range Options {
 		o := &Options[i]
 		t.Run(o.Flag, func(t *testing.T) {
@@ -42,7 +44,7 @@ func TestEachOptionFitsItsField(t *testing.T) {
 
 func taskValue(kind Kind) any {
 	values := map[Kind]any{
-		Switch: true, Count: 7, Dollars: 2.5, Deadline: 60, Delay: "1m",
+		Switch: true, Toggle: true, Count: 7, Dollars: 2.5, Deadline: 60, Delay: "1m",
 		ToolSet: []any{"x"}, Variables: config.Tree{"A": "b"},
 	}
 	return cmp.Or[any](values[kind], "x")

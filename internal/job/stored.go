@@ -109,6 +109,9 @@ func (s Stored) Continue(req Request) (Request, []string, error) {
 	}
 
 	req.Task = s.Row.Task
+	if s.Row.Confinement != nil { // whatever had it confined
+		req.Confine = new(true)
+	}
 	req.Backend = cmp.Or(req.Backend, ClaudeCLI) // whatever the default is today
 	req.ExpectReply = req.ExpectReply || len(req.Artifacts) == 0 && !req.IsBuiltin()
 	if s.Row.Requested.StrictMCP && req.MCPConfig == "" && req.MCPServers == nil {

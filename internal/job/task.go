@@ -27,7 +27,7 @@ func (o *Option) NewSetting() Setting {
 	switch o.Kind {
 	case Text, Label:
 		value = new(string)
-	case Switch:
+	case Switch, Toggle:
 		value = new(bool)
 	case Count:
 		value = new(int)
@@ -55,7 +55,11 @@ func (s Setting) Apply(r *Request) {
 	case *string:
 		field.SetString(cmp.Or(*value, field.String()))
 	case *bool:
-		field.SetBool(*value)
+		if s.Option.Kind == Toggle {
+			field.Set(reflect.ValueOf(value))
+		} else {
+			field.SetBool(*value)
+		}
 	case *int:
 		field.SetInt(cmp.Or(int64(*value), field.Int()))
 	case *amount:

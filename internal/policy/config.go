@@ -23,6 +23,7 @@ type File struct {
 	Roles    map[string]Role  `toml:"roles"`
 	Bank     preflight.Config `toml:"bank"`
 	Lanes    lane.Configs     `toml:"lanes"`
+	Confine  Confine          `toml:"confine"`
 	Seams    seamguard.Config `toml:"seams"`
 	Shared   *shared.Config   `toml:"shared"`
 	Worker   Worker           `toml:"worker"`
@@ -80,7 +81,7 @@ func readFile(path string) (File, error) {
 		return File{}, fault.New(fault.Config, "config %w", err)
 	}
 
-	checks := []func() error{f.validateLimits, f.Bank.Validate, f.Lanes.Validate, f.Seams.Validate}
+	checks := []func() error{f.validateLimits, f.Confine.validate, f.Bank.Validate, f.Lanes.Validate, f.Seams.Validate}
 	if f.Shared != nil {
 		checks = append(checks, f.Shared.Validate)
 	}

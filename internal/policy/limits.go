@@ -47,6 +47,8 @@ type Role struct {
 	PermissionModes []string `toml:"permission_modes"`
 	MaxConcurrent   *int     `toml:"max_concurrent"`
 	MaxBudgetUSD    *float64 `toml:"max_budget_usd"`
+	// Confine requires that the role's runs are confined.
+	Confine bool `toml:"confine"`
 }
 
 func (f *File) validateLimits() error {

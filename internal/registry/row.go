@@ -123,6 +123,9 @@ type Row struct {
 	Socket         string  `json:"socket,omitempty"`
 	Host           string  `json:"host,omitempty"`
 
+	// Confinement is nil for a run that was not confined.
+	Confinement *Confinement `json:"confinement,omitempty"`
+
 	Undelivered []Message `json:"undelivered,omitempty"`
 	Requested   Requested `json:"requested,omitzero"`
 
@@ -147,6 +150,15 @@ type Outcome struct {
 	Structured json.RawMessage `json:"structured_output"`
 	ParseError bool            `json:"parse_error,omitempty"`
 	StderrTail string          `json:"stderr_tail,omitempty"`
+}
+
+// Confinement is what a confined run could reach.
+type Confinement struct {
+	Read  []string `json:"read"`
+	Write []string `json:"write"`
+	Hosts []string `json:"hosts"`
+	// Blocked are the hosts that it asked for, and was refused.
+	Blocked []string `json:"blocked_hosts,omitempty"`
 }
 
 // Finish is the model's own word on its work.

@@ -15,3 +15,6 @@ func (u *Usage) Add(v Usage) {
 	u.CacheRead += v.CacheRead
 	u.CacheWrite += v.CacheWrite
 }
+
+// Total counts them all, the cached ones too.
+func (u Usage) Total() int64 { return u.Input + u.Output + u.CacheRead + u.CacheWrite }

@@ -7,11 +7,13 @@ package stage
 
 import (
 	"context"
+	"sync"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/confine"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
@@ -96,6 +98,8 @@ type Plan struct {
 	Argv []string `json:"argv"`
 	// Stripped names the variables that the run's program would not get.
 	Stripped []string `json:"stripped"`
+	// Confinement is nil for a run that would not be confined.
+	Confinement *registry.Confinement `json:"confinement,omitempty"`
 }
 
 // Plan is a dry run: Vet, and a look at Admit and Execute. The error is the refusal
@@ -109,7 +113,12 @@ func (p *Pipeline) Plan(ctx context.Context, req job.Request) (Plan, error) {
 	if report.Refusal() == nil {
 		argv = p.look(ctx, spec, &report)
 	}
-	return Plan{Gates: report.Gates, Argv: argv, Stripped: report.Stripped}, report.Refusal()
+
+	plan := Plan{Gates: report.Gates, Argv: argv, Stripped: report.Stripped}
+	if spec.Confinement != nil {
+		plan.Confinement = spec.Confinement.Record()
+	}
+	return plan, report.Refusal()
 }
 
 // look adds the answers of Admit and Execute to a report, and returns the command line if they pass.
@@ -129,7 +138,17 @@ func (p *Pipeline) look(ctx context.Context, spec vet.Spec, report *vet.Report) 
 
 // Previewer returns a vetter for requests that will not run in this process, such as
 // a batch's. It writes no cache.
-func (p *Pipeline) Previewer() *vet.Vetter { return p.vetterFor(claudecli.ReadOnly(p.Config, p.Self)) }
+func (p *Pipeline) Previewer() *vet.Vetter {
+	var once sync.Once
+	var refusal error
+
+	v := p.vetterFor(claudecli.ReadOnly(p.Config, p.Self))
+	v.Probe = func(ctx context.Context) error {
+		once.Do(func() { refusal = confine.Probe(ctx, p.Self) })
+		return refusal
+	}
+	return v
+}
 
 // Exec replaces this process with the CLI on a lane, for somebody's own command line.
 // It returns only a refusal. reviewed is the real source of this folder, or "".
@@ -141,6 +160,10 @@ func (p *Pipeline) Exec(ctx context.Context, laneName, reviewed string, args []s
 	l, err := p.Config.Lane(laneName, "")
 	if err != nil {
 		return err
+	}
+	if setting := p.Config.RequiresConfinement("", l); setting != "" {
+		return fault.New(fault.Confine, "%s requires confinement on lane %s, and exec cannot confine", setting, l.Name).
+			Try("use claude-headless")
 	}
 	call, err := claudecli.New(p.Config, p.Self).ReadCall(ctx, l, args)
 	if err != nil {
@@ -167,7 +190,7 @@ func (p *Pipeline) vetterFor(cli *claudecli.CLI) *vet.Vetter {
 		job.ClaudeCLI: cli,
 		job.Builtin:   builtin.New(p.Config, p.Self),
 	}
-	return &vet.Vetter{Config: p.Config, ConfigErr: p.ConfigErr, Ancestry: p.Ancestry, Backends: backends}
+	return &vet.Vetter{Config: p.Config, ConfigErr: p.ConfigErr, Ancestry: p.Ancestry, Backends: backends, Self: p.Self}
 }
 
 func (p *Pipeline) executor() execute.Executor {

@@ -14,10 +14,12 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
-	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
+	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
+	"github.com/chokepoint-cli/chokepoint/lane"
 )
 
 // agent is the [backend.Agent]: the loop, with all that one job's start needs.
@@ -26,11 +28,15 @@ type agent struct {
 	self  string
 	env   envvar.Env
 	order loop.Order
+
+	config *policy.Config
+	// given is all that the run could pass on to another.
+	given lane.Exposure
 }
 
 func (a *agent) Preview(float64) ([]string, error) { return []string{a.self, job.LoopCommand}, nil }
 
-func (a *agent) Open(_ context.Context, run backend.Run) (backend.Session, error) {
+func (a *agent) Open(ctx context.Context, run backend.Run) (backend.Session, error) {
 	order := a.order
 	order.Limits.BudgetUSD = run.BudgetUSD
 	order.Limits.Deadline = time.Now().Add(a.job.Timeout)
@@ -39,12 +45,13 @@ func (a *agent) Open(_ context.Context, run backend.Run) (backend.Session, error
 		return nil, err
 	}
 
-	var conversation *os.File
-	if order.Saves {
-		conversation, err = state.Open(run.Registry.RunPath(a.job.ID, registry.ConversationFile), os.O_WRONLY|os.O_TRUNC)
-		if err != nil {
-			return nil, err
-		}
+	desk, link, err := openDesk(a, run)
+	if err != nil {
+		return nil, err
+	}
+	closeDesk := func() {
+		_ = link.Close()
+		desk.close()
 	}
 
 	// It starts in our own folder, from which a relative path to the config file leads.
@@ -54,23 +61,17 @@ func (a *agent) Open(_ context.Context, run backend.Run) (backend.Session, error
 		Path:  a.self,
 		Args:  []string{job.LoopCommand},
 		Env:   env.List(),
-		Files: []*os.File{run.Slot, conversation},
+		Files: []*os.File{run.Slot, link},
 	}}
 
 	p := &program{job: &a.job, summary: stream.Summary{Secrets: a.job.Secrets}, priced: order.Prices != nil}
 	input := oneshot.Input{Preamble: append(preamble, '\n'), Prompt: a.job.Prompt, Streamed: true}
-	return session{oneshot.Open(&a.job, run, child, p, input), conversation}, nil
-}
-
-// session is a one-shot session that has a file to close.
-type session struct {
-	backend.Session
-	conversation *os.File
-}
-
-func (s session) Close() {
-	s.Session.Close()
-	_ = s.conversation.Close() // only the loop has written to it, and it may be nil
+	session, err := oneshot.Open(ctx, &a.job, run, child, p, input)
+	if err != nil {
+		closeDesk()
+		return nil, err
+	}
+	return backend.WithCleanup(session, closeDesk), nil
 }
 
 // program is the [oneshot.Program] for the loop.
@@ -88,7 +89,7 @@ func (p *program) ExitTime() time.Duration  { return 0 }
 func (p *program) State() backend.State {
 	account := p.summary.Account
 	state := backend.StateOf(&p.summary)
-	state.Finish = account.Finish
+	state.Finish = masked(account.Finish, p.job.Secrets)
 
 	sessionUSD := account.CostUSD
 	if old := p.job.Resumed; old != nil {
@@ -105,6 +106,19 @@ func (p *program) State() backend.State {
 		InTurn: p.summary.InTurn && (p.priced || account.CostUSD > 0),
 	}
 	return state
+}
+
+// masked is needed since a confined loop does not know every secret.
+func masked(f *registry.Finish, secrets secret.Set) *registry.Finish {
+	if f == nil {
+		return nil
+	}
+
+	kept := &registry.Finish{Status: f.Status, Summary: secrets.Mask(f.Summary), Reason: secrets.Mask(f.Reason)}
+	for _, path := range f.Artifacts {
+		kept.Artifacts = append(kept.Artifacts, secrets.Mask(path))
+	}
+	return kept
 }
 
 // Conclude names the first denial. The guard has put its cause and its fix into words.

@@ -19,7 +19,6 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
-	"github.com/chokepoint-cli/chokepoint/internal/policy/preset"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/lane"
@@ -107,7 +106,7 @@ func (r *route) endpoint() model.Endpoint {
 // baseURL ends with the API's version. By custom Anthropic's base leaves that out and
 // OpenAI's has it, but people write either for both.
 func baseURL(l *lane.Lane) string {
-	u, err := url.Parse(cmp.Or(l.BaseURL, preset.AnthropicURL))
+	u, err := url.Parse(cmp.Or(l.BaseURL, lane.AnthropicURL))
 	if err != nil {
 		return l.BaseURL // the lane is not usable
 	}
@@ -165,8 +164,7 @@ func (r *route) egress(clearance backend.Clearance) loop.Egress {
 	e := loop.Egress{
 		Lane:     r.lane.Name,
 		Provider: r.lane.Provider,
-		Gated:    r.lane.Gated(),
-		Given:    backend.ExposureOf(r.job, r.Exposure()),
+		Gated:    r.lane.Gated() && !clearance.Confined, // a sandbox shows only what has passed
 	}
 	for _, f := range clearance.Findings {
 		e.Logged = append(e.Logged, f.Corpus)

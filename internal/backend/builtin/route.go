@@ -158,7 +158,13 @@ func (r *route) Pin(ctx context.Context, clearance backend.Clearance) (backend.P
 		return plan, err
 	}
 
-	plan.Agent = &agent{job: j, self: r.backend.self, env: r.loopEnv(), order: order}
+	if clearance.Confined {
+		plan.Needs = r.confine(&order)
+	}
+
+	given := backend.ExposureOf(j, r.Exposure())
+	given.Dirs = slices.Concat(given.Dirs, j.AllowRead, j.AllowWrite)
+	plan.Agent = &agent{job: j, self: r.backend.self, env: r.loopEnv(), order: order, config: r.backend.config, given: given}
 	plan.Detail = fmt.Sprintf("%s by %s, with %s", r.model, order.Endpoint.Wire, describeTools(order.Policy))
 	return plan, nil
 }

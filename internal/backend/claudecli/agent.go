@@ -6,6 +6,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 )
@@ -17,6 +18,8 @@ type agent struct {
 	overlay *overlay
 	// literal is true if the prompt must reach the model as it is.
 	literal bool
+	// inside are the variables that differ in a sandbox. It is nil for a run that is not confined.
+	inside envvar.Env
 }
 
 func (a *agent) Preview(budgetUSD float64) ([]string, error) {
@@ -46,10 +49,12 @@ func (a *agent) Open(ctx context.Context, run backend.Run) (backend.Session, err
 	case claude.Background:
 		return openBackground(ctx, a, run)
 	case claude.Headed:
-		return openHeaded(a, run)
-	default:
-		return openOneShot(a, run)
+		return openHeaded(ctx, a, run)
 	}
+	if a.inside != nil {
+		return openConfined(ctx, a, run)
+	}
+	return openOneShot(ctx, a, run, a.options(run.BudgetUSD))
 }
 
 // options is the CLI's command line, less the files that a session supplies.

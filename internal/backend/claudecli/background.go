@@ -102,7 +102,7 @@ func (b *background) Start(ctx context.Context, box *inbox.Box) error {
 		Stdin:  strings.NewReader(b.job.Inputs.Message),
 		Stdout: output,
 		Stderr: output,
-		Kind:   supervise.Launcher,
+		Kind:   supervise.Delegate,
 	}, confirmWait)
 
 	b.shortID = launchedID(said.String())

@@ -14,6 +14,7 @@ func newChild(a *agent, run backend.Run, options argv.Options) (*backend.Child, 
 	env := maps.Clone(a.route.Env)
 	maps.Copy(env, a.job.Env)
 	maps.Copy(env, run.Variables)
+	maps.Copy(env, a.inside)
 	c := &backend.Child{Spec: supervise.Spec{
 		Path:  a.route.build.Program,
 		Env:   env.List(),

@@ -28,7 +28,7 @@ type headed struct {
 	started time.Time
 }
 
-func openHeaded(a *agent, run backend.Run) (backend.Session, error) {
+func openHeaded(ctx context.Context, a *agent, run backend.Run) (backend.Session, error) {
 	terminal, err := os.OpenFile("/dev/tty", os.O_RDWR, 0)
 	if err != nil {
 		return nil, fault.New(fault.Usage, "a headed worker needs a terminal").
@@ -53,6 +53,10 @@ func openHeaded(a *agent, run backend.Run) (backend.Session, error) {
 	h.Spec.Stdin = h.onTerminal(os.Stdin)
 	h.Spec.Stdout = h.onTerminal(os.Stdout)
 	h.Spec.Stderr = h.onTerminal(os.Stderr)
+	if err := h.Prepare(ctx, run.Launcher); err != nil {
+		h.Close()
+		return nil, err
+	}
 	return h, nil
 }
 

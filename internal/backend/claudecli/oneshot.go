@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/oneshot"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
@@ -22,8 +23,7 @@ type printed struct {
 	exitTime func() time.Duration
 }
 
-func openOneShot(a *agent, run backend.Run) (backend.Session, error) {
-	options := a.options(run.BudgetUSD)
+func openOneShot(ctx context.Context, a *agent, run backend.Run, options argv.Options) (backend.Session, error) {
 	child, err := newChild(a, run, options)
 	if err != nil {
 		return nil, err
@@ -37,7 +37,7 @@ func openOneShot(a *agent, run backend.Run) (backend.Session, error) {
 	input := oneshot.Input{Prompt: a.job.Inputs.Message, Streamed: p.streamed, Literal: a.literal}
 	// With its input closed the CLI waits for no wake-up, but a fake may read to the end before it answers.
 	input.Closed = a.job.Name == "" && a.route.build.Version == ""
-	return oneshot.Open(&a.job, run, child, p, input), nil
+	return oneshot.Open(ctx, &a.job, run, child, p, input)
 }
 
 func (p *printed) Name() string             { return "claude" }

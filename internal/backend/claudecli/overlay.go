@@ -89,7 +89,7 @@ func (o *overlay) guardReads(c backend.Clearance, hooksRun bool, readable []stri
 		return nil
 	}
 	o.DenyReads(c.Gate.Forbidden(c.Findings))
-	if !c.Gate.Scattered() {
+	if !c.Gate.Scattered() || c.Confined { // in a sandbox, all else is absent
 		return nil
 	}
 

@@ -28,6 +28,8 @@ type routedJob struct {
 
 func (r *routedJob) Lane() *lane.Lane { return r.overlay.route.Lane }
 
+func (r *routedJob) WantsConfinement() bool { return false }
+
 func (r *routedJob) Stripped() []string { return r.overlay.route.Stripped }
 
 func (r *routedJob) Exposure() lane.Exposure {
@@ -72,13 +74,17 @@ func (r *routedJob) Pin(ctx context.Context, clearance backend.Clearance) (backe
 
 	j := r.job
 	j.Secrets = plan.Secrets
-	plan.Agent = &agent{job: j, route: route, overlay: r.overlay, literal: r.isLiteral()}
+	a := &agent{job: j, route: route, overlay: r.overlay, literal: r.isLiteral()}
+	plan.Agent = a
 	plan.Model = cmp.Or(j.Model, r.overlay.model())
 	plan.OwnFiles = []string{route.Lane.Profile(), claude.GlobalFile(route.Env)}
 	if route.Lane.Name == lane.Native {
 		plan.Profile = route.Env.Get(envvar.ClaudeConfigDir)
 	}
-	return plan, nil
+	if clearance.Confined {
+		plan.Needs, err = a.confine()
+	}
+	return plan, err
 }
 
 func (r *routedJob) secrets() secret.Set {

@@ -73,7 +73,9 @@ type session struct {
 }
 
 // Open returns the session of a child that has not been started.
-func Open(j *job.Job, run backend.Run, child *backend.Child, program Program, input Input) backend.Session {
+func Open(
+	ctx context.Context, j *job.Job, run backend.Run, child *backend.Child, program Program, input Input,
+) (backend.Session, error) {
 	s := &session{
 		Child:      child,
 		job:        j,
@@ -89,7 +91,11 @@ func Open(j *job.Job, run backend.Run, child *backend.Child, program Program, in
 	s.Spec.Stdin = io.MultiReader(bytes.NewReader(input.Preamble), s.openInput(input))
 	s.Spec.Stdout = s
 	s.Spec.Stderr = io.MultiWriter(s.stderrLog, s.stderrTail)
-	return s
+	if err := s.Prepare(ctx, run.Launcher); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
 }
 
 func (s *session) Start(_ context.Context, box *inbox.Box) error {
@@ -218,7 +224,7 @@ func (s *session) unfinished(exitCode int, stderr string) *fault.Error {
 }
 
 func (s *session) Close() {
+	s.Child.Close()
 	s.eventLog.Close()
 	s.stderrLog.Close()
-	s.Child.Close()
 }

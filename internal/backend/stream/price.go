@@ -28,8 +28,8 @@ var prices = []price{
 	{model: "", input: 4, output: 20, cacheRead: 0.2}, // matches every model
 }
 
-// estimateUSD prices the tokens of a request that no result has accounted for.
-func estimateUSD(model string, u registry.Usage) float64 {
+// EstimateUSD prices the tokens of a request that no result has accounted for.
+func EstimateUSD(model string, u registry.Usage) float64 {
 	i := slices.IndexFunc(prices, func(p price) bool { return strings.Contains(model, p.model) })
 	p := prices[i]
 

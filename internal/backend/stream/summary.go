@@ -186,7 +186,7 @@ func (s *Summary) countTokens(e *Event) {
 
 	s.counted[e.Parent] = e.Message.ID
 	s.Unreported.Add(e.Message.Usage)
-	s.UnreportedUSD += estimateUSD(cmp.Or(e.Message.Model, s.Model), e.Message.Usage)
+	s.UnreportedUSD += EstimateUSD(cmp.Or(e.Message.Model, s.Model), e.Message.Usage)
 }
 
 // Tokens is all that the run is known to have used.

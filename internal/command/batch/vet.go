@@ -143,7 +143,7 @@ func (r *reader) request(t *Task, at string) (job.Request, bool) {
 
 // isEveryTasks reports whether a fault is not one task's, but would be that of each.
 func isEveryTasks(e *fault.Error) bool {
-	return slices.Contains([]fault.Reason{fault.Seam, fault.Config, fault.NoClaude, fault.Signal}, e.Reason)
+	return slices.Contains([]fault.Reason{fault.Seam, fault.Config, fault.Confine, fault.NoClaude, fault.Signal}, e.Reason)
 }
 
 // faultList gathers a file's faults under their keys, each once.

@@ -81,7 +81,7 @@ func NewOrder(env envvar.Env, req job.Request, streams ...any) (Order, error) {
 func (l Launcher) Run(
 	ctx context.Context, order Order, callOff <-chan struct{}, launched func(backend.Launch),
 ) announce.Outcome {
-	conn, supervisor, err := l.start(order, supervise.Launcher, runs.DetachedArgs[:1])
+	conn, supervisor, err := l.start(order, supervise.Delegate, runs.DetachedArgs[:1])
 	if err != nil {
 		return announce.Of(registry.Row{}, err)
 	}
@@ -143,17 +143,12 @@ func (l Launcher) Detach(
 
 // start runs a supervisor as our child, and returns our end of its socket.
 func (l Launcher) start(order Order, kind supervise.Kind, args []string) (net.Conn, *supervise.Process, error) {
-	ours, theirs, err := socketPair()
+	conn, theirs, err := supervise.SocketPair()
 	if err != nil {
 		return nil, nil, err
 	}
-	defer ours.Close()
 	defer theirs.Close()
 
-	conn, err := net.FileConn(ours)
-	if err != nil {
-		return nil, nil, err
-	}
 	supervisor, err := supervise.Start(supervise.Spec{
 		Path:  l.Self,
 		Args:  args,
@@ -166,20 +161,6 @@ func (l Launcher) start(order Order, kind supervise.Kind, args []string) (net.Co
 		return nil, nil, fmt.Errorf("cannot start a supervisor: %w", err)
 	}
 	return conn, supervisor, nil
-}
-
-func socketPair() (ours, theirs *os.File, err error) {
-	// Under the fork lock, or a sibling started meanwhile would inherit the pair.
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-
-	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
-	if err != nil {
-		return nil, nil, err
-	}
-	syscall.CloseOnExec(pair[0])
-	syscall.CloseOnExec(pair[1])
-	return os.NewFile(uintptr(pair[0]), "supervisor"), os.NewFile(uintptr(pair[1]), "launcher"), nil
 }
 
 // converse sends the order and follows the notices, until the outcome or

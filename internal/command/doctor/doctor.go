@@ -42,6 +42,8 @@ type Options struct {
 	Env      envvar.Env
 	Ancestry seamguard.Ancestry
 	Applets  []string
+	// Self is the chokepoint binary.
+	Self string
 	// Smoke spends a turn on each credential.
 	Smoke bool
 	// Cron repeats the checks in cron's environment.
@@ -56,6 +58,7 @@ func Run(ctx context.Context, o Options) []Check {
 	own.links(o.Applets)
 	own.hook()
 	own.seamGuard(o.Ancestry)
+	own.confinement(ctx, o.Self)
 	if !o.Cron {
 		return own.checks
 	}

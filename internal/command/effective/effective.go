@@ -127,6 +127,9 @@ func (l *listing) dispatch() {
 		if role.RoleCap != nil {
 			l.add("roles."+name+".max_concurrent", *role.RoleCap, nil)
 		}
+		if l.config.Roles[name].Confine {
+			l.add("roles."+name+".confine", true, nil)
+		}
 		if role.MaxBudgetUSD > 0 {
 			l.add("roles."+name+".max_budget_usd", role.MaxBudgetUSD, nil)
 		}
@@ -195,6 +198,10 @@ func (l *listing) rest() {
 	for _, name := range slices.Sorted(maps.Keys(c.Seams)) {
 		l.add("seams."+name, c.Seams[name], nil)
 	}
+	l.add("confine.required", cmp.Or(c.Confine.Required, policy.ConfineNever), nil)
+	l.add("confine.allow_hosts", c.Confine.AllowHosts, nil)
+	l.add("confine.allow_read", c.Confine.AllowRead, nil)
+	l.add("confine.allow_write", c.Confine.AllowWrite, nil)
 	l.add("worker.terminal", text.Quote(c.Worker.Terminal...), nil)
 	if c.Notify.Command != "" {
 		l.add("notify.command", "set", nil)

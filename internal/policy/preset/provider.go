@@ -14,9 +14,6 @@ import (
 
 const anthropic = "anthropic"
 
-// AnthropicURL is the one endpoint that is not gated.
-const AnthropicURL = "https://api.anthropic.com"
-
 // provider is what a preset may leave out.
 type provider struct {
 	baseURL string
@@ -26,7 +23,7 @@ type provider struct {
 func providerNamed(name string) provider {
 	switch name {
 	case anthropic:
-		return provider{AnthropicURL, lane.WireMessages}
+		return provider{lane.AnthropicURL, lane.WireMessages}
 	case "openai":
 		return provider{"https://api.openai.com/v1", lane.WireResponses}
 	case "openrouter":
@@ -106,5 +103,5 @@ func (m llm) wire(provider string, usual lane.WireAPI) (lane.WireAPI, error) {
 
 func isAnthropics(baseURL string) bool {
 	bare := strings.TrimSuffix(strings.TrimRight(baseURL, "/"), "/v1")
-	return strings.EqualFold(bare, AnthropicURL)
+	return strings.EqualFold(bare, lane.AnthropicURL)
 }

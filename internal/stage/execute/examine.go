@@ -24,6 +24,7 @@ func (s *supervisor) examine(ctx context.Context, end backend.End, stopped *faul
 		Stopped:          stopped,
 		CutShort:         end.CutShort,
 		Denied:           end.Denied,
+		OutOfBounds:      s.outOfBounds(ctx, end.State),
 		Missing:          s.missingEvidence(ctx, end.State),
 	}
 	s.row.setChecked()
@@ -33,6 +34,7 @@ func (s *supervisor) examine(ctx context.Context, end backend.End, stopped *faul
 
 	if !s.proof.tested {
 		facts.TestFailed = s.failedTest(ctx, end.State)
+		facts.OutOfBounds = s.outOfBounds(ctx, end.State)
 	}
 	if ctx.Err() != nil {
 		facts.StoppedLate = fault.Of(ctx)
@@ -42,6 +44,10 @@ func (s *supervisor) examine(ctx context.Context, end backend.End, stopped *faul
 		facts.Undone = s.missingEvidence(ctx, end.State)
 	}
 	return facts
+}
+
+func (s *supervisor) outOfBounds(ctx context.Context, work backend.State) *fault.Error {
+	return evidence.FirstFailure(ctx, s.checks.Bounds, work).Problem
 }
 
 func (s *supervisor) missingEvidence(ctx context.Context, work backend.State) *fault.Error {

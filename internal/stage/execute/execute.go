@@ -15,12 +15,14 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/confine"
 	"github.com/chokepoint-cli/chokepoint/internal/evidence"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/admit"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/judge"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/vet"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
 )
 
 // Executor runs specs in this process.
@@ -63,7 +65,7 @@ func (e Executor) Look(ctx context.Context, spec vet.Spec, budgetUSD float64) ([
 	if err != nil {
 		return nil, err
 	}
-	return argv, e.checksFor(spec).Before(ctx)
+	return argv, e.checksFor(spec, nil).Before(ctx)
 }
 
 // Execute runs a spec to its end. An error is a refusal: nothing was started, and there
@@ -78,26 +80,34 @@ func (e Executor) Execute(ctx, untilLaunch context.Context, spec vet.Spec, grant
 		_ = os.RemoveAll(e.registry().RunPath(spec.ID)) // a refusal leaves nothing
 		return Outcome{}, err
 	}
-	defer s.close()
 
 	end, stopped := s.supervise(ctx)
 	facts := s.examine(ctx, end, stopped)
+	s.noteBlocked()
+	s.close()
 	return Outcome{Facts: facts, Row: s.row.snapshot(), End: end, Checks: s.checks, Started: s.started}, nil
 }
 
 func (e Executor) registry() registry.Registry { return registry.Registry(e.Config.Dirs.Registry) }
 
-func (e Executor) checksFor(spec vet.Spec) evidence.Checks {
+// checksFor takes a nil cell for a run that is not confined.
+func (e Executor) checksFor(spec vet.Spec, cell *confine.Cell) evidence.Checks {
 	// A test may run what the model wrote, so like the worker it cannot command the CI runner.
 	env := claude.WithoutRunner(e.Config.Env)
 	maps.Copy(env, spec.Env)
 	env[envvar.RunChain.Name()] = e.runChain(spec)
 
-	return evidence.For(*spec.Job, evidence.Setting{
+	setting := evidence.Setting{
 		OwnFiles: slices.Concat(e.Config.OwnFiles(), spec.Plan.OwnFiles, e.Outputs),
 		Env:      env,
 		Registry: e.registry(),
-	})
+		Launcher: supervise.Plain{},
+	}
+	if cell != nil {
+		setting.Launcher = cell.ForChecks()
+		setting.Cell = cell
+	}
+	return evidence.For(*spec.Job, setting)
 }
 
 // runChain tells a run that is nested in this one whose it is.
@@ -115,10 +125,16 @@ func (e Executor) prepare(ctx context.Context, spec vet.Spec, grant *admit.Grant
 		executor: e,
 		spec:     spec,
 		grant:    grant,
-		checks:   e.checksFor(spec),
 		row:      newLiveRow(spec, grant, e.registry(), e.Warn),
 		wake:     make(chan struct{}, 1),
 	}
+	var launcher supervise.Launcher = supervise.Plain{}
+	if spec.Confinement != nil {
+		s.cell = spec.Confinement.NewCell(grant.Slot(), grant.BudgetUSD)
+		launcher = s.cell.ForProgram()
+	}
+	s.checks = e.checksFor(spec, s.cell)
+
 	if err := e.registry().KeepPrivate(spec.ID, spec.Stored.Private); err != nil {
 		return nil, err
 	}
@@ -126,6 +142,7 @@ func (e Executor) prepare(ctx context.Context, spec vet.Spec, grant *admit.Grant
 	var err error
 	s.session, err = spec.Plan.Agent.Open(ctx, backend.Run{
 		Slot:      grant.Slot(),
+		Launcher:  launcher,
 		BudgetUSD: grant.BudgetUSD,
 		Variables: envvar.Env{envvar.RunChain.Name(): e.runChain(spec), envvar.RunName.Name(): spec.Name},
 		Registry:  e.registry(),

@@ -54,6 +54,9 @@ func newLiveRow(spec vet.Spec, grant *admit.Grant, reg registry.Registry, warn f
 	row.PID = os.Getpid()
 	row.PIDStart = proc.Started(row.PID)
 
+	if spec.Confinement != nil {
+		row.Confinement = spec.Confinement.Record()
+	}
 	row.Artifacts = spec.Artifacts
 	if len(spec.Artifacts) > 0 {
 		row.Artifact = spec.Artifacts[0]
@@ -129,10 +132,12 @@ func (l *liveRow) follow(said backend.State) {
 	}
 
 	// In case we are killed. A reserved budget stays, since it then counts in full.
-	if said.Spending.Tokens != row.Tokens && row.CostBasis != registry.FromBudget {
+	if said.Spending.Tokens != row.Tokens {
 		row.Tokens = said.Spending.Tokens
-		row.SetCost(said.Spending.Cost(l.earlierUSD, 0))
 		l.changed = true
+		if row.CostBasis != registry.FromBudget {
+			row.SetCost(said.Spending.Cost(l.earlierUSD, 0))
+		}
 	}
 }
 
@@ -165,4 +170,16 @@ func (l *liveRow) setChecked() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.row.ArtifactCheck = &registry.Check{Path: l.row.Artifact, CheckedAt: state.Now()}
+}
+
+func (l *liveRow) setBlocked(hosts []string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+
+	if len(hosts) != len(l.row.Confinement.Blocked) {
+		confinement := *l.row.Confinement // a snapshot may share it
+		confinement.Blocked = hosts
+		l.row.Confinement = &confinement
+		l.changed = true
+	}
 }

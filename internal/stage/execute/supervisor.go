@@ -8,6 +8,7 @@ import (
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/confine"
 	"github.com/chokepoint-cli/chokepoint/internal/evidence"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/runs/inbox"
@@ -26,6 +27,8 @@ type supervisor struct {
 	checks   evidence.Checks
 
 	session backend.Session
+	// cell is nil for a run that is not confined.
+	cell *confine.Cell
 	// box is nil for a run without a name.
 	box     *inbox.Box
 	row     *liveRow
@@ -59,6 +62,20 @@ func (s *supervisor) close() {
 	s.session.Close()
 }
 
+// amend adds what a sandbox's proxy knows better than the session.
+func (s *supervisor) amend(state backend.State) backend.State {
+	if s.cell == nil {
+		return state
+	}
+	return s.cell.Amend(state)
+}
+
+func (s *supervisor) noteBlocked() {
+	if s.cell != nil {
+		s.row.setBlocked(s.cell.Blocked())
+	}
+}
+
 func (s *supervisor) wakeUp() {
 	select {
 	case s.wake <- struct{}{}:
@@ -80,6 +97,7 @@ func (s *supervisor) supervise(parent context.Context) (end backend.End, stopped
 	}
 
 	end = s.session.Stop(s.grant.Grace())
+	end.State = s.amend(end.State)
 	if s.box != nil {
 		s.box.Close()
 	}
@@ -152,14 +170,15 @@ func (s *supervisor) watch(ctx context.Context, bank *feeder) *fault.Error {
 
 func (s *supervisor) step(ctx context.Context, bank *feeder) (done bool, problem *fault.Error) {
 	// First, so that a session which must stop is given no more messages.
-	if problem := s.inspect(s.session.State(), bank); problem != nil {
+	if problem := s.inspect(s.amend(s.session.State()), bank); problem != nil {
 		return true, problem
 	}
 	if done, problem := s.session.Step(ctx); done {
 		return true, problem
 	}
 
-	state := s.session.State()
+	s.noteBlocked()
+	state := s.amend(s.session.State())
 	switch s.spec.Shape {
 	case claude.Print:
 		s.showProgress(state)

@@ -20,6 +20,8 @@ type Facts struct {
 	// FailOn is what fails a run whose evidence holds.
 	FailOn []string
 
+	// OutOfBounds is what the run did that it must not.
+	OutOfBounds *fault.Error
 	// Stopped is why we ended the session.
 	Stopped *fault.Error
 	// CutShort is why the session did not finish its work, by its own account.
@@ -56,6 +58,8 @@ func Judge(f Facts) Verdict {
 	}
 
 	switch {
+	case f.OutOfBounds != nil:
+		return verdict(registry.Incomplete, f.OutOfBounds)
 	case isStop(f.Stopped):
 		return verdict(StatusOf(f.Stopped), f.Stopped)
 	case f.Stopped == nil && f.CutShort != nil && f.CutShort.Reason == fault.Signal:

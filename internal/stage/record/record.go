@@ -74,6 +74,9 @@ func (r Recorder) Record(
 	if problem != nil {
 		problem = spec.Mask(problem)
 	}
+	if c := row.Confinement; status != registry.Completed && c != nil && len(c.Blocked) > 0 {
+		problem.Try("%s", spec.Confinement.Advice(c.Blocked))
+	}
 
 	row.End(status, problem)
 	err := reg.Write(&row)

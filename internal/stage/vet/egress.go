@@ -66,13 +66,7 @@ func describeClearance(c backend.Clearance) string {
 // Clear is the egress gate for data that leaves at once, outside any job. If all of it
 // passes, Clear writes the ledger lines in the name of tool. Even a refusal has the findings.
 func Clear(l *lane.Lane, x lane.Exposure, tool string) (backend.Clearance, error) {
-	gate, err := l.Gate()
-	if err != nil {
-		return backend.Clearance{}, err
-	}
-
-	clearance := backend.Clearance{Gate: gate}
-	clearance.Findings, err = gate.Check(x)
+	clearance, err := backend.Ask(l, x)
 	if err != nil {
 		return clearance, err
 	}

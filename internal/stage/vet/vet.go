@@ -1,6 +1,6 @@
 // Package vet is the first stage: is this request allowed, and how would it run?
 //
-// Its gates are, in order: seam, policy, lane, egress and settings. They depend on the
+// Its gates are, in order: seam, policy, lane, egress, settings and, for some runs, confine. They depend on the
 // request alone, not on what else is running. They read files and may ask the backend
 // questions, but start no work and take nothing.
 package vet
@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
+	"github.com/chokepoint-cli/chokepoint/internal/confine"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
@@ -28,6 +29,8 @@ type Spec struct {
 	Stored    *job.Stored
 	Plan      backend.Plan
 	Clearance backend.Clearance
+	// Confinement is nil for a run that is not confined.
+	Confinement *confine.Plan
 	// Notes are the warnings for the run's row.
 	Notes []string
 
@@ -44,6 +47,11 @@ type Vetter struct {
 	Ancestry  seamguard.Ancestry
 	// Backends are by the names in package job.
 	Backends map[string]backend.Backend
+
+	// Self is the chokepoint binary, or "".
+	Self string
+	// Probe, if not nil, says whether this machine can confine a run. A launch finds that out for itself.
+	Probe func(context.Context) error
 
 	seamReport *seamguard.Report
 	allSeams   []string
@@ -88,6 +96,11 @@ func (v *Vetter) route(ctx context.Context, spec Spec, report Report) (Spec, Rep
 	if !report.Add(ctx, "lane", describeLane(route), err) {
 		return spec, report
 	}
+	confined, err := confine.Wanted(v.Config, spec.Job, route)
+	if err != nil {
+		report.Add(ctx, "confine", "", err)
+		return spec, report
+	}
 	report.Stripped = route.Stripped()
 
 	asked := time.Now()
@@ -97,24 +110,28 @@ func (v *Vetter) route(ctx context.Context, spec Spec, report Report) (Spec, Rep
 		return spec, report
 	}
 
+	clearance.Confined = confined
 	plan, err := route.Pin(ctx, clearance)
 	report.secrets = plan.Secrets
 	report.note(plan.Notes...)
-	report.Add(ctx, "settings", plan.Detail, err)
+	pinned := report.Add(ctx, "settings", plan.Detail, err)
 
 	spec.Secrets = plan.Secrets
 	spec.Plan = plan
 	spec.Clearance = clearance
-	spec.Notes = report.Notes
 	spec.goodFor = min(searchTime, time.Second)
+	if pinned && confined {
+		spec = v.confineGate(ctx, spec, &report)
+	}
+	spec.Notes = report.Notes
 	return spec, report
 }
 
-// Renew asks the egress matrix again if the run has waited so long that its answer
-// may have aged. A wait that is shorter than the asking would gain nothing.
+// Renew asks the egress matrix again, and looks again at what a sandbox would show, if the
+// run has waited so long that the answers may have aged. A wait that is shorter than the asking would gain nothing.
 func (v *Vetter) Renew(ctx context.Context, spec Spec, waited time.Duration) (Spec, Report) {
 	report := Report{Notes: spec.Notes, secrets: spec.Secrets}
-	if spec.Clearance.Gate == nil || waited <= spec.goodFor {
+	if spec.Clearance.Gate == nil && spec.Confinement == nil || waited <= spec.goodFor {
 		return spec, report
 	}
 
@@ -150,6 +167,9 @@ func (v *Vetter) Faults(ctx context.Context, req job.Request) (job.Request, Repo
 }
 
 func (v *Vetter) seamGate() (detail string, err error) {
+	if err := confine.RefuseNested(); err != nil {
+		return "", err
+	}
 	if v.seamReport == nil {
 		report, err := policy.CheckSeams(v.Config.Env, v.Ancestry)
 		if err != nil {

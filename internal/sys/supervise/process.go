@@ -37,6 +37,8 @@ type Spec struct {
 	Stdout, Stderr io.Writer
 	// Files become descriptors 3 and up.
 	Files []*os.File
+	// Named are the files of ours that it opens by their paths.
+	Named []string
 	Kind  Kind
 }
 
@@ -44,7 +46,11 @@ type Spec struct {
 func (s *Spec) Share(p *state.Private) string {
 	const firstExtra = 3
 	s.Files = append(s.Files, p.File())
-	return p.Path(firstExtra + len(s.Files) - 1)
+	path := p.Path(firstExtra + len(s.Files) - 1)
+	if path == p.File().Name() {
+		s.Named = append(s.Named, path)
+	}
+	return path
 }
 
 // Kind says how closely a child is tied to this process.
@@ -55,10 +61,12 @@ const (
 	Job Kind = iota
 	// Foreground is a Job that shares our process group, to own the terminal.
 	Foreground
-	// Launcher answers for its own descendants, which are left alone.
-	Launcher
+	// Delegate answers for its own descendants, which are left alone.
+	Delegate
 	// Detached has its own session, and is meant to outlive this process.
 	Detached
+	// Confined is the init of new namespaces, on Linux. The kernel ends its descendants with it.
+	Confined
 )
 
 // isJob reports whether this process answers for the child's descendants.
@@ -133,12 +141,18 @@ func waitFor(pid int) Exit {
 			continue
 		case err != nil: // somebody else reaped it, so nothing says that it succeeded
 			return Exit{Code: 1}
-		case status.Signaled():
-			return Exit{Code: 128 + int(status.Signal()), Signal: status.Signal()}
 		default:
-			return Exit{Code: status.ExitStatus()}
+			return ExitOf(status)
 		}
 	}
+}
+
+// ExitOf reads what wait says of a child that has ended.
+func ExitOf(status syscall.WaitStatus) Exit {
+	if status.Signaled() {
+		return Exit{Code: 128 + int(status.Signal()), Signal: status.Signal()}
+	}
+	return Exit{Code: status.ExitStatus()}
 }
 
 // Exited is closed once the child itself has ended.
@@ -208,7 +222,17 @@ var ErrDeadline = errors.New("did not finish")
 
 // Run starts a child and stops it when it exits, limit passes or ctx ends.
 func Run(ctx context.Context, spec Spec, limit time.Duration) (Exit, error) {
-	p, err := Start(spec)
+	return RunBy(ctx, Plain{}, spec, limit)
+}
+
+// RunBy is Run with a launcher.
+func RunBy(ctx context.Context, launcher Launcher, spec Spec, limit time.Duration) (Exit, error) {
+	child, err := launcher.Prepare(ctx, spec)
+	if err != nil {
+		return Exit{}, err
+	}
+	defer child.Close()
+	p, err := child.Start()
 	if err != nil {
 		return Exit{}, err
 	}

@@ -5,7 +5,7 @@ import "syscall"
 func attributes(kind Kind) *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{
 		Setsid:  kind == Detached,
-		Setpgid: kind == Job || kind == Launcher,
+		Setpgid: kind == Job || kind == Delegate,
 	}
 }
 

@@ -1,6 +1,7 @@
 package supervise
 
 import (
+	"os"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -10,9 +11,24 @@ func attributes(kind Kind) *syscall.SysProcAttr {
 	if kind == Detached {
 		return &syscall.SysProcAttr{Setsid: true}
 	}
+	if kind == Confined {
+		return confined()
+	}
 	return &syscall.SysProcAttr{
 		Setpgid:   kind != Foreground,
 		Pdeathsig: syscall.SIGTERM,
+	}
+}
+
+// confined keeps the user's own ids. The capabilities count only in the new namespaces, and are for setting those up.
+func confined() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{
+		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET | unix.CLONE_NEWIPC,
+		UidMappings: []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}},
+		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE, unix.CAP_SETPCAP},
+		Setsid:      true,
+		Pdeathsig:   syscall.SIGKILL,
 	}
 }
 

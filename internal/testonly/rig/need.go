@@ -36,10 +36,14 @@ func Need(t Skipper, program string) string {
 		return path
 	}
 
-	message := "this test needs " + program + "; " + fix
+	Lack(t, "this test needs "+program+"; "+fix)
+	return ""
+}
+
+// Lack skips a test, or fails it where none may skip.
+func Lack(t Skipper, message string) {
 	if os.Getenv(strictVar) != "" {
 		t.Fatal(message)
 	}
 	t.Skip(message)
-	return ""
 }

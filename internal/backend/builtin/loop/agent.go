@@ -43,7 +43,7 @@ type agent struct {
 	finish *registry.Finish
 }
 
-func newAgent(order *Order, env envvar.Env, stdout io.Writer) *agent {
+func newAgent(order *Order, env envvar.Env, stdout io.Writer, d *desk) *agent {
 	secrets := order.Secrets.Set()
 	report := newReporter(order, secrets, stdout)
 	toolEnv := maps.Clone(env)
@@ -53,13 +53,14 @@ func newAgent(order *Order, env envvar.Env, stdout io.Writer) *agent {
 		order:  order,
 		client: model.New(order.Endpoint, secrets),
 		workshop: &tool.Workshop{
-			Guard:   newGuard(order, env),
+			Guard:   newGuard(order, env, d),
+			Send:    d.send,
 			Env:     toolEnv,
 			Secrets: secrets,
 			// A token is about four bytes, so this is at most a quarter of the window.
 			MaxOutput: int(min(maxToolOutput, max(order.Limits.Window, 2*text.KiB))),
 		},
-		history: newHistory(order, secrets, report.warn),
+		history: newHistory(order, d),
 		meter:   &meter{limits: order.Limits, prices: order.Prices, report: report},
 		report:  report,
 	}

@@ -61,7 +61,7 @@ func (a *agent) request() model.Request {
 
 // insist compacts a conversation that is too long, and asks again after an empty message.
 func (a *agent) insist(ctx context.Context) (model.Reply, error) {
-	if total(a.history.projected()) >= a.order.Limits.CompactAt {
+	if a.history.projected().Total() >= a.order.Limits.CompactAt {
 		if err := a.compact(ctx); err != nil {
 			return model.Reply{}, err
 		}

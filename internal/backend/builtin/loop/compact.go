@@ -128,10 +128,10 @@ func (a *agent) askForSummary(ctx context.Context, record string, room int) (mod
 }
 
 func (a *agent) startOver(opening model.Entry, kept []model.Entry) {
-	before := total(a.history.projected())
+	before := a.history.projected().Total()
 	a.history.replace(append([]model.Entry{opening}, kept...))
 	a.report.note(fmt.Sprintf("compacted the conversation from about %d tokens to %d",
-		before, total(a.history.projected())))
+		before, a.history.projected().Total()))
 }
 
 func render(entries []model.Entry) string {

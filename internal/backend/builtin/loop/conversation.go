@@ -3,13 +3,10 @@ package loop
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"os"
-	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/model"
-	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
 
@@ -30,37 +27,6 @@ type line struct {
 	// Restart drops all earlier entries, which have been compacted.
 	Restart bool         `json:"restart,omitempty"`
 	Entry   *model.Entry `json:"entry,omitempty"`
-}
-
-// saver appends to a conversation's file. A nil one does nothing.
-type saver struct {
-	to      io.Writer
-	secrets secret.Set
-	warn    func(string)
-	failed  bool
-}
-
-func (s *saver) begin(c Conversation) {
-	s.save(Conversation{Version: conversationVersion, Wire: c.Wire, Brief: c.Brief})
-}
-
-func (s *saver) save(value any) {
-	if s == nil || s.failed {
-		return
-	}
-
-	var encoded strings.Builder
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false) // masking knows a secret in its plain JSON form
-	err := encoder.Encode(value)
-	if err == nil {
-		_, err = io.WriteString(s.to, s.secrets.Mask(encoded.String()))
-	}
-
-	if err != nil {
-		s.failed = true
-		s.warn(fmt.Sprintf("a follow-up will lack the rest of this conversation, which cannot be saved: %v", err))
-	}
 }
 
 // LoadConversation reads what a run has saved, even one that was killed.

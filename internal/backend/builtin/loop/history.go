@@ -1,11 +1,8 @@
 package loop
 
 import (
-	"os"
-
 	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/model"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
-	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 )
 
 // history is the conversation as the model is shown it. It only grows, until it is
@@ -21,17 +18,19 @@ type history struct {
 	measured        registry.Usage
 	measuredEntries int
 
-	saver *saver
+	// save has a line added to the conversation's file.
+	save func(value any)
 }
 
-func newHistory(order *Order, secrets secret.Set, warn func(string)) *history {
-	h := &history{}
+func newHistory(order *Order, d *desk) *history {
+	h := &history{save: func(any) {}}
 	if order.Saves {
-		h.saver = &saver{to: os.NewFile(conversationFD, "the conversation"), secrets: secrets, warn: warn}
-		h.saver.begin(order.Conversation)
+		h.save = d.save
 	}
 
-	h.add(order.Conversation.Entries...)
+	earlier := order.Conversation
+	h.save(Conversation{Version: conversationVersion, Wire: earlier.Wire, Brief: earlier.Brief})
+	h.add(earlier.Entries...)
 	order.Conversation.Entries = nil
 	return h
 }
@@ -39,7 +38,7 @@ func newHistory(order *Order, secrets secret.Set, warn func(string)) *history {
 func (h *history) add(entries ...model.Entry) {
 	for _, e := range entries {
 		h.entries = append(h.entries, e)
-		h.saver.save(line{Entry: &e})
+		h.save(line{Entry: &e})
 	}
 }
 
@@ -52,7 +51,7 @@ func (h *history) addMessage(text string) {
 func (h *history) replace(entries []model.Entry) {
 	h.entries = nil
 	h.measure(registry.Usage{})
-	h.saver.save(line{Restart: true})
+	h.save(line{Restart: true})
 	h.add(entries...)
 }
 
@@ -72,12 +71,12 @@ func sizeOf(entries []model.Entry) (size int) {
 // projected is the input of the next request: the provider's last count, and an estimate of the rest.
 func (h *history) projected() registry.Usage {
 	estimate := tokensIn(h.fixedSize + sizeOf(h.entries))
-	if total(h.measured) == 0 {
+	if h.measured.Total() == 0 {
 		return registry.Usage{Input: estimate}
 	}
 
 	// A count far below the estimate is from a server that cuts a prompt in silence.
-	all := max(total(h.measured)+tokensIn(sizeOf(h.entries[h.measuredEntries:])), estimate/2)
+	all := max(h.measured.Total()+tokensIn(sizeOf(h.entries[h.measuredEntries:])), estimate/2)
 	cached := h.measured.CacheRead + h.measured.CacheWrite
 	return registry.Usage{Input: all - cached, CacheRead: cached}
 }

@@ -21,8 +21,8 @@ import (
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
 
-// run has the loop answer one message, against a provider that answers with respond. It returns the result event.
-func run(t *testing.T, order Order, respond func(path string, request gjson.Result) string) gjson.Result {
+// answerOne has the loop answer one message, against a provider that answers with respond. It returns the result event.
+func answerOne(t *testing.T, order Order, respond func(path string, request gjson.Result) string) gjson.Result {
 	t.Helper()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
@@ -38,7 +38,7 @@ func run(t *testing.T, order Order, respond func(path string, request gjson.Resu
 	stdin := bytes.NewReader(append(preamble, stream.UserLine("1", strings.Repeat("task ", 1000), false)...))
 
 	var stdout strings.Builder
-	if err := Main(t.Context(), envvar.Env{"HOME": t.TempDir()}, stdin, &stdout); err != nil {
+	if err := run(t.Context(), envvar.Env{"HOME": t.TempDir()}, stdin, &stdout, &bytes.Buffer{}); err != nil {
 		t.Fatal(err)
 	}
 	return gjson.Get(stdout.String(), `..#(type=="result")`)
@@ -57,7 +57,7 @@ const (
 func TestTheProvidersCompactionReplacesTheOlderHistory(t *testing.T) {
 	var inputs []string
 	order := Order{Compaction: ByProviderOnly, Limits: Limits{CompactAt: 1000}} // reached by our estimate alone
-	result := run(t, order, func(path string, request gjson.Result) string {
+	result := answerOne(t, order, func(path string, request gjson.Result) string {
 		inputs = append(inputs, request.Get("input.#.type").Raw)
 		switch {
 		case path == "/responses/compact":
@@ -80,7 +80,7 @@ func TestTheProvidersCompactionReplacesTheOlderHistory(t *testing.T) {
 
 func TestAnEmptyReplyIsAskedForAgainAndNeverSentBack(t *testing.T) {
 	var lengths []int64
-	result := run(t, Order{Limits: Limits{CompactAt: 100_000}}, func(_ string, request gjson.Result) string {
+	result := answerOne(t, Order{Limits: Limits{CompactAt: 100_000}}, func(_ string, request gjson.Result) string {
 		lengths = append(lengths, request.Get("input.#").Int())
 		return replyWith("")
 	})
@@ -93,7 +93,7 @@ func TestAnEmptyReplyIsAskedForAgainAndNeverSentBack(t *testing.T) {
 func TestABudgetNeedsACost(t *testing.T) {
 	requests := 0
 	limits := Limits{CompactAt: 100_000, BudgetUSD: 1, BudgetWasAsked: true}
-	result := run(t, Order{Limits: limits}, func(string, gjson.Result) string {
+	result := answerOne(t, Order{Limits: limits}, func(string, gjson.Result) string {
 		requests++
 		return replyWith(unknownCall)
 	})

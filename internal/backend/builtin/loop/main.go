@@ -5,11 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"os"
 	"runtime/debug"
 	"syscall"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/sandbox"
 )
 
 // errInterrupted ends a turn, and not the run.
@@ -17,17 +19,23 @@ var errInterrupted = errors.New("the user interrupted")
 
 // Main is the whole process. It ends when stdin or ctx does.
 func Main(ctx context.Context, env envvar.Env, stdin io.Reader, stdout io.Writer) error {
+	if sandbox.Inside() { // outside one, the seam guard must read our environment
+		sandbox.Seal()
+	}
 	debug.SetGCPercent(25) // many run at once, and each spends its time waiting
 	syscall.CloseOnExec(slotFD)
-	syscall.CloseOnExec(conversationFD)
+	syscall.CloseOnExec(deskFD)
+	return run(ctx, env, stdin, stdout, os.NewFile(deskFD, "the supervisor"))
+}
 
+func run(ctx context.Context, env envvar.Env, stdin io.Reader, stdout io.Writer, link io.ReadWriter) error {
 	input := json.NewDecoder(stdin)
 	var order Order
 	if err := input.Decode(&order); err != nil || order.SessionID == "" {
 		return errors.New("this command is for chokepoint itself; use claude-headless --backend builtin")
 	}
 
-	a := newAgent(&order, env, stdout)
+	a := newAgent(&order, env, stdout, newDesk(link))
 	messages := make(chan message, 1)
 	go a.listen(ctx, input, messages)
 

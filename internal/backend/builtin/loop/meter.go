@@ -1,7 +1,6 @@
 package loop
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/model"
@@ -22,8 +21,6 @@ type meter struct {
 	blind bool
 }
 
-func total(u registry.Usage) int64 { return u.Input + u.Output + u.CacheRead + u.CacheWrite }
-
 // tokensIn estimates from a count of bytes.
 func tokensIn(size int) int64 { return int64(size+3) / 4 }
 
@@ -31,7 +28,7 @@ func tokensIn(size int) int64 { return int64(size+3) / 4 }
 func (m *meter) allow(next registry.Usage) error {
 	account := &m.report.account
 	budget := m.limits.BudgetUSD
-	nextUSD, _ := m.price(next)
+	nextUSD, _ := model.Price(m.prices, next)
 
 	switch {
 	case m.blind && m.limits.BudgetWasAsked:
@@ -46,7 +43,7 @@ func (m *meter) allow(next registry.Usage) error {
 	if limit == 0 && (budget == 0 || m.blind) {
 		limit = defaultTotalTokens
 	}
-	if limit > 0 && total(account.Tokens)+total(next) > limit {
+	if limit > 0 && account.Tokens.Total()+next.Total() > limit {
 		return fault.New(fault.Budget, "the next request would pass the run's limit of %d tokens", limit).
 			Try("raise --max-total-tokens")
 	}
@@ -61,13 +58,13 @@ func (m *meter) charge(bill model.Bill, estimate registry.Usage, took time.Durat
 		return
 	}
 
-	counted := total(bill.Tokens) > 0
+	counted := bill.Tokens.Total() > 0
 	if !counted {
 		bill.Tokens = estimate
 	}
 	account.Tokens.Add(bill.Tokens)
 
-	usd, priced := m.price(bill.Tokens)
+	usd, priced := model.Price(m.prices, bill.Tokens)
 	switch {
 	case bill.CostUSD != nil:
 		account.CostUSD += *bill.CostUSD
@@ -91,17 +88,4 @@ func (m *meter) goBlind(whole bool) {
 		m.report.warn("the cost is unknown, so the daily ceiling does not count this run; " +
 			"set usd_per_mtok on the lane or the preset")
 	}
-}
-
-func (m *meter) price(u registry.Usage) (usd float64, known bool) {
-	p := m.prices
-	if p == nil {
-		return 0, false
-	}
-
-	usd += float64(u.Input) * *p.Input
-	usd += float64(u.Output) * *p.Output
-	usd += float64(u.CacheRead) * *cmp.Or(p.CacheRead, p.Input)
-	usd += float64(u.CacheWrite) * *cmp.Or(p.CacheWrite, p.Input)
-	return usd / 1e6, true
 }

@@ -18,8 +18,9 @@ import (
 
 // The descriptors that the loop inherits, after its three streams.
 const (
-	slotFD         = 3
-	conversationFD = 4
+	slotFD = 3
+	// deskFD takes each [Errand].
+	deskFD = 4
 )
 
 // Order is all that the loop is told. It comes on stdin because it holds the key,
@@ -35,7 +36,7 @@ type Order struct {
 	Compaction Compaction
 
 	System string
-	// Conversation is what the run continues. With Saves, it goes to conversationFD as it grows.
+	// Conversation is what the run continues. With Saves, it goes to the supervisor as it grows.
 	Conversation Conversation
 	Saves        bool
 
@@ -72,6 +73,4 @@ type Egress struct {
 	Gated    bool
 	// Logged are the corpora that have their ledger line already.
 	Logged []string
-	// Given is what the run was given, and so could pass on.
-	Given lane.Exposure
 }

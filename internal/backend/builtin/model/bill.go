@@ -1,9 +1,13 @@
 package model
 
 import (
+	"cmp"
+	"encoding/json"
+
 	"github.com/tidwall/gjson"
 
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/lane"
 )
 
 // absurdCount is above any real count of tokens or dollars, and far below what would overflow a sum.
@@ -54,4 +58,36 @@ func (b *Bill) addAnthropic(usage gjson.Result) {
 		t.Input = input
 	}
 	b.addCost(usage)
+}
+
+// Price is what tokens cost. p may be nil.
+func Price(p *lane.Prices, u registry.Usage) (usd float64, known bool) {
+	if p == nil {
+		return 0, false
+	}
+
+	usd += float64(u.Input) * *p.Input
+	usd += float64(u.Output) * *p.Output
+	usd += float64(u.CacheRead) * *cmp.Or(p.CacheRead, p.Input)
+	usd += float64(u.CacheWrite) * *cmp.Or(p.CacheWrite, p.Input)
+	return usd / 1e6, true
+}
+
+// Add takes what an event of any of the protocols, or a whole response, says of its usage.
+func (b *Bill) Add(data []byte) {
+	if !json.Valid(data) {
+		return
+	}
+
+	event := gjson.ParseBytes(data)
+	for _, usage := range []gjson.Result{event.Get("usage"), event.Get("message.usage"), event.Get("response.usage")} {
+		switch {
+		case usage.Get("prompt_tokens").Exists():
+			b.addOpenAI(usage, "prompt_tokens", "completion_tokens")
+		case usage.Get("input_tokens_details").Exists():
+			b.addOpenAI(usage, "input_tokens", "output_tokens")
+		default:
+			b.addAnthropic(usage)
+		}
+	}
 }

@@ -51,16 +51,32 @@ type Client struct {
 
 // New returns a client whose errors show none of the secrets.
 func New(endpoint Endpoint, secrets secret.Set) *Client {
-	c := &Client{endpoint: endpoint, secrets: secrets, http: &http.Client{CheckRedirect: StayPut}}
-	switch endpoint.Wire {
-	case lane.WireChat:
-		c.protocol = chat{}
-	case lane.WireResponses:
-		c.protocol = &responses{}
-	default:
-		c.protocol = messages{}
+	return &Client{
+		endpoint: endpoint,
+		protocol: protocolOf(endpoint.Wire),
+		http:     &http.Client{CheckRedirect: StayPut},
+		secrets:  secrets,
 	}
-	return c
+}
+
+func protocolOf(wire lane.WireAPI) protocol {
+	switch wire {
+	case lane.WireChat:
+		return chat{}
+	case lane.WireResponses:
+		return &responses{}
+	default:
+		return messages{}
+	}
+}
+
+// Paths are all that a client asks for below its BaseURL.
+func Paths(wire lane.WireAPI) []string {
+	paths := []string{protocolOf(wire).path()}
+	if wire == lane.WireResponses {
+		paths = append(paths, compactPath)
+	}
+	return paths
 }
 
 // StayPut is an http.Client's CheckRedirect. A redirect would take the key and the

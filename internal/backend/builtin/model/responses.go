@@ -51,6 +51,8 @@ type resultItem struct {
 	Output string `json:"output"`
 }
 
+const compactPath = "/responses/compact"
+
 func (*responses) path() string { return "/responses" }
 
 func (p *responses) encode(e *Endpoint, r Request) any {
@@ -108,7 +110,7 @@ func (c *Client) Compact(ctx context.Context, r Request) (Reply, error) {
 	}{c.endpoint.Model, r.System, itemsOf(r.History)}
 
 	reply := Reply{Entry: Entry{Role: Compacted}}
-	err := c.post(ctx, "/responses/compact", request, func(body io.Reader) error {
+	err := c.post(ctx, compactPath, request, func(body io.Reader) error {
 		var response struct {
 			Output []json.RawMessage `json:"output"`
 			Usage  json.RawMessage   `json:"usage"`

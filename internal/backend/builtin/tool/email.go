@@ -1,7 +1,6 @@
 package tool
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -9,8 +8,6 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/guard"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
-	"github.com/chokepoint-cli/chokepoint/internal/runs/inbox"
-	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 )
 
 type emailArgs struct {
@@ -36,24 +33,18 @@ func (w *Workshop) email() Tool {
 			return Action{}, errors.New("address is this run's own name")
 		}
 
-		run := func(_ context.Context, _ string, out *Output) error { return w.send(args, out) }
+		message := strings.TrimSpace(args.Subject + "\n" + args.Message)
+		if message == "" {
+			return Action{}, errors.New("message is empty")
+		}
+
+		run := func(_ context.Context, _ string, out *Output) error {
+			delivery, err := w.Send(args.Address, message)
+			if err == nil {
+				out.Printf("The message is %s.", delivery)
+			}
+			return err
+		}
 		return Action{Access: guard.Access{To: args.Address}, Run: run}, nil
 	})
-}
-
-func (w *Workshop) send(args emailArgs, out *Output) error {
-	socket, err := inbox.SocketPath(state.Locate(w.Env), args.Address)
-	if err != nil {
-		return err
-	}
-
-	reply := inbox.Send(socket, inbox.Request{
-		Text:  strings.TrimSpace(args.Subject + "\n" + args.Message),
-		Label: cmp.Or(w.Env.Get(envvar.RunName), guard.Email),
-	})
-	if !reply.OK {
-		return errors.New(reply.Error)
-	}
-	out.Printf("The message is %s.", reply.Delivery)
-	return nil
 }

@@ -43,6 +43,8 @@ type Workshop struct {
 	Env envvar.Env
 	// Secrets are kept from the model: all of them in a server's output, and the credentials in any other.
 	Secrets secret.Set
+	// Send gives another run a callback.
+	Send func(run, text string) (delivery string, err error)
 	// MaxOutput is how many bytes of a call's output the model gets.
 	MaxOutput int
 }

@@ -91,14 +91,20 @@ func Instructions(env envvar.Env, cwd string) []string {
 		files = append(files, existing(env, dir, names)...)
 	}
 	files = withImports(env, files)
+	return append(outside(profile, files), LinkedFromProfile(env)...)
+}
 
+// LinkedFromProfile returns the user's skills, commands and agents that are links out of the profile.
+func LinkedFromProfile(env envvar.Env) []string {
+	profile := claude.ConfigDir(env)
+	var paths []string
 	for _, kind := range []string{"skills", "commands", "agents"} {
 		entries, _ := os.ReadDir(filepath.Join(profile, kind))
 		for _, entry := range entries {
-			files = append(files, filepath.Join(profile, kind, entry.Name()))
+			paths = append(paths, filepath.Join(profile, kind, entry.Name()))
 		}
 	}
-	return outside(profile, files)
+	return outside(profile, paths)
 }
 
 // withImports appends the files that these mention, and those that they mention in turn.

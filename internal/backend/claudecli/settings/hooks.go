@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 )
@@ -94,4 +96,12 @@ func managedSettings() string {
 		return "/Library/Application Support/ClaudeCode/managed-settings.json"
 	}
 	return "/etc/claude-code/managed-settings.json"
+}
+
+// HookCommands returns the command of each hook in a settings document.
+func HookCommands(document []byte) (commands []string) {
+	for _, command := range gjson.GetBytes(document, `hooks.@values.@flatten.#.hooks.#.command|@flatten`).Array() {
+		commands = append(commands, command.Str)
+	}
+	return commands
 }

@@ -1,0 +1,42 @@
+package builtin
+
+import (
+	"net/url"
+
+	"github.com/chokepoint-cli/chokepoint/internal/backend"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/guard"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/loop"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/model"
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/sandbox/proxy"
+	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
+)
+
+// WantsConfinement is true of a run that may use Bash. No rule can tell what a command will do.
+func (r *route) WantsConfinement() bool {
+	permissions := readPermissions(r.job, &job.Remarks{})
+	return permissions.Offers(guard.Bash)
+}
+
+// confine points an order at the sandbox's proxy, and takes out of it what the run is not to know.
+func (r *route) confine(order *loop.Order) backend.Needs {
+	endpoint := &order.Endpoint
+	base, _ := url.Parse(endpoint.BaseURL) // the lane is usable
+	provider := &proxy.Provider{URL: base, Paths: model.Paths(endpoint.Wire), Key: endpoint.Key}
+	endpoint.BaseURL = provider.BaseURL()
+	if endpoint.Key != "" {
+		endpoint.Key = proxy.DummyKey
+	}
+
+	// The loop masks only what it has been given. The supervisor masks its records again.
+	var given secret.Set
+	given.AddGiven(r.job.Env)
+	claude.EncodeServers(order.Servers).AddSecrets(&given)
+	order.Secrets = given.Export()
+
+	needs := backend.Needs{Provider: provider, Outside: r.backend.config.Env}
+	needs.Price = func(_ string, tokens registry.Usage) (float64, bool) { return model.Price(r.prices, tokens) }
+	return needs
+}

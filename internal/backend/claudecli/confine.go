@@ -1,0 +1,105 @@
+package claudecli
+
+import (
+	"cmp"
+	"maps"
+	"net/url"
+	"path/filepath"
+	"slices"
+
+	"github.com/chokepoint-cli/chokepoint/internal/backend"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/claude/callsite"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/sandbox/proxy"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
+	"github.com/chokepoint-cli/chokepoint/lane"
+)
+
+// loginHosts are where the CLI sends a subscription's requests, and renews its login.
+var loginHosts = []string{"api.anthropic.com", "platform.claude.com", "console.anthropic.com"}
+
+// confine points the agent at the sandbox's proxy, and returns what it needs there.
+func (a *agent) confine() (backend.Needs, error) {
+	r := a.route
+	needs := backend.Needs{
+		Programs:  []string{r.build.Program},
+		Files:     a.ownScripts(),
+		Outside:   r.Env,
+		Variables: slices.Concat(r.Lane.PassEnv, slices.Collect(maps.Keys(r.Lane.Env))),
+	}
+	a.showProfile(&needs)
+
+	a.inside = proxy.Variables()
+	a.inside[claude.NoExtraTraffic] = "1" // or it would ask for hosts that are only blocked
+	if err := a.reachProvider(&needs); err != nil {
+		return needs, err
+	}
+
+	// The overlay has pinned what they are outside.
+	for name, value := range a.inside {
+		if value != proxy.DummyKey {
+			a.overlay.Env[name] = value
+		}
+	}
+	return needs, nil
+}
+
+func (a *agent) reachProvider(needs *backend.Needs) error {
+	l := a.route.Lane
+	if l.Name == lane.Native {
+		for _, name := range loginHosts {
+			needs.Hosts = append(needs.Hosts, proxy.Host{Name: name, Port: 443})
+		}
+		needs.Variables = append(needs.Variables, envvar.OAuthToken.Name())
+		return nil
+	}
+
+	base, err := url.Parse(cmp.Or(l.BaseURL, lane.AnthropicURL))
+	if err != nil || l.KeyEnv == "" || claude.UsesCloud(a.route.Env) {
+		return fault.New(fault.Confine, "cannot confine a run on lane %s: its cloud's credential would have to go inside",
+			l.Name).
+			Try("use a lane with base_url and key_env")
+	}
+
+	needs.Provider = &proxy.Provider{URL: base, Paths: []string{"/v1/messages", "/v1/messages/count_tokens"}, Key: l.Key()}
+	needs.Price = func(model string, tokens registry.Usage) (float64, bool) {
+		return stream.EstimateUSD(model, tokens), true
+	}
+
+	a.inside[claude.BaseURL] = needs.Provider.BaseURL()
+	for _, name := range []string{claude.APIKey, claude.AuthToken} {
+		if a.route.Env[name] != "" {
+			a.inside[name] = proxy.DummyKey
+		}
+	}
+	return nil
+}
+
+// ownScripts are the files that the user's own hooks name, and what their skills and commands link to.
+// A hook whose script is absent would fail, and the CLI would then run the tool that it guards.
+func (a *agent) ownScripts() []string {
+	documents := [][]byte{a.job.Inputs.Settings}
+	for _, source := range a.overlay.sources {
+		if source.Own {
+			documents = append(documents, source.Data)
+		}
+	}
+
+	var paths []string
+	for _, document := range documents {
+		for _, command := range settings.HookCommands(document) {
+			commands, _ := callsite.Commands(command, a.route.user) // what does not parse does not run
+			words := slices.Concat(commands...)
+			for i, word := range words {
+				words[i] = a.route.user.Expand(word)
+			}
+			paths = append(paths, files.Regular(slices.DeleteFunc(words, filepath.IsLocal)...)...)
+		}
+	}
+	return append(paths, settings.LinkedFromProfile(a.route.user)...)
+}

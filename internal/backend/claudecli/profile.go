@@ -1,0 +1,175 @@
+package claudecli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+	"github.com/otiai10/copy"
+
+	"github.com/chokepoint-cli/chokepoint/internal/backend"
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/sandbox"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
+	"github.com/chokepoint-cli/chokepoint/lane"
+)
+
+// The parts of a profile that decide what later sessions do. A confined run can only read them.
+var (
+	steeringFolders = []string{"skills", "commands", "agents", "hooks", "plugins", "rules", "output-styles"}
+	steeringFiles   = []string{"settings.json", "settings.local.json", "remote-settings.json", "CLAUDE.md", "RTK.md"}
+)
+
+// workingFolders are those in which the CLI leaves what other sessions use. Each is made, so that it can be covered.
+var workingFolders = []string{"sessions", "shell-snapshots", "session-env", "daemon", "jobs", "backups", "plans", "debug"}
+
+const (
+	transcripts = "projects"
+	// stagingPrefix begins the folder among the transcripts that a confined run has in place of them all.
+	stagingPrefix = ".confined-"
+)
+
+// showProfile gives a confined CLI its settings and none of its other sessions.
+func (a *agent) showProfile(needs *backend.Needs) {
+	profile := claude.ConfigDir(a.route.Env)
+	add := func(m sandbox.Mount) { needs.Mounts = append(needs.Mounts, m) }
+
+	// The CLI renews a login under a lock in its folder, and renames the new one into place.
+	// Only the real folder keeps that in step with the sessions outside.
+	_, err := os.Stat(profile)
+	sharesLogin := a.route.Lane.Name == lane.Native && !a.route.Lane.UsesToken() && err == nil
+	if sharesLogin {
+		add(sandbox.Mount{Path: profile, Kind: sandbox.Writable})
+		needs.Mounts = append(needs.Mounts, coverAllButLogin(profile)...)
+	} else {
+		add(sandbox.Mount{Path: profile, Kind: sandbox.Private})
+	}
+
+	for _, name := range slices.Concat(steeringFolders, steeringFiles) {
+		path := filepath.Join(profile, name)
+		add(sandbox.Mount{Path: path, Kind: sandbox.ReadOnly, Make: sharesLogin && slices.Contains(steeringFolders, name)})
+		if sharesLogin && (slices.Contains(steeringFiles, name) || files.Real(path) != filepath.Join(files.Real(profile), name)) {
+			needs.Steering = append(needs.Steering, path)
+		}
+	}
+
+	add(sandbox.Mount{Path: filepath.Join(profile, transcripts), Kind: sandbox.Writable, Source: a.staging(), Make: true})
+	global := claude.GlobalFile(a.route.Env)
+	add(sandbox.Mount{Path: global, Kind: sandbox.File, Content: claude.GlobalFor(global, files.Real(a.job.Cwd))})
+}
+
+// coverAllButLogin hides the history, the plans and whatever else a later CLI may keep there.
+func coverAllButLogin(profile string) (mounts []sandbox.Mount) {
+	for _, name := range workingFolders {
+		mounts = append(mounts, sandbox.Mount{Path: filepath.Join(profile, name), Kind: sandbox.Private, Make: true})
+	}
+
+	handled := slices.Concat(workingFolders, steeringFolders, steeringFiles, []string{transcripts})
+	entries, _ := os.ReadDir(profile) // what cannot be listed cannot be read either
+	for _, entry := range entries {
+		name := entry.Name()
+		m := sandbox.Mount{Path: filepath.Join(profile, name), Kind: sandbox.File}
+		switch {
+		case slices.Contains(handled, name), entry.Type() == fs.ModeSymlink:
+			continue
+		case strings.HasPrefix(name, ".credentials.json"), strings.HasSuffix(name, ".lock"):
+			continue
+		case name == "local", strings.HasSuffix(name, ".md"), isExecutable(entry): // an installed CLI, an import or a script
+			m.Kind = sandbox.ReadOnly
+		case entry.IsDir():
+			m.Kind = sandbox.Private
+		}
+		mounts = append(mounts, m)
+	}
+	return mounts
+}
+
+func isExecutable(entry fs.DirEntry) bool {
+	info, err := entry.Info()
+	return err == nil && info.Mode().IsRegular() && info.Mode()&0o100 != 0
+}
+
+func (a *agent) staging() string {
+	return files.Real(filepath.Join(claude.ConfigDir(a.route.Env), transcripts, stagingPrefix+a.job.ID))
+}
+
+// openConfined lends the sandbox the transcript that it continues, and afterwards takes back that one alone.
+// We choose a new session's id, so that the run cannot have another's replaced.
+func openConfined(ctx context.Context, a *agent, run backend.Run) (backend.Session, error) {
+	options := a.options(run.BudgetUSD)
+	if options.OldSession == "" {
+		options.NewSession = uuid.NewString()
+	}
+	name := cmp.Or(options.OldSession, options.NewSession) + ".jsonl"
+	staging := a.staging()
+
+	err := lendTranscript(staging, name)
+	var session backend.Session
+	if err == nil {
+		session, err = openOneShot(ctx, a, run, options)
+	}
+	if err != nil {
+		_ = os.RemoveAll(staging)
+		return nil, err
+	}
+
+	return backend.WithCleanup(session, func() {
+		if err := takeBackTranscript(staging, name); err != nil {
+			run.Note(fmt.Sprintf("the session's transcript stays in %s: %v", staging, err))
+		}
+	}), nil
+}
+
+// findTranscript looks in each project's folder below dir. It follows no link.
+func findTranscript(dir, name string) (path string, found bool) {
+	projects, _ := os.ReadDir(dir)
+	for _, project := range projects {
+		path := filepath.Join(dir, project.Name(), name)
+		if info, err := os.Lstat(path); err == nil && project.IsDir() && info.Mode().IsRegular() {
+			return path, true
+		}
+	}
+	return "", false
+}
+
+func lendTranscript(staging, name string) error {
+	all := filepath.Dir(staging)
+	path, found := findTranscript(all, name)
+
+	// A supervisor that was killed has left it where it was written.
+	entries, _ := os.ReadDir(all)
+	for _, entry := range entries {
+		if !found && strings.HasPrefix(entry.Name(), stagingPrefix) {
+			path, found = findTranscript(filepath.Join(all, entry.Name()), name)
+		}
+	}
+	if !found { // the session is new, or the CLI will say that it is lost
+		return nil
+	}
+
+	dest := filepath.Join(staging, filepath.Base(filepath.Dir(path)), name)
+	if err := os.MkdirAll(filepath.Dir(dest), state.DirMode); err != nil {
+		return err
+	}
+	return copy.Copy(path, dest)
+}
+
+func takeBackTranscript(staging, name string) error {
+	if path, found := findTranscript(staging, name); found {
+		project := filepath.Join(filepath.Dir(staging), filepath.Base(filepath.Dir(path)))
+		if err := os.MkdirAll(project, state.DirMode); err != nil {
+			return err
+		}
+		if err := os.Rename(path, filepath.Join(project, name)); err != nil {
+			return err
+		}
+	}
+	return os.RemoveAll(staging)
+}

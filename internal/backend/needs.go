@@ -1,0 +1,41 @@
+package backend
+
+import (
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/sandbox"
+	"github.com/chokepoint-cli/chokepoint/internal/sandbox/proxy"
+)
+
+// Needs are what a run's program needs in a sandbox, beyond the run's folders and the toolchains.
+type Needs struct {
+	// Programs are shown with their toolchains, and Files by themselves. Both are read-only.
+	Programs []string
+	Files    []string
+	// Mounts make up its profile. Steering are the paths there that a run must not create or replace.
+	Mounts   []sandbox.Mount
+	Steering []string
+
+	// Hosts are its provider's, if it signs in by itself. Otherwise the proxy speaks to Provider.
+	Hosts    []proxy.Host
+	Provider *proxy.Provider
+	// Price is what tokens cost there, if that is known.
+	Price func(model string, tokens registry.Usage) (usd float64, known bool)
+	// Outside has the proxy and the CAs that the program would use if it were not confined.
+	Outside envvar.Env
+	// Variables are those that stay although they are named like credentials.
+	Variables []string
+}
+
+// WithCleanup returns a session whose Close also calls cleanup.
+func WithCleanup(s Session, cleanup func()) Session { return cleaned{s, cleanup} }
+
+type cleaned struct {
+	Session
+	cleanup func()
+}
+
+func (c cleaned) Close() {
+	c.Session.Close()
+	c.cleanup()
+}

@@ -1,0 +1,202 @@
+// Package confine decides whether a run is confined and what it then may reach, and
+// starts its processes so. Package sandbox is the mechanism.
+package confine
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+
+	"github.com/chokepoint-cli/chokepoint/egress"
+	"github.com/chokepoint-cli/chokepoint/internal/backend"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/policy"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/sandbox"
+	"github.com/chokepoint-cli/chokepoint/internal/sandbox/proxy"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
+	"github.com/chokepoint-cli/chokepoint/lane"
+)
+
+// Wanted reports whether a job is to be confined on a route. It refuses options that say otherwise.
+func Wanted(config *policy.Config, j *job.Job, route backend.Route) (bool, error) {
+	required := config.RequiresConfinement(j.Role, route.Lane())
+	wanted := required != "" || route.WantsConfinement()
+	if j.Confine != nil {
+		wanted = *j.Confine
+	}
+
+	switch {
+	case required != "" && !wanted:
+		return false, fault.New(fault.Policy, "--confine=false is refused, by %s in %s", required, config.Path).On("confine")
+	case !wanted && len(j.AllowHosts)+len(j.AllowRead)+len(j.AllowWrite) > 0:
+		return false, fault.New(fault.Usage, "--allow-host, --allow-read and --allow-write are for a confined run").
+			Try("add --confine").On("confine")
+	case wanted && j.IsWorker():
+		return false, fault.New(fault.Confine,
+			"cannot confine a worker: it needs Claude Code's daemon or your terminal, which are outside").
+			Try("use claude-headless").On("confine")
+	}
+	return wanted, nil
+}
+
+// RefuseNested is for any dispatch. From a sandbox it could see neither the cap nor the bank.
+func RefuseNested() error {
+	if !sandbox.Inside() {
+		return nil
+	}
+	return fault.New(fault.Policy, "a confined run cannot dispatch another, since it cannot see the cap or the bank").
+		Try("do the work in this run, or dispatch it from outside")
+}
+
+// Plan is what a confined run may reach.
+type Plan struct {
+	// Findings are the egress matrix's, for what the sandbox shows beyond the job's own paths.
+	Findings []egress.Finding
+	Notes    []string
+
+	config *policy.Config
+	job    *job.Job
+	self   string
+	needs  backend.Needs
+	gate   *lane.Gate
+	// required names the setting that requires confinement, or is "".
+	required string
+
+	// view is for the run's checks. Its program's has needs.Mounts too.
+	view  *sandbox.View
+	hosts []proxy.Host
+	// watched are the names that the run must not make.
+	watched []*watch
+	// seenBins are the folders of programs that have been gone through.
+	seenBins map[string]bool
+}
+
+// NewPlan has no effects. self is the chokepoint binary.
+func NewPlan(
+	ctx context.Context, config *policy.Config, self string, j *job.Job, b backend.Plan, c backend.Clearance,
+) (*Plan, error) {
+	p := &Plan{
+		config:   config,
+		job:      j,
+		self:     self,
+		needs:    b.Needs,
+		gate:     c.Gate,
+		required: config.RequiresConfinement(j.Role, b.Lane),
+		view:     &sandbox.View{},
+		seenBins: map[string]bool{},
+	}
+	if err := sandbox.Supported(); err != nil {
+		return nil, p.Explain(err)
+	}
+	if !files.IsRegular(self) {
+		return nil, fault.New(fault.Confine, "cannot confine the run: that takes the chokepoint binary, which was not found").
+			Try("a Go program must set Dispatcher.Self")
+	}
+
+	if err := p.takeHosts(); err != nil {
+		return nil, err
+	}
+	if err := p.buildView(ctx, c.Findings); err != nil {
+		return nil, err
+	}
+	return p, p.checkArtifacts()
+}
+
+// Explain adds to a machine's refusal that the run may go without, if it may and has not asked.
+func (p *Plan) Explain(err error) error {
+	refusal, refused := errors.AsType[*fault.Error](err)
+	if refused && refusal.Reason == fault.Confine && p.required == "" && p.job.Confine == nil {
+		return new(*refusal).Try("or pass --confine=false to run it unconfined")
+	}
+	return err
+}
+
+func (p *Plan) takeHosts() error {
+	for _, listed := range p.config.Confine.AllowHosts {
+		host, _ := proxy.ParseHost(listed) // the config is valid
+		p.hosts = append(p.hosts, host)
+	}
+	listed := slices.Clone(p.hosts)
+
+	for _, given := range p.job.AllowHosts {
+		host, err := proxy.ParseHost(given)
+		switch {
+		case err != nil:
+			return fault.New(fault.Usage, "--allow-host %w", err).On("allow-host")
+		case slices.ContainsFunc(listed, func(h proxy.Host) bool { return h.Covers(host) }):
+		case p.required != "":
+			return p.beyondList("allow-host", given, "allow_hosts")
+		default:
+			p.hosts = append(p.hosts, host)
+		}
+	}
+
+	if slices.ContainsFunc(p.hosts, func(h proxy.Host) bool { return h.IsLoopback() && h.Port == proxy.Port }) {
+		return fault.New(fault.Usage, "port %d of loopback is the sandbox's own proxy, so it cannot be allowed", proxy.Port).
+			On("allow-host")
+	}
+	return nil
+}
+
+func (p *Plan) beyondList(flag, value, list string) error {
+	return fault.New(fault.Policy, "--%s %s is not within confine.%s, and %s allows no more", flag, value, list, p.required).
+		Try("add it there, in %s", p.config.Path).On(flag)
+}
+
+func (p *Plan) checkArtifacts() error {
+	for _, path := range p.job.Artifacts {
+		if !p.view.IsWritable(path) {
+			return fault.New(fault.Usage, "--artifact %s is where a confined run cannot write", path).
+				Try("put it in the run's folders, or add its folder with --allow-write").On("artifact")
+		}
+	}
+	return nil
+}
+
+// programsView is that of the run's program.
+func (p *Plan) programsView() *sandbox.View {
+	view := p.view.Clone()
+	for _, m := range p.needs.Mounts {
+		view.Add(m)
+	}
+	return view
+}
+
+// Record is what the row keeps, and a dry run shows.
+func (p *Plan) Record() *registry.Confinement {
+	view := p.programsView()
+	exists := func(path string) bool {
+		_, err := os.Stat(path)
+		return err == nil
+	}
+
+	record := &registry.Confinement{Hosts: []string{}}
+	for _, path := range view.Paths(sandbox.ReadOnly) {
+		if exists(path) {
+			record.Read = append(record.Read, path)
+		}
+	}
+	record.Write = view.Paths(sandbox.Writable)
+
+	if provider := p.needs.Provider; provider != nil {
+		record.Hosts = append(record.Hosts, provider.URL.Host)
+	}
+	for _, host := range slices.Concat(p.needs.Hosts, p.hosts) {
+		record.Hosts = append(record.Hosts, host.String())
+	}
+	return record
+}
+
+// Probe performs a whole set-up, which is the only way to know that this machine allows one.
+func Probe(ctx context.Context, self string) error {
+	view := &sandbox.View{}
+	view.Show("/usr")
+	box, err := sandbox.Open(ctx, sandbox.Request{Self: self, View: view, Ports: []int{proxy.Port}})
+	if err == nil {
+		box.Close()
+	}
+	return err
+}

@@ -1,0 +1,193 @@
+package confine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/sandbox"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+// gitSettings are those that we ask git for. Only the first four go inside: the user's
+// own file may hold tokens, and ask for a signing key that is absent there.
+const gitSettings = `^(user\.name|user\.email|init\.defaultbranch|safe\.directory|core\.hookspath|include\.path)$`
+
+const gitLimit = 10 * time.Second
+
+// addGit lets the run commit in its folders, and keeps it from what git would run later.
+func (p *Plan) addGit(ctx context.Context) {
+	for _, dir := range p.writableFolders() {
+		p.addRepository(dir)
+	}
+
+	cwd := files.Real(p.job.Cwd)
+	top, inRepository := repositoryAbove(cwd)
+	if inRepository && !p.view.Shows(top) {
+		p.watch(cwd, ".git")
+		p.Notes = append(p.Notes, "git will not work in the sandbox, which lacks the repository; for that, add --worktree "+top)
+	}
+	p.takeGitSettings(ctx, top, inRepository)
+}
+
+// writableFolders are real paths, each once.
+func (p *Plan) writableFolders() []string {
+	dirs := p.view.Paths(sandbox.Writable)
+	for _, dir := range p.folders() {
+		dirs = append(dirs, files.Real(dir))
+	}
+	slices.Sort(dirs)
+	return slices.Compact(dirs)
+}
+
+func repositoryAbove(dir string) (top string, found bool) {
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
+			return dir, true
+		}
+	}
+	return "", false
+}
+
+func (p *Plan) addRepository(top string) {
+	dotGit := filepath.Join(top, ".git")
+	info, err := os.Stat(dotGit)
+	switch {
+	case err != nil:
+	case info.IsDir():
+		p.watch(top, ".git") // it may be a link
+		p.protectGitDir(files.Real(dotGit))
+	default:
+		p.view.Protect(dotGit)
+		p.addWorktree(top)
+	}
+}
+
+// protectGitDir is for a checkout's .git, or a submodule's folder in that.
+func (p *Plan) protectGitDir(dir string) {
+	if !p.view.IsWritable(dir) {
+		return
+	}
+
+	if hooks := filepath.Join(dir, "hooks"); p.view.IsWritable(hooks) {
+		p.view.Add(sandbox.Mount{Path: hooks, Kind: sandbox.ReadOnly, Make: true})
+	}
+	if info, err := os.Lstat(filepath.Join(dir, "hooks")); err == nil && !info.IsDir() {
+		p.watch(dir, "hooks")
+	}
+	p.view.Protect(filepath.Join(dir, "worktrees"))
+	for _, name := range []string{"config", "config.worktree", "commondir"} {
+		p.view.Protect(filepath.Join(dir, name))
+		p.watch(dir, name)
+	}
+
+	_ = filepath.WalkDir(filepath.Join(dir, "modules"), func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() || !files.IsRegular(filepath.Join(path, "HEAD")) {
+			return nil // most repositories have no modules
+		}
+		p.protectGitDir(path)
+		return fs.SkipDir
+	})
+}
+
+// addWorktree shows a linked worktree its repository. Its .git file could name any, so
+// that repository must name it too.
+func (p *Plan) addWorktree(top string) {
+	own := pointer(top, ".git", "gitdir:")
+	common := pointer(own, "commondir", "")
+	isLinked := own != "" && filepath.Dir(own) == filepath.Join(common, "worktrees") &&
+		pointer(own, "gitdir", "") == filepath.Join(top, ".git")
+	if !isLinked || !p.showUnlessRefused(common) {
+		return
+	}
+
+	// All else there stays read-only: its hooks, its config and its other worktrees.
+	for _, name := range []string{"objects", "refs", "reftable", "lfs"} {
+		p.view.Add(sandbox.Mount{Path: filepath.Join(common, name), Kind: sandbox.Writable})
+	}
+	p.view.Add(sandbox.Mount{Path: filepath.Join(common, "logs"), Kind: sandbox.Writable, Make: true})
+	p.view.Add(sandbox.Mount{Path: own, Kind: sandbox.Writable})
+
+	for _, name := range []string{"commondir", "gitdir", "config.worktree"} {
+		p.view.Protect(filepath.Join(own, name))
+		p.watch(own, name)
+	}
+}
+
+// pointer returns the real path that one of git's files holds after prefix, or "".
+func pointer(dir, name, prefix string) string {
+	data, err := text.ReadFound(filepath.Join(dir, name), 8*text.KiB)
+	target, found := strings.CutPrefix(string(data), prefix)
+	if dir == "" || err != nil || !found {
+		return ""
+	}
+
+	target = strings.TrimSpace(target)
+	if !filepath.IsAbs(target) {
+		target = filepath.Join(dir, target)
+	}
+	return files.Real(target)
+}
+
+// takeGitSettings gives the run the user's name, and protects the hooks and config that a repository keeps in its tree.
+func (p *Plan) takeGitSettings(ctx context.Context, top string, inRepository bool) {
+	env := p.config.Env
+	configHome := cmp.Or(env.Get(envvar.ConfigHome), env.Expand("~/.config"))
+	own := files.Regular(env.Expand("~/.gitconfig"), configHome+"/git/config", env["GIT_CONFIG_GLOBAL"])
+	git, installed := supervise.LookPath("git", env.Get(envvar.Path))
+	if !installed || len(own) == 0 && !inRepository {
+		return
+	}
+
+	spec := supervise.Spec{Path: git, Args: []string{"config", "-z", "--get-regexp", gitSettings}, Env: env.List(), Dir: p.job.Cwd}
+	output, _ := supervise.Output(ctx, spec, gitLimit) // it fails if there is none
+
+	var identity []byte
+	for setting := range strings.SplitSeq(string(output), "\x00") {
+		key, value, _ := strings.Cut(setting, "\n")
+		switch section, name, _ := strings.Cut(key, "."); key {
+		case "":
+		case "core.hookspath":
+			p.protectHooks(from(top, env.Expand(value)))
+		case "include.path":
+			p.view.Protect(from(filepath.Join(top, ".git"), env.Expand(value)))
+		default:
+			quoted := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(value)
+			identity = fmt.Appendf(identity, "[%s]\n\t%s = \"%s\"\n", section, name, quoted)
+		}
+	}
+
+	isRefused := func(path string) bool { return !p.mayShow(path) }
+	if !slices.ContainsFunc(own, isRefused) && !p.view.Shows(env.Home()) {
+		// Not Add, which would follow the user's link to their dotfiles.
+		p.view.Put(filepath.Join(files.Real(env.Home()), ".gitconfig"), identity)
+	}
+	p.showUnlessRefused(configHome + "/git/ignore")
+}
+
+func from(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
+
+// protectHooks also takes the folder above one named _, where husky keeps the scripts themselves.
+func (p *Plan) protectHooks(dir string) {
+	if filepath.Base(dir) == "_" {
+		dir = filepath.Dir(dir)
+	}
+	if filepath.IsAbs(dir) && p.view.IsWritable(dir) && !slices.Contains(p.writableFolders(), files.Real(dir)) {
+		p.view.Protect(dir)
+		p.watch(filepath.Dir(dir), filepath.Base(dir))
+	}
+}

@@ -1,0 +1,109 @@
+package confine
+
+import (
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+// watch is for names that would steer a later run, or git. Nothing can be mounted over a name that is
+// missing, nor over a link, so those are compared before and after.
+type watch struct {
+	dir, pattern string
+	// before has where each name led.
+	before map[string]string
+	// realDir is where dir led.
+	realDir string
+}
+
+func (p *Plan) watch(dir, pattern string) {
+	w := &watch{dir: dir, pattern: pattern, realDir: files.Real(dir)}
+	w.before = w.look()
+	p.watched = append(p.watched, w)
+}
+
+func (w *watch) look() map[string]string {
+	names := []string{w.pattern}
+	if strings.Contains(w.pattern, "*") {
+		names, _ = fs.Glob(os.DirFS(w.dir), w.pattern) // the pattern is ours
+	}
+
+	found := map[string]string{}
+	for _, name := range names {
+		path := filepath.Join(w.dir, name)
+		if _, err := os.Lstat(path); err == nil {
+			found[path] = files.Real(path)
+		}
+	}
+	return found
+}
+
+// protectSettings keeps Claude Code's files in a folder as they are.
+func (p *Plan) protectSettings(dir string) {
+	own := filepath.Join(dir, ".claude")
+	if files.Same(own, claude.ConfigDir(p.config.Env)) { // in the home it is the profile, which is hidden
+		own = ""
+	}
+
+	p.watch(dir, ".mcp.json")
+	p.view.Protect(filepath.Join(dir, ".mcp.json"))
+	if own == "" {
+		return
+	}
+
+	p.watch(own, "settings*.json")
+	for path := range p.watched[len(p.watched)-1].before {
+		p.view.Protect(path)
+	}
+	p.view.Protect(filepath.Join(own, "hooks"))
+}
+
+// Trespass undoes what the run has made of the watched names, and says what that was. It
+// returns nil if there was none. All of the run's processes must have ended.
+func (c *Cell) Trespass() *fault.Error {
+	var said []string
+	for _, w := range c.plan.watched {
+		now := w.look()
+		for _, path := range slices.Sorted(maps.Keys(now)) {
+			if now[path] != w.before[path] {
+				said = append(said, c.setAside(w, path))
+			}
+		}
+		for path := range w.before {
+			if _, remains := now[path]; !remains {
+				said = append(said, path+" was removed")
+			}
+		}
+	}
+
+	if len(said) == 0 {
+		return nil
+	}
+	return fault.New(fault.Scope, "the run changed what would steer a later run, or git: %s", strings.Join(said, "; ")).
+		Try("look at that before you work there")
+}
+
+// setAside renames, so that nothing is lost and nothing obeys it.
+func (c *Cell) setAside(w *watch, path string) string {
+	if files.Real(w.dir) != w.realDir { // the run has put a link there, and what that leads to is not its own
+		path = w.dir
+	}
+
+	aside := path + ".set-aside-" + c.plan.job.ID[:8]
+	if err := os.Rename(path, aside); err != nil {
+		return fmt.Sprintf("%s was made, and cannot be set aside (%v)", path, text.Cause(err))
+	}
+	return fmt.Sprintf("%s was made, and is now %s", path, filepath.Base(aside))
+}
+
+// Holds reports whether a path, wherever its links lead, is one that the run could write.
+func (c *Cell) Holds(path string) bool { return c.plan.view.IsWritable(path) }

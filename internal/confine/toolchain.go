@@ -1,0 +1,146 @@
+package confine
+
+import (
+	"cmp"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
+)
+
+// The siblings of a folder on PATH that its programs may need. Its parent is never shown
+// whole: beside ~/.cargo/bin are cargo's credentials, and beside ~/.local/bin a user's data.
+var (
+	// usualSiblings are shown beside any bin.
+	usualSiblings = []string{"lib", "lib64", "libexec", "include"}
+	// ownSiblings are shown only where the parent is one toolchain's alone.
+	ownSiblings = []string{"share", "ssl", "conf", "jmods", "release", "pyvenv.cfg", "Cellar", "opt", "runtime"}
+	goSiblings  = []string{"src", "pkg", "api", "misc", "go.env", "VERSION"}
+	// managerSiblings are for pyenv, rbenv, asdf, mise, Volta and their kin.
+	managerSiblings = []string{"bin", "versions", "version", "installs", "plugins", "tools", "pyenv.d", "rbenv.d"}
+)
+
+// addToolchains shows what is on PATH, the run's own program, and its MCP servers'.
+func (p *Plan) addToolchains() {
+	env := p.environment()
+	for _, dir := range filepath.SplitList(env.Get(envvar.Path)) {
+		p.addBin(dir)
+	}
+	for _, name := range []string{"GOROOT", "JAVA_HOME"} {
+		if env[name] != "" {
+			p.addBin(env[name] + "/bin")
+		}
+	}
+
+	for _, program := range p.needs.Programs {
+		p.addProgram(program)
+	}
+	for _, raw := range p.job.Inputs.Servers {
+		if command := gjson.GetBytes(raw, "command").Str; filepath.IsAbs(command) && !p.view.IsWritable(filepath.Dir(command)) {
+			p.addProgram(command)
+		}
+	}
+}
+
+// addBin shows a folder of programs, with what they need.
+func (p *Plan) addBin(dir string) {
+	resolved := files.Real(dir)
+	// The links in a writable folder are the run's own, or a repository's, and could lead anywhere.
+	if !filepath.IsAbs(dir) || p.seenBins[resolved] || p.view.IsWritable(dir) || p.isTooWide(resolved) {
+		return
+	}
+	p.seenBins[resolved] = true
+
+	isSystems := p.view.Shows(dir)
+	if !p.showUnlessRefused(dir) {
+		return
+	}
+	if !isSystems {
+		p.addSiblings(resolved)
+	}
+	if isSystems && !strings.HasPrefix(resolved, "/usr/local/") { // a distribution's links stay within it
+		return
+	}
+
+	entries, _ := os.ReadDir(resolved)
+	for _, entry := range entries {
+		if entry.Type() == fs.ModeSymlink {
+			p.addProgram(filepath.Join(resolved, entry.Name()))
+		}
+		p.addManaged(entry.Name())
+	}
+}
+
+// isTooWide is true of a folder that holds much besides programs, such as the home.
+func (p *Plan) isTooWide(dir string) bool {
+	env := p.config.Env
+	wide := []string{env.Expand("~/.local"), env.Expand("~/.config"), "/tmp", "/var/tmp", "/opt", "/run", "/mnt", "/srv"}
+	holdsOne := slices.ContainsFunc(wide, func(path string) bool { return files.Within(files.Real(path), dir) })
+	return holdsOne || files.Within(dir, "/mnt/c") // WSL puts Windows' programs on PATH
+}
+
+func (p *Plan) addSiblings(bin string) {
+	parent := filepath.Dir(bin)
+	has := func(name string) bool {
+		_, err := os.Lstat(filepath.Join(parent, name))
+		return err == nil
+	}
+
+	var names []string
+	switch name := filepath.Base(bin); {
+	case name == ".bin" && filepath.Base(parent) == "node_modules":
+		return // each link leads to its package
+	case name == "shims" || has("tools/image"):
+		names = slices.Concat(usualSiblings, managerSiblings)
+	case name != "bin" && name != "sbin" || parent == files.Real(p.config.Env.Home()):
+	case has("src/runtime") && has("VERSION"):
+		names = slices.Concat(usualSiblings, goSiblings)
+	case has(".git") && !has("Cellar"): // somebody's project
+	case p.isTooWide(parent):
+		names = usualSiblings
+	default:
+		names = slices.Concat(usualSiblings, ownSiblings)
+	}
+
+	for _, name := range names {
+		p.showUnlessRefused(filepath.Join(parent, name))
+	}
+}
+
+// addManaged shows where a version manager keeps what it has installed.
+func (p *Plan) addManaged(program string) {
+	env := p.environment
+	switch program {
+	case "rustup":
+		p.showUnlessRefused(cmp.Or(env()["RUSTUP_HOME"], env().Expand("~/.rustup")))
+	case "uv":
+		p.showUnlessRefused(env().Expand("~/.local/share/uv/python"))
+	case "asdf", "mise":
+		p.showUnlessRefused(env().Expand("~/.tool-versions"))
+	}
+}
+
+// addProgram shows one that may be a link to where it was installed.
+func (p *Plan) addProgram(path string) {
+	resolved := files.Real(path)
+	if _, isProgram := supervise.LookPath(resolved, ""); !isProgram {
+		return
+	}
+
+	if !p.view.Shows(resolved) {
+		dir := filepath.Dir(resolved)
+		if modules, _, isPackage := strings.Cut(resolved, "/node_modules/"); isPackage {
+			p.showUnlessRefused(modules + "/node_modules")
+		} else if filepath.Base(dir) == "bin" {
+			p.addBin(dir)
+		}
+	}
+	p.showUnlessRefused(path)
+}
