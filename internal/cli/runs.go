@@ -73,6 +73,7 @@ func describeRun(row *registry.Row, path string) [][]string {
 		{"started", string(row.DispatchedAt)},
 		{"time", elapsed(row)},
 		{"cost", describeCost(row)},
+		{"tokens", describeTokens(row.Tokens)},
 		{"session", row.Session()},
 		{"short id", row.ShortID},
 		{"resumed from", row.ResumedFrom},
@@ -98,6 +99,13 @@ func describeRun(row *registry.Row, path string) [][]string {
 		lines = append(lines, []string{"verify", line})
 	}
 	return slices.DeleteFunc(lines, func(line []string) bool { return line[1] == "" })
+}
+
+func describeTokens(u registry.Usage) string {
+	if u.Total() == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d, of which %d output and %d from the cache", u.Total(), u.Output, u.CacheRead)
 }
 
 func describeCost(row *registry.Row) string {

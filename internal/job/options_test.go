@@ -20,7 +20,7 @@ func TestEachOptionFitsItsField(t *testing.T) {
 	for i := range Options {
 		o := &Options[i]
 		t.Run(o.Flag, func(t *testing.T) {
-			if Lookup(o.Flag) != o || o.Help == "" || (o.Placeholder() == "") != (o.Kind == Switch) {
+			if Lookup(o.Flag) != o || o.Help == "" || (o.Placeholder() == "") != (o.Kind == Switch || o.Kind == Toggle) {
 				t.Fatal("it needs a flag of its own, a Help, and a Value unless it is a switch or a number")
 			}
 

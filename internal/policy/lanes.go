@@ -77,10 +77,10 @@ func Obstacle(l *lane.Lane) error {
 	return cmp.Or(errors.Unwrap(refusal), refusal)
 }
 
-// GatedProviders are those that the lanes would ask the matrix about.
+// GatedProviders are those that the lanes and presets would ask the matrix about.
 func (c *Config) GatedProviders() []string {
 	var providers []string
-	for _, l := range c.AllLanes() {
+	for _, l := range append(c.AllLanes(), c.presetLanes()...) {
 		if l.Gated() && !slices.Contains(providers, l.Provider) {
 			providers = append(providers, l.Provider)
 		}

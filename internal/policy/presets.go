@@ -38,9 +38,8 @@ func (c *Config) PresetDirs() []string {
 	return dirs
 }
 
-// PresetFiles lists what may be presets, sorted by path.
-func (c *Config) PresetFiles() ([]string, error) {
-	var paths []string
+// PresetFiles lists what may be presets, sorted by path. With an error, it lists those that it found.
+func (c *Config) PresetFiles() (paths []string, failure error) {
 	seen := 0
 	visit := func(path string, entry fs.DirEntry, err error) error {
 		seen++
@@ -49,19 +48,18 @@ func (c *Config) PresetFiles() ([]string, error) {
 			return fmt.Errorf("the presets' folders hold over %d files; correct dispatch.preset_dirs", maxPresets)
 		case err == nil && !entry.IsDir() && preset.IsFile(path):
 			paths = append(paths, path)
-		case errors.Is(err, fs.ErrNotExist):
-			return nil
+		case !errors.Is(err, fs.ErrNotExist):
+			failure = cmp.Or(failure, err)
 		}
-		return err
+		return nil
 	}
 
 	for _, dir := range c.PresetDirs() {
-		if err := filepath.WalkDir(files.Real(dir), visit); err != nil {
-			return nil, err
-		}
+		err := filepath.WalkDir(files.Real(dir), visit)
+		failure = cmp.Or(failure, err)
 	}
 	slices.Sort(paths)
-	return slices.Compact(paths), nil
+	return slices.Compact(paths), failure
 }
 
 // PresetOf names the preset that a request for the built-in backend gets. It is "" if that gets a lane.
@@ -142,11 +140,20 @@ func (c *Config) KeyNames() []string {
 
 	paths, _ := c.PresetFiles() // what cannot be read names no key
 	for _, path := range paths {
-		if p, err := preset.Load(path, c.Lanes, c.Env); err == nil {
-			names = append(names, p.Lane.KeyEnv)
-		}
+		names = append(names, preset.KeyNames(path)...)
 	}
 	return names
+}
+
+// presetLanes are those of the presets that load.
+func (c *Config) presetLanes() (lanes []*lane.Lane) {
+	paths, _ := c.PresetFiles() // claude-lane presets says what is wrong
+	for _, path := range paths {
+		if p, err := c.Preset(path); err == nil {
+			lanes = append(lanes, p.Lane)
+		}
+	}
+	return lanes
 }
 
 // LaneOf returns the lane of a run, usable or not.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
@@ -81,7 +82,7 @@ func (b *Backend) environment(l *lane.Lane) (env envvar.Env, stripped []string) 
 	}
 
 	for name, value := range env {
-		if slices.Contains(names, name) || name == l.KeyEnv || holdsKey(value, l) {
+		if slices.Contains(names, name) || name == l.KeyEnv || b.holdsKey(value) {
 			delete(env, name)
 			stripped = append(stripped, name)
 		}
@@ -90,8 +91,23 @@ func (b *Backend) environment(l *lane.Lane) (env envvar.Env, stripped []string) 
 	return env, stripped
 }
 
-// holdsKey passes over a key such as "none" or "ollama", which a server wants and does not check.
-func holdsKey(value string, l *lane.Lane) bool {
-	const shortestRealKey = 12
-	return len(l.Key()) >= shortestRealKey && strings.Contains(value, l.Key())
+// keys are those of all the lanes and presets. One such as "ollama" or "EMPTY", which a server wants
+// and does not check, is left out: it is also a word in people's files.
+func (b *Backend) keys() (keys []string) {
+	const longestWord = 11
+	for _, name := range b.keyNames() {
+		key := strings.TrimSpace(b.config.Env[name])
+		if len(key) > longestWord || strings.ContainsFunc(key, func(c rune) bool { return !unicode.IsLetter(c) }) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// holdsKey finds a short key only as a whole value.
+func (b *Backend) holdsKey(value string) bool {
+	const unmistakable = 12
+	return slices.ContainsFunc(b.keys(), func(key string) bool {
+		return key == value && len(key) > unmistakable/2 || len(key) >= unmistakable && strings.Contains(value, key)
+	})
 }

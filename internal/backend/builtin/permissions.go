@@ -24,6 +24,10 @@ func readPermissions(j job.Job, r *job.Remarks) guard.Policy {
 		Deny:  readRules("disallowed-tools", j.DisallowedTools, r),
 	}
 
+	canWrite := slices.ContainsFunc([]string{guard.Write, guard.Edit, guard.Bash}, p.Offers)
+	if len(j.Artifacts) > 0 && !canWrite && len(j.Inputs.Servers) == 0 {
+		r.Note("no tool of this run can write its artifact; allow one, as with --permission-mode acceptEdits")
+	}
 	for _, name := range p.Tools {
 		isAllowed := slices.ContainsFunc(p.Allow, func(rule guard.Rule) bool { return rule.Tool == name })
 		if p.Mode == "plan" && isAllowed && !p.Offers(name) {
@@ -123,13 +127,18 @@ func Grant(req job.Request, names []string) (job.Request, job.Remarks) {
 	}
 
 	req.Tools = new(strings.Join(tools, ","))
-	req.AllowedTools = slices.Concat(req.AllowedTools, granted)
+	req.AllowedTools = slices.Concat(req.AllowedTools, withoutNarrowed(granted, req.AllowedTools))
 	req.PermissionMode = cmp.Or(req.PermissionMode, "default") // the list itself is the task's permission
 	return req, remarks
 }
 
-// AllServerTools is the rule that allows the tools of a task's own MCP servers.
-const AllServerTools = guard.MCPPrefix + "*"
+// withoutNarrowed leaves out each tool for which there is a rule such as Bash(go test:*). Allowing all of it would undo that.
+func withoutNarrowed(tools, allowed []string) []string {
+	rules, _ := guard.ParseRules(allowed...) // Review refuses a malformed one
+	return slices.DeleteFunc(slices.Clone(tools), func(tool string) bool {
+		return slices.ContainsFunc(rules, func(r guard.Rule) bool { return r.Narrows(tool) })
+	})
+}
 
 // withFolders adds where a job's file tools may go.
 func (b *Backend) withFolders(p guard.Policy, j job.Job) guard.Policy {

@@ -46,10 +46,10 @@ func findInstructions(j job.Job, r *job.Remarks) (paths []string) {
 		found := files.Regular(filepath.Join(dir, "AGENTS.md"), filepath.Join(dir, "CLAUDE.md"))
 		switch {
 		case len(found) == 0:
-		case files.Within(files.Real(found[0]), root):
+		case files.Within(files.Real(found[0]), root) && strings.EqualFold(filepath.Ext(files.Real(found[0])), ".md"):
 			paths = append(paths, found[0])
 		default: // a repository could so have any file sent to the provider
-			r.Note("%s is a link that leaves %s, so it is not read", found[0], root)
+			r.Note("%s is a link that leaves %s, or leads to no Markdown file, so it is not read", found[0], root)
 		}
 	}
 	return paths

@@ -103,8 +103,8 @@ func (r *route) checkKey() error {
 	}
 
 	for _, name := range slices.Sorted(maps.Keys(r.job.Env)) {
-		if name == r.lane.KeyEnv || holdsKey(r.job.Env[name], r.lane) {
-			return fault.New(fault.Policy, "--env %s would give the provider's key to the model's commands", name).
+		if name == r.lane.KeyEnv || r.backend.holdsKey(r.job.Env[name]) {
+			return fault.New(fault.Policy, "--env %s would give a provider's key to the model's commands", name).
 				Try("leave it out").On("env")
 		}
 	}
@@ -138,7 +138,7 @@ func (r *route) takeModel() error {
 // Pin writes the loop's order. No file that a repository holds can change it.
 func (r *route) Pin(ctx context.Context, clearance backend.Clearance) (backend.Plan, error) {
 	plan := backend.Plan{Lane: r.lane, Model: r.model, Secrets: r.job.Secrets, Notes: r.remarks.Notes}
-	plan.Secrets.AddCredential(r.lane.Key())
+	plan.Secrets.AddCredential(r.backend.keys()...)
 	if !files.IsRegular(r.backend.self) {
 		return plan, fault.New(fault.NoClaude, "the built-in backend runs the chokepoint binary, which was not found").
 			Try("a Go program must set Dispatcher.Self")

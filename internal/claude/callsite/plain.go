@@ -25,6 +25,9 @@ func Plainly(source string) ([]Plain, error) {
 	if strings.ContainsAny(source, "\r\x00") { // the parser takes a CR for a space, and bash does not
 		return nil, errors.New("a control character")
 	}
+	if len(Readings(source)) > 1 || strings.Contains(source, continuation) && strings.Contains(source, "<<") {
+		return nil, errors.New("a backslash that ends a line in a word, a comment or a here-document")
+	}
 	file, err := parseAs(syntax.LangBash, source)
 	if err != nil {
 		return nil, errors.New("syntax that does not parse")

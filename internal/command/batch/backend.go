@@ -3,13 +3,17 @@ package batch
 import (
 	"cmp"
 	"errors"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/guard"
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
+	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 )
 
 // opening is the first message of a task that has no prompt. The task itself is in the system prompt.
@@ -41,7 +45,7 @@ func (t *Task) forClaude(req job.Request) adaptation {
 	var a adaptation
 	ignore := func(key string, given bool) {
 		if given {
-			a.warnings = append(a.warnings, key+" does not apply to this backend, and is ignored")
+			a.warnings = append(a.warnings, key+" does not apply to this backend, and is ignored; it is for --backend builtin")
 		}
 	}
 	ignore("preset", t.Preset != nil || req.Preset != "")
@@ -92,7 +96,7 @@ func (t *Task) forBuiltin(req job.Request) adaptation {
 // withGrants allows what the task's tools name, and its own MCP servers.
 func (t *Task) withGrants(req job.Request, a *adaptation) job.Request {
 	if len(t.MCP) > 0 || t.settings.has("mcp-config") {
-		req.AllowedTools = slices.Concat(req.AllowedTools, []string{builtin.AllServerTools})
+		req.AllowedTools = slices.Concat(req.AllowedTools, []string{guard.AllServers})
 	}
 	if t.Tools == nil {
 		return req
@@ -113,4 +117,25 @@ func (t *Task) withGrants(req job.Request, a *adaptation) job.Request {
 func isForeignOption(p config.Problem) (task string, is bool) {
 	task, _, isOption := strings.Cut(p.Key, ".backend_options.")
 	return task, isOption && errors.Is(p, config.ErrUnknownKey)
+}
+
+// closeTaskFile keeps a task's file tools from the file, if that holds any task's MCP secrets.
+func closeTaskFile(req job.Request) job.Request {
+	for _, path := range req.PromptSources {
+		path, _ = filepath.Abs(path)
+		pattern := strings.NewReplacer("(", "?", ")", "?", "[", "?", "{", "?", `\`, "?").Replace(path)
+		req.DisallowedTools = slices.Concat(req.DisallowedTools, []string{"Read(/" + pattern + ")"})
+	}
+	return req
+}
+
+func (f *File) hasServerSecrets() bool {
+	var secrets secret.Set
+	for i := range f.Tasks {
+		claude.EncodeServers(f.Tasks[i].servers()).AddSecrets(&secrets)
+		if !secrets.IsEmpty() {
+			return true
+		}
+	}
+	return false
 }

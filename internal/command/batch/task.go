@@ -38,7 +38,7 @@ type Task struct {
 // taskKeys are those of the options that a one-shot run takes.
 var taskKeys = sync.OnceValue(func() (keys []string) {
 	for _, o := range job.Options {
-		if o.For != job.Workers && o.Flag != "tools" {
+		if o.For != job.Workers && o.Flag != "tools" && o.Flag != "backend" { // those two are fields
 			keys = append(keys, o.TaskKey())
 		}
 	}

@@ -44,7 +44,7 @@ type Job struct {
 func Vet(
 	ctx context.Context, v *vet.Vetter, f *File, malformed []config.Problem, defaults job.Request, warn func(string),
 ) ([]*Job, []*fault.Error) {
-	r := &reader{config: v.Config, file: f, defaults: defaults, warn: warn}
+	r := &reader{config: v.Config, file: f, defaults: defaults, warn: warn, isSecret: f.hasServerSecrets()}
 	r.faults.blamed = map[string]bool{}
 	r.takeMalformed(malformed)
 
@@ -67,6 +67,7 @@ func Vet(
 			continue
 		}
 
+		req.Task = cmp.Or(req.Task, strconv.Itoa(i))
 		req, report := v.Faults(ctx, req)
 		for _, note := range report.Notes {
 			warn(note)
@@ -78,7 +79,7 @@ func Vet(
 
 		jobs = append(jobs, &Job{
 			Index:     i,
-			ID:        cmp.Or(req.Task, strconv.Itoa(i)),
+			ID:        req.Task,
 			Request:   req,
 			identity:  identities.next(req),
 			homeFiles: identities.homeFiles(req, v.Config.Env),
@@ -93,6 +94,8 @@ type reader struct {
 	file     *File
 	defaults job.Request
 	warn     func(string)
+	// isSecret is true if the file holds the secrets of an MCP server.
+	isSecret bool
 
 	faults faultList
 	// foreign are the unknown keys in each task's backend_options. What they come to depends on its backend.
@@ -123,6 +126,9 @@ func (r *reader) request(t *Task, at string) (job.Request, bool) {
 	a := t.forClaude(req)
 	if req.IsBuiltin() {
 		a = t.forBuiltin(req)
+	}
+	if req.IsBuiltin() && r.isSecret {
+		a.request = closeTaskFile(a.request)
 	}
 	for _, p := range slices.Concat(t.problems(req.Backend), a.problems) {
 		r.faults.add(fault.Usage, at+"."+p.Key, p.Err.Error())

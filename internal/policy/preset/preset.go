@@ -99,6 +99,17 @@ func Load(path string, others lane.Configs, env envvar.Env) (*Preset, error) {
 	return p, err
 }
 
+// KeyNames returns each variable that a file names for a key, even if the file does not load.
+func KeyNames(path string) (names []string) {
+	data, _ := text.ReadFound(path, maxFile) // what cannot be read names none
+	for _, rest := range strings.Split(string(data), `"api_key_env"`)[1:] {
+		if parts := strings.SplitN(rest, `"`, 3); len(parts) == 3 && strings.TrimSpace(parts[0]) == ":" {
+			names = append(names, strings.TrimSpace(parts[1]))
+		}
+	}
+	return names
+}
+
 func parse(data []byte) (*Preset, lane.Config, error) {
 	f, warnings, err := decode(data)
 	if err != nil {
@@ -137,9 +148,16 @@ func decode(data []byte) (f file, warnings []string, err error) {
 		if !errors.Is(problem, config.ErrUnknownKey) {
 			return f, nil, problem
 		}
-		warnings = append(warnings, text.Line(problem.Key, 100)+" means nothing here, and is ignored")
+		warnings = append(warnings, text.Line(problem.Key, 100)+" means nothing there, and is ignored"+whereItBelongs(problem.Key))
 	}
 	return f, warnings, nil
+}
+
+func whereItBelongs(key string) string {
+	if slices.Contains([]string{"usd_per_mtok", "daily_usd", "context_limit"}, strings.TrimPrefix(key, "manifest.")) {
+		return "; move it under manifest.llm"
+	}
+	return ""
 }
 
 func (p *Preset) takeDescription() error {

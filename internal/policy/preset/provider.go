@@ -7,12 +7,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
 
 const anthropic = "anthropic"
+
+// smallestWindow holds little more than the tools' descriptions.
+const smallestWindow = 1000
 
 // provider is what a preset may leave out.
 type provider struct {
@@ -63,6 +67,10 @@ func (m llm) lane() (lane.Config, error) {
 		return c, err
 	case c.BaseURL == "":
 		return c, fmt.Errorf("manifest.llm.base_url is required for provider %q", text.Line(name, 40))
+	case c.KeyEnv != "" && !envvar.ValidName(c.KeyEnv):
+		return c, errors.New("manifest.llm.api_key_env must be the name of a variable, not the key")
+	case m.ContextLimit > 0 && m.ContextLimit < smallestWindow:
+		return c, fmt.Errorf("manifest.llm.context_limit is in tokens, and must be at least %d", smallestWindow)
 	case m.Key != nil && m.Key != "" && c.KeyEnv == "":
 		err := errors.New("manifest.llm.api_key is not read")
 		return c, fault.Try(err, "put the key in a variable, and name that in api_key_env")

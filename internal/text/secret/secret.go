@@ -68,6 +68,9 @@ func (s *Set) AddGiven(given map[string]string) {
 	}
 }
 
+// IsEmpty reports whether there is nothing to mask.
+func (s Set) IsEmpty() bool { return len(s.values) == 0 }
+
 // Credentials is the part of the set that even the caller's own answer loses.
 func (s Set) Credentials() Set {
 	credentials := slices.DeleteFunc(slices.Clone(s.values), func(v value) bool { return !v.credential })

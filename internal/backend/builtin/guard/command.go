@@ -2,6 +2,7 @@ package guard
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -50,6 +51,10 @@ func (g *Guard) checkDenyRules(source string) *Denial {
 	if err != nil {
 		return &Denial{Why: "it cannot be checked against --disallowed-tools, since it does not parse"}
 	}
+	for _, reading := range callsite.Readings(source)[1:] {
+		more, _ := callsite.Commands(reading, g.Hook.Env) // one that does not parse is not the one that runs
+		commands = append(commands, more...)
+	}
 
 	for _, words := range commands {
 		byName := append([]string{filepath.Base(words[0])}, words[1:]...)
@@ -81,9 +86,10 @@ func (g *Guard) checkAllowRules(source string) *Denial {
 		return g.needsRule(Rule{Tool: Bash})
 	}
 
-	moved := false
+	// A cd may fail, or count only in a subshell. So these are all the folders that a command may be in.
+	dirs := []string{g.Cwd}
 	for _, c := range commands {
-		if denial := g.checkRedirections(c, moved); denial != nil {
+		if denial := g.checkRedirections(c, dirs); denial != nil {
 			return denial
 		}
 		if len(c.Words) == 0 {
@@ -91,13 +97,13 @@ func (g *Guard) checkAllowRules(source string) *Denial {
 		}
 
 		hasRule := slices.ContainsFunc(rules, func(r Rule) bool { return r.matchesCommand(c.Text) })
-		needsNone := len(rules) > 0 && (isHarmless(c.Words) || g.staysInside(c.Words, moved))
+		needsNone := len(rules) > 0 && (isHarmless(c.Words) || g.staysInside(c.Words, dirs))
 		if !hasRule && !needsNone {
 			denial := g.needsRule(ruleFor(c))
 			denial.Why = fmt.Sprintf("nothing allows %q under %s", text.Line(c.Text, maxQuote), g.Mode)
 			return denial
 		}
-		moved = moved || slices.Contains([]string{"cd", "pushd", "popd"}, c.Words[0])
+		dirs = afterCommand(c.Words, dirs)
 	}
 	return nil
 }
@@ -110,10 +116,10 @@ func ruleFor(c callsite.Plain) Rule {
 	return Rule{Tool: Bash, Pattern: text.Line(programs[0], maxQuote) + ":*"}
 }
 
-// checkRedirections holds > and < to what Write and Read may do. moved is true after a cd.
-func (g *Guard) checkRedirections(c callsite.Plain, moved bool) *Denial {
+// checkRedirections holds > and < to what Write and Read may do.
+func (g *Guard) checkRedirections(c callsite.Plain, dirs []string) *Denial {
 	for i, target := range slices.Concat(c.Writes, c.Reads) {
-		if slices.Contains([]string{"/dev/null", "/dev/stdout", "/dev/stderr"}, target) {
+		if target == os.DevNull { // not /dev/stdout, which opens anew whatever file that has become
 			continue
 		}
 		tool := Read
@@ -121,38 +127,62 @@ func (g *Guard) checkRedirections(c callsite.Plain, moved bool) *Denial {
 			tool = Write
 		}
 
-		path, known := g.locate(target, moved)
-		if !known {
+		paths := locate(target, dirs)
+		if paths == nil {
 			return &Denial{Why: "it is not plain which file its redirection names, so give the whole path"}
 		}
-		_, denial := g.Check(Access{Tool: tool, Path: path})
-		if denial != nil {
-			denial.Why = "its redirection counts as " + tool + ", and " + denial.Why
-			return denial
+		for _, path := range paths {
+			if _, denial := g.Check(Access{Tool: tool, Path: path}); denial != nil {
+				denial.Why = "its redirection counts as " + tool + ", and " + denial.Why
+				return denial
+			}
 		}
 	}
 	return nil
 }
 
-// locate returns the path that a word of a command names, if that is certain.
-func (g *Guard) locate(word string, moved bool) (path string, known bool) {
+// locate returns each path that a word of a command could name, or nil if there is no telling.
+// dirs is nil if the command could be in any folder.
+func locate(word string, dirs []string) (paths []string) {
 	climbs := slices.Contains(strings.Split(word, "/"), "..") // after a link, the kernel goes elsewhere than Clean
 	switch {
 	case word == callsite.Unknown || climbs:
-		return "", false
+		return nil
 	case filepath.IsAbs(word):
-		return filepath.Clean(word), true
+		return []string{filepath.Clean(word)}
 	}
-	return filepath.Join(g.Cwd, word), !moved
+
+	for _, dir := range dirs {
+		paths = append(paths, filepath.Join(dir, word))
+	}
+	return paths
+}
+
+// destinations are where a plain cd could lead. It is nil for any other command.
+func destinations(words, dirs []string) []string {
+	if len(words) != 2 || words[0] != "cd" || strings.HasPrefix(words[1], "-") {
+		return nil
+	}
+	return locate(words[1], dirs)
+}
+
+func afterCommand(words, dirs []string) []string {
+	const mostFolders = 64 // they can double with each cd
+	if !slices.Contains([]string{"cd", "pushd", "popd"}, words[0]) {
+		return dirs
+	}
+
+	more := destinations(words, dirs)
+	if dirs == nil || more == nil || len(dirs) > mostFolders {
+		return nil
+	}
+	return slices.Concat(dirs, more)
 }
 
 // staysInside is true of a cd to one of the run's folders, or below one.
-func (g *Guard) staysInside(words []string, moved bool) bool {
-	if len(words) != 2 || words[0] != "cd" || strings.HasPrefix(words[1], "-") {
-		return false
-	}
-	path, known := g.locate(words[1], moved)
-	return known && isIn(files.Real(path), g.Folders)
+func (g *Guard) staysInside(words, dirs []string) bool {
+	paths := destinations(words, dirs)
+	return paths != nil && !slices.ContainsFunc(paths, func(path string) bool { return !isIn(files.Real(path), g.Folders) })
 }
 
 // isHarmless is true of what models put around a command, as in "go test ./... | tail -20".
@@ -171,10 +201,29 @@ func isHarmless(words []string) bool {
 		takesCount := words[0] == "head" || words[0] == "tail"
 		return len(operands(args, "0123456789nclw")) == 0 || isCount && takesCount
 	case "grep":
-		pattern := operands(args, "viEFcnwxoq")
-		return len(pattern) == 1 && !strings.HasPrefix(pattern[0], "-")
+		return grepsOnlyItsInput(args)
 	}
 	return false
+}
+
+func grepsOnlyItsInput(args []string) bool {
+	patterns := 0
+	given := 0 // those that -e gives. With any, an operand is a file
+	for i := 0; i < len(args); i++ {
+		flags, isFlag := strings.CutPrefix(args[i], "-")
+		switch {
+		case !isFlag:
+			patterns++
+		case flags == "e":
+			given++
+			i++
+		case slices.Contains([]string{"A", "B", "C", "m"}, flags):
+			i++ // its count
+		case !consistsOf(flags, "viEFcnwxoqABCm0123456789") || strings.ContainsAny(flags[len(flags)-1:], "ABCm"):
+			return false
+		}
+	}
+	return patterns == 0 || patterns == 1 && given == 0
 }
 
 // operands are the arguments that are not short flags made of the given letters.

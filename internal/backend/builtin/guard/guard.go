@@ -69,7 +69,7 @@ func (p *Policy) Offers(tool string) bool {
 	case onlyReads(tool), p.Mode == acceptEdits && edits(tool):
 		return true
 	}
-	return slices.ContainsFunc(p.Allow, func(r Rule) bool { return r.names(tool) || r.coversPathsOf(tool) })
+	return slices.ContainsFunc(p.Allow, func(r Rule) bool { return r.Names(tool) || r.coversPathsOf(tool) })
 }
 
 // Check returns why a call may not run, or nil. For a file tool it returns the real
@@ -97,7 +97,7 @@ func (p *Policy) checkLists(tool string) *Denial {
 	switch {
 	case !strings.HasPrefix(tool, MCPPrefix) && !slices.Contains(p.Tools, tool):
 		return &Denial{Why: "the run does not have that tool", Fix: "add it to the task's tools, or to --tools"}
-	case slices.ContainsFunc(p.Deny, func(r Rule) bool { return r.Pattern == "" && r.names(tool) }):
+	case slices.ContainsFunc(p.Deny, func(r Rule) bool { return r.Pattern == "" && r.Names(tool) }):
 		return &Denial{Why: "--disallowed-tools names it", Rule: true}
 	case p.Mode == plan && !onlyReads(tool):
 		return &Denial{Why: "plan mode only reads", Fix: "use another --permission-mode"}
@@ -109,7 +109,7 @@ func onlyReads(tool string) bool { return tool == Read || tool == Glob || tool =
 func edits(tool string) bool     { return tool == Write || tool == Edit }
 
 func (p *Policy) allowsAll(tool string) bool {
-	return slices.ContainsFunc(p.Allow, func(r Rule) bool { return r.Pattern == "" && r.names(tool) })
+	return slices.ContainsFunc(p.Allow, func(r Rule) bool { return r.Pattern == "" && r.Names(tool) })
 }
 
 func (p *Policy) needsRule(r Rule) *Denial {

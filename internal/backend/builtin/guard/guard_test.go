@@ -53,6 +53,7 @@ func TestARuleAllowsOnlyItsCommands(t *testing.T) {
 		"go test", "go  test ./...", "go test $PKG *.go", "go test -run 'A|B;rm x'", "make", "a && b",
 		"npm publish --dry-run", "go test 2>&1 | tail -n 20", "go test | grep -v ok | head -5 | wc -l",
 		"cd sub && go test; echo exit $?", "(make) >log 2>/dev/null", "go test # rm x", "go test <input",
+		"cd sub && make >log", "make | grep -A5 FAIL", "make | grep -B 2 -e a -e b", "go test \\\n  ./...",
 		"git commit -m \"$(cat <<'END'\nfix $(it)\nEND\n)\"")
 
 	expectCommands(t, g, false,
@@ -63,9 +64,12 @@ func TestARuleAllowsOnlyItsCommands(t *testing.T) {
 		"for f in *; do make; done", "$X test", "go test #\r\nrm x", "go test 'unclosed",
 		"make >/tmp/x", "make >../x", "make >up/x", "make >up/../x", "make >~/x", "make >$X", "make &>/tmp/x",
 		"make >&/tmp/x", "(make) >/tmp/x", ">/tmp/x", "make >.git/config", "make </etc/passwd", "make <>/tmp/x",
-		"make >/dev/tcp/host/80", "make {a[X]}>log", "cd sub && make >log",
-		"cd /; make", "cd up; make", "cd; make", "cd -; make", "cd a; cd b; make",
+		"make >/dev/tcp/host/80", "make {a[X]}>log",
+		"echo x 1<.git/config >/dev/stdout", "cat 1>>a </dev/stdout", "cd .git && make >config",
+		"echo a # note \\\nrm x", "echo \"$\\\n(rm x)\"", "cat <<END\nEN\\\nD\nrm x\nEND", "cat <<END\n$\\\n(rm x)\nEND",
+		"cd /; make", "cd up; make", "cd; make", "cd -; make", "cd a; cd up; make",
 		"cat /etc/passwd", "head -1 /etc/passwd", "cat -n 1", "grep -r x", "grep x /etc/passwd", "grep -f/etc/passwd",
+		"grep -e x /etc/passwd", "grep -A 1 x /etc/passwd", "grep -iA -e /etc/passwd x",
 		"tail -f", "echo $SECRET", "echo /*")
 }
 
@@ -85,7 +89,8 @@ func TestADenyRuleSeesThroughWrappers(t *testing.T) {
 	expectCommands(t, g, false,
 		"rm", "rm x", "/bin/rm x", "\\rm x", "'r'm x", "ls; rm x", "echo $(rm x)", "A=1 rm x", "sudo -u me rm x",
 		"ls | xargs rm", "find . -exec rm {} +", "bash -c 'rm x'", "eval rm x", "X=rm; $X x", "$UNKNOWN x",
-		"git push", "git $UNKNOWN", "if true; then git push origin; fi", "rm x\n'unclosed")
+		"git push", "git $UNKNOWN", "if true; then git push origin; fi", "rm x\n'unclosed",
+		"echo a # note \\\nrm x", "echo \"$\\\n(rm x)\"")
 }
 
 func TestPathRules(t *testing.T) {
@@ -113,12 +118,16 @@ func TestPathRules(t *testing.T) {
 		{"Write", Write, "a", true},
 		{"*", Read, "a", true},
 		{"", Write, "a/.GIT/config", true},
-		{"", Write, ".claude/settings.json", true},
 		{"", Write, ".github/a", false},
+		{"", Write, ".claude/settings.json", true},
+		{"", Write, "agents/settings.json", true},
 		{"", Read, ".git/config", false},
 		{"", Read, "../work2/a", true},
 	} {
 		g := newGuard(t, acceptEdits, "", c.rule)
+		if err := errors.Join(os.Mkdir(g.Cwd+"/agents", 0o700), os.Symlink("agents", g.Cwd+"/.claude")); err != nil {
+			t.Fatal(err)
+		}
 		if _, denial := g.Check(Access{Tool: c.tool, Path: filepath.Join(g.Cwd, c.path)}); (denial != nil) != c.denied {
 			t.Errorf("%s of %s under %s: got denial %+v", c.tool, c.path, c.rule, denial)
 		}

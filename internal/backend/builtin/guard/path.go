@@ -90,6 +90,14 @@ func (g *Guard) checkChange(tool, path string) *Denial {
 // steeringNameIn looks below the run's folders only: Claude Code keeps worktrees in .claude.
 // It ignores case, as macOS does.
 func (g *Guard) steeringNameIn(path string) string {
+	for _, folder := range g.Folders {
+		for _, name := range steering { // each may be a link
+			if to := files.Real(filepath.Join(folder, name)); files.Within(path, to) && !files.Within(folder, to) {
+				return name
+			}
+		}
+	}
+
 	for ; !slices.Contains(g.Folders, path) && path != filepath.Dir(path); path = filepath.Dir(path) {
 		if name := strings.ToLower(filepath.Base(path)); slices.Contains(steering, name) {
 			return name

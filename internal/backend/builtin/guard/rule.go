@@ -24,6 +24,8 @@ const (
 	Email = "email"
 	// MCPPrefix begins the name of a server's tool, as in mcp__SERVER__TOOL.
 	MCPPrefix = "mcp__"
+	// AllServers is the rule for every such tool.
+	AllServers = MCPPrefix + "*"
 )
 
 // FileTools are those that take a path, and Tools all but those of MCP servers.
@@ -101,13 +103,18 @@ func parseRule(item string) (Rule, error) {
 	return Rule{Tool: tool, Pattern: pattern}, nil
 }
 
-// IsKnown reports whether the rule could be about a tool that we have.
-func (r Rule) IsKnown() bool {
-	return strings.HasPrefix(r.Tool, MCPPrefix) || slices.ContainsFunc(Tools, r.names)
+// Narrows reports whether the rule is for some calls of a tool, and not all.
+func (r Rule) Narrows(tool string) bool {
+	return r.Pattern != "" && r.Tool == tool || r.coversPathsOf(tool)
 }
 
-// names reports whether the rule is about a tool. A server's name stands for all its tools.
-func (r Rule) names(tool string) bool {
+// IsKnown reports whether the rule could be about a tool that we have.
+func (r Rule) IsKnown() bool {
+	return strings.HasPrefix(r.Tool, MCPPrefix) || slices.ContainsFunc(Tools, r.Names)
+}
+
+// Names reports whether the rule is about a tool. A server's name stands for all its tools.
+func (r Rule) Names(tool string) bool {
 	if !strings.HasPrefix(r.Tool, MCPPrefix) {
 		return matchStars(r.Tool, tool)
 	}

@@ -8,8 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/guard"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/model"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/tool"
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
@@ -49,14 +51,20 @@ func newAgent(order *Order, env envvar.Env, stdout io.Writer, d *desk) *agent {
 	toolEnv := maps.Clone(env)
 	maps.Copy(toolEnv, order.Env)
 
+	hidden := secrets.Credentials()
+	claude.EncodeServers(order.Servers).AddSecrets(&hidden)
+	client := model.New(order.Endpoint, secrets)
+	client.Heard = report.alive
+
 	return &agent{
 		order:  order,
-		client: model.New(order.Endpoint, secrets),
+		client: client,
 		workshop: &tool.Workshop{
 			Guard:   newGuard(order, env, d),
 			Send:    d.send,
 			Env:     toolEnv,
 			Secrets: secrets,
+			Hidden:  hidden,
 			// A token is about four bytes, so this is at most a quarter of the window.
 			MaxOutput: int(min(maxToolOutput, max(order.Limits.Window, 2*text.KiB))),
 		},
@@ -80,6 +88,7 @@ func (a *agent) takeTools(servers *tool.Servers) error {
 			a.offered = append(a.offered, t.Tool)
 		}
 	}
+	a.warnOfServers(served)
 	slices.SortFunc(a.offered, func(x, y model.Tool) int { return strings.Compare(x.Name, y.Name) })
 
 	a.history.fixedSize = len(a.order.System)
@@ -87,6 +96,21 @@ func (a *agent) takeTools(servers *tool.Servers) error {
 		a.history.fixedSize += len(t.Description) + len(t.Schema)
 	}
 	return nil
+}
+
+// warnOfServers says what only a server's list of tools can show.
+func (a *agent) warnOfServers(served []tool.Tool) {
+	policy := &a.order.Policy
+	if len(served) > 0 && !slices.ContainsFunc(served, func(t tool.Tool) bool { return policy.Offers(t.FullName) }) {
+		a.report.warn("no tool of an MCP server is allowed; allow a server's with --allowed-tools mcp__SERVER")
+	}
+
+	for _, rule := range slices.Concat(policy.Allow, policy.Deny) {
+		isForServers := len(a.order.Servers) > 0 && strings.HasPrefix(rule.Tool, guard.MCPPrefix) && rule.Tool != guard.AllServers
+		if isForServers && !slices.ContainsFunc(served, func(t tool.Tool) bool { return rule.Names(t.FullName) }) {
+			a.report.warn("the rule " + rule.Tool + " matches no tool of the run's MCP servers")
+		}
+	}
 }
 
 // answer works on one message until the model has no more to do. Each needs a finish of its own.

@@ -30,6 +30,10 @@ func (a *agent) runCalls(ctx context.Context, reply model.Reply) (endsWithFinish
 			result = a.runCall(ctx, call)
 		}
 
+		if call.Name == finishName && result.Failed { // it may have been meant to take back a done
+			a.setFinish(nil)
+		}
+
 		result.CallID = call.ID
 		results.Results = append(results.Results, result)
 		a.report.toolResult(result)
@@ -63,7 +67,7 @@ func (a *agent) runCall(ctx context.Context, call model.Call) model.Result {
 		path, denial = a.workshop.Guard.Check(action.Access)
 		if denial != nil {
 			a.report.denied(call, denial)
-			why := a.workshop.Secrets.Credentials().Mask(denial.Why)
+			why := a.workshop.Hidden.Mask(denial.Why)
 			return model.Result{Text: "Permission denied: " + why, Failed: true}
 		}
 	}

@@ -103,6 +103,17 @@ func TestABudgetNeedsACost(t *testing.T) {
 	}
 }
 
+func TestABrokenStreamIsCharged(t *testing.T) {
+	order := Order{Prices: &lane.Prices{Input: new(0.0), Output: new(1e5)}, Limits: Limits{CompactAt: 100_000}}
+	result := answerOne(t, order, func(string, gjson.Result) string {
+		return strings.Repeat(`data: {"type":"response.output_text.delta"}`+"\n\n", 30)
+	})
+
+	if got := result.Get("chokepoint.estimated_usd").Num; got != 3 {
+		t.Errorf("30 tokens at $0.10 came to $%g", got)
+	}
+}
+
 func TestATornConversationStillLoads(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "conversation.jsonl")
 	saved := `{"version":1,"wire_api":"messages"}

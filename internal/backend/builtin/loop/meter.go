@@ -29,18 +29,19 @@ func (m *meter) allow(next registry.Usage) error {
 	account := &m.report.account
 	budget := m.limits.BudgetUSD
 	nextUSD, _ := model.Price(m.prices, next)
+	spent := account.CostUSD + account.EstimatedUSD
 
 	switch {
 	case m.blind && m.limits.BudgetWasAsked:
 		return fault.New(fault.Budget, "the provider reports no cost, so the budget cannot be kept").
 			Try("set usd_per_mtok on the lane or the preset")
-	case budget > 0 && account.CostUSD+account.EstimatedUSD+nextUSD >= budget:
+	case budget > 0 && spent+nextUSD >= budget:
 		return fault.New(fault.Budget, "the next request would pass the run's budget of $%g", budget).
 			Try("raise --max-budget-usd")
 	}
 
 	limit := m.limits.TotalTokens
-	if limit == 0 && (budget == 0 || m.blind) {
+	if limit == 0 && (budget == 0 || m.blind || spent == 0) {
 		limit = defaultTotalTokens
 	}
 	if limit > 0 && account.Tokens.Total()+next.Total() > limit {
@@ -61,6 +62,10 @@ func (m *meter) charge(bill model.Bill, estimate registry.Usage, took time.Durat
 	counted := bill.Tokens.Total() > 0
 	if !counted {
 		bill.Tokens = estimate
+	}
+	if !whole && bill.Tokens.Output < bill.Events { // the count of its output comes only at the end
+		bill.Tokens.Output = bill.Events
+		counted = false
 	}
 	account.Tokens.Add(bill.Tokens)
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/guard"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/model"
@@ -24,7 +25,8 @@ type reporter struct {
 	secrets secret.Set
 	account stream.Account
 	// denials are those since the last result.
-	denials []registry.Denial
+	denials   []registry.Denial
+	lastAlive time.Time
 
 	mu  sync.Mutex
 	out *json.Encoder
@@ -33,7 +35,7 @@ type reporter struct {
 func newReporter(order *Order, secrets secret.Set, stdout io.Writer) *reporter {
 	out := json.NewEncoder(stdout)
 	out.SetEscapeHTML(false) // the log's masking knows a secret in its plain JSON form
-	return &reporter{order: order, secrets: secrets, out: out}
+	return &reporter{order: order, secrets: secrets, out: out, lastAlive: time.Now()}
 }
 
 func (r *reporter) print(event any) {
@@ -58,6 +60,14 @@ func (r *reporter) notify(n notice) {
 	n.Type = stream.TypeSystem
 	n.Account = &r.account
 	r.print(n)
+}
+
+// alive keeps a reply that is slowly coming in from counting as silence.
+func (r *reporter) alive() {
+	if time.Since(r.lastAlive) > r.order.Endpoint.Patience/4 {
+		r.lastAlive = time.Now()
+		r.note("")
+	}
 }
 
 // note is for a reader of the log.

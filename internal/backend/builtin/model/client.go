@@ -43,6 +43,9 @@ type parser interface {
 
 // Client talks to one endpoint. It makes each request once: retrying is the caller's.
 type Client struct {
+	// Heard is called whenever a part of a response arrives, on the goroutine that asked.
+	Heard func()
+
 	endpoint Endpoint
 	protocol protocol
 	http     *http.Client
@@ -52,6 +55,7 @@ type Client struct {
 // New returns a client whose errors show none of the secrets.
 func New(endpoint Endpoint, secrets secret.Set) *Client {
 	return &Client{
+		Heard:    func() {},
 		endpoint: endpoint,
 		protocol: protocolOf(endpoint.Wire),
 		http:     &http.Client{CheckRedirect: StayPut},
@@ -94,7 +98,7 @@ func (c *Client) Ask(ctx context.Context, r Request) (Reply, error) {
 }
 
 func (c *Client) ask(ctx context.Context, r Request) (Reply, error) {
-	p := c.protocol.newParser()
+	p := &countingParser{parser: c.protocol.newParser()}
 	body := c.protocol.encode(&c.endpoint, r)
 	begun := false
 	err := c.post(ctx, c.protocol.path(), body, func(response io.Reader) error {
@@ -104,6 +108,7 @@ func (c *Client) ask(ctx context.Context, r Request) (Reply, error) {
 
 	reply, replyErr := p.reply()
 	reply.Bill.Begun = begun
+	reply.Bill.Events = p.events
 	if err == nil {
 		err = replyErr
 	}
@@ -112,6 +117,16 @@ func (c *Client) ask(ctx context.Context, r Request) (Reply, error) {
 	}
 	reply.Role = Assistant
 	return reply, nil
+}
+
+type countingParser struct {
+	parser
+	events int64
+}
+
+func (p *countingParser) add(data []byte) (bool, error) {
+	p.events++
+	return p.parser.add(data)
 }
 
 // post has read take a response that succeeded.
@@ -141,7 +156,10 @@ func (c *Client) post(ctx context.Context, path string, body any, read func(io.R
 	if response.StatusCode != http.StatusOK {
 		return refusalIn(response)
 	}
-	heard := func() { silence.Reset(c.endpoint.Patience) }
+	heard := func() {
+		silence.Reset(c.endpoint.Patience)
+		c.Heard()
+	}
 	if err := read(&watchedBody{from: response.Body, heard: heard}); err != nil {
 		return err
 	}

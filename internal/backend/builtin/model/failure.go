@@ -148,6 +148,9 @@ func (r *refusal) classify(said string) *Failure {
 	case r.status >= http.StatusMultipleChoices && r.status < http.StatusBadRequest:
 		f.Problem = fault.New(fault.APIError, "the provider answered with a redirect (status %d)", r.status).
 			Try("none is followed, so give the final address as base_url")
+	case r.status == http.StatusNotFound:
+		f.Problem = fault.New(fault.APIError, "the provider reported an error: %s", said).
+			Try("check the model's name and wire_api, and that base_url ends before the protocol's own path")
 	default:
 		f.Problem = fault.New(fault.APIError, "the provider reported an error: %s", said)
 		f.Problem.Transient = r.isServersFault()

@@ -115,7 +115,9 @@ type Reply struct {
 // Bill is what the provider said that a request used. It may have said nothing.
 type Bill struct {
 	// Begun is true if the provider took the request on, and so will charge for it.
-	Begun   bool
+	Begun bool
+	// Events counts those of its stream. Each stands for a token or more.
+	Events  int64
 	Tokens  registry.Usage
 	CostUSD *float64
 }

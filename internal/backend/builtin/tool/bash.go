@@ -31,7 +31,7 @@ func (w *Workshop) bash() Tool {
 		{Name: "timeout", Type: Integer, Description: "In milliseconds (default 120000, at most 600000)"},
 	}
 	const description = "Run a command with bash. Each starts afresh in the working folder, with no input. " +
-		"What it leaves running is ended with it."
+		"What it leaves in the background is ended with it."
 
 	return New(guard.Bash, description, parameters, func(args bashArgs) (Action, error) {
 		if len(args.Command) > job.MaxArgument {

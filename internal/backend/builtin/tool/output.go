@@ -17,7 +17,7 @@ type Output struct {
 // NewOutput returns that of one call.
 func (w *Workshop) NewOutput() *Output {
 	o := &Output{kept: ends{half: w.MaxOutput / 2}}
-	o.masked = secret.Writer{Secrets: w.Secrets.Credentials(), To: &o.kept}
+	o.masked = secret.Writer{Secrets: w.Hidden, To: &o.kept}
 	return o
 }
 

@@ -140,7 +140,7 @@ func (s *server) spawn(w *Workshop, described claude.MCPServer) (mcp.Transport, 
 	}
 	program, found := supervise.LookPath(command, env.Get(envvar.Path))
 	if !found {
-		return nil, fmt.Errorf("%s is not on PATH, or is no program", described.Command)
+		return nil, fmt.Errorf("%s is not on PATH, or is no program; its arguments belong in args", described.Command)
 	}
 
 	stdin, toServer, err := os.Pipe()

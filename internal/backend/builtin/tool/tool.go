@@ -41,8 +41,9 @@ type Workshop struct {
 	Guard *guard.Guard
 	// Env is for Bash and for MCP servers. It holds no provider's key.
 	Env envvar.Env
-	// Secrets are kept from the model: all of them in a server's output, and the credentials in any other.
-	Secrets secret.Set
+	// Secrets are masked in what a server says. Hidden are the credentials and the servers'
+	// own secrets, which are masked in any output.
+	Secrets, Hidden secret.Set
 	// Send gives another run a callback.
 	Send func(run, text string) (delivery string, err error)
 	// MaxOutput is how many bytes of a call's output the model gets.

@@ -25,7 +25,7 @@ func newWorkshop(t *testing.T, contents map[string]string) *Workshop {
 	}
 
 	w := &Workshop{Guard: &guard.Guard{Policy: guard.Policy{Cwd: dir}}, MaxOutput: 4000}
-	w.Secrets.AddCredential("a-long-secret")
+	w.Hidden.AddCredential("a-long-secret")
 	return w
 }
 

@@ -22,14 +22,25 @@ func (g Rules) Command(tool, source string) string {
 	}
 
 	analyze := callsite.Analyze
+	readings := callsite.Readings(source)
 	if tool == "PowerShell" {
 		analyze = callsite.AnalyzePowerShell
-	}
-	script, err := analyze(source, g.Env)
-	if err != nil {
-		return uncheckable(source, err)
+		readings = readings[:1]
 	}
 
+	for i, reading := range readings {
+		script, err := analyze(reading, g.Env)
+		if err != nil && i == 0 {
+			return uncheckable(source, err)
+		}
+		if denial := g.script(script); denial != "" {
+			return denial
+		}
+	}
+	return ""
+}
+
+func (g Rules) script(script *callsite.Script) string {
 	for _, call := range script.Calls {
 		switch {
 		case call.Mode(false) == "":

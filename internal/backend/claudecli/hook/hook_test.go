@@ -20,6 +20,8 @@ func TestJudge(t *testing.T) {
 	for _, c := range []struct{ tool, input, denial string }{
 		{"Bash", `{"command":"claude --version"}`, ""},
 		{"Bash", `{"command":"cd x && claude -p hi"}`, "Do not start claude -p"},
+		{"Bash", `{"command":"echo a # note \\\nclaude -p hi"}`, "Do not start claude -p"},
+		{"Bash", `{"command":"echo \"$\\\n(claude -p hi)\""}`, "Do not start claude -p"},
 		{"Bash", `{"command":"claude --bg"}`, "claude-worker"},
 		{"Bash", `{"command":"rm -r ~/.config/chokepoint"}`, "chokepoint's policy"},
 		{"Write", `{"file_path":"~/.config/chokepoint/egress.toml","content":""}`, "chokepoint's policy"},
