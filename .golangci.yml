@@ -19,7 +19,7 @@ linters:
           files: ["**/egress/*.go", "!$test"]
           deny: [{pkg: github.com/chokepoint-cli/chokepoint, desc: egress imports nothing of ours}]
         mechanisms:
-          files: ["**/internal/{claude,config,fault,job,registry,slot,sys,text}/**", "!$test"]
+          files: ["**/internal/{claude,config,fault,job,registry,sandbox,slot,sys,text}/**", "!$test"]
           deny:
             - {pkg: github.com/chokepoint-cli/chokepoint/lane, desc: a mechanism knows no policy}
             - {pkg: github.com/chokepoint-cli/chokepoint/preflight, desc: a mechanism knows no policy}
@@ -33,7 +33,7 @@ linters:
             - {pkg: github.com/chokepoint-cli/chokepoint/seamguard, desc: the stages join the policies}
             - {pkg: github.com/chokepoint-cli/chokepoint/internal/sys/supervise, desc: a policy launches nothing}
         stages:
-          files: ["**/internal/stage/*/*.go", "**/internal/{evidence,job,policy}/*.go", "!$test"]
+          files: ["**/internal/stage/*/*.go", "**/internal/{confine,evidence,job,policy}/*.go", "!$test"]
           deny: [{pkg: github.com/chokepoint-cli/chokepoint/internal/backend/claudecli, desc: a stage knows only the backend seam}]
         claudecli:
           files: ["**/internal/{cli,command,runs,stage}/**", "!$test"]

@@ -34,7 +34,11 @@ nfpms:
     license: MIT
     section: utils
     bindir: /usr/bin
+    scripts:
+      postinstall: internal/sandbox/postinst.sh
+      preremove: internal/sandbox/prerm.sh
     contents:
+      - {src: internal/sandbox/chokepoint.apparmor, dst: /usr/share/chokepoint/apparmor}
       - {src: LICENSE, dst: /usr/share/doc/chokepoint/copyright}
       - {src: bin/share/man/*, dst: /usr/share/man/man1/}
       - {src: bin/share/chokepoint.bash, dst: /usr/share/bash-completion/completions/chokepoint}

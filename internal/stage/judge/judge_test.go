@@ -167,3 +167,11 @@ func TestCompletedMeansProven(t *testing.T) {
 		}
 	}
 }
+
+func TestOutOfBoundsOutranksAllElse(t *testing.T) {
+	scope := because(fault.Scope)
+	expect(t, "proven otherwise", Facts{DeclaresEvidence: true, OutOfBounds: scope},
+		want{registry.Incomplete, fault.Scope, registry.Pass})
+	expect(t, "and late", Facts{DeclaresEvidence: true, OutOfBounds: scope, Stopped: because(fault.Timeout), Missing: stale},
+		want{registry.Incomplete, fault.Scope, registry.Fail})
+}

@@ -27,6 +27,7 @@ var groups = []struct {
 	{"dispatch", dispatch},
 	{"real", realCLI},
 	{"builtin", builtin},
+	{"confine", confinement},
 	{"history", history},
 	{"queue", queue},
 	{"memory", memory},

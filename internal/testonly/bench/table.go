@@ -18,7 +18,7 @@ func printHeader() {
 func row(what string, figure float64, unit string, limit float64, detail string) {
 	var target, verdict string
 	if limit > 0 {
-		target = fmt.Sprintf("%g%s", limit, unit)
+		target = fmt.Sprintf("%.4g%s", limit, unit)
 		verdict = "met"
 		if figure > limit {
 			verdict = missed
