@@ -28,6 +28,7 @@ var aliases = map[string]reflect.Type{
 	"Outcome":       reflect.TypeFor[chokepoint.Outcome](),
 	"Finish":        reflect.TypeFor[chokepoint.Finish](),
 	"Confinement":   reflect.TypeFor[chokepoint.Confinement](),
+	"Changes":       reflect.TypeFor[chokepoint.Changes](),
 	"Denial":        reflect.TypeFor[chokepoint.Denial](),
 	"EvidenceCheck": reflect.TypeFor[chokepoint.EvidenceCheck](),
 	"Usage":         reflect.TypeFor[chokepoint.Usage](),

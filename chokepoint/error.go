@@ -28,9 +28,11 @@ const (
 	ReasonEgress    = fault.Egress    // data that may not go to the provider
 	ReasonSettings  = fault.Settings  // settings that Claude Code would drop, or that would redirect it
 	ReasonCap       = fault.Cap       // no free slot
-	ReasonDuplicate = fault.Duplicate // a name, session or artifact that another run has
+	ReasonDuplicate = fault.Duplicate // a name, session, branch or artifact that another run has
 	ReasonBank      = fault.Bank      // a spent or unreadable bank
 	ReasonConfine   = fault.Confine   // it must be confined, and cannot be here
+	ReasonSetup     = fault.Setup     // its Setup failed
+	ReasonGit       = fault.Git       // git failed, before or after the run
 	ReasonNoClaude  = fault.NoClaude  // no Claude Code to run
 )
 
@@ -51,7 +53,7 @@ const (
 	ReasonVerify      = fault.Verify      // its check failed
 	ReasonMode        = fault.Mode        // it ran in a permission mode that is not allowed
 	ReasonMCP         = fault.MCP         // an MCP server did not start
-	ReasonScope       = fault.Scope       // it made what would steer a later run, or git
+	ReasonScope       = fault.Scope       // it changed what it must not
 	ReasonLease       = fault.Lease       // its slot on the shared server was lost
 	ReasonUnconfirmed = fault.Unconfirmed // a worker did not appear
 	ReasonTimeout     = fault.Timeout     // it passed its deadline

@@ -17,7 +17,9 @@ import (
 //	Answer        Answer         the model's; only on a Record that Dispatch returns
 //	Outcome       *Outcome       the session's own account
 //	ArtifactCheck *EvidenceCheck
-//	Finish        *Finish        the model's own word, on the built-in backend
+//	Finish        *Finish        the model's own word
+//	Changes       *Changes       nil unless the run had an option that needs git
+//	Attempts      int            0 unless it could have several
 //	VerifyOutput  []string       the last lines of a Verify that failed
 //	Notes         []string       warnings
 //	Attention     string         why a live run needs a person
@@ -148,7 +150,7 @@ type KeptOptions = registry.Options
 // Stamp is a time in RFC 3339 form. Its method Time parses it.
 type Stamp = state.Stamp
 
-// Finish is the model's last call of the built-in backend's finish tool:
+// Finish is the model's last call of the finish tool:
 //
 //	Status           string    done, failed or incomplete
 //	Summary, Reason  string
@@ -161,3 +163,12 @@ type Finish = registry.Finish
 //	Hosts        []string
 //	Blocked      []string  the hosts that it asked for, and was refused
 type Confinement = registry.Confinement
+
+// Changes is what a run has changed in a git checkout:
+//
+//	Base                          string  the commit that it began on
+//	Branch, Commit                string  the latter is empty unless the run was proven
+//	Files, Insertions, Deletions  int
+//
+// Its method Size puts those three into words.
+type Changes = registry.Changes

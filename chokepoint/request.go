@@ -29,18 +29,21 @@ import (
 //	Model, FallbackModel, Effort, Autocompact            string
 //	Settings, SystemPromptFile, AppendSystemPromptFile   string
 //	SchemaFile                                           string, --json-schema-file
-//	MCPConfig, Verify                                    string
+//	MCPConfig, Verify, Branch, Base, Setup               string
 //	Artifacts, AddDirs, Skills                           []string
 //	AllowedTools, DisallowedTools                        []string
 //	AllowHosts, AllowRead, AllowWrite                    []string
+//	OnlyPaths, ProtectPaths                              []string
 //	Confine                                              *bool, nil for the default
 //	FailOn                                               []string, nil for the default
 //	Tools                                                *string, nil for all and "" for none
 //	Env                                                  map[string]string
 //	ExpectReply, KeepArtifact, Isolated                  bool
-//	MaxTurns, MaxTotalTokens, ContextTokenLimit          int
+//	ExpectChange, ExpectFinish                           bool
+//	MaxTurns, Attempts                                   int
+//	MaxTotalTokens, ContextTokenLimit                    int
 //	MaxBudgetUSD                                         float64
-//	Timeout, IdleTimeout, VerifyTimeout, Wait            time.Duration
+//	Timeout, IdleTimeout, VerifyTimeout, Wait, Until     time.Duration
 //
 // MCPServers, a map from names to [MCPServer], takes the place of MCPConfig unless it is nil.
 type Request job.Request

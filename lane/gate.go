@@ -40,6 +40,9 @@ type Exposure struct {
 	// Reviewed, if set, is the folder that Snapshot is a copy of. Snapshot must
 	// be in the temporary folder; what is unclassified there is judged as Reviewed is.
 	Reviewed, Snapshot string
+	// Copy, if set, is a worktree that has been made of the folder Checkout. It is in
+	// that one's corpus, wherever it lies, unless its own content says otherwise.
+	Checkout, Copy string
 }
 
 // Gate asks the egress matrix for one lane. It remembers its answers, and is
@@ -105,6 +108,10 @@ func (g *Gate) collect(x Exposure) (all []egress.Finding, err error) {
 		}
 	}
 
+	if x.Copy != "" {
+		x.Dirs = append([]string{x.Checkout}, x.Dirs...)
+	}
+
 	for i, path := range slices.Concat(x.Dirs, x.Files) {
 		isFile := i >= len(x.Dirs)
 		if isFile && isNameless(path) {
@@ -116,6 +123,11 @@ func (g *Gate) collect(x Exposure) (all []egress.Finding, err error) {
 		}
 
 		own := findings[0]
+		if g.isOnlyACopy(x, own) {
+			findings[0] = all[0]
+			findings[0].Path = own.Path
+			own = findings[0]
+		}
 		inSnapshot := snapshot != "" && files.Within(own.Path, snapshot)
 		mayBeUnclassified := isFile || inSnapshot
 		if own.Corpus == "" && mayBeUnclassified {
@@ -129,6 +141,15 @@ func (g *Gate) collect(x Exposure) (all []egress.Finding, err error) {
 		}
 	}
 	return all, nil
+}
+
+// isOnlyACopy reports whether a path is in the Copy, and has no corpus but that of the place where that lies.
+func (g *Gate) isOnlyACopy(x Exposure, f egress.Finding) bool {
+	if x.Copy == "" || !files.Within(f.Path, x.Copy) {
+		return false
+	}
+	place, err := g.decide(filepath.Dir(x.Copy))
+	return err == nil && place[0].Corpus == f.Corpus && place[0].Because == f.Because
 }
 
 // isNameless is true for <(command) or a here-document, which lie in no folder.

@@ -64,6 +64,8 @@ func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 		"result":     script.result,
 		"canconfine": script.canConfine,
 		"ordinary":   script.ordinary,
+		"repo":       script.repo,
+		"tidy":       script.tidy,
 		"mcphttp":    script.mcpHTTP,
 	}
 

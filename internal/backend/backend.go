@@ -6,6 +6,7 @@
 package backend
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -145,10 +146,15 @@ func ExposureOf(j job.Job, implied lane.Exposure) lane.Exposure {
 		named = append(named, s.Location, filepath.Dir(s.Location))
 	}
 
-	return lane.Exposure{
+	x := lane.Exposure{
 		Dirs:     slices.Concat(j.Paths(job.Folder), implied.Dirs),
 		Files:    slices.Concat(named, j.PromptSources, implied.Files),
 		Reviewed: j.Reviewed,
-		Snapshot: j.Worktree,
+		Snapshot: cmp.Or(j.Checkout, j.Worktree),
 	}
+	if j.Checkout != "" {
+		x.Checkout = j.Checkout
+		x.Copy = j.Worktree
+	}
+	return x
 }

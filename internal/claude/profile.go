@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/tidwall/gjson"
 
@@ -99,8 +100,8 @@ func readCachedGlobal(cache string) (Global, bool) {
 	return global, err == nil
 }
 
-// GlobalFor returns a .claude.json less what it says of other folders than cwd and those above it.
-func GlobalFor(path, cwd string) []byte {
+// GlobalFor returns a .claude.json less what it says of other folders than some, and those above them.
+func GlobalFor(path string, folders ...string) []byte {
 	var global map[string]json.RawMessage
 	data, _ := text.ReadFound(path, maxGlobal)
 	if json.Unmarshal(data, &global) != nil || global == nil {
@@ -109,7 +110,9 @@ func GlobalFor(path, cwd string) []byte {
 
 	var projects map[string]map[string]json.RawMessage
 	_ = json.Unmarshal(global["projects"], &projects) // it may have none
-	maps.DeleteFunc(projects, func(dir string, _ map[string]json.RawMessage) bool { return !files.Within(cwd, dir) })
+	maps.DeleteFunc(projects, func(dir string, _ map[string]json.RawMessage) bool {
+		return !slices.ContainsFunc(folders, func(own string) bool { return files.Within(own, dir) })
+	})
 	for _, project := range projects {
 		delete(project, "history")
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +14,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
+	"github.com/chokepoint-cli/chokepoint/internal/runs"
 	"github.com/chokepoint-cli/chokepoint/internal/stage"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 )
@@ -87,12 +89,19 @@ func (a *app) tolerantConfig() *policy.Config {
 	return config
 }
 
+// recoveredConfig is tolerantConfig for a command that looks at runs. It first saves the work of any that has died.
+func (a *app) recoveredConfig() *policy.Config {
+	config := a.tolerantConfig()
+	runs.Track(config).Recover(context.Background(), a.Warn)
+	return config
+}
+
 func (a *app) dirs() state.Dirs { return state.Locate(a.env) }
 
 // refused adds a refusal that the pipeline did not make to the ledger. err may be nil.
 func (a *app) refused(err error) error {
 	if err != nil {
-		a.dirs().LogRefusal(fault.From(err, fault.Usage), "", "")
+		a.dirs().LogRefusal(fault.From(err, fault.Usage), state.Labels{})
 	}
 	return err
 }

@@ -48,6 +48,14 @@ func batchCommand(a *app) *cli.Command {
 		}),
 		span("until", "when the bank is spent, sleep to a reset that comes within this long of the start",
 			&b.runner.Until),
+		valued("jobs", "N", "run at most this many tasks at once", func(value string) (err error) {
+			b.runner.Jobs, err = job.ParseCount(value, 1)
+			return err
+		}),
+		valued("total-budget-usd", "USD", "start no task that could take the batch past this", func(value string) (err error) {
+			b.runner.TotalBudgetUSD, err = job.ParseDollars(value)
+			return err
+		}),
 		valued("shard", "I/N", "run every Nth task, for one of N machines", func(value string) (err error) {
 			b.shard, err = batch.ParseShard(value)
 			return err
@@ -61,7 +69,7 @@ func batchCommand(a *app) *cli.Command {
 		Description: "Every task is checked before any starts. " +
 			"The flags from --permission-mode on are defaults for the tasks.",
 		UsageText: "chokepoint batch night.toml --permission-mode acceptEdits --retries 2 --until 8h",
-		Flags:     slices.Concat(own, b.oneShotFlags("prompt-file", "artifact", "name"), b.outputFlags()),
+		Flags:     slices.Concat(own, b.oneShotFlags("prompt-file", "artifact", "name", "until"), b.outputFlags()),
 		Action:    action(func(args []string) error { return b.run(args[0]) }),
 	}
 }
@@ -143,7 +151,7 @@ func (b *batchRun) readTasks(ctx context.Context, path string, limit time.Durati
 // refuseAll reports a batch that started nothing, for one cause or for several faults.
 func (b *batchRun) refuseAll(refusal *fault.Error, faults ...*fault.Error) error {
 	if !b.dryRun {
-		b.dirs().LogRefusal(refusal, b.request.Role, b.request.Ticket)
+		b.dirs().LogRefusal(refusal, b.request.Labels(b.env))
 	}
 	if len(faults) == 0 {
 		faults = []*fault.Error{refusal}
@@ -203,10 +211,14 @@ func laneName(config *policy.Config, req job.Request) string {
 }
 
 func describeEvidence(req job.Request) string {
-	if req.IsBuiltin() {
-		return strings.Join(append([]string{"finish"}, req.Artifacts...), ", ")
+	var evidence []string
+	if req.ExpectsFinish() {
+		evidence = append(evidence, "finish")
 	}
-	return cmp.Or(strings.Join(req.Artifacts, ", "), "the reply")
+	if req.ExpectsChange() {
+		evidence = append(evidence, "a change")
+	}
+	return cmp.Or(strings.Join(append(evidence, req.Artifacts...), ", "), "the reply")
 }
 
 func (b *batchRun) runJobs(ctx context.Context, jobs []*batch.Job) error {
@@ -294,6 +306,9 @@ func (b *batchRun) resultRows() [][]string {
 	for _, r := range b.results {
 		took := text.Span(time.Duration(r.DurationMS) * time.Millisecond)
 		cost := text.Dollars(r.CostUSD, r.CostEstimated)
+		if c := r.Changes; c != nil && c.Commit != "" && r.Hint == "" {
+			r.Hint = fmt.Sprintf("committed %.12s to %s", c.Commit, c.Branch)
+		}
 		rows = append(rows, []string{
 			r.Task, r.Status, orDash(string(r.Reason)), orDash(shortID(r.Run)), took, cost, r.Hint,
 		})

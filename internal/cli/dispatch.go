@@ -47,6 +47,7 @@ func (d *dispatch) runFlags(takes func(*job.Option) bool) []cli.Flag {
 		if o.Flag == "verify" {
 			f.ifEmpty = "--verify is empty, so nothing is checked"
 		}
+		f.needsValue = o.Flag == "branch" // or an unset variable would put the run in the user's checkout
 		flags = append(flags, f)
 	}
 	return flags
@@ -80,7 +81,7 @@ func (d *dispatch) onUsageError(_ *cli.Context, err error, _ bool) error {
 func (d *dispatch) refuse(refusal *fault.Error) error {
 	outcome := announce.For(d.request, registry.Row{}, refusal)
 	if !d.dryRun {
-		d.dirs().LogRefusal(refusal, d.request.Role, d.request.Ticket)
+		d.dirs().LogRefusal(refusal, d.request.Labels(d.env))
 		d.tellOutside(outcome)
 	}
 	return d.conclude(outcome)
@@ -149,6 +150,9 @@ func (d *dispatch) conclude(o announce.Outcome) error {
 	}
 	if printErr != nil {
 		d.Say(printErr.Error())
+	}
+	if c := o.Row.Changes; c != nil && c.Commit != "" {
+		d.Say(fmt.Sprintf("committed %.12s to %s: %s", c.Commit, c.Branch, c.Size()))
 	}
 	if o.Row.ID != "" {
 		sayStatus(d.app, &o.Row)

@@ -26,7 +26,7 @@ func gcCommand(a *app) *cli.Command {
 				return errors.New("--older-than is required, such as --older-than 30d")
 			}
 
-			tracker := runs.Track(a.tolerantConfig())
+			tracker := runs.Track(a.recoveredConfig())
 			cutoff := time.Now().Add(-age)
 			if dryRun {
 				return listExpired(a, tracker, cutoff)

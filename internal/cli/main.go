@@ -106,8 +106,8 @@ func umbrellaCommand(a *app) *cli.Command {
 		demoCommand(a), installCommand(a), initCommand(a), doctorCommand(a), configCommand(a),
 		psCommand(a), showCommand(a), logsCommand(a), waitCommand(a), stopCommand(a), gcCommand(a), reportCommand(a),
 		sendCommand(a), serveCommand(a), tokenCommand(a), renameCommand(a),
-		batchCommand(a), auditCommand(a), completionCommand(a),
-		completeCommand(a), manCommand(a), superviseCommand(a), loopCommand(a),
+		batchCommand(a), rerunCommand(a), auditCommand(a), completionCommand(a),
+		completeCommand(a), manCommand(a), superviseCommand(a), loopCommand(a), finishCommand(a),
 	}
 	for _, name := range Applets {
 		commands = append(commands, applet(a, name))

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"slices"
@@ -27,6 +28,8 @@ type option struct {
 	addsUp bool
 	// ifEmpty is a warning for an empty value, or "".
 	ifEmpty string
+	// needsValue refuses an empty one.
+	needsValue bool
 
 	given []string
 	// failed is the fault of the first bad value. Parsing goes on past it, so that
@@ -58,7 +61,11 @@ func (o *option) description() string {
 func (o *option) Apply(set *flag.FlagSet) error {
 	set.Func(o.name, "", func(value string) error {
 		o.given = append(o.given, value)
-		if err := o.set(value); err != nil && o.failed == nil {
+		err := o.set(value)
+		if o.needsValue && value == "" {
+			err = errors.New("it is empty")
+		}
+		if err != nil && o.failed == nil {
 			o.failed = fault.New(fault.Usage, "--%s: %v", o.name, err).On(o.name)
 		}
 		return nil

@@ -34,19 +34,27 @@ func psCommand(a *app) *cli.Command {
 			toggle("all", "ended runs too", &filter.All),
 			deadline("since", "also the runs that ended this recently", &filter.Since),
 			word("role", "ROLE", "only this role", &filter.Role),
+			repoOption(a, &filter.Place),
+			word("lane", "LANE", "only this lane", &filter.Lane),
 			statusOption(&filter.Status),
 			toggle("cluster", "what runs on every host that uses the [shared] server", &filter.Cluster),
 			toggle("watch", "redraw every two seconds", &watch),
 			jsonOption(a),
 		},
 		Action: func(*cli.Context) error {
-			config := a.tolerantConfig()
+			config := a.recoveredConfig()
 			if watch {
 				return watchRuns(a, config, filter)
 			}
 			return listRuns(context.Background(), a, config, filter)
 		},
 	}
+}
+
+func repoOption(a *app, place *runs.Place) *option {
+	return valued("repo", "DIR", "only the repository that this folder is in", func(dir string) error {
+		return place.SetRepository(a.env.Expand(dir))
+	})
 }
 
 func statusOption(to *registry.Status) *option {

@@ -7,26 +7,30 @@ import (
 
 	"github.com/chokepoint-cli/chokepoint/internal/cli/console"
 	"github.com/chokepoint-cli/chokepoint/internal/command/report"
+	"github.com/chokepoint-cli/chokepoint/internal/runs"
 )
 
 func reportCommand(a *app) *cli.Command {
 	period := 24 * time.Hour
 	var page string
+	var place runs.Place
 	return &cli.Command{
 		Name:      "report",
 		Usage:     "sum up what was proven, failed and refused",
 		UsageText: "chokepoint report --since 24h --html report.html",
 		Flags: []cli.Flag{
 			deadline("since", "how far back (default 24h)", &period),
+			repoOption(a, &place),
+			word("lane", "LANE", "only this lane", &place.Lane),
 			word("html", "FILE", "also write one self-contained page", &page),
 			jsonOption(a),
 		},
-		Action: func(*cli.Context) error { return printReport(a, period, page) },
+		Action: func(*cli.Context) error { return printReport(a, period, place, page) },
 	}
 }
 
-func printReport(a *app, period time.Duration, page string) error {
-	r, err := report.Build(a.tolerantConfig(), period)
+func printReport(a *app, period time.Duration, place runs.Place, page string) error {
+	r, err := report.Build(a.recoveredConfig(), period, place)
 	if err != nil {
 		return err
 	}
@@ -37,7 +41,7 @@ func printReport(a *app, period time.Duration, page string) error {
 	}
 
 	out := r.Headline() + "\n"
-	for _, rows := range [][][]string{r.RoleTable(), r.ReasonTable()} {
+	for _, rows := range [][][]string{r.RoleTable(), r.ChangeTable(), r.ReasonTable()} {
 		if len(rows) > 1 { // more than its heading
 			out += "\n" + console.Table(rows)
 		}

@@ -3,8 +3,11 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -25,7 +28,7 @@ func onRun(a *app, c *cli.Command, act func(context.Context, *runs.Tracker, *reg
 	c.ArgsUsage = "NAME|ID"
 	c.Flags = append(c.Flags, jsonOption(a))
 	c.Action = action(func(args []string) error {
-		tracker := runs.Track(a.tolerantConfig())
+		tracker := runs.Track(a.recoveredConfig())
 		ctx := a.Interruptible()
 		row, err := tracker.Find(ctx, args[0])
 		if err != nil {
@@ -37,8 +40,18 @@ func onRun(a *app, c *cli.Command, act func(context.Context, *runs.Tracker, *reg
 }
 
 func showCommand(a *app) *cli.Command {
-	c := &cli.Command{Name: "show", Usage: "show a run's record", UsageText: "chokepoint show builder"}
+	var diff bool
+	c := &cli.Command{
+		Name:      "show",
+		Usage:     "show a run's record",
+		UsageText: "chokepoint show builder",
+		Flags:     []cli.Flag{toggle("diff", "print the patch of what it changed", &diff)},
+	}
+
 	return onRun(a, c, func(_ context.Context, tracker *runs.Tracker, row *registry.Row) error {
+		if diff {
+			return printPatch(a, tracker.Registry, row)
+		}
 		if !row.Status.Ended() {
 			row.Undelivered = tracker.Registry.Journal(row.ID).Undelivered()
 		}
@@ -49,6 +62,25 @@ func showCommand(a *app) *cli.Command {
 		}
 		return a.Answer(row, "%s%s", console.Table(describeRun(row, rowPath(a, row))), &undelivered)
 	})
+}
+
+func printPatch(a *app, reg registry.Registry, row *registry.Row) error {
+	switch {
+	case a.JSON:
+		return errors.New("--diff prints a patch, not JSON; drop one of the two")
+	case !row.Status.Ended():
+		return errors.New("the run has not ended; chokepoint wait waits for that")
+	case row.Changes == nil:
+		return errors.New("the run kept no patch; that takes --branch, --expect-change, --only-path or --protect-path")
+	case row.Changes.Files == 0:
+		return nil
+	}
+
+	patch, err := os.ReadFile(reg.RunPath(row.ID, registry.PatchFile))
+	if err != nil {
+		return err
+	}
+	return a.PrintReply(string(patch))
 }
 
 // describeRun has a name and a value for each thing that is known of a run.
@@ -83,6 +115,16 @@ func describeRun(row *registry.Row, path string) [][]string {
 
 	if row.ArtifactCheck != nil {
 		lines = append(lines, []string{"evidence", row.Verdict()})
+	}
+	if row.Attempts > 0 {
+		lines = append(lines, []string{"attempts", strconv.Itoa(row.Attempts)})
+	}
+	if c := row.Changes; c != nil {
+		lines = append(lines,
+			[]string{"changes", c.Size()},
+			[]string{"base", c.Base},
+			[]string{"branch", c.Branch},
+			[]string{"commit", c.Commit})
 	}
 	if c := row.Confinement; c != nil {
 		lines = append(lines,

@@ -21,7 +21,6 @@ const maxBlocked = 20
 // Cell is a confined run, from its launch on. Its program and each of its checks get a sandbox of their own.
 type Cell struct {
 	plan *Plan
-	slot *os.File
 	// meter is nil on a lane whose traffic we cannot read.
 	meter *meter
 
@@ -29,9 +28,9 @@ type Cell struct {
 	blocked []string
 }
 
-// NewCell starts nothing. slot stays held while any of the run's processes lives. budgetUSD may be 0.
-func (p *Plan) NewCell(slot *os.File, budgetUSD float64) *Cell {
-	c := &Cell{plan: p, slot: slot}
+// NewCell starts nothing. budgetUSD may be 0.
+func (p *Plan) NewCell(budgetUSD float64) *Cell {
+	c := &Cell{plan: p}
 	if p.needs.Provider != nil {
 		c.meter = &meter{price: p.needs.Price, budgetUSD: budgetUSD, maxTokens: int64(p.job.MaxTotalTokens)}
 	}
@@ -39,9 +38,16 @@ func (p *Plan) NewCell(slot *os.File, budgetUSD float64) *Cell {
 }
 
 // ForProgram launches the run's program, which alone has its profile and reaches its provider.
-func (c *Cell) ForProgram() supervise.Launcher {
+// slot stays held while any of its processes lives.
+func (c *Cell) ForProgram(slot *os.File) supervise.Launcher {
 	needs := c.plan.needs
-	l := &launcher{cell: c, view: c.plan.programsView(), hosts: slices.Concat(c.plan.hosts, needs.Hosts), kept: needs.Variables}
+	l := &launcher{
+		cell:  c,
+		slot:  slot,
+		view:  c.plan.programsView(),
+		hosts: slices.Concat(c.plan.hosts, needs.Hosts),
+		kept:  needs.Variables,
+	}
 	if needs.Provider != nil {
 		provider := *needs.Provider
 		provider.Admit = c.meter.admit
@@ -86,6 +92,7 @@ func (p *Plan) Advice(blocked []string) string {
 // launcher is the confined [supervise.Launcher].
 type launcher struct {
 	cell     *Cell
+	slot     *os.File
 	view     *sandbox.View
 	hosts    []proxy.Host
 	provider *proxy.Provider
@@ -102,7 +109,7 @@ func (l *launcher) Prepare(ctx context.Context, spec supervise.Spec) (supervise.
 	spec.Env = l.environment(envvar.Parse(spec.Env)).List()
 
 	way := &proxy.Proxy{Hosts: l.hosts, Provider: l.provider, Outside: plan.needs.Outside, Blocked: l.cell.block}
-	request := sandbox.Request{Self: plan.self, View: view, Ports: way.Ports(), Command: spec, Hold: l.cell.slot}
+	request := sandbox.Request{Self: plan.self, View: view, Ports: way.Ports(), Command: spec, Hold: l.slot}
 	box, err := sandbox.Open(ctx, request)
 	if err != nil {
 		return nil, plan.Explain(err)

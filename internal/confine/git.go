@@ -3,7 +3,6 @@ package confine
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -16,11 +15,13 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
+	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
 // gitSettings are those that we ask git for. Only the first four go inside: the user's
 // own file may hold tokens, and ask for a signing key that is absent there.
-const gitSettings = `^(user\.name|user\.email|init\.defaultbranch|safe\.directory|core\.hookspath|include\.path)$`
+const gitSettings = `^(user\.name|user\.email|init\.defaultbranch|safe\.directory|` +
+	`core\.hookspath|include\.path|filter\..*)$`
 
 const gitLimit = 10 * time.Second
 
@@ -31,10 +32,11 @@ func (p *Plan) addGit(ctx context.Context) {
 	}
 
 	cwd := files.Real(p.job.Cwd)
-	top, inRepository := repositoryAbove(cwd)
+	top, inRepository := workspace.TopAbove(cwd)
 	if inRepository && !p.view.Shows(top) {
 		p.watch(cwd, ".git")
-		p.Notes = append(p.Notes, "git will not work in the sandbox, which lacks the repository; for that, add --worktree "+top)
+		p.Notes = append(p.Notes,
+			"git will not work in the sandbox, which lacks the repository; for that, add --worktree "+top)
 	}
 	p.takeGitSettings(ctx, top, inRepository)
 }
@@ -47,15 +49,6 @@ func (p *Plan) writableFolders() []string {
 	}
 	slices.Sort(dirs)
 	return slices.Compact(dirs)
-}
-
-func repositoryAbove(dir string) (top string, found bool) {
-	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
-			return dir, true
-		}
-	}
-	return "", false
 }
 
 func (p *Plan) addRepository(top string) {
@@ -111,10 +104,14 @@ func (p *Plan) addWorktree(top string) {
 	}
 
 	// All else there stays read-only: its hooks, its config and its other worktrees.
-	for _, name := range []string{"objects", "refs", "reftable", "lfs"} {
+	writable := []string{"objects", "lfs"}
+	if p.job.Branch == "" { // a detached HEAD needs no ref, and so the run can move no branch
+		writable = append(writable, "refs", "reftable")
+		p.view.Add(sandbox.Mount{Path: filepath.Join(common, "logs"), Kind: sandbox.Writable, Make: true})
+	}
+	for _, name := range writable {
 		p.view.Add(sandbox.Mount{Path: filepath.Join(common, name), Kind: sandbox.Writable})
 	}
-	p.view.Add(sandbox.Mount{Path: filepath.Join(common, "logs"), Kind: sandbox.Writable, Make: true})
 	p.view.Add(sandbox.Mount{Path: own, Kind: sandbox.Writable})
 
 	for _, name := range []string{"commondir", "gitdir", "config.worktree"} {
@@ -148,21 +145,23 @@ func (p *Plan) takeGitSettings(ctx context.Context, top string, inRepository boo
 		return
 	}
 
-	spec := supervise.Spec{Path: git, Args: []string{"config", "-z", "--get-regexp", gitSettings}, Env: env.List(), Dir: p.job.Cwd}
+	args := []string{"config", "-z", "--get-regexp", gitSettings}
+	spec := supervise.Spec{Path: git, Args: args, Env: env.List(), Dir: p.job.Cwd}
 	output, _ := supervise.Output(ctx, spec, gitLimit) // it fails if there is none
 
 	var identity []byte
 	for setting := range strings.SplitSeq(string(output), "\x00") {
 		key, value, _ := strings.Cut(setting, "\n")
-		switch section, name, _ := strings.Cut(key, "."); key {
-		case "":
-		case "core.hookspath":
+		switch {
+		case key == "":
+		case strings.HasPrefix(key, "filter."):
+			p.protectScripts(top, value)
+		case key == "core.hookspath":
 			p.protectHooks(from(top, env.Expand(value)))
-		case "include.path":
+		case key == "include.path":
 			p.view.Protect(from(filepath.Join(top, ".git"), env.Expand(value)))
 		default:
-			quoted := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(value)
-			identity = fmt.Appendf(identity, "[%s]\n\t%s = \"%s\"\n", section, name, quoted)
+			identity = append(identity, workspace.ConfigEntry(key, value)...)
 		}
 	}
 
@@ -179,6 +178,15 @@ func from(dir, path string) string {
 		return path
 	}
 	return filepath.Join(dir, path)
+}
+
+// protectScripts is for the command of a filter, which git runs outside.
+func (p *Plan) protectScripts(top, command string) {
+	for word := range strings.FieldsSeq(command) {
+		if path := from(top, strings.Trim(word, `"'`)); files.IsRegular(path) {
+			p.view.Protect(path)
+		}
+	}
 }
 
 // protectHooks also takes the folder above one named _, where husky keeps the scripts themselves.

@@ -67,7 +67,9 @@ func (a *artifacts) After(ctx context.Context, _ backend.State) Result {
 			return Result{Problem: stopped}
 		}
 		if err != nil {
-			return failed(fault.NoEvidence, "the artifact %s %v; %s", snapshot.Path, err, a.advice(snapshot.Path, err))
+			result := failed(fault.NoEvidence, "the artifact %s %v; %s", snapshot.Path, err, a.advice(snapshot.Path, err))
+			result.Feedback = fmt.Sprintf("You were to write %s, which %v.", snapshot.Path, err)
+			return result
 		}
 	}
 	return Result{}
@@ -87,25 +89,32 @@ func (a *artifacts) advice(path string, problem error) string {
 	return "name it in the prompt, and see chokepoint logs " + a.job.ID
 }
 
-func (a *artifacts) keep(ctx context.Context, dir string) error {
+func (a *artifacts) keep(ctx context.Context, dir string) (copies []string, err error) {
 	ctx, cancel := a.withGrace(ctx, "--keep-artifact")
 	defer cancel()
 
+	copies = slices.Clone(a.job.Artifacts)
 	for i, snapshot := range a.snapshots {
 		leadsOut := a.cell != nil && !a.cell.Holds(snapshot.Path)
 		if leadsOut || snapshot.Check(ctx) != nil && ctx.Err() == nil {
 			continue // it is not the run's work
 		}
 
-		dest := filepath.Join(dir, filepath.Base(snapshot.Path))
-		if _, err := os.Lstat(dest); err == nil {
-			dest += fmt.Sprintf(".%d", i+1)
-		}
-		if err := snapshot.Keep(ctx, dest); err != nil {
-			return err
+		copies[i] = CopyPath(dir, snapshot.Path, i)
+		if err := snapshot.Keep(ctx, copies[i]); err != nil {
+			return nil, err
 		}
 	}
-	return nil
+	return copies, nil
+}
+
+// CopyPath is a free place in dir for the artifact with an index.
+func CopyPath(dir, artifact string, index int) string {
+	path := filepath.Join(dir, filepath.Base(artifact))
+	if _, err := os.Lstat(path); err == nil {
+		path += fmt.Sprintf(".%d", index+1)
+	}
+	return path
 }
 
 // withDeadline gives one step of work on the artifacts the length of the run's own deadline.

@@ -12,6 +12,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
+	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
 // Check is one way to tell whether a run did its work.
@@ -28,6 +29,8 @@ type Result struct {
 	Problem *fault.Error
 	// Output is the last lines of a command that failed.
 	Output []string
+	// Feedback is for the model, if it gets another attempt. By default it is told the Problem.
+	Feedback string
 }
 
 func failed(reason fault.Reason, format string, args ...any) Result {
@@ -61,6 +64,8 @@ type Setting struct {
 	Launcher supervise.Launcher
 	// Cell is nil unless the run is confined.
 	Cell Cell
+	// Workspace is nil unless the run needs git. Execute has it look before each round of checks.
+	Workspace *workspace.Workspace
 }
 
 // For returns the checks that a job asks for.
@@ -69,12 +74,19 @@ func For(j job.Job, setting Setting) Checks {
 	if setting.Cell != nil {
 		c.Bounds = append(c.Bounds, scope{job: j, cell: setting.Cell})
 	}
-	if j.IsBuiltin() { // first, since the model's reason says most
+	if j.GitOption() != "" {
+		c.Bounds = append(c.Bounds, paths{space: setting.Workspace})
+	}
+
+	if j.ExpectsFinish() { // first, since the model's reason says most
 		c.Evidence = append(c.Evidence, finish{job: j})
 	}
 	if len(j.Artifacts) > 0 {
 		c.artifacts = &artifacts{job: j, ownFiles: setting.OwnFiles, cell: setting.Cell}
 		c.Evidence = append(c.Evidence, c.artifacts)
+	}
+	if j.ExpectsChange() {
+		c.Evidence = append(c.Evidence, change{job: j, space: setting.Workspace})
 	}
 	if j.ExpectReply {
 		c.Evidence = append(c.Evidence, reply{job: j})
@@ -105,10 +117,10 @@ func FirstFailure(ctx context.Context, checks []Check, work backend.State) Resul
 	return Result{}
 }
 
-// KeepArtifacts copies those that are fresh into dir.
-func (c Checks) KeepArtifacts(ctx context.Context, dir string) error {
+// KeepArtifacts copies those that are fresh into dir. It returns where each one is now, in the job's order.
+func (c Checks) KeepArtifacts(ctx context.Context, dir string) (copies []string, err error) {
 	if c.artifacts == nil {
-		return nil
+		return nil, nil
 	}
 	return c.artifacts.keep(ctx, dir)
 }

@@ -182,3 +182,16 @@ func isNeverWork(name string) bool {
 	isMetrics := strings.HasPrefix(strings.TrimPrefix(name, "."), MetricsPrefix) && strings.Contains(name, ".prom")
 	return name == ".git" || isMetrics
 }
+
+// Differs reports whether any file has been made, changed or removed. In doubt it is true.
+func (s *Snapshot) Differs(ctx context.Context) bool {
+	same := 0
+	err := s.walk(ctx, func(name string, v version) error {
+		if old, existed := s.files[name]; !existed || old != v {
+			return errors.New("differs")
+		}
+		same++
+		return nil
+	})
+	return same != len(s.files) || err != nil && !errors.Is(err, ErrMissing)
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
@@ -25,6 +26,7 @@ type verify struct {
 func (verify) Before(context.Context) error { return nil }
 
 func (v verify) After(ctx context.Context, _ backend.State) Result {
+	_ = os.Remove(v.setting.Registry.RunPath(v.job.ID, registry.VerifyFile)) // an earlier attempt's, if any
 	log := v.setting.Registry.Log(v.job.ID, registry.VerifyFile, v.job.Secrets)
 	defer log.Close()
 	tail := supervise.NewTail(v.job.Secrets)
@@ -48,5 +50,9 @@ func (v verify) After(ctx context.Context, _ backend.State) Result {
 		return Result{}
 	}
 	result.Output = tail.LastLines(verifyLines)
+	result.Feedback = "The check of your work failed. Its output ended with:\n\n" + cmp.Or(tail.String(), "(nothing)")
+	if err != nil {
+		result.Feedback += "\n\nIt " + err.Error() + "."
+	}
 	return result
 }

@@ -13,7 +13,7 @@ import (
 // Reason is the machine-readable cause stored in rows and ledgers.
 type Reason string
 
-// Reasons for a refusal.
+// Reasons for a refusal. Git and Duplicate can also end a run.
 const (
 	Usage     Reason = "usage"
 	Policy    Reason = "policy"
@@ -27,6 +27,8 @@ const (
 	Bank      Reason = "bank"
 	NoClaude  Reason = "no-claude"
 	Confine   Reason = "confine"
+	Setup     Reason = "setup"
+	Git       Reason = "git"
 )
 
 // Reasons for a run that went wrong. Auth, Billing and Signal can also refuse.

@@ -30,9 +30,3 @@ func BackendNamed(name string) (string, error) {
 
 // IsBuiltin reports whether the run is for our own loop. A name that nobody has filled in or checked is not.
 func (r *Request) IsBuiltin() bool { return r.Backend == Builtin }
-
-// RestsOnItsWord reports whether the model's own word is evidence that the run needs. That word is
-// void unless the session ended well.
-func (r *Request) RestsOnItsWord() bool {
-	return r.ExpectReply || r.IsBuiltin() && len(r.Artifacts) == 0
-}

@@ -27,7 +27,7 @@ func (o *Option) Set(r *Request, value string, env envvar.Env) (err error) {
 	case *int:
 		*field, err = ParseCount(value, o.Least)
 	case *float64:
-		*field, err = parseDollars(value)
+		*field, err = ParseDollars(value)
 	case *time.Duration:
 		*field, err = o.parseDuration(value)
 	case *[]string:
@@ -56,7 +56,8 @@ func ParseCount(value string, least int) (int, error) {
 	return int(n), nil
 }
 
-func parseDollars(value string) (float64, error) {
+// ParseDollars reads an amount above 0.
+func ParseDollars(value string) (float64, error) {
 	usd, err := strconv.ParseFloat(strings.TrimSpace(value), 64)
 	positive := usd > 0 // false for NaN too
 	if err != nil || !positive {

@@ -1,12 +1,15 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job/skill"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
@@ -41,6 +44,8 @@ type Job struct {
 	Inputs Inputs
 	// Resumed is the run that this one continues, or nil.
 	Resumed *registry.Row
+	// Checkout is the user's own, once the job has moved from there into a worktree.
+	Checkout string
 	// Secrets are the values that no record may show.
 	Secrets secret.Set
 }
@@ -70,6 +75,16 @@ func (r *Request) AlreadyRunning(err error) bool {
 		return false
 	}
 	return r.IsWorker() && e.Reason == fault.Duplicate && e.Flag == "name"
+}
+
+// Labels are for the ledger line of a refusal.
+func (r *Request) Labels(env envvar.Env) state.Labels {
+	folder, _ := filepath.Abs(env.Expand(cmp.Or(r.Worktree, r.Cwd))) // it may be gone
+	labels := state.Labels{Role: r.Role, Ticket: r.Ticket, Folder: folder}
+	if r.Preset == "" {
+		labels.Lane = cmp.Or(r.Lane, env.Get(envvar.Lane), "native")
+	}
+	return labels
 }
 
 // UnreadStdin is the warning for when [Request.HasUnreadStdin].
@@ -115,4 +130,11 @@ func ReadDocument(ctx context.Context, value string) ([]byte, error) {
 		return []byte(value), nil
 	}
 	return text.ReadFile(ctx, value, MaxDocument)
+}
+
+// Saying returns the job with another prompt, for a session that has had the first.
+func (j Job) Saying(prompt string) Job {
+	j.Prompt = prompt
+	j.Inputs.Message = prompt
+	return j
 }

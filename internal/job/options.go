@@ -73,8 +73,17 @@ type Request struct {
 	AllowRead  []string
 	AllowWrite []string
 
+	Branch       string
+	Base         string
+	Setup        string
+	OnlyPaths    []string
+	ProtectPaths []string
+
 	Artifacts    []string
 	ExpectReply  bool
+	ExpectChange bool
+	ExpectFinish bool
+	Attempts     int
 	KeepArtifact bool
 	Verify       string
 	// FailOn is nil for the configured default, and empty for nothing.
@@ -84,6 +93,7 @@ type Request struct {
 	IdleTimeout   time.Duration
 	VerifyTimeout time.Duration
 	Wait          time.Duration
+	Until         time.Duration
 }
 
 // MinTurns allows a tool call and the turn that sees its result.
@@ -125,6 +135,20 @@ var Options = []Option{
 		Help:  "the run must end with a reply, and no error or denial",
 	},
 	{
+		Flag:  "expect-change",
+		Field: "ExpectChange",
+		Kind:  Switch,
+		Help:  "the run must change the content of its git checkout",
+		For:   OneShots,
+	},
+	{
+		Flag:  "expect-finish",
+		Field: "ExpectFinish",
+		Kind:  Switch,
+		Help:  "the model must call a finish tool, and say that it is done",
+		For:   OneShots,
+	},
+	{
 		Flag:       "verify",
 		Field:      "Verify",
 		Kind:       Text,
@@ -144,6 +168,16 @@ var Options = []Option{
 		Limit:    true,
 	},
 	{
+		Flag:     "attempts",
+		Field:    "Attempts",
+		Kind:     Count,
+		Help:     "give a failed check or missing evidence back to the model, for this many tries in all",
+		For:      OneShots,
+		Least:    1,
+		FollowUp: Kept,
+		Limit:    true,
+	},
+	{
 		Flag:     "fail-on",
 		Field:    "FailOn",
 		Kind:     Choices,
@@ -156,6 +190,53 @@ var Options = []Option{
 		Field: "KeepArtifact",
 		Kind:  Switch,
 		Help:  "copy the artifacts into the run's folder",
+	},
+	{
+		Flag:       "branch",
+		Field:      "Branch",
+		Kind:       Label,
+		Value:      "NAME",
+		Help:       "work in a fresh worktree, and commit to this branch if proven",
+		For:        OneShots,
+		FollowUp:   Fixed,
+		Requirable: true,
+	},
+	{
+		Flag:     "base",
+		Field:    "Base",
+		Kind:     Label,
+		Value:    "REF",
+		Help:     "where a new --branch starts (default HEAD)",
+		For:      OneShots,
+		FollowUp: Fixed,
+	},
+	{
+		Flag:     "setup",
+		Field:    "Setup",
+		Kind:     Text,
+		Value:    "COMMAND",
+		Help:     "a shell command that prepares the worktree; what it makes is not committed",
+		For:      OneShots,
+		FollowUp: Kept,
+		Secret:   true,
+	},
+	{
+		Flag:     "only-path",
+		Field:    "OnlyPaths",
+		Kind:     List,
+		Value:    "GLOB",
+		Help:     "the run may change only what matches",
+		For:      OneShots,
+		FollowUp: Fixed,
+	},
+	{
+		Flag:     "protect-path",
+		Field:    "ProtectPaths",
+		Kind:     List,
+		Value:    "GLOB",
+		Help:     "the run may change nothing that matches",
+		For:      OneShots,
+		FollowUp: Fixed,
 	},
 	{
 		Flag:       "name",
@@ -487,6 +568,14 @@ var Options = []Option{
 		Field: "Wait",
 		Kind:  Delay,
 		Help:  "queue this long for a slot",
+		Limit: true,
+	},
+	{
+		Flag:  "until",
+		Field: "Until",
+		Kind:  Delay,
+		Help:  "when the bank is spent, sleep to a reset that comes within this long",
+		For:   OneShots,
 		Limit: true,
 	},
 }

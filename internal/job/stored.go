@@ -10,6 +10,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 )
 
@@ -19,6 +20,18 @@ type Stored struct {
 	Row registry.Row
 	// Private goes into the run's folder.
 	Private registry.Options
+	// Whole does too. It is nil for a run that cannot be repeated.
+	Whole *Whole
+}
+
+// Keep writes what belongs in a run's folder.
+func (s *Stored) Keep(reg registry.Registry, id string) error {
+	if err := reg.KeepPrivate(id, s.Private); err != nil || s.Whole == nil {
+		return err
+	}
+
+	data, _ := json.Marshal(s.Whole) // every part is valid JSON already
+	return state.Replace(reg.RunPath(id, registry.JobFile), data, state.Buffered)
 }
 
 // InlineSettings is what a follow-up keeps of settings that were given as JSON.
@@ -113,7 +126,7 @@ func (s Stored) Continue(req Request) (Request, []string, error) {
 		req.Confine = new(true)
 	}
 	req.Backend = cmp.Or(req.Backend, ClaudeCLI) // whatever the default is today
-	req.ExpectReply = req.ExpectReply || len(req.Artifacts) == 0 && !req.IsBuiltin()
+	req.ExpectReply = req.ExpectReply || req.LacksEvidence()
 	if s.Row.Requested.StrictMCP && req.MCPConfig == "" && req.MCPServers == nil {
 		req.MCPServers = map[string]claude.MCPServer{} // their secrets were not kept, and the folder's own stay off
 	}

@@ -124,7 +124,7 @@ func withUnit(value string) string {
 type amount float64
 
 func (a *amount) UnmarshalText(value []byte) error {
-	usd, err := parseDollars(string(value))
+	usd, err := ParseDollars(string(value))
 	if err != nil {
 		return errors.New("must be an amount above 0, such as 2.5")
 	}

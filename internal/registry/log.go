@@ -25,16 +25,24 @@ type Log struct {
 // logFile keeps its first error, and drops all that is written after it.
 type logFile struct {
 	path string
-	once sync.Once
-	f    *os.File
-	size int
-	err  error
+	// start is os.O_TRUNC or os.O_APPEND.
+	start int
+	once  sync.Once
+	f     *os.File
+	size  int
+	err   error
 }
 
 // Log returns a file of a run's folder, to be written from its start.
 func (r Registry) Log(id, name string, secrets secret.Set) *Log {
-	l := &Log{file: logFile{path: r.RunPath(id, name)}}
+	l := &Log{file: logFile{path: r.RunPath(id, name), start: os.O_TRUNC}}
 	l.masked = secret.Writer{Secrets: secrets, To: &l.file}
+	return l
+}
+
+// Appending keeps what an earlier attempt has written. It must come before any write.
+func (l *Log) Appending() *Log {
+	l.file.start = os.O_APPEND
 	return l
 }
 
@@ -44,7 +52,7 @@ func (l *Log) Write(p []byte) (int, error) { return l.masked.Write(p) }
 func (l *Log) Create() { l.file.create() }
 
 func (l *logFile) create() {
-	l.once.Do(func() { l.f, l.err = state.Open(l.path, os.O_WRONLY|os.O_TRUNC) })
+	l.once.Do(func() { l.f, l.err = state.Open(l.path, os.O_WRONLY|l.start) })
 }
 
 func (l *logFile) Write(p []byte) (int, error) {

@@ -26,6 +26,8 @@ const (
 	InboxFile          = "inbox.jsonl"
 	CommandsFile       = "commands.json"
 	ConversationFile   = "conversation.jsonl"
+	PatchFile          = "changes.patch"
+	JobFile            = "job.json"
 	ArtifactsDir       = "artifacts"
 )
 
@@ -56,6 +58,9 @@ func (r Registry) ActiveDir() string { return r.path("active") }
 
 // BatchDir holds the journals of batches.
 func (r Registry) BatchDir() string { return r.path("batches") }
+
+// WorkspacesDir holds a folder for each run whose checkout is being watched.
+func (r Registry) WorkspacesDir() string { return r.path("workspaces") }
 
 // Write replaces a row. Only the run's supervisor calls it while that lives.
 func (r Registry) Write(row *Row) error {

@@ -3,6 +3,7 @@ package registry
 
 import (
 	"encoding/json"
+	"fmt"
 
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
@@ -100,10 +101,14 @@ type Row struct {
 	Artifacts     []string `json:"artifacts,omitempty"`
 	Outcome       *Outcome `json:"outcome"`
 	ArtifactCheck *Check   `json:"artifact_check"`
-	// Finish is the model's last call of that tool, on the built-in backend.
+	// Finish is the model's last call of that tool.
 	Finish *Finish `json:"finish,omitempty"`
 	// VerifyOutput is the last lines of a check that failed.
 	VerifyOutput []string `json:"verify_output,omitempty"`
+	// Changes is nil unless the run had an option that needs git.
+	Changes *Changes `json:"changes,omitempty"`
+	// Attempts is 0 unless the run could have several.
+	Attempts int `json:"attempts,omitempty"`
 
 	Model          string  `json:"model,omitempty"`
 	PermissionMode string  `json:"permission_mode,omitempty"`
@@ -161,17 +166,17 @@ type Confinement struct {
 	Blocked []string `json:"blocked_hosts,omitempty"`
 }
 
-// Finish is the model's own word on its work.
-type Finish struct {
-	// Status is done, failed or incomplete.
-	Status    string   `json:"status"`
-	Summary   string   `json:"summary,omitempty"`
-	Reason    string   `json:"reason,omitempty"`
-	Artifacts []string `json:"artifacts,omitempty"`
+// Changes is what a run has changed in a git checkout.
+type Changes struct {
+	// Base is the commit that it began on.
+	Base   string `json:"base"`
+	Branch string `json:"branch,omitempty"`
+	// Commit is the branch's new tip, if the run was proven.
+	Commit     string `json:"commit,omitempty"`
+	Files      int    `json:"files"`
+	Insertions int    `json:"insertions"`
+	Deletions  int    `json:"deletions"`
 }
-
-// Done is the only status of a Finish that is success.
-const Done = "done"
 
 // Check is the verdict on the declared evidence.
 type Check struct {
@@ -259,4 +264,13 @@ func (r *Row) Session() string {
 		return r.Outcome.SessionID
 	}
 	return r.SessionID
+}
+
+// Size is as in "2 files, +10 -3".
+func (c *Changes) Size() string {
+	noun := "files"
+	if c.Files == 1 {
+		noun = "file"
+	}
+	return fmt.Sprintf("%d %s, +%d -%d", c.Files, noun, c.Insertions, c.Deletions)
 }

@@ -4,13 +4,19 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"iter"
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/slot"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
 // AnyFailure is the status that stands for every ending but completed.
@@ -25,10 +31,40 @@ type Filter struct {
 	Cluster bool
 	Role    string
 	Status  registry.Status
+	Place
+}
+
+// Place picks runs by their repository and lane. The zero value takes all.
+type Place struct {
+	top  string
+	Lane string
+}
+
+// SetRepository takes any folder of one, or a folder that is in none.
+func (p *Place) SetRepository(dir string) error {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return err
+	}
+	if _, err := os.Stat(dir); err != nil {
+		return fmt.Errorf("%s: %w", dir, text.Cause(err))
+	}
+
+	top, _ := workspace.TopAbove(dir)
+	p.top = cmp.Or(top, files.Real(dir))
+	return nil
+}
+
+// Has reports whether it takes a run in a folder and on a lane.
+func (p Place) Has(folder, lane string) bool {
+	if p.Lane != "" && p.Lane != lane {
+		return false
+	}
+	return p.top == "" || folder != "" && (files.Within(folder, p.top) || files.Within(files.Real(folder), p.top))
 }
 
 func (f Filter) wants(row *registry.Row) bool {
-	if f.Role != "" && row.Role != f.Role {
+	if f.Role != "" && row.Role != f.Role || !f.Has(row.Worktree, row.Lane) {
 		return false
 	}
 	if f.Status == AnyFailure {

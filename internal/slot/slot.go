@@ -26,6 +26,8 @@ const (
 	NamePrefix     Key = "name:"
 	ReservedPrefix Key = "reserved:"
 	SessionPrefix  Key = "session:"
+	BranchPrefix   Key = "branch:"
+	CheckoutPrefix Key = "checkout:"
 	ArtifactPrefix Key = "artifact:"
 	// InsidePrefix marks a folder that has a claimed artifact below it.
 	InsidePrefix Key = "inside:"

@@ -68,27 +68,24 @@ func (p *Pipeline) Dispatch(ctx context.Context, req job.Request) (registry.Row,
 	}
 	defer grant.Release()
 
-	spec, outcome, err := p.execute(ctx, untilLaunch, spec, grant)
+	outcome, err := p.execute(ctx, untilLaunch, spec, grant)
 	if err != nil {
 		grant.Refund()
 		return registry.Row{}, p.refuse(req, spec.Mask(err))
 	}
 
 	verdict := judge.Judge(outcome.Facts)
-	return p.recorder().Record(grant.Bind(ctx), spec, grant, outcome, verdict)
+	return p.recorder().Record(grant.Bind(ctx), grant, outcome, verdict)
 }
 
-// execute first renews a spec that has waited in line, and returns the one that ran.
-func (p *Pipeline) execute(
-	ctx, untilLaunch context.Context, spec vet.Spec, grant *admit.Grant,
-) (vet.Spec, execute.Outcome, error) {
+// execute first renews a spec that has waited in line.
+func (p *Pipeline) execute(ctx, untilLaunch context.Context, spec vet.Spec, grant *admit.Grant) (execute.Outcome, error) {
 	spec, err := p.accept(p.vetter().Renew(untilLaunch, spec, grant.Waited))
 	if err != nil {
-		return spec, execute.Outcome{}, err
+		return execute.Outcome{}, err
 	}
 
-	outcome, err := p.executor().Execute(ctx, untilLaunch, spec, grant)
-	return spec, outcome, err
+	return p.executor().Execute(ctx, untilLaunch, spec, grant)
 }
 
 // Plan is what a dry run found.
@@ -196,6 +193,7 @@ func (p *Pipeline) vetterFor(cli *claudecli.CLI) *vet.Vetter {
 func (p *Pipeline) executor() execute.Executor {
 	return execute.Executor{
 		Config:     p.Config,
+		Vetter:     p.vetter,
 		Adopted:    p.Adopt,
 		Outputs:    p.Outputs,
 		Warn:       p.Warn,
@@ -205,7 +203,7 @@ func (p *Pipeline) executor() execute.Executor {
 }
 
 func (p *Pipeline) recorder() record.Recorder {
-	return record.Recorder{Dirs: p.Config.Dirs, Warn: p.Warn}
+	return record.Recorder{Dirs: p.Config.Dirs, Env: p.Config.Env, Warn: p.Warn}
 }
 
 // accept shows a report's warnings, and returns its refusal.

@@ -15,10 +15,8 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
-	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
-	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
 
@@ -89,7 +87,7 @@ func (p *program) ExitTime() time.Duration  { return 0 }
 func (p *program) State() backend.State {
 	account := p.summary.Account
 	state := backend.StateOf(&p.summary)
-	state.Finish = masked(account.Finish, p.job.Secrets)
+	state.Finish = account.Finish.ForRow(p.job.Secrets) // a confined loop does not know every secret
 
 	sessionUSD := account.CostUSD
 	if old := p.job.Resumed; old != nil {
@@ -106,19 +104,6 @@ func (p *program) State() backend.State {
 		InTurn: p.summary.InTurn && (p.priced || account.CostUSD > 0),
 	}
 	return state
-}
-
-// masked is needed since a confined loop does not know every secret.
-func masked(f *registry.Finish, secrets secret.Set) *registry.Finish {
-	if f == nil {
-		return nil
-	}
-
-	kept := &registry.Finish{Status: f.Status, Summary: secrets.Mask(f.Summary), Reason: secrets.Mask(f.Reason)}
-	for _, path := range f.Artifacts {
-		kept.Artifacts = append(kept.Artifacts, secrets.Mask(path))
-	}
-	return kept
 }
 
 // Conclude names the first denial. The guard has put its cause and its fix into words.

@@ -50,7 +50,7 @@ func (r *route) order(ctx context.Context, j job.Job, clearance backend.Clearanc
 		Prices:     r.prices,
 		Limits:     r.limits(),
 		Compaction: r.compaction(),
-		Saves:      !j.Isolated,
+		Saves:      j.KeepsSession(),
 		Policy:     r.backend.withFolders(permissions, j),
 		Egress:     r.egress(clearance),
 		Servers:    servers,

@@ -2,9 +2,11 @@ package claudecli
 
 import (
 	"context"
+	"slices"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
@@ -62,6 +64,10 @@ func (a *agent) options(budgetUSD float64) argv.Options {
 	o := argv.Options{Request: a.job.Request, Schema: a.job.Inputs.Schema}
 	o.MaxBudgetUSD = budgetUSD
 	o.StreamInput = !a.job.IsWorker() && (a.job.Name != "" || a.literal)
+	if a.job.ExpectFinish {
+		o.OwnServers = a.route.cli.finishConfig()
+		o.AllowedTools = slices.Concat(o.AllowedTools, []string{stream.FinishTool})
+	}
 	if a.job.Resumed != nil {
 		o.OldSession = a.job.Resumed.Session()
 	}

@@ -31,9 +31,11 @@ func ReadOnly(config *policy.Config, self string) *CLI {
 	return &CLI{config: config, self: self, cache: newCache(config.Dirs.Cache(), false)}
 }
 
-// Review checks --settings.
+// Review checks --expect-finish and --settings.
 func (c *CLI) Review(j job.Job) backend.Review {
 	var review backend.Review
+	c.reviewFinish(j, &review.Remarks)
+
 	data := j.Inputs.Settings
 	if data == nil {
 		return review

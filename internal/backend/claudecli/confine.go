@@ -101,5 +101,10 @@ func (a *agent) ownScripts() []string {
 			paths = append(paths, files.Regular(slices.DeleteFunc(words, filepath.IsLocal)...)...)
 		}
 	}
+	for _, source := range a.overlay.sources {
+		if source.Remote { // the main checkout's rules hold in a worktree too
+			paths = append(paths, source.Path)
+		}
+	}
 	return append(paths, settings.LinkedFromProfile(a.route.user)...)
 }

@@ -33,6 +33,9 @@ func (l *listener) state() backend.State {
 	state.Warnings = claudeSays(s.Warnings)
 	state.Usage = l.latestUsage()
 	state.Overage = s.Overage
+	if l.job.ExpectFinish {
+		state.Finish = s.Finish
+	}
 
 	state.Spending = backend.Spending{
 		Tokens:        s.Tokens(),

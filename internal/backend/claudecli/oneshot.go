@@ -35,6 +35,9 @@ func openOneShot(ctx context.Context, a *agent, run backend.Run, options argv.Op
 	})
 
 	input := oneshot.Input{Prompt: a.job.Inputs.Message, Streamed: p.streamed, Literal: a.literal}
+	if a.job.ExpectFinish {
+		input.Prompt += finishRequest
+	}
 	// With its input closed the CLI waits for no wake-up, but a fake may read to the end before it answers.
 	input.Closed = a.job.Name == "" && a.route.build.Version == ""
 	return oneshot.Open(ctx, &a.job, run, child, p, input)

@@ -14,6 +14,7 @@ import (
 	"github.com/otiai10/copy"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/sandbox"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
@@ -62,7 +63,9 @@ func (a *agent) showProfile(needs *backend.Needs) {
 
 	add(sandbox.Mount{Path: filepath.Join(profile, transcripts), Kind: sandbox.Writable, Source: a.staging(), Make: true})
 	global := claude.GlobalFile(a.route.Env)
-	add(sandbox.Mount{Path: global, Kind: sandbox.File, Content: claude.GlobalFor(global, files.Real(a.job.Cwd))})
+	cwd := files.Real(a.job.Cwd)
+	content := claude.GlobalFor(global, cwd, settings.RepositoryRoot(cwd)) // a worktree has its repository's trust
+	add(sandbox.Mount{Path: global, Kind: sandbox.File, Content: content})
 }
 
 // coverAllButLogin hides the history, the plans and whatever else a later CLI may keep there.

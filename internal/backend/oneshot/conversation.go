@@ -107,6 +107,7 @@ func (s *session) converse() {
 	s.unconfirmed = s.box.Take()
 	if s.unconfirmed != nil {
 		sum.Interrupting = false
+		sum.Finish = nil
 		s.say(s.unconfirmed.Content, true)
 		return
 	}

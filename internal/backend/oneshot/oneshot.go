@@ -82,8 +82,8 @@ func Open(
 		run:        run,
 		program:    program,
 		summary:    program.Summary(),
-		eventLog:   run.Registry.Log(j.ID, registry.EventsFile, j.Secrets),
-		stderrLog:  run.Registry.Log(j.ID, registry.StderrFile, j.Secrets),
+		eventLog:   run.Registry.Log(j.ID, registry.EventsFile, j.Secrets).Appending(),
+		stderrLog:  run.Registry.Log(j.ID, registry.StderrFile, j.Secrets).Appending(),
 		stderrTail: supervise.NewTail(j.Secrets),
 	}
 	s.splitter = stream.Splitter{Handle: s.handle, Wants: stream.Summarized}

@@ -59,6 +59,9 @@ func (s *Summary) addToolResults(e *Event) {
 		}
 
 		s.explain(block.Call, block.Content.Text(), DeniedByGuard)
+		if block.Call == s.finishCall {
+			s.Finish = nil
+		}
 		if block.Call == s.wakeupCall {
 			s.Wakeup = time.Time{}
 		}

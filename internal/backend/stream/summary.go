@@ -56,6 +56,8 @@ type Summary struct {
 	// Overage is true once any request was paid for as extra usage.
 	Overage bool
 
+	// Finish is the last call of [FinishTool] since the model was last told something, or nil.
+	Finish *registry.Finish
 	// Account is the built-in loop's latest.
 	Account Account
 
@@ -70,8 +72,9 @@ type Summary struct {
 	// Warnings are what the CLI has reported as failed or passed over.
 	Warnings []string
 
-	// wakeupCall is the id of the call that set Wakeup.
+	// wakeupCall and finishCall are the ids of the calls that set Wakeup and Finish.
 	wakeupCall string
+	finishCall string
 	// explained holds why this turn's calls failed, by their id.
 	explained map[string]explanation
 	// messageID and apiError are those of the model's last message.
@@ -212,6 +215,7 @@ func (s *Summary) addAssistant(e *Event) {
 		if block.Type == BlockToolUse {
 			s.Tool = block.Name
 			s.noteWakeup(block)
+			s.noteFinish(block)
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
@@ -46,12 +47,34 @@ func (g GitHub) Report(o Outcome, rowPath string) error {
 		"cost_usd", strconv.FormatFloat(row.CostUSD, 'f', -1, 64),
 		"registry", rowPath,
 	)
+	outputErr = errors.Join(outputErr, g.Output(moreOutputs(row)...))
 
 	took := text.Span(time.Duration(row.DurationMS) * time.Millisecond)
 	return errors.Join(outputErr, g.Summarize("chokepoint: "+o.Status(), [][]string{
 		{"Run", "Role", "Reason", "Time", "Cost", "Hint"},
 		{row.ID, row.Role, string(reason), took, text.Dollars(row.CostUSD, row.CostEstimated), hint},
 	}))
+}
+
+// moreOutputs are those that only some runs have.
+func moreOutputs(row registry.Row) (pairs []string) {
+	if row.Attempts > 0 {
+		pairs = append(pairs, "attempts", strconv.Itoa(row.Attempts))
+	}
+	if c := row.Changes; c != nil {
+		pairs = append(pairs,
+			"base", c.Base,
+			"branch", c.Branch,
+			"commit", c.Commit,
+			"files", strconv.Itoa(c.Files),
+			"insertions", strconv.Itoa(c.Insertions),
+			"deletions", strconv.Itoa(c.Deletions),
+		)
+	}
+	if row.Outcome != nil && len(row.Outcome.Structured) > 0 && string(row.Outcome.Structured) != "null" {
+		pairs = append(pairs, "structured_output", string(row.Outcome.Structured))
+	}
+	return pairs
 }
 
 // Output sets step outputs, given as names and values in turn.

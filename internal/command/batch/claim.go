@@ -36,7 +36,7 @@ func ParseShard(value string) (Shard, error) {
 
 // Of keeps the shard's jobs.
 func (s Shard) Of(jobs []*Job) []*Job {
-	return slices.DeleteFunc(jobs, func(j *Job) bool { return j.Index%s.Count != s.Index%s.Count })
+	return slices.DeleteFunc(jobs, func(j *Job) bool { return j.group%s.Count != s.Index%s.Count })
 }
 
 // overlaps reports whether some task would be in both shards.

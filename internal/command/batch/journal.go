@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
+	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
 // journalLine is what became of a task. Its last line counts, and one with no
@@ -44,6 +46,7 @@ func (r *Runner) openJournal(ctx context.Context, jobs []*Job) ([]*Job, error) {
 
 		result := j.result(Skipped)
 		result.Run = line.Run
+		j.over = true
 		r.Ended(result)
 	}
 	return unproven, nil
@@ -65,6 +68,9 @@ func (r *Runner) proves(ctx context.Context, line journalLine, j *Job) bool {
 	if line.Run == "" || homeFilesChanged {
 		return false
 	}
+	if j.Request.Branch != "" {
+		return r.isOnBranch(ctx, line, j)
+	}
 	if !line.Proven { // the batch may have died before its task ended
 		row, err := r.registry().Read(line.Run)
 		if err != nil || row.Status != registry.Completed {
@@ -80,6 +86,21 @@ func (r *Runner) proves(ctx context.Context, line journalLine, j *Job) bool {
 		}
 	}
 	return true
+}
+
+// isOnBranch looks for the run's commit, which is its proof.
+func (r *Runner) isOnBranch(ctx context.Context, line journalLine, j *Job) bool {
+	req := j.Request
+	dir, _ := filepath.Abs(r.Config.Env.Expand(cmp.Or(req.Cwd, req.Worktree))) // it has been vetted
+	repo, err := workspace.Find(ctx, r.Config.Env, dir)
+	if err == nil && repo.Holds(ctx, req.Branch, line.Run) {
+		return true
+	}
+
+	if line.Proven {
+		r.Warn(fmt.Sprintf("task %s was proven, but its commit is not on %s now, so it runs again", j.ID, req.Branch))
+	}
+	return false
 }
 
 func (r *Runner) record(j *Job, run string, proven bool) {

@@ -14,6 +14,8 @@ type queue struct {
 	delayed []*Job
 	// first and last are the places that were last given out at either end.
 	first, last int
+	// size counts the jobs in the lines.
+	size int
 }
 
 func (q *queue) empty() bool { return len(q.lines) == 0 && len(q.delayed) == 0 }
@@ -34,6 +36,7 @@ func (q *queue) setLine(role string, line []*Job) {
 	if q.lines == nil {
 		q.lines = map[string][]*Job{}
 	}
+	q.size += len(line) - len(q.lines[role])
 	q.lines[role] = line
 	if len(line) == 0 {
 		delete(q.lines, role)
@@ -74,16 +77,4 @@ func (q *queue) pop(fits func(*Job) bool) *Job {
 		q.setLine(earliest.cappedRole, q.lines[earliest.cappedRole][1:])
 	}
 	return earliest
-}
-
-// drain removes every job, and returns them in the order of the file.
-func (q *queue) drain() []*Job {
-	jobs := q.delayed
-	for _, line := range q.lines {
-		jobs = append(jobs, line...)
-	}
-	*q = queue{}
-
-	slices.SortFunc(jobs, func(a, b *Job) int { return a.Index - b.Index })
-	return jobs
 }

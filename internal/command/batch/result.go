@@ -25,8 +25,9 @@ type Result struct {
 	CostUSD    float64      `json:"cost_usd"`
 	DurationMS int64        `json:"duration_ms"`
 
-	CostEstimated bool     `json:"cost_estimated,omitempty"`
-	VerifyOutput  []string `json:"verify_output,omitempty"`
+	CostEstimated bool              `json:"cost_estimated,omitempty"`
+	Changes       *registry.Changes `json:"changes,omitempty"`
+	VerifyOutput  []string          `json:"verify_output,omitempty"`
 }
 
 // Proven reports whether the task's work is done.

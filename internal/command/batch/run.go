@@ -15,6 +15,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/stage/admit"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 )
@@ -22,12 +23,6 @@ import (
 const (
 	firstBackoff = time.Second
 	maxBackoff   = 5 * time.Minute
-	// blindPause is the sleep for a bank that did not say when it resets.
-	blindPause = time.Minute
-	// resetMargin allows for a reset time that is in whole seconds.
-	resetMargin = time.Second
-	// patience stands in for waiting without limit.
-	patience = 365 * 24 * time.Hour
 )
 
 // Runner runs jobs.
@@ -39,6 +34,9 @@ type Runner struct {
 	Resume   bool
 	FailFast bool
 	Retries  int
+	// Jobs is the most that run at once, if that is less than the cap. TotalBudgetUSD is for all of them. Either may be 0.
+	Jobs           int
+	TotalBudgetUSD float64
 	// Until is how long the batch may go on waiting for a spent bank.
 	Until time.Duration
 
@@ -51,8 +49,11 @@ type Runner struct {
 	Ended   func(Result)
 	Changed func(running []*Job)
 
-	queue      queue
-	running    []*Job
+	queue   queue
+	running []*Job
+	// onTurf has the jobs that are ready for each branch or checkout. Only the first is in the queue.
+	onTurf     map[string][]*Job
+	purse      purse
 	roleLimits map[string]policy.Limits
 	// deadline ends the time for waiting on a bank.
 	deadline time.Time
@@ -82,6 +83,8 @@ type finished struct {
 func (r *Runner) Run(ctx context.Context, jobs []*Job) (halt *fault.Error, err error) {
 	r.roleLimits = map[string]policy.Limits{}
 	r.spentModels = map[modelKey]*fault.Error{}
+	r.onTurf = map[string][]*Job{}
+	r.purse = purse{totalUSD: r.TotalBudgetUSD}
 	r.callOff = make(chan struct{})
 	r.deadline = time.Now().Add(r.Until)
 
@@ -93,12 +96,21 @@ func (r *Runner) Run(ctx context.Context, jobs []*Job) (halt *fault.Error, err e
 		if p := r.limits(j); p.RoleCap != nil {
 			j.cappedRole = p.Role
 		}
-		r.queue.pushBack(j)
+		for _, needed := range j.needs {
+			if !needed.over {
+				j.unmet++
+			}
+		}
+		if j.unmet == 0 {
+			r.enqueue(j)
+		}
 	}
 
 	r.schedule(ctx)
-	for _, j := range r.queue.drain() {
-		r.leave(j)
+	for _, j := range unproven {
+		if !j.over {
+			r.leave(j)
+		}
 	}
 	return r.halt, nil
 }
@@ -113,7 +125,7 @@ func (r *Runner) schedule(ctx context.Context) {
 			r.start(ctx, j, done)
 			continue
 		}
-		if len(r.running) == 0 && r.halt != nil {
+		if len(r.running) == 0 && (r.halt != nil || r.queue.empty()) {
 			return
 		}
 
@@ -163,7 +175,7 @@ func (r *Runner) next() *Job {
 
 	return r.queue.pop(func(j *Job) bool {
 		p := r.limits(j)
-		if len(r.running) >= max(1, p.Cap) {
+		if len(r.running) >= r.width(j) || r.mustAwaitBudget(j) {
 			return false
 		}
 
@@ -175,6 +187,12 @@ func (r *Runner) next() *Job {
 		}
 		return p.RoleCap == nil || sameRole < max(1, *p.RoleCap)
 	})
+}
+
+// width is how many jobs may run at once.
+func (r *Runner) width(j *Job) int {
+	slots := max(1, r.limits(j).Cap)
+	return min(slots, cmp.Or(r.Jobs, slots))
 }
 
 func (r *Runner) limits(j *Job) policy.Limits {
@@ -192,13 +210,18 @@ func (r *Runner) start(ctx context.Context, j *Job, done chan<- finished) {
 		return
 	}
 
+	if !r.reserve(j) {
+		return
+	}
+
 	j.attempts++
 	r.running = append(r.running, j)
 	req := j.Request
+	req.MaxBudgetUSD = cmp.Or(req.MaxBudgetUSD, j.reservedUSD)
 	limits := r.limits(j)
 	canEverRun := limits.Cap > 0 && (limits.RoleCap == nil || *limits.RoleCap > 0)
 	if canEverRun {
-		req.Wait = cmp.Or(req.Wait, patience)
+		req.Wait = cmp.Or(req.Wait, admit.Patience)
 	}
 
 	go func() {
@@ -211,6 +234,7 @@ func (r *Runner) start(ctx context.Context, j *Job, done chan<- finished) {
 func (r *Runner) settle(ctx context.Context, f finished) {
 	j := f.job
 	problem := f.Problem
+	r.purse.settle(j, f.Row)
 	j.costUSD += f.Row.CostUSD
 	j.costEstimated = j.costEstimated || f.Row.CostEstimated
 	if ctx.Err() != nil {
@@ -226,6 +250,7 @@ func (r *Runner) settle(ctx context.Context, f finished) {
 	result.Run = f.Row.ID
 	result.DurationMS = f.Row.DurationMS
 	result.VerifyOutput = f.Row.VerifyOutput
+	result.Changes = f.Row.Changes
 	result.ReplyFile = strings.Join(files.Regular(r.registry().RunPath(f.Row.ID, registry.ReplyFile)), "")
 
 	switch {
@@ -238,7 +263,7 @@ func (r *Runner) settle(ctx context.Context, f finished) {
 	case r.FailFast:
 		r.stop(fault.New(fault.NoEvidence, "task %s failed, and --fail-fast is set", j.ID))
 	}
-	r.Ended(result)
+	r.end(j, result)
 }
 
 // requeue puts back a job whose failure was not its own, and reports whether it did.
@@ -247,7 +272,7 @@ func (r *Runner) requeue(f finished) bool {
 	problem := f.Problem
 	refused := f.Row.ID == ""
 	calledOff := refused && problem.Reason == fault.Signal && r.halt != nil
-	spent := slices.Contains([]fault.Reason{fault.Bank, fault.UsageLimit, fault.Overage}, problem.Reason)
+	spent := admit.IsSpent(problem)
 	serverDown := refused && problem.Transient
 	if refused && (calledOff || spent || serverDown) {
 		j.attempts--
@@ -257,7 +282,7 @@ func (r *Runner) requeue(f finished) bool {
 	case calledOff:
 		r.queue.pushBack(j)
 	case spent && problem.Model != "":
-		problem.RetryAt = liftsAt(problem)
+		problem.RetryAt = admit.LiftsAt(problem)
 		r.spentModels[j.modelKey()] = problem
 		r.awaitModel(j, problem)
 	case spent || serverDown:
@@ -274,7 +299,7 @@ func (r *Runner) requeue(f finished) bool {
 
 // pause waits for a spent bank or an unreachable server if there is time, and otherwise halts.
 func (r *Runner) pause(problem *fault.Error) {
-	reset := resetOf(problem)
+	reset := admit.ResetOf(problem)
 	if reset.After(r.deadline) {
 		r.stop(problem)
 		return
@@ -287,7 +312,7 @@ func (r *Runner) pause(problem *fault.Error) {
 
 // awaitModel is pause for one job, whose model alone is spent.
 func (r *Runner) awaitModel(j *Job, problem *fault.Error) {
-	if reset := resetOf(problem); !reset.After(r.deadline) {
+	if reset := admit.ResetOf(problem); !reset.After(r.deadline) {
 		r.Warn(problem.Message + "; its tasks wait until " + string(state.At(reset)))
 		r.queue.delay(j, reset)
 		return
@@ -296,19 +321,8 @@ func (r *Runner) awaitModel(j *Job, problem *fault.Error) {
 	result := j.result(TryLater)
 	result.Reason = problem.Reason
 	result.Hint = problem.Message
-	r.Ended(result)
+	r.end(j, result)
 }
-
-// liftsAt is when a refusal ends by the wall clock, or a guess if it did not say.
-func liftsAt(problem *fault.Error) time.Time {
-	if problem.RetryAt.Add(resetMargin).After(time.Now()) {
-		return problem.RetryAt
-	}
-	return time.Now().Add(blindPause - resetMargin).Round(0)
-}
-
-// resetOf is when to try again.
-func resetOf(problem *fault.Error) time.Time { return liftsAt(problem).Add(resetMargin) }
 
 func (r *Runner) registry() registry.Registry { return registry.Registry(r.Config.Dirs.Registry) }
 

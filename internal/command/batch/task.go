@@ -17,11 +17,12 @@ import (
 
 // Task is an entry of a task file. Besides the keys here it takes one for each option of a run.
 type Task struct {
-	ID             string         `toml:"id"`
-	Task           string         `toml:"task"`
-	Backend        string         `toml:"backend"`
-	BackendOptions BackendOptions `toml:"backend_options"`
-	MCP            []Server       `toml:"mcp"`
+	ID             string           `toml:"id"`
+	Task           string           `toml:"task"`
+	Backend        string           `toml:"backend"`
+	BackendOptions BackendOptions   `toml:"backend_options"`
+	MCP            []Server         `toml:"mcp"`
+	Needs          config.OneOrMore `toml:"needs"`
 	// Tools are LingTai's capabilities, which mean nothing to a CLI. So --tools is in backend_options alone.
 	Tools []string `toml:"tools"`
 
@@ -111,6 +112,9 @@ func (t *Task) problems(backend string) []config.Problem {
 	case hasText && t.settings.has("prompt-file"):
 		fail("prompt_file", "would replace task; give one of the two")
 	}
+	if branch, given := t.settings.value("branch").(*string); given && *branch == "" {
+		fail("branch", "is empty")
+	}
 	if t.Prompt != nil && backend != job.Builtin {
 		fail("prompt", "is for the built-in backend; put the text in task")
 	}
@@ -176,7 +180,7 @@ func (t *Task) request(f *File, req job.Request) job.Request {
 		req.Artifacts = []string{}
 	}
 	if len(req.Artifacts) == 0 { // the reply or the finish is the evidence, unless the task itself says otherwise
-		req.ExpectReply = req.ExpectReply || !t.settings.has("expect-reply") && !req.IsBuiltin()
+		req.ExpectReply = req.ExpectReply || !t.settings.has("expect-reply") && req.LacksEvidence()
 		req.KeepArtifact = req.KeepArtifact && t.settings.has("keep-artifact")
 	}
 

@@ -29,6 +29,19 @@ type Job struct {
 	identity  string
 	homeFiles string
 
+	// needs must be proven before it starts, and neededBy wait for it so.
+	needs    []*Job
+	neededBy []*Job
+	// group is the index of the first of the tasks that must run on one machine with it.
+	group int
+	// turf is the branch or the checkout that it needs to itself, or "".
+	turf string
+	// unmet counts its needs that are not proven yet. over is true once it has its result.
+	unmet int
+	over  bool
+	// reservedUSD is its part of the batch's budget, while it runs.
+	reservedUSD float64
+
 	// Where it stands in the queue.
 	cappedRole string
 	place      int
@@ -75,16 +88,19 @@ func Vet(
 		if general := slices.IndexFunc(report.Faults, isEveryTasks); general >= 0 {
 			return nil, report.Faults[general : general+1]
 		}
-		r.faults.addRefusals(at, t, req, report.Faults)
+		r.faults.addRefusals(at, t, req, slices.DeleteFunc(report.Faults, r.isBaseToCome(t)))
 
 		jobs = append(jobs, &Job{
 			Index:     i,
 			ID:        req.Task,
 			Request:   req,
+			turf:      report.Turf,
 			identity:  identities.next(req),
 			homeFiles: identities.homeFiles(req, v.Config.Env),
 		})
 	}
+
+	r.link(jobs)
 	return jobs, r.faults.all
 }
 

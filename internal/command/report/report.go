@@ -51,6 +51,13 @@ type Cause struct {
 	Hint string `json:"hint"`
 }
 
+// Change is what one run has changed in a repository.
+type Change struct {
+	Run     string `json:"id"`
+	Outcome string `json:"outcome"`
+	*registry.Changes
+}
+
 // Use is one window's percentages over the period.
 type Use struct {
 	First float64 `json:"first"`
@@ -72,6 +79,7 @@ type dispatch struct {
 	Start, End                    time.Time
 	cost                          float64
 	estimated                     bool
+	changes                       *registry.Changes
 }
 
 // Report is the summary of a period.
@@ -81,18 +89,20 @@ type Report struct {
 	Tally
 	Roles     []*Tally `json:"roles"`
 	Causes    []*Cause `json:"reasons"`
+	Changes   []Change `json:"changes,omitempty"`
 	FiveHour  *Use     `json:"five_hour,omitempty"`
 	SevenDay  *Use     `json:"seven_day,omitempty"`
 	Threshold float64  `json:"threshold"`
 
+	place      runs.Place
 	dispatches []dispatch
 }
 
 // Build sums up the period that ends now.
-func Build(config *policy.Config, period time.Duration) (*Report, error) {
+func Build(config *policy.Config, period time.Duration, place runs.Place) (*Report, error) {
 	now := time.Now().UTC().Truncate(time.Second)
 	limits, _ := config.Bank.Limits(config.Env.List()) // an invalid variable leaves the file's value
-	r := &Report{Since: now.Add(-period), Until: now, Threshold: limits.MaxPercent}
+	r := &Report{Since: now.Add(-period), Until: now, Threshold: limits.MaxPercent, place: place}
 
 	tracker := runs.Track(config)
 	if err := tracker.CloseDead(); err != nil {
@@ -112,7 +122,7 @@ func Build(config *policy.Config, period time.Duration) (*Report, error) {
 func (r *Report) readRows(reg registry.Registry) error {
 	var mu sync.Mutex
 	_, err := reg.Briefs(r.Since, func(row *registry.Row) bool {
-		if d := dispatchOf(row, r.Until); !d.End.Before(r.Since) {
+		if d := dispatchOf(row, r.Until); !d.End.Before(r.Since) && r.place.Has(row.Worktree, row.Lane) {
 			mu.Lock()
 			defer mu.Unlock()
 			r.dispatches = append(r.dispatches, d)
@@ -132,6 +142,7 @@ func dispatchOf(row *registry.Row, now time.Time) dispatch {
 		End:       now,
 		cost:      row.CostUSD,
 		estimated: row.CostEstimated,
+		changes:   row.Changes,
 	}
 	if row.Status.Ended() {
 		d.End = cmp.Or(row.TerminalAt, &row.DispatchedAt).Time()
@@ -170,7 +181,7 @@ func (r *Report) readLedgers(dirs state.Dirs) error {
 
 func (r *Report) addRefusal(line state.AuditLine) {
 	at := line.Time.Time()
-	if line.Event != state.Refused || at.Before(r.Since) {
+	if line.Event != state.Refused || at.Before(r.Since) || !r.place.Has(line.Folder, line.Lane) {
 		return
 	}
 	r.dispatches = append(r.dispatches, dispatch{
@@ -231,6 +242,9 @@ func (r *Report) count() {
 		r.add(d)
 		roles[d.Role] = cmp.Or(roles[d.Role], &Tally{Role: d.Role})
 		roles[d.Role].add(d)
+		if d.changes != nil && d.changes.Files > 0 {
+			r.Changes = append(r.Changes, Change{Run: d.ID, Outcome: d.Outcome, Changes: d.changes})
+		}
 		if d.Reason == "" {
 			continue
 		}

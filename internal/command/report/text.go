@@ -33,6 +33,16 @@ func (r *Report) RoleTable() [][]string {
 	return rows
 }
 
+// ChangeTable has a heading and a row for each Change.
+func (r *Report) ChangeTable() [][]string {
+	rows := [][]string{{"RUN", "OUTCOME", "BRANCH", "COMMIT", "CHANGES"}}
+	for _, c := range r.Changes {
+		commit := cmp.Or(fmt.Sprintf("%.12s", c.Commit), "-")
+		rows = append(rows, []string{fmt.Sprintf("%.8s", c.Run), c.Outcome, cmp.Or(c.Branch, "-"), commit, c.Size()})
+	}
+	return rows
+}
+
 // ReasonTable has a heading and a row for each Cause.
 func (r *Report) ReasonTable() [][]string {
 	rows := [][]string{{"OUTCOME", "ROLE", "REASON", "COUNT", "LATEST HINT"}}

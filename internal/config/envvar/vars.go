@@ -66,6 +66,7 @@ var (
 	WorkerHeadless = declare(Free, "WORKER_SESSION_HEADLESS")
 	RunName        = declare(Free, "CHOKEPOINT_NAME")
 	UserProfile    = declare(Free, "CHOKEPOINT_USER_PROFILE")
+	Checkout       = declare(Free, "CHOKEPOINT_CHECKOUT")
 	RunChain       = declare(Free, "CHOKEPOINT_RUNS")
 )
 

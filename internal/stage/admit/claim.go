@@ -100,11 +100,31 @@ func (s Slots) claimFor(ctx context.Context, spec vet.Spec) (c slot.Claim, detai
 	if spec.Resumed != nil {
 		c.Take(slot.SessionPrefix+slot.Key(spec.Resumed.Session()), 1)
 	}
-	for _, path := range spec.Artifacts {
-		claimArtifact(&c, path)
-	}
+	claimFiles(&c, spec)
 	return c, detail, nil
 }
+
+// claimFiles keeps the work of one run from proving another.
+func claimFiles(c *slot.Claim, spec vet.Spec) {
+	space := spec.Workspace
+	switch {
+	case space != nil && space.Branch != "":
+		c.Take(slot.BranchPrefix+keyOf(space.Turf()), 1)
+	case space != nil:
+		c.Take(slot.CheckoutPrefix+keyOf(space.Turf()), 1)
+		claimArtifact(c, space.Top)
+	}
+
+	for _, path := range spec.Artifacts {
+		moves := space != nil && space.Branch != "" && files.Within(files.Real(path), space.Top)
+		if !moves {
+			claimArtifact(c, path)
+		}
+	}
+}
+
+// keyOf is needed since others read the claim as JSON.
+func keyOf(name string) slot.Key { return slot.Key(strings.ToValidUTF8(name, "?")) }
 
 // fleetFor refuses a worker whose name a session from elsewhere has.
 func (s Slots) fleetFor(ctx context.Context, spec vet.Spec) (*Fleet, error) {
@@ -125,7 +145,7 @@ func (s Slots) fleetFor(ctx context.Context, spec vet.Spec) (*Fleet, error) {
 // claimArtifact takes a folder and a file inside it for one artifact, since writing
 // the file would prove both runs.
 func claimArtifact(c *slot.Claim, path string) {
-	path = strings.ToValidUTF8(files.Real(path), "?") // others read the claim as JSON
+	path = string(keyOf(files.Real(path)))
 	c.Take(slot.ArtifactPrefix+slot.Key(path), 1)
 	c.Limits = append(c.Limits, slot.Limit{Key: slot.InsidePrefix + slot.Key(path), Max: 1})
 

@@ -19,6 +19,10 @@ type Grant struct {
 	// Waited is the time spent in line.
 	Waited time.Duration
 
+	admitter Admitter
+	// until ends the time for waiting on the bank.
+	until time.Time
+
 	ticket slot.Ticket
 	// lease ends if the slot can no longer be kept, or is released.
 	lease    context.Context
@@ -28,19 +32,24 @@ type Grant struct {
 }
 
 func newGrant(ticket slot.Ticket) *Grant {
-	g := &Grant{ticket: ticket}
+	g := &Grant{}
 	g.grace.Store(int64(supervise.Grace))
 	g.lease, g.endLease = context.WithCancelCause(context.Background())
-	if ticket.Lost() != nil {
-		go g.watchLease()
-	}
+	g.hold(ticket)
 	return g
 }
 
-func (g *Grant) watchLease() {
+func (g *Grant) hold(ticket slot.Ticket) {
+	g.ticket = ticket
+	if lost := ticket.Lost(); lost != nil {
+		go g.watchLease(lost)
+	}
+}
+
+func (g *Grant) watchLease(lost <-chan time.Duration) {
 	select {
 	case <-g.lease.Done():
-	case left := <-g.ticket.Lost():
+	case left := <-lost:
 		g.grace.Store(int64(min(left, supervise.Grace)))
 		g.endLease(fault.New(fault.Lease,
 			"the slot's lease could not be renewed, so the run was stopped before another host could take it").

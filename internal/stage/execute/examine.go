@@ -10,6 +10,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/judge"
+	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
 // maxPause is the longest that an idle worker's checks are left unmade.
@@ -17,6 +18,12 @@ const maxPause = 5 * time.Minute
 
 // examine has the checks report on a session that has ended.
 func (s *supervisor) examine(ctx context.Context, end backend.End, stopped *fault.Error) judge.Facts {
+	s.latest = findings{moved: s.progress.filesMoved(ctx)}
+	if blind := s.look(ctx, (*workspace.Workspace).Look); blind != nil {
+		s.row.setChecked()
+		return judge.Facts{OutOfBounds: cmp.Or(s.outOfBounds(ctx, end.State), blind), Missing: blind}
+	}
+
 	facts := judge.Facts{
 		DeclaresEvidence: len(s.checks.Evidence) > 0,
 		ExpectReply:      s.spec.RestsOnItsWord(),
@@ -32,9 +39,11 @@ func (s *supervisor) examine(ctx context.Context, end backend.End, stopped *faul
 		return facts // no test could make up for that
 	}
 
-	if !s.proof.tested {
+	if !s.proof.tested && len(s.checks.Tests) > 0 {
+		s.latest.tested = true
 		facts.TestFailed = s.failedTest(ctx, end.State)
-		facts.OutOfBounds = s.outOfBounds(ctx, end.State)
+		blind := s.look(ctx, (*workspace.Workspace).LookAfterTests)
+		facts.OutOfBounds = cmp.Or(s.outOfBounds(ctx, end.State), blind)
 	}
 	if ctx.Err() != nil {
 		facts.StoppedLate = fault.Of(ctx)
@@ -51,11 +60,20 @@ func (s *supervisor) outOfBounds(ctx context.Context, work backend.State) *fault
 }
 
 func (s *supervisor) missingEvidence(ctx context.Context, work backend.State) *fault.Error {
-	return evidence.FirstFailure(ctx, s.checks.Evidence, work).Problem
+	return s.firstFailure(ctx, s.checks.Evidence, work).Problem
+}
+
+// firstFailure also keeps what the model would be told of it.
+func (s *supervisor) firstFailure(ctx context.Context, checks []evidence.Check, work backend.State) evidence.Result {
+	result := evidence.FirstFailure(ctx, checks, work)
+	if result.Problem != nil {
+		s.latest.feedback = s.spec.Secrets.Mask(cmp.Or(result.Feedback, result.Problem.Message))
+	}
+	return result
 }
 
 func (s *supervisor) failedTest(ctx context.Context, work backend.State) *fault.Error {
-	result := evidence.FirstFailure(ctx, s.checks.Tests, work)
+	result := s.firstFailure(ctx, s.checks.Tests, work)
 	s.row.setTestOutput(result.Output)
 	return result.Problem
 }

@@ -23,11 +23,14 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/stage/judge"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/vet"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
+	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
 // Executor runs specs in this process.
 type Executor struct {
 	Config *policy.Config
+	// Vetter returns a new one, for a job that has moved or goes on.
+	Vetter func() *vet.Vetter
 	// Adopted is true if the orphans of a run become children of this process.
 	Adopted bool
 	// Outputs are files that the caller writes while a run goes on. They are never evidence.
@@ -53,10 +56,13 @@ type Outcome struct {
 	// Facts is what Judge needs. The rest is for Record.
 	Facts judge.Facts
 
-	Row     registry.Row
-	End     backend.End
-	Checks  evidence.Checks
-	Started time.Time
+	// Spec is the one that ran, which may have moved into the Workspace. That is nil for a run that needs no git.
+	Spec      vet.Spec
+	Workspace *workspace.Workspace
+	Row       registry.Row
+	End       backend.End
+	Checks    evidence.Checks
+	Started   time.Time
 }
 
 // Look returns the command line of a spec, or the refusal that Execute would give. It has no effects.
@@ -65,7 +71,7 @@ func (e Executor) Look(ctx context.Context, spec vet.Spec, budgetUSD float64) ([
 	if err != nil {
 		return nil, err
 	}
-	return argv, e.checksFor(spec, nil).Before(ctx)
+	return argv, e.checksFor(spec, nil, nil).Before(ctx)
 }
 
 // Execute runs a spec to its end. An error is a refusal: nothing was started, and there
@@ -75,39 +81,69 @@ func (e Executor) Execute(ctx, untilLaunch context.Context, spec vet.Spec, grant
 	ctx = grant.Bind(ctx)
 	untilLaunch = grant.Bind(untilLaunch)
 
-	s, err := e.prepare(untilLaunch, spec, grant)
+	spec, space, err := e.enter(untilLaunch, spec)
 	if err != nil {
-		_ = os.RemoveAll(e.registry().RunPath(spec.ID)) // a refusal leaves nothing
-		return Outcome{}, err
+		return Outcome{}, e.refuse(spec, space, err)
+	}
+	s, err := e.prepare(untilLaunch, spec, space, grant)
+	if err != nil {
+		return Outcome{}, e.refuse(spec, space, err)
 	}
 
-	end, stopped := s.supervise(ctx)
-	facts := s.examine(ctx, end, stopped)
+	end, facts := s.work(ctx)
 	s.noteBlocked()
-	s.close()
-	return Outcome{Facts: facts, Row: s.row.snapshot(), End: end, Checks: s.checks, Started: s.started}, nil
+	return Outcome{
+		Facts:     facts,
+		Spec:      spec,
+		Workspace: space,
+		Row:       s.row.snapshot(),
+		End:       end,
+		Checks:    s.checks,
+		Started:   s.started,
+	}, nil
+}
+
+// refuse leaves nothing behind.
+func (e Executor) refuse(spec vet.Spec, space *workspace.Workspace, refusal error) error {
+	if space != nil {
+		_ = space.Close() // a later command tries again
+	}
+	_ = os.RemoveAll(e.registry().RunPath(spec.ID))
+	return refusal
 }
 
 func (e Executor) registry() registry.Registry { return registry.Registry(e.Config.Dirs.Registry) }
 
-// checksFor takes a nil cell for a run that is not confined.
-func (e Executor) checksFor(spec vet.Spec, cell *confine.Cell) evidence.Checks {
-	// A test may run what the model wrote, so like the worker it cannot command the CI runner.
-	env := claude.WithoutRunner(e.Config.Env)
-	maps.Copy(env, spec.Env)
-	env[envvar.RunChain.Name()] = e.runChain(spec)
-
+// checksFor takes nil for a cell or a workspace that the run does not have.
+func (e Executor) checksFor(spec vet.Spec, cell *confine.Cell, space *workspace.Workspace) evidence.Checks {
 	setting := evidence.Setting{
-		OwnFiles: slices.Concat(e.Config.OwnFiles(), spec.Plan.OwnFiles, e.Outputs),
-		Env:      env,
-		Registry: e.registry(),
-		Launcher: supervise.Plain{},
+		OwnFiles:  e.ownFiles(spec),
+		Env:       e.commandEnv(spec),
+		Registry:  e.registry(),
+		Launcher:  supervise.Plain{},
+		Workspace: space,
 	}
 	if cell != nil {
 		setting.Launcher = cell.ForChecks()
 		setting.Cell = cell
 	}
 	return evidence.For(*spec.Job, setting)
+}
+
+// ownFiles are never a run's work.
+func (e Executor) ownFiles(spec vet.Spec) []string {
+	return slices.Concat(e.Config.OwnFiles(), spec.Plan.OwnFiles, e.Outputs)
+}
+
+// commandEnv is for --setup and the tests. They may run what the model wrote, so like it they cannot command the CI runner.
+func (e Executor) commandEnv(spec vet.Spec) envvar.Env {
+	env := claude.WithoutRunner(e.Config.Env)
+	maps.Copy(env, spec.Env)
+	env[envvar.RunChain.Name()] = e.runChain(spec)
+	if spec.Checkout != "" {
+		env[envvar.Checkout.Name()] = spec.Checkout
+	}
+	return env
 }
 
 // runChain tells a run that is nested in this one whose it is.
@@ -120,47 +156,54 @@ func (e Executor) runChain(spec vet.Spec) string {
 
 // prepare does all that can still refuse, and ends by writing the row: a run that
 // cannot be recorded is not started.
-func (e Executor) prepare(ctx context.Context, spec vet.Spec, grant *admit.Grant) (*supervisor, error) {
+func (e Executor) prepare(
+	ctx context.Context, spec vet.Spec, space *workspace.Workspace, grant *admit.Grant,
+) (*supervisor, error) {
 	s := &supervisor{
 		executor: e,
 		spec:     spec,
+		space:    space,
 		grant:    grant,
 		row:      newLiveRow(spec, grant, e.registry(), e.Warn),
 		wake:     make(chan struct{}, 1),
 	}
-	var launcher supervise.Launcher = supervise.Plain{}
 	if spec.Confinement != nil {
-		s.cell = spec.Confinement.NewCell(grant.Slot(), grant.BudgetUSD)
-		launcher = s.cell.ForProgram()
+		s.cell = spec.Confinement.NewCell(grant.BudgetUSD)
 	}
-	s.checks = e.checksFor(spec, s.cell)
+	s.checks = e.checksFor(spec, s.cell, space)
 
-	if err := e.registry().KeepPrivate(spec.ID, spec.Stored.Private); err != nil {
+	if err := spec.Stored.Keep(e.registry(), spec.ID); err != nil {
 		return nil, err
 	}
-
-	var err error
-	s.session, err = spec.Plan.Agent.Open(ctx, backend.Run{
-		Slot:      grant.Slot(),
-		Launcher:  launcher,
-		BudgetUSD: grant.BudgetUSD,
-		Variables: envvar.Env{envvar.RunChain.Name(): e.runChain(spec), envvar.RunName.Name(): spec.Name},
-		Registry:  e.registry(),
-		Note:      s.row.note,
-		Wake:      s.wakeUp,
-	})
-	if err != nil {
+	if err := s.open(ctx, spec, grant.BudgetUSD); err != nil {
 		return nil, err
 	}
 
-	// Only now, or what Open has written would pass for the job's work.
-	if err := s.checks.Before(ctx); err != nil {
-		s.close()
-		return nil, err
-	}
-	if err := s.publish(ctx); err != nil {
-		s.close()
-		return nil, err
+	// The checks look only now, or what Open has written would pass for the job's work.
+	for _, step := range []func(context.Context) error{s.checks.Before, s.beginWatching, s.publish} {
+		if err := step(ctx); err != nil {
+			s.close()
+			return nil, err
+		}
 	}
 	return s, nil
+}
+
+// open prepares a session of the spec's program.
+func (s *supervisor) open(ctx context.Context, spec vet.Spec, budgetUSD float64) (err error) {
+	run := backend.Run{
+		Slot:      s.grant.Slot(),
+		Launcher:  supervise.Plain{},
+		BudgetUSD: budgetUSD,
+		Variables: envvar.Env{envvar.RunChain.Name(): s.executor.runChain(spec), envvar.RunName.Name(): spec.Name},
+		Registry:  s.executor.registry(),
+		Note:      s.row.note,
+		Wake:      s.wakeUp,
+	}
+	if s.cell != nil {
+		run.Launcher = s.cell.ForProgram(run.Slot)
+	}
+
+	s.session, err = spec.Plan.Agent.Open(ctx, run)
+	return err
 }

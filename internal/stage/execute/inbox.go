@@ -10,7 +10,7 @@ import (
 
 // openInbox serves the socket of a named run.
 func (s *supervisor) openInbox() error {
-	name := s.spec.Name
+	name := s.row.snapshot().Name // it may have been renamed
 	if name == "" {
 		return nil
 	}

@@ -57,6 +57,10 @@ func newLiveRow(spec vet.Spec, grant *admit.Grant, reg registry.Registry, warn f
 	if spec.Confinement != nil {
 		row.Confinement = spec.Confinement.Record()
 	}
+	if spec.Attempts > 0 {
+		row.Attempts = 1
+	}
+
 	row.Artifacts = spec.Artifacts
 	if len(spec.Artifacts) > 0 {
 		row.Artifact = spec.Artifacts[0]
@@ -102,6 +106,17 @@ func (l *liveRow) flush() {
 		err := l.registry.Write(&l.row)
 		l.changed = err != nil
 	}
+}
+
+// update changes the row, and writes it.
+func (l *liveRow) update(change func(*registry.Row)) {
+	l.mu.Lock()
+	change(&l.row)
+	l.changed = true
+	l.notBefore = time.Time{}
+	l.mu.Unlock()
+
+	l.flush()
 }
 
 func (l *liveRow) snapshot() registry.Row {

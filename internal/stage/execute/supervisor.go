@@ -15,6 +15,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/stage/admit"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/vet"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
+	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
 const stepInterval = 200 * time.Millisecond
@@ -27,6 +28,8 @@ type supervisor struct {
 	checks   evidence.Checks
 
 	session backend.Session
+	// space is nil for a run that needs no git.
+	space *workspace.Workspace
 	// cell is nil for a run that is not confined.
 	cell *confine.Cell
 	// box is nil for a run without a name.
@@ -37,6 +40,14 @@ type supervisor struct {
 
 	// proof is for a background worker, which ends once it is proven.
 	proof proof
+
+	// deadline is that of all attempts together.
+	deadline time.Time
+	// earlier is what the sessions before this one came to, or nil.
+	earlier *backend.State
+	// latest is what the checks have found of this attempt, and progress what stood before it, or nil.
+	latest   findings
+	progress *progress
 }
 
 // publish lets others see the run: its socket, its ledger lines and its row.
@@ -62,8 +73,11 @@ func (s *supervisor) close() {
 	s.session.Close()
 }
 
-// amend adds what a sandbox's proxy knows better than the session.
+// amend adds the earlier attempts, and what a sandbox's proxy knows better than the session.
 func (s *supervisor) amend(state backend.State) backend.State {
+	if s.earlier != nil {
+		state = state.After(*s.earlier)
+	}
 	if s.cell == nil {
 		return state
 	}
@@ -85,7 +99,6 @@ func (s *supervisor) wakeUp() {
 
 // supervise returns how the session ended, and why we stopped it, if we did.
 func (s *supervisor) supervise(parent context.Context) (end backend.End, stopped *fault.Error) {
-	s.started = time.Now()
 	ctx, cancel := s.withDeadline(parent)
 	defer cancel()
 	bank := startFeeding(s.grant.Subscription, s.executor.Warn)
@@ -119,13 +132,13 @@ func (s *supervisor) withDeadline(ctx context.Context) (context.Context, context
 		return ctx, func() {}
 	}
 	late := fault.New(fault.Timeout, "the run passed its deadline of %s; raise --timeout", text.Span(limit))
-	return context.WithTimeoutCause(ctx, limit, late)
+	return context.WithDeadlineCause(ctx, s.deadline, late)
 }
 
 // launch writes the row between its steps, so that whoever finds us dead can find the session.
 func (s *supervisor) launch(ctx context.Context) *fault.Error {
 	err := s.session.Start(ctx, s.box)
-	s.row.follow(s.session.State())
+	s.row.follow(s.amend(s.session.State()))
 	s.row.flush()
 	if err != nil {
 		return fault.From(err, fault.NoResult)
@@ -135,7 +148,7 @@ func (s *supervisor) launch(ctx context.Context) *fault.Error {
 	if err != nil {
 		return fault.From(err, fault.NoResult)
 	}
-	s.row.follow(s.session.State())
+	s.row.follow(s.amend(s.session.State()))
 	s.row.flush()
 
 	if announce := s.executor.OnLaunch; announce != nil {

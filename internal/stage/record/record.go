@@ -1,20 +1,19 @@
 // Package record is the fifth stage: make the result last.
 //
-// It settles the cost, keeps the reply and the artifacts, and writes the final row.
+// It settles the cost, keeps the reply, the artifacts and the change, and writes the final row.
 // A run whose record is lost is not a success.
 package record
 
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
@@ -33,20 +32,22 @@ const maxStderrTail = 2 * text.KiB
 // Recorder writes to one machine's state folder.
 type Recorder struct {
 	Dirs state.Dirs
+	Env  envvar.Env
 	Warn func(string)
 }
 
 // Refusal adds the one ledger line that a refusal leaves. A worker that is already running is none.
 func (r Recorder) Refusal(req job.Request, refusal *fault.Error) {
 	if !req.AlreadyRunning(refusal) {
-		r.Dirs.LogRefusal(refusal, req.Role, req.Ticket)
+		r.Dirs.LogRefusal(refusal, req.Labels(r.Env))
 	}
 }
 
 // Record returns the final row, with an error unless the run is complete.
 func (r Recorder) Record(
-	ctx context.Context, spec vet.Spec, grant *admit.Grant, outcome execute.Outcome, verdict judge.Verdict,
+	ctx context.Context, grant *admit.Grant, outcome execute.Outcome, verdict judge.Verdict,
 ) (registry.Row, error) {
+	spec := outcome.Spec
 	reg := registry.Registry(r.Dirs.Registry)
 	row := describe(spec, outcome, verdict)
 	row.SetCost(cost(spec, grant, outcome))
@@ -65,7 +66,7 @@ func (r Recorder) Record(
 	}
 
 	status, problem := verdict.Status, verdict.Problem
-	if err := keep(ctx, reg, spec, outcome); err != nil && status == registry.Completed {
+	if err := r.keep(ctx, &row, outcome, status == registry.Completed); err != nil && status == registry.Completed {
 		problem = spec.Mask(err)
 		status = judge.StatusOf(problem)
 	} else if err != nil {
@@ -175,16 +176,4 @@ func answer(end backend.End) string {
 		return string(end.Structured)
 	}
 	return end.Reply
-}
-
-// keep puts the answer, and the artifacts if that was asked for, into the run's folder.
-func keep(ctx context.Context, reg registry.Registry, spec vet.Spec, outcome execute.Outcome) error {
-	log := reg.Log(spec.ID, registry.ReplyFile, secret.Set{})
-	_, _ = io.WriteString(log, spec.Secrets.Mask(answer(outcome.End))) // Close reports the error
-	err := log.Close()
-
-	if !spec.KeepArtifact {
-		return err
-	}
-	return errors.Join(err, outcome.Checks.KeepArtifacts(ctx, reg.RunPath(spec.ID, registry.ArtifactsDir)))
 }

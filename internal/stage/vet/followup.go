@@ -37,6 +37,10 @@ func (v *Vetter) inherit(j job.Job, remarks *job.Remarks) (job.Job, error) {
 		remarks.Note("run %s had a --verify that was not stored; give it again to have the follow-up checked", old.ID)
 	}
 
+	if req.Branch != "" {
+		remarks.Note("the follow-up gets a new worktree, with only what has landed on %s", req.Branch)
+	}
+
 	j.Request = req
 	j.Resumed = old
 	return j, nil

@@ -55,17 +55,21 @@ func (v *Vetter) policyGate(ctx context.Context, req job.Request, read readFunc)
 		remarks.Note("--role %q has the limits of [roles.%s]", j.Role, limits.Role)
 	}
 	j.Verify = withoutCRs(j.Verify)
+	j.Setup = withoutCRs(j.Setup)
 	remarks.Add(v.checkRules(j, limits))
 
 	j.Request = withDefaults(j.Request, limits, &remarks)
+	given := j.Request
 	j.Request = withAbsolutePaths(j.Request, v.Config.Env, &remarks)
+	j = withImpliedEvidence(j)
+	plan := v.planWorkspace(ctx, &j, given, &remarks)
 	j, inline := v.load(ctx, j, cmp.Or(j.Timeout, limits.Timeout), read, &remarks)
 
 	stored := job.Store(j, inline)
 	if j.FailOn == nil { // only now, so that a follow-up gets the default of its own day
 		j.FailOn = limits.FailOn
 	}
-	return Spec{Job: &j, Limits: limits, Stored: &stored}, remarks
+	return Spec{Job: &j, Limits: limits, Stored: &stored, Workspace: plan}, remarks
 }
 
 // withoutCRs mends a command from a CRLF file. A shell takes a CR for part of the

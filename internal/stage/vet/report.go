@@ -25,6 +25,9 @@ type Report struct {
 	// Stripped names the variables that the run's program would not get.
 	Stripped []string
 
+	// Turf names the branch or the checkout that the run needs to itself, or is "".
+	Turf string
+
 	secrets secret.Set
 }
 

@@ -38,6 +38,7 @@ func (v *Vetter) checkRules(j job.Job, limits policy.Limits) job.Remarks {
 	checkName(j, v.Config.Dirs, &r)
 	checkWorker(j, limits, &r)
 	checkEvidence(j, &r)
+	checkBranchOptions(j, &r)
 	v.checkEnv(j, &r)
 	return r
 }
@@ -181,7 +182,8 @@ func checkWorker(j job.Job, limits policy.Limits, r *job.Remarks) {
 		r.Refuse(fault.Usage, "", "shape %q is unknown", j.Shape)
 	case j.Resume != "" || slices.ContainsFunc(job.Options, forOneShots):
 		r.Refuse(fault.Usage, "",
-			"turn, budget and idle limits, schemas, isolation and resuming are for one-shot runs; use claude-headless")
+			"turn, budget and idle limits, schemas, isolation, git work and resuming are for one-shot runs; "+
+				"use claude-headless")
 	case limits.MaxBudgetUSD > 0:
 		r.Refuse(fault.Policy, "role",
 			"role %s has a budget, which Claude Code enforces in one-shot runs only; use claude-headless", j.Role)
@@ -197,11 +199,18 @@ func checkWorker(j job.Job, limits policy.Limits, r *job.Remarks) {
 
 func checkEvidence(j job.Job, r *job.Remarks) {
 	// A worker may go without, unless it has tests: they are made once its evidence holds.
+	// Beside a one-shot run's tests, some is implied.
 	checks := evidence.For(j, evidence.Setting{})
-	needsEvidence := !j.IsWorker() || len(checks.Tests) > 0
-	if needsEvidence && len(checks.Evidence) == 0 {
+	hasTests := len(checks.Tests) > 0
+	switch {
+	case len(checks.Evidence) > 0:
+	case j.IsWorker() && hasTests:
 		r.Refuse(fault.Usage, "artifact",
 			"say what proves the work: --artifact PATH for a file or folder that the run writes, or --expect-reply")
+	case !j.IsWorker() && !hasTests:
+		r.Refuse(fault.Usage, "artifact",
+			"say what proves the work: --artifact PATH for a file or folder that the run writes, or --expect-reply, "+
+				"or for a change to code --verify COMMAND")
 	}
 
 	if j.KeepArtifact && len(j.Artifacts) == 0 {
@@ -214,6 +223,14 @@ func checkEvidence(j job.Job, r *job.Remarks) {
 		if value != job.FailOnError && value != job.FailOnDenial {
 			r.Refuse(fault.Usage, "fail-on", "--fail-on %q is unknown; give error, denial, both with a comma, or none",
 				value)
+		}
+	}
+}
+
+func checkBranchOptions(j job.Job, r *job.Remarks) {
+	for _, flag := range []string{"base", "setup"} {
+		if j.Branch == "" && job.Lookup(flag).Given(&j.Request) {
+			r.Refuse(fault.Usage, flag, "--%s is for a run with --branch", flag)
 		}
 	}
 }

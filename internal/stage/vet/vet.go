@@ -1,7 +1,8 @@
 // Package vet is the first stage: is this request allowed, and how would it run?
 //
-// Its gates are, in order: seam, policy, lane, egress, settings and, for some runs, confine. They depend on the
-// request alone, not on what else is running. They read files and may ask the backend
+// Its gates are, in order: seam, policy, git, lane, egress, settings and confine; git and confine are
+// for some runs only. They depend on the request alone,
+// not on what else is running. They read files and may ask the backend
 // questions, but start no work and take nothing.
 package vet
 
@@ -17,6 +18,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
+	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 	"github.com/chokepoint-cli/chokepoint/lane"
 	"github.com/chokepoint-cli/chokepoint/seamguard"
 )
@@ -29,6 +31,8 @@ type Spec struct {
 	Stored    *job.Stored
 	Plan      backend.Plan
 	Clearance backend.Clearance
+	// Workspace is nil for a run that needs no git.
+	Workspace *workspace.Plan
 	// Confinement is nil for a run that is not confined.
 	Confinement *confine.Plan
 	// Notes are the warnings for the run's row.
@@ -56,6 +60,7 @@ type Vetter struct {
 	seamReport *seamguard.Report
 	allSeams   []string
 	matrices   map[string]*lane.Gate
+	repos      map[string]workspace.Repo
 }
 
 // Vet takes a request through the gates. The Spec is good only if the Report has no Refusal.
@@ -77,6 +82,7 @@ func (v *Vetter) vet(ctx context.Context, req job.Request, read readFunc) (Spec,
 
 	spec, remarks := v.policyGate(ctx, req, read)
 	report.secrets = spec.Secrets
+	report.Turf = spec.Workspace.Turf()
 	report.note(remarks.Notes...)
 	if len(remarks.Faults) > 0 {
 		report.addFaults(ctx, "policy", remarks.Faults)
@@ -87,7 +93,26 @@ func (v *Vetter) vet(ctx context.Context, req job.Request, read readFunc) (Spec,
 	if !report.Add(ctx, "policy", detail, nil) {
 		return spec, report
 	}
-	return v.route(ctx, spec, report)
+	if spec.Workspace != nil && !report.Add(ctx, "git", describeWorkspace(spec.Workspace), nil) {
+		return spec, report
+	}
+
+	spec, report = v.route(ctx, spec, report)
+	if report.Refusal() == nil && !spec.IsWorker() {
+		spec.Stored.Whole = job.WholeOf(spec.asRouted())
+	}
+	return spec, report
+}
+
+// asRouted is the job with what it took from the environment, so that it is the same from anywhere.
+func (s Spec) asRouted() job.Job {
+	j := *s.Job
+	j.Preset = s.Plan.Preset
+	j.Profile = s.Plan.Profile
+	if j.Preset == "" {
+		j.Lane = s.Plan.Lane.Name
+	}
+	return j
 }
 
 // route takes a job through the gates that depend on its lane.
@@ -130,13 +155,18 @@ func (v *Vetter) route(ctx context.Context, spec Spec, report Report) (Spec, Rep
 // Renew asks the egress matrix again, and looks again at what a sandbox would show, if the
 // run has waited so long that the answers may have aged. A wait that is shorter than the asking would gain nothing.
 func (v *Vetter) Renew(ctx context.Context, spec Spec, waited time.Duration) (Spec, Report) {
-	report := Report{Notes: spec.Notes, secrets: spec.Secrets}
 	if spec.Clearance.Gate == nil && spec.Confinement == nil || waited <= spec.goodFor {
-		return spec, report
+		return spec, Report{}
 	}
+	return v.Again(ctx, spec, *spec.Job)
+}
 
+// Again asks the gates from the lane on, for a job that has moved into its worktree, or
+// that goes on among files which it has changed.
+func (v *Vetter) Again(ctx context.Context, spec Spec, j job.Job) (Spec, Report) {
 	clear(v.matrices)
-	return v.route(ctx, spec, report)
+	spec.Job = &j
+	return v.route(ctx, spec, Report{Notes: spec.Notes, secrets: spec.Secrets})
 }
 
 // Faults is Preview for a batch, which reports all that is wrong at once. The

@@ -28,6 +28,8 @@ type AuditLine struct {
 	Message string       `json:"message,omitempty"`
 	Role    string       `json:"role,omitempty"`
 	Ticket  string       `json:"ticket,omitempty"`
+	Lane    string       `json:"lane,omitempty"`
+	Folder  string       `json:"folder,omitempty"`
 
 	Corpus   string `json:"corpus,omitempty"`
 	Provider string `json:"provider,omitempty"`
@@ -35,9 +37,12 @@ type AuditLine struct {
 	Path     string `json:"path,omitempty"`
 }
 
+// Labels say whose a refusal is, as far as that is known.
+type Labels struct{ Role, Ticket, Lane, Folder string }
+
 // LogRefusal adds a refusal to the audit ledger. The refusal stands whether
 // or not that works, and is the message worth showing.
-func (d Dirs) LogRefusal(e *fault.Error, role, ticket string) {
+func (d Dirs) LogRefusal(e *fault.Error, labels Labels) {
 	const (
 		maxLabel   = 200
 		maxMessage = 2000
@@ -48,8 +53,10 @@ func (d Dirs) LogRefusal(e *fault.Error, role, ticket string) {
 		Event:   Refused,
 		Reason:  e.Reason,
 		Message: text.Line(e.Message, maxMessage),
-		Role:    text.Line(role, maxLabel),
-		Ticket:  text.Line(ticket, maxLabel),
+		Role:    text.Line(labels.Role, maxLabel),
+		Ticket:  text.Line(labels.Ticket, maxLabel),
+		Lane:    text.Line(labels.Lane, maxLabel),
+		Folder:  labels.Folder,
 	}
 	_ = Append(d.AuditLedger(), line, Buffered)
 }

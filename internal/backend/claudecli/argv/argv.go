@@ -23,6 +23,8 @@ type Options struct {
 	SettingsFile string
 	MCPFile      string
 
+	// OwnServers is inline JSON, for MCP servers that add to the others.
+	OwnServers string
 	// NewSession is the id for a new session, and OldSession that of one to continue.
 	NewSession string
 	OldSession string
@@ -64,7 +66,13 @@ func (o Options) Args() []string {
 	args.value("--append-system-prompt-file", o.AppendSystemPromptFile)
 
 	if o.Isolated {
-		args.add("--safe-mode", "--strict-mcp-config", "--no-session-persistence")
+		args.add("--safe-mode", "--strict-mcp-config")
+	}
+	if !o.KeepsSession() {
+		args.add("--no-session-persistence")
+	}
+	if o.OwnServers != "" {
+		args.variadic("--mcp-config", o.OwnServers)
 	}
 	if o.MCPFile != "" {
 		args.variadic("--mcp-config", o.MCPFile)

@@ -26,14 +26,14 @@ func projectFiles(cwd string) []string {
 	}
 
 	paths := []string{filepath.Join(cwd, sharedFile), filepath.Join(cwd, localFile)}
-	if root := repositoryRoot(cwd); root != cwd {
+	if root := RepositoryRoot(cwd); root != cwd {
 		paths = append(paths, filepath.Join(root, localFile))
 	}
 	return paths
 }
 
-// repositoryRoot is the main checkout of the repository that dir is in, or else dir.
-func repositoryRoot(dir string) string {
+// RepositoryRoot is the main checkout of the repository that dir is in, or else dir.
+func RepositoryRoot(dir string) string {
 	for top := dir; ; top = filepath.Dir(top) {
 		if _, err := os.Lstat(filepath.Join(top, ".git")); err == nil {
 			return mainCheckout(top)

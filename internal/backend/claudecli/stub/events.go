@@ -110,6 +110,11 @@ func (s *stub) emitUsage(steps script) {
 	}
 
 	reset := time.Now().Truncate(time.Hour).Add(2 * time.Hour)
+	given, _ := steps.last("limit")
+	if soon, err := time.ParseDuration(given); err == nil {
+		reset = time.Now().Add(soon)
+	}
+
 	limit := &stream.RateLimit{
 		Status:   "allowed",
 		Window:   "five_hour",

@@ -35,7 +35,8 @@ to the next STUB: or the end of the line. With none it replies "done".
   STUB:bash=COMMAND  run a shell command
   STUB:text=REPLY    reply with this; nothing after = is an empty reply
   STUB:schema=JSON   give this structured output
-  STUB:limit         hit the usage limit
+  STUB:finish[=S]    call the finish tool with this status, or done
+  STUB:limit[=TIME]  hit the usage limit, which resets that much later
   STUB:overage       go on to paid extra usage
   STUB:error=KIND    fail with auth, billing, overloaded, server, turns or budget
   STUB:usage=5H,7D   report these fractions of the two windows, or none

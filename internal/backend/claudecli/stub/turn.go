@@ -124,7 +124,12 @@ func (t *turn) play(d directive) {
 		t.result.Result = d.arg
 	case "schema":
 		t.result.Structured = json.RawMessage(d.arg)
-	case "limit", "error":
+	case "finish":
+		t.call(stream.FinishTool, "status", cmp.Or(d.arg, registry.Done))
+		t.emitToolResult(registry.FinishNoted)
+	case "limit":
+		t.fail("limit")
+	case "error":
 		t.fail(cmp.Or(d.arg, "limit"))
 	case "wait", "hang":
 		if !waitForFile(d.arg, t.abort) {

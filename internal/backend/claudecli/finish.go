@@ -1,0 +1,78 @@
+package claudecli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
+)
+
+// FinishCommand is the first argument of the MCP server that has the finish tool.
+const FinishCommand = "mcp-finish"
+
+// finishServer is its name, which is part of the tool's.
+const finishServer = "chokepoint"
+
+const finishRequest = "\n\nBefore your final answer, call the tool " + stream.FinishTool + " to say how the task ended."
+
+// reviewFinish refuses what would keep the tool from the model.
+func (c *CLI) reviewFinish(j job.Job, r *job.Remarks) {
+	const flag = "expect-finish"
+	switch {
+	case !j.ExpectFinish:
+	case j.Isolated:
+		r.Refuse(fault.Usage, flag, "--isolated turns MCP servers off, and --expect-finish needs one; drop one of the two")
+	case j.Inputs.Servers[finishServer] != nil:
+		r.Refuse(fault.Usage, flag, "--expect-finish needs the name %s for its MCP server; rename yours", finishServer)
+	case !files.IsRegular(c.self):
+		r.Refuse(fault.Usage, flag, "--expect-finish runs the chokepoint binary; a Go program must set Dispatcher.Self")
+	}
+}
+
+// finishConfig goes beside the run's other servers. Without alwaysLoad the CLI could start
+// before the server is up, or hide the tool behind a search.
+func (c *CLI) finishConfig() string {
+	server, _ := json.Marshal(struct { // strings always encode
+		claude.MCPServer
+		AlwaysLoad bool `json:"alwaysLoad"`
+	}{claude.MCPServer{Command: c.self, Args: []string{FinishCommand}}, true})
+	return string(claude.MCPServers{finishServer: server}.JSON())
+}
+
+// ServeFinish is that server. It only answers: the supervisor reads the call among the run's events.
+func ServeFinish(ctx context.Context, version string) error {
+	statuses, _ := json.Marshal(registry.FinishStatuses) // strings always encode
+	schema := `{"type":"object","required":["status"],"properties":{
+		"status":{"type":"string","enum":` + string(statuses) + `},
+		"summary":{"type":"string","description":"What you did"},
+		"reason":{"type":"string","description":"Why it is not done; required unless it is"},
+		"artifacts":{"type":"array","items":{"type":"string"},"description":"Files that you made"}}}`
+
+	tool := &mcp.Tool{
+		Name:        "finish",
+		Description: registry.FinishHelp,
+		InputSchema: json.RawMessage(schema),
+		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true}, // or plan mode would deny it
+	}
+	server := mcp.NewServer(&mcp.Implementation{Name: finishServer, Version: version}, nil)
+	server.AddTool(tool, answerFinish)
+	return server.Run(ctx, &mcp.StdioTransport{})
+}
+
+func answerFinish(_ context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	var f registry.Finish
+	if json.Unmarshal(call.Params.Arguments, &f) != nil || !slices.Contains(registry.FinishStatuses, f.Status) {
+		wrong := fmt.Sprintf("status must be one of %v, and the rest text", registry.FinishStatuses)
+		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: wrong}}, IsError: true}, nil
+	}
+	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: registry.FinishNoted}}}, nil
+}

@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/runs"
+)
+
+func rerunCommand(a *app) *cli.Command {
+	d := &dispatch{app: a}
+	overrides := d.oneShotFlags()
+
+	return &cli.Command{
+		Name:         "rerun",
+		Usage:        "repeat a run's job, through every gate",
+		ArgsUsage:    "NAME|ID",
+		Description:  "A flag replaces what the job had. Secrets were kept by name, and come from this environment.",
+		UsageText:    "chokepoint rerun 7705a78f --attempts 5",
+		Flags:        slices.Concat(overrides, d.printFlag(), d.outputFlags()),
+		OnUsageError: d.onUsageError,
+		Action: action(func(args []string) error {
+			if err := d.takeJob(args[0], overrides); err != nil {
+				return d.refuse(fault.From(err, fault.Usage))
+			}
+			return d.runHere()
+		}),
+	}
+}
+
+// takeJob lays the flags that were given over the job of an earlier run.
+func (d *dispatch) takeJob(ref string, overrides []cli.Flag) error {
+	config, _ := d.config() // the pipeline refuses a broken one
+	reg := runs.Track(config).Registry
+	row, err := reg.Find(ref)
+	if err != nil {
+		return err
+	}
+	whole, err := job.ReadWhole(reg, row.ID)
+	if err != nil {
+		return err
+	}
+
+	var given []*job.Option
+	for _, f := range overrides {
+		if f.IsSet() {
+			given = append(given, job.Lookup(f.Names()[0]))
+		}
+	}
+	d.request, err = whole.Request(d.request, given, d.env)
+	d.request.PromptFrom = d.piped() // only to be warned of
+	return err
+}

@@ -1,0 +1,69 @@
+package evidence
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/backend"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+	"github.com/chokepoint-cli/chokepoint/internal/workspace"
+)
+
+// change is --expect-change: the content of the checkout must differ from the start.
+type change struct {
+	job   job.Job
+	space *workspace.Workspace
+}
+
+func (change) Before(context.Context) error { return nil }
+
+func (c change) After(context.Context, backend.State) Result {
+	if len(c.space.Seen.Changed) > 0 {
+		return Result{}
+	}
+
+	result := failed(fault.NoEvidence, "the run changed nothing that git would commit; see chokepoint logs %s", c.job.ID)
+	result.Feedback = "You have changed no file that git would commit."
+	return result
+}
+
+// paths is --only-path and --protect-path. It also fails a change that the run's branch cannot take.
+type paths struct{ space *workspace.Workspace }
+
+func (paths) Before(context.Context) error { return nil }
+
+func (p paths) After(context.Context, backend.State) Result {
+	work := p.space.Seen
+	protected, _ := workspace.Matching(p.space.Protect, work.Guarded)
+	_, outside := workspace.Matching(p.space.Only, work.Touched)
+
+	switch {
+	case len(protected) > 0:
+		return p.failed("the run changed what --protect-path protects: %s", protected)
+	case len(p.space.Only) > 0 && len(outside) > 0:
+		return p.failed("the run changed what is outside --only-path: %s", outside)
+	case len(work.Stranded) > 0:
+		return p.failed("a branch cannot take a change inside another repository, or to a file that --setup changed: %s",
+			work.Stranded)
+	}
+	return Result{}
+}
+
+func (p paths) failed(format string, names []string) Result {
+	const most = 10
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+
+	var shown []string
+	for _, name := range names[:min(len(names), most)] {
+		shown = append(shown, text.Quote(name))
+	}
+	list := strings.Join(shown, ", ")
+	if len(names) > most {
+		list += fmt.Sprintf(" and %d more", len(names)-most)
+	}
+	return Result{Problem: fault.New(fault.Scope, format, list).Try("see chokepoint show %s --diff", p.space.ID[:8])}
+}

@@ -1,0 +1,38 @@
+package job
+
+// ExpectsChange reports whether the run must change its checkout.
+func (r *Request) ExpectsChange() bool { return r.ExpectChange || r.Branch != "" }
+
+// ExpectsFinish reports whether the model must say that it is done.
+func (r *Request) ExpectsFinish() bool { return r.ExpectFinish || r.IsBuiltin() }
+
+// ShowsWork reports whether the run must leave something that does not rest on the model's word.
+func (r *Request) ShowsWork() bool { return len(r.Artifacts) > 0 || r.ExpectsChange() }
+
+// RestsOnItsWord reports whether the model's own word is evidence that the run needs. That word is
+// void unless the session ended well.
+func (r *Request) RestsOnItsWord() bool { return r.ExpectReply || r.ExpectsFinish() && !r.ShowsWork() }
+
+// LacksEvidence reports whether nothing would prove the run.
+func (r *Request) LacksEvidence() bool { return !r.ShowsWork() && !r.ExpectReply && !r.ExpectsFinish() }
+
+// GitOption is the flag of an option that needs a git checkout, or "" if the request has none.
+func (r *Request) GitOption() string {
+	switch {
+	case r.Branch != "":
+		return "branch"
+	case r.ExpectChange:
+		return "expect-change"
+	case len(r.OnlyPaths) > 0:
+		return "only-path"
+	case len(r.ProtectPaths) > 0:
+		return "protect-path"
+	}
+	return ""
+}
+
+// MayContinue reports whether the run may start its program again, on the same session.
+func (r *Request) MayContinue() bool { return r.Attempts > 1 || r.Until > 0 }
+
+// KeepsSession reports whether the session is saved.
+func (r *Request) KeepsSession() bool { return !r.Isolated || r.MayContinue() }

@@ -1,0 +1,52 @@
+package registry
+
+import (
+	"cmp"
+
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
+)
+
+// Finish is the model's own word on its work.
+type Finish struct {
+	// Status is one of FinishStatuses.
+	Status    string   `json:"status"`
+	Summary   string   `json:"summary,omitempty"`
+	Reason    string   `json:"reason,omitempty"`
+	Artifacts []string `json:"artifacts,omitempty"`
+}
+
+// Done is the only status of a Finish that is success.
+const Done = "done"
+
+// FinishStatuses lists them all.
+var FinishStatuses = []string{Done, "failed", "incomplete"}
+
+// What the model reads of the finish tool, on either backend.
+const (
+	FinishHelp  = "Say how the task ended. Only status done counts as success, so use it only if all of it is done."
+	FinishNoted = "Noted. Now give your final answer, and call no more tools."
+)
+
+// Bounds on what a row keeps of a finish.
+const (
+	maxFinishText      = 2000
+	maxFinishArtifacts = 64
+)
+
+// ForRow returns a copy that is masked and bounded. The receiver may be nil.
+func (f *Finish) ForRow(secrets secret.Set) *Finish {
+	if f == nil {
+		return nil
+	}
+
+	fit := func(s string) string { return text.Line(secrets.Mask(s), maxFinishText) }
+	kept := &Finish{Status: fit(f.Status), Summary: fit(f.Summary), Reason: fit(f.Reason)}
+	if f.Status != Done {
+		kept.Reason = cmp.Or(kept.Reason, kept.Summary, "it gave no reason")
+	}
+	for _, path := range f.Artifacts[:min(len(f.Artifacts), maxFinishArtifacts)] {
+		kept.Artifacts = append(kept.Artifacts, fit(path))
+	}
+	return kept
+}

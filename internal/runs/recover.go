@@ -1,0 +1,76 @@
+package runs
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/chokepoint-cli/chokepoint/internal/evidence"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
+	"github.com/chokepoint-cli/chokepoint/internal/workspace"
+)
+
+// Recover saves the patch and the artifacts of each run that has died in a worktree, and removes
+// that. It is no part of reaping, which holds up every admission.
+func (t *Tracker) Recover(ctx context.Context, warn func(string)) {
+	// In this order, or a run that starts in between would seem dead.
+	ids := workspace.Left(t.Registry)
+	if len(ids) == 0 {
+		return
+	}
+	entries, err := t.Claims.List()
+	if err != nil {
+		return // whoever asks next will hear of that
+	}
+
+	for _, id := range ids {
+		if claimOf(entries, id) != nil {
+			continue
+		}
+
+		save := func(space *workspace.Workspace) error { return t.salvage(ctx, space) }
+		if err := workspace.Recover(ctx, t.config.Env, t.Registry, id, save); err != nil {
+			warn(fmt.Sprintf("cannot clear up after run %s: %v", id, err))
+		}
+	}
+}
+
+func (t *Tracker) salvage(ctx context.Context, space *workspace.Workspace) error {
+	row, err := t.Registry.Read(space.ID)
+	if err != nil {
+		return nil // it never launched, or gc has removed it
+	}
+
+	if space.Changes == nil {
+		if err := cmp.Or(t.salvageArtifacts(ctx, space), space.Save(ctx, t.config.Secrets())); err != nil {
+			return err
+		}
+	}
+	if space.Changes.Commit == "" {
+		if err := space.Abandon(ctx); err != nil {
+			row.Notes = append(row.Notes, err.Error())
+		}
+	}
+
+	row.Changes = space.Changes
+	return t.Registry.Write(row)
+}
+
+func (t *Tracker) salvageArtifacts(ctx context.Context, space *workspace.Workspace) error {
+	dir := t.Registry.RunPath(space.ID, registry.ArtifactsDir)
+	_ = os.RemoveAll(dir) // a copy that was cut off
+
+	for i, path := range space.Artifacts {
+		if !files.Within(files.Real(path), space.Dir) || evidence.Present(ctx, path) != nil {
+			continue
+		}
+
+		artifact := evidence.Snapshot{Path: path}
+		if err := artifact.Keep(ctx, evidence.CopyPath(dir, path, i)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

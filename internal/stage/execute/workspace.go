@@ -1,0 +1,154 @@
+package execute
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/confine"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/runs"
+	"github.com/chokepoint-cli/chokepoint/internal/stage/vet"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+	"github.com/chokepoint-cli/chokepoint/internal/workspace"
+)
+
+// enter opens a run's workspace, and returns the spec as it is there. If there is a workspace, it must be closed.
+func (e Executor) enter(ctx context.Context, spec vet.Spec) (vet.Spec, *workspace.Workspace, error) {
+	if spec.Workspace == nil {
+		return spec, nil, nil
+	}
+
+	ctx, cancel := context.WithTimeoutCause(ctx, spec.Timeout,
+		fault.New(fault.Timeout, "preparing the checkout passed the deadline of %s; raise --timeout", text.Span(spec.Timeout)))
+	defer cancel()
+
+	// A run that died may have left this very branch moved.
+	runs.Track(e.Config).Recover(ctx, e.Warn)
+	space, err := workspace.Open(ctx, spec.Workspace, e.registry(), spec.ID)
+	if err != nil || spec.Branch == "" {
+		return spec, space, gitFault("cannot make the worktree", err)
+	}
+
+	moved, err := move(*spec.Job, space)
+	if err != nil {
+		return spec, space, err
+	}
+	spec, err = e.vetAgain(ctx, spec, moved)
+	if err != nil || spec.Setup == "" {
+		return spec, space, err
+	}
+
+	if err := e.setUp(ctx, spec); err != nil {
+		return spec, space, err
+	}
+	spec, err = e.vetAgain(ctx, spec, *spec.Job) // it may have brought settings, or private files
+	return spec, space, err
+}
+
+// gitFault gives an error of git's its reason. err may be nil.
+func gitFault(what string, err error) error {
+	if _, hasReason := errors.AsType[*fault.Error](err); hasReason || err == nil {
+		return err
+	}
+	return fault.New(fault.Git, "%s: %w", what, err)
+}
+
+func (e Executor) vetAgain(ctx context.Context, spec vet.Spec, j job.Job) (vet.Spec, error) {
+	spec, report := e.Vetter().Again(ctx, spec, j)
+	for _, note := range report.Notes {
+		e.Warn(note)
+	}
+	return spec, report.Refusal()
+}
+
+// move takes a job from the checkout into its worktree.
+func move(j job.Job, space *workspace.Workspace) (job.Job, error) {
+	cwd := space.Move(j.Cwd)
+	if info, err := os.Stat(cwd); err != nil || !info.IsDir() || !files.Within(files.Real(cwd), space.Dir) {
+		return j, fault.New(fault.Usage, "%s is not in commit %.12s, so the worktree lacks it", j.Cwd, space.Base).
+			Try("commit it, or start in another folder").On("cwd")
+	}
+
+	j.Checkout = space.Top
+	j.Worktree = space.Dir
+	j.Cwd = cwd
+	job.Lookup("artifact").Rewrite(&j.Request, space.Move)
+	job.Lookup("add-dir").Rewrite(&j.Request, func(dir string) string {
+		if _, err := os.Stat(space.Move(dir)); err != nil { // git does not know it, so the user's own is meant
+			return dir
+		}
+		return space.Move(dir)
+	})
+
+	if j.Resumed != nil {
+		j = j.Saying(j.Prompt + "\n\nThe working directory is now " + cwd + ". It has only what was committed to the branch.")
+	}
+	return j, nil
+}
+
+// setUp runs --setup. In a confined run that is confined too, since an earlier run may have written what it runs.
+func (e Executor) setUp(ctx context.Context, spec vet.Spec) error {
+	var cell *confine.Cell
+	var launcher supervise.Launcher = supervise.Plain{}
+	if spec.Confinement != nil {
+		cell = spec.Confinement.NewCell(0)
+		launcher = cell.ForChecks()
+	}
+
+	tail := supervise.NewTail(spec.Secrets)
+	command := supervise.Shell(spec.Setup, e.commandEnv(spec).List())
+	command.Dir = spec.Cwd
+	command.Stdout = tail
+	command.Stderr = tail
+
+	exit, err := supervise.RunBy(ctx, launcher, command, spec.Timeout)
+	switch {
+	case err != nil:
+		return fault.From(err, fault.Setup)
+	case exit.Code == 0:
+		return nil
+	}
+
+	const lines = 10
+	said := cmp.Or(strings.Join(tail.LastLines(lines), "\n  "), "it printed nothing")
+	refusal := fault.New(fault.Setup, "--setup exited %d: %s", exit.Code, said).On("setup")
+	if cell != nil && len(cell.Blocked()) > 0 {
+		return refusal.Try("%s", spec.Confinement.Advice(cell.Blocked()))
+	}
+	return refusal
+}
+
+// beginWatching takes the snapshot of the run's checkout.
+func (s *supervisor) beginWatching(ctx context.Context) error {
+	if s.space == nil {
+		return nil
+	}
+
+	own := append(s.executor.ownFiles(s.spec), s.executor.Config.Dirs.Worktrees)
+	own = append(own, files.Behind(os.Stdout, os.Stderr)...)
+	warnings, err := s.space.Begin(ctx, own, s.spec.Artifacts)
+	for _, warning := range warnings {
+		s.row.note(warning)
+	}
+	return gitFault("cannot take a snapshot of "+s.space.Dir, err)
+}
+
+// look has the workspace look at its files, even after a signal: a run's work is saved however it ends.
+func (s *supervisor) look(ctx context.Context, look func(*workspace.Workspace, context.Context) error) *fault.Error {
+	if s.space == nil {
+		return nil
+	}
+
+	ctx, cancel := workspace.Lenient(ctx)
+	defer cancel()
+	if err := look(s.space, ctx); err != nil {
+		return fault.New(fault.Git, "cannot tell what the run has changed: %v", err)
+	}
+	return nil
+}

@@ -1,0 +1,122 @@
+package vet
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+	"github.com/chokepoint-cli/chokepoint/internal/workspace"
+)
+
+// withImpliedEvidence is for --verify alone. The tests may have been green already, so they prove nothing by themselves.
+func withImpliedEvidence(j job.Job) job.Job {
+	isAlone := j.Verify != "" && !j.ShowsWork() && !j.ExpectReply && !j.ExpectFinish
+	restsOnFinish := j.IsBuiltin() && (j.Task != "" || j.Resumed != nil) // as a CLI's task rests on its reply
+	if !isAlone || j.IsWorker() || restsOnFinish {
+		return j
+	}
+
+	_, inRepository := workspace.TopAbove(j.Cwd)
+	j.ExpectChange = inRepository
+	j.ExpectReply = !inRepository && !j.IsBuiltin()
+	return j
+}
+
+// planWorkspace returns nil for a job that needs no git, or is refused. given has the paths as the caller wrote them.
+func (v *Vetter) planWorkspace(ctx context.Context, j *job.Job, given job.Request, r *job.Remarks) *workspace.Plan {
+	flag := j.GitOption()
+	if flag == "" || j.IsWorker() {
+		return nil
+	}
+
+	repo, err := v.repository(ctx, j.Cwd)
+	if err != nil {
+		r.Refuse(fault.Usage, flag, "--%s needs git: %v", flag, err)
+		return nil
+	}
+	plan := &workspace.Plan{
+		Repo:      repo,
+		Branch:    j.Branch,
+		Base:      j.Base,
+		Worktrees: files.Real(v.Config.Dirs.Worktrees),
+		Only:      parseGlobs(repo, j.Cwd, "only-path", j.OnlyPaths, r),
+		Protect:   parseGlobs(repo, j.Cwd, "protect-path", j.ProtectPaths, r),
+	}
+	if j.Branch == "" {
+		return plan
+	}
+
+	v.checkBranch(ctx, *j, plan, r)
+	j.Worktree = repo.Top // the run gets all of it, so all of it must pass the matrix
+	j.KeepArtifact = len(j.Artifacts) > 0
+	for i, path := range given.Artifacts {
+		if filepath.IsLocal(v.Config.Env.Expand(path)) && !files.Within(files.Real(j.Artifacts[i]), repo.Top) {
+			j.Artifacts[i] = filepath.Join(j.Cwd, path) // we stand outside, and it moves with the run
+		}
+	}
+	return plan
+}
+
+func (v *Vetter) repository(ctx context.Context, dir string) (workspace.Repo, error) {
+	if repo, known := v.repos[dir]; known {
+		return repo, nil
+	}
+
+	repo, err := workspace.Find(ctx, v.Config.Env, dir)
+	if err != nil {
+		return repo, err
+	}
+	if v.repos == nil {
+		v.repos = map[string]workspace.Repo{}
+	}
+	v.repos[dir] = repo
+	return repo, nil
+}
+
+func parseGlobs(repo workspace.Repo, cwd, flag string, given []string, r *job.Remarks) (globs []workspace.Glob) {
+	for _, pattern := range given {
+		glob, err := repo.ParseGlob(pattern, cwd)
+		if err != nil {
+			r.Refuse(fault.Usage, flag, "--%s %q %v", flag, text.Line(pattern, job.MaxLabel), err)
+		}
+		globs = append(globs, glob)
+	}
+	return globs
+}
+
+func (v *Vetter) checkBranch(ctx context.Context, j job.Job, plan *workspace.Plan, r *job.Remarks) {
+	for _, name := range []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"} {
+		if cmp.Or(j.Env[name], v.Config.Env[name]) != "" {
+			r.Refuse(fault.Usage, "branch", "%s is set, and would lead the run's git out of its worktree; unset it", name)
+		}
+	}
+
+	origin, err := plan.Origin(ctx)
+	if err != nil {
+		r.Faults = append(r.Faults, fault.From(err, fault.Git))
+		return
+	}
+
+	if origin.Exists && j.Base != "" && j.Resumed == nil {
+		r.Note("branch %s exists, so the run starts from its tip and not from --base", j.Branch)
+	}
+	if strings.Contains(j.Verify, plan.Top) {
+		r.Note("--verify names %s, which is your checkout; the work is in the folder where the command starts", plan.Top)
+	}
+	if j.Setup == "" && files.IsRegular(filepath.Join(plan.Top, ".gitmodules")) {
+		r.Note("a new worktree has no submodules; if the job needs them, add --setup 'git submodule update --init'")
+	}
+}
+
+func describeWorkspace(plan *workspace.Plan) string {
+	if plan.Branch == "" {
+		return "changes in " + plan.Top + " are watched"
+	}
+	return fmt.Sprintf("a fresh worktree takes the place of %s, and proven work lands on %s", plan.Top, plan.Branch)
+}

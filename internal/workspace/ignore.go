@@ -1,0 +1,86 @@
+package workspace
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+const ignoreFile = ".gitignore"
+
+// frozenRules joins the .gitignore files at some paths into one list, which says the same from the top.
+func frozenRules(top string, paths []string) string {
+	// A later rule wins, as a deeper file does.
+	slices.SortStableFunc(paths, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
+
+	var rules strings.Builder
+	for _, path := range paths {
+		info, err := os.Lstat(filepath.Join(top, path))
+		if err != nil || !info.Mode().IsRegular() { // git follows no link here
+			continue
+		}
+
+		dir := escapeGlob("/" + strings.TrimSuffix(path, ignoreFile))
+		for line := range strings.Lines(readRules(filepath.Join(top, path))) {
+			rules.WriteString(ruleFromTop(dir, strings.TrimRight(line, "\r\n")))
+		}
+	}
+	return rules.String()
+}
+
+// ruleFromTop takes a line of the .gitignore in dir, which begins and ends with a slash.
+func ruleFromTop(dir, line string) string {
+	pattern, negates := strings.CutPrefix(line, "!")
+	name := strings.TrimSuffix(strings.TrimRight(pattern, " "), "/")
+	if name == "" || line[0] == '#' {
+		return ""
+	}
+
+	if !strings.Contains(name, "/") {
+		dir += "**/"
+	}
+	if negates {
+		dir = "!" + dir
+	}
+	return dir + strings.TrimPrefix(pattern, "/") + "\n"
+}
+
+func escapeGlob(path string) string {
+	return strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "{", `\{`, "\n", "?").Replace(path)
+}
+
+// sortOutIgnored divides new files by the ignore rules as they are now.
+func (s *snapshot) sortOutIgnored(ctx context.Context, paths []string) (kept, ignored []string, err error) {
+	if len(paths) == 0 {
+		return nil, nil, nil
+	}
+
+	asked := make([]string, len(paths))
+	for i, path := range paths {
+		asked[i] = "./" + path // or a leading colon would be magic
+	}
+	answers, err := s.git.readingList(asked).list(ctx, "check-ignore", "--no-index", "-z", "--stdin")
+	if err != nil && !isNo(err) {
+		return nil, nil, err
+	}
+
+	isIgnored := setOf(answers)
+	for _, path := range paths {
+		if isIgnored["./"+path] {
+			ignored = append(ignored, path)
+		} else {
+			kept = append(kept, path)
+		}
+	}
+	return kept, ignored, nil
+}
+
+func setOf(items []string) map[string]bool {
+	set := make(map[string]bool, len(items))
+	for _, item := range items {
+		set[item] = true
+	}
+	return set
+}

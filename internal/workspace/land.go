@@ -1,0 +1,169 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
+)
+
+// trailer is the key under which a commit's message has the run's id.
+const trailer = "Chokepoint-Run"
+
+// Save writes the patch of the last look, and sets Changes.
+func (w *Workspace) Save(ctx context.Context, secrets secret.Set) error {
+	if w.last.tree == "" {
+		if err := w.Look(ctx); err != nil {
+			return err
+		}
+	}
+
+	from := w.Snapshot.Start
+	found := w.last
+	if len(w.bySetup) > 0 {
+		var err error
+		from = w.Base
+		if found.tree, err = w.withoutSetup(ctx); err != nil {
+			return err
+		}
+		w.last.tree = found.tree
+	}
+
+	changes := &registry.Changes{Base: w.Base, Branch: w.Branch}
+	patch := w.registry.Log(w.ID, registry.PatchFile, secrets.Credentials())
+	err := w.Snapshot.writePatch(ctx, patch, from, found, "", changes)
+	if err := cmp.Or(err, patch.Close()); err != nil {
+		return err
+	}
+
+	w.Changes = changes
+	return w.store()
+}
+
+// withoutSetup returns the tree that is the base with the run's change alone.
+func (w *Workspace) withoutSetup(ctx context.Context) (string, error) {
+	var lines []string
+	for _, e := range w.last.entries {
+		if w.bySetup[e.path].status != added {
+			lines = append(lines, e.mode+" "+e.object+"\t"+e.path)
+		}
+	}
+
+	g := w.Snapshot.git.with("GIT_INDEX_FILE", filepath.Join(w.Snapshot.Dir, "landing-index"))
+	if err := g.do(ctx, "read-tree", w.Base); err != nil {
+		return "", err
+	}
+	if len(lines) > 0 {
+		if err := g.readingList(lines).do(ctx, "update-index", "-z", "--index-info"); err != nil {
+			return "", err
+		}
+	}
+	return g.ask(ctx, "write-tree", "--missing-ok")
+}
+
+// Abandon is for a run that is not proven. It leaves the branch as the run found it.
+func (w *Workspace) Abandon(ctx context.Context) error {
+	if w.Branch == "" {
+		return nil
+	}
+	return w.restoreBranch(ctx, w.refs(ctx))
+}
+
+// Land follows Save, and moves the branch to the change that was checked. subject is for a commit of our own.
+func (w *Workspace) Land(ctx context.Context, subject string, warn func(string)) error {
+	if w.Branch == "" {
+		return nil
+	}
+
+	refs := w.refs(ctx)
+	head := w.visited(ctx, refs)[0]
+	if err := w.restoreBranch(ctx, refs); err != nil {
+		return err
+	}
+
+	if !w.mayKeepCommits(ctx, head) {
+		warn("the run's own commits became one, since they held more than the change that was checked")
+		head = w.Base
+	}
+	commit, err := w.commit(ctx, head, subject)
+	if err != nil {
+		return err
+	}
+
+	// Only now does the repository get any object of ours.
+	packs := filepath.Join(w.Common, "objects", "pack", "pack")
+	wanted := w.Snapshot.git.reading(commit + "\n^" + head + "\n")
+	if err := wanted.do(ctx, "pack-objects", "--quiet", "--revs", packs); err != nil {
+		return err
+	}
+
+	w.Changes.Commit = commit
+	err = w.store()
+	if err == nil {
+		err = w.moveBranch(ctx, refs, commit, w.Tip)
+	}
+	if err != nil {
+		w.Changes.Commit = ""
+	}
+	return err
+}
+
+// mayKeepCommits is true if those up to head are on top of the base, and touch only files of the
+// change. Any other could be a secret of --setup's, or have passed no scope.
+func (w *Workspace) mayKeepCommits(ctx context.Context, head string) bool {
+	g := w.Snapshot.git
+	if head == w.Base {
+		return true
+	}
+	if g.do(ctx, "merge-base", "--is-ancestor", w.Base, head) != nil {
+		return false
+	}
+
+	commits, err := g.ask(ctx, "rev-list", head, "^"+w.Base)
+	if err != nil {
+		return false
+	}
+	touched, err := g.reading(commits+"\n").list(ctx,
+		"diff-tree", "--stdin", "-z", "-r", "-m", "--root", "--no-commit-id", "--name-only", "--ignore-submodules=none")
+
+	changed := setOf(w.Seen.Changed)
+	return err == nil && !slices.ContainsFunc(touched, func(path string) bool { return !changed[path] })
+}
+
+// commit makes the branch's new tip. If head has all of the change already, that is head with our trailer.
+func (w *Workspace) commit(ctx context.Context, head, subject string) (string, error) {
+	g := w.Snapshot.git
+	if g.configured("user.useConfigOnly=true").do(ctx, "var", "GIT_COMMITTER_IDENT") != nil {
+		g = g.configured("user.name=chokepoint").configured("user.email=chokepoint@localhost")
+	}
+
+	details, err := g.ask(ctx, "log", "-1", "--date=raw", "--format=%T%n%P%n%an%n%ae%n%ad%n%B", head, "--")
+	fields := strings.SplitN(details, "\n", 6)
+	if err != nil || len(fields) < 6 {
+		return "", cmp.Or(err, errors.New("git log did not describe "+head))
+	}
+
+	parents := []string{head}
+	message := subject + "\n"
+	if fields[0] == w.last.tree && head != w.Base {
+		parents = strings.Fields(fields[1])
+		g = g.with("GIT_AUTHOR_NAME", fields[2]).with("GIT_AUTHOR_EMAIL", fields[3]).with("GIT_AUTHOR_DATE", fields[4])
+		message = cmp.Or(strings.TrimSpace(fields[5]), subject) + "\n"
+	}
+
+	message, err = g.reading(message).ask(ctx, "interpret-trailers", "--no-divider", "--trailer", trailer+": "+w.ID)
+	if err != nil {
+		return "", err
+	}
+
+	args := []string{"commit-tree", w.last.tree}
+	for _, parent := range parents {
+		args = append(args, "-p", parent)
+	}
+	return g.reading(message+"\n").ask(ctx, args...)
+}

@@ -1,0 +1,76 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
+)
+
+// Left lists the runs that have a workspace. One that holds no claim has died.
+func Left(reg registry.Registry) (ids []string) {
+	entries, _ := os.ReadDir(reg.WorkspacesDir()) // most machines have none
+	for _, entry := range entries {
+		if entry.IsDir() {
+			ids = append(ids, entry.Name())
+		}
+	}
+	return ids
+}
+
+// Recover reopens the workspace of a run that has died, for one process at a time. If save
+// returns nil, the workspace is then removed. save is called only if there is work to save.
+func Recover(ctx context.Context, env envvar.Env, reg registry.Registry, id string, save func(*Workspace) error) error {
+	release, err := state.Lock(ctx, filepath.Join(reg.WorkspacesDir(), ".lock"))
+	if err != nil {
+		return err
+	}
+	defer release()
+
+	w := &Workspace{ID: id, registry: reg}
+	data, err := os.ReadFile(filepath.Join(w.stateDir(), stateFile))
+	if errors.Is(err, fs.ErrNotExist) { // it had no worktree, or has just been recovered
+		return w.Close()
+	}
+	if err := cmp.Or(err, json.Unmarshal(data, w)); err != nil {
+		return err
+	}
+
+	if w.Snapshot == nil || !hasEntries(w.Dir) {
+		return w.Close()
+	}
+	if err := w.revive(ctx, env); err != nil {
+		return fmt.Errorf("its work stays in %s: %w", w.Dir, err)
+	}
+	if err := save(w); err != nil {
+		return fmt.Errorf("its work stays in %s: %w", w.Dir, err)
+	}
+	return w.Close()
+}
+
+func (w *Workspace) revive(ctx context.Context, env envvar.Env) (err error) {
+	w.git, err = newGit(env, w.Common)
+	if err != nil {
+		return err
+	}
+	w.Snapshot.revive(w.git)
+
+	// Our own git may have died with the run.
+	locks, _ := filepath.Glob(filepath.Join(escapeGlob(w.Snapshot.Dir), "*.lock"))
+	for _, lock := range locks {
+		_ = os.Remove(lock)
+	}
+
+	if c := w.Changes; c != nil && c.Commit != "" && !w.Holds(ctx, w.Branch, w.ID) { // it died just before the move
+		c.Commit = ""
+	}
+	return w.readSetup(ctx)
+}

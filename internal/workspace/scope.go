@@ -1,0 +1,133 @@
+package workspace
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
+)
+
+// Glob is an --only-path or a --protect-path.
+type Glob struct {
+	// Given is as the caller wrote it, and pattern the same from the top of the repository.
+	Given   string
+	pattern string
+	// literal is the path from the top, if the glob has no wildcard.
+	literal string
+}
+
+// ParseGlob reads one that is relative to cwd. One with a wildcard and no slash, or that begins
+// with **/, matches anywhere in the repository.
+func (r Repo) ParseGlob(given, cwd string) (Glob, error) {
+	pattern := filepath.Clean(r.git.env.Expand(strings.TrimSpace(given)))
+	isLiteral := !strings.ContainsAny(pattern, `*?[{\`)
+	switch {
+	case strings.TrimSpace(given) == "" || !doublestar.ValidatePattern(pattern):
+		return Glob{}, errors.New("is no glob")
+	case strings.HasPrefix(pattern, "!"):
+		return Glob{}, errors.New("cannot be negated; use --only-path and --protect-path together")
+	case strings.HasPrefix(pattern, "**/"):
+		return Glob{Given: given, pattern: pattern}, nil
+	case !isLiteral && !strings.Contains(given, "/"):
+		return Glob{Given: given, pattern: "**/" + pattern}, nil
+	}
+
+	dir, rest := doublestar.SplitPattern(pattern)
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(files.Real(cwd), dir)
+	}
+	path, _ := filepath.Rel(r.Top, filepath.Join(files.Real(dir), rest))
+	if !filepath.IsLocal(path) {
+		return Glob{}, fmt.Errorf("is outside the repository, %s", r.Top)
+	}
+
+	dir, _ = filepath.Rel(r.Top, files.Real(dir))
+	g := Glob{Given: given, pattern: filepath.Join(escapeGlob(dir), rest)}
+	if _, err := os.Lstat(r.absolute(path)); isLiteral || err == nil { // such as app/[id]
+		g.literal = path
+	}
+	if path == "." {
+		g.pattern = "**"
+	}
+	return g, nil
+}
+
+// Matches is also true of all that is in a folder which matches.
+func (g Glob) Matches(path string) bool {
+	for ; path != "."; path = filepath.Dir(path) {
+		if path == g.literal || doublestar.MatchUnvalidated(g.pattern, path) {
+			return true
+		}
+	}
+	return false
+}
+
+// Matching returns those of some paths that any of the globs matches, and the others.
+func Matching(globs []Glob, paths []string) (in, out []string) {
+	for _, path := range paths {
+		if slices.ContainsFunc(globs, func(g Glob) bool { return g.Matches(path) }) {
+			in = append(in, path)
+		} else {
+			out = append(out, path)
+		}
+	}
+	return in, out
+}
+
+// digestNamed looks at each protected file that is named outright, since git may ignore it.
+func (w *Workspace) digestNamed() map[string]string {
+	digests := map[string]string{}
+	for _, g := range w.Protect {
+		path := filepath.Join(w.Dir, g.literal)
+		if _, err := os.Lstat(path); err != nil {
+			digests[g.literal] = ""
+		} else if files.IsRegular(path) {
+			digests[g.literal] = digestFile(path)
+		}
+	}
+	return digests
+}
+
+func digestFile(path string) string {
+	sum := sha256.New()
+	if f, err := os.Open(path); err == nil {
+		defer f.Close()
+		_, _ = io.Copy(sum, f) // a part of it has another digest
+	}
+	return string(sum.Sum(nil))
+}
+
+// namedChanged lists those of them that differ from the start.
+func (w *Workspace) namedChanged() (paths []string) {
+	for path, digest := range w.digestNamed() {
+		if digest != w.named[path] {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// withoutCaches leaves out each new folder that a tool has marked as its cache, as pytest, mypy and cargo do.
+func (w *Workspace) withoutCaches(paths []string) []string {
+	kept := slices.Clone(paths)
+	for _, path := range paths {
+		dir, name := filepath.Split(path)
+		if name != "CACHEDIR.TAG" {
+			continue
+		}
+
+		isInside := func(other string) bool { return strings.HasPrefix(other, dir) }
+		if !slices.ContainsFunc(w.Snapshot.names, isInside) {
+			kept = slices.DeleteFunc(kept, isInside)
+		}
+	}
+	return kept
+}
