@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 )
 
@@ -66,29 +67,66 @@ func (c *Classifier) Decide(path, provider, purpose string) ([]Finding, error) {
 
 	// Nothing inside a refused folder could change the answer.
 	refused := own.Corpus != "" && !own.Verdict.Passes()
-	if refused || !top.info.IsDir() {
+	if refused {
 		return findings, nil
 	}
 
-	inside, err := searchFolder(top, c.guarded(provider, purpose))
+	inside, err := c.classifyInside(top, provider, purpose)
+	return withEachCorpus(findings, inside), err
+}
+
+// DecideCopy is Decide for a copy of what has the finding original. That takes the place of
+// the corpus which the copy has from where it lies, and its content is searched.
+func (c *Classifier) DecideCopy(path string, original Finding, provider, purpose string) ([]Finding, error) {
+	top, err := locate(path)
 	if err != nil {
-		return findings, err
+		return nil, fmt.Errorf("%s cannot be resolved: %w", path, cause(err))
 	}
-	for _, p := range inside {
+	own, err := c.classify(top, provider, purpose)
+	if err != nil {
+		return nil, err
+	}
+
+	inside, err := c.classifyInside(top, provider, purpose)
+	inside = slices.DeleteFunc(inside, func(f Finding) bool {
+		return f.Corpus == own.Corpus && f.Because == own.Because && strings.HasPrefix(f.Path+"/", top.path+"/")
+	})
+
+	original.Path = top.path
+	return withEachCorpus([]Finding{original}, inside), err
+}
+
+// classifyInside has a finding for each place at which top may lead into a guarded corpus.
+func (c *Classifier) classifyInside(top place, provider, purpose string) ([]Finding, error) {
+	if !top.info.IsDir() {
+		return nil, nil
+	}
+	places, err := searchFolder(top, c.guarded(provider, purpose))
+	if err != nil {
+		return nil, err
+	}
+
+	var findings []Finding
+	for _, p := range places {
 		finding, err := c.classify(p, provider, purpose)
 		if err != nil {
 			return nil, err
 		}
-		if finding.Corpus != "" && !hasCorpus(findings, finding.Corpus) {
-			finding.Via = top.path
-			findings = append(findings, finding)
-		}
+		finding.Via = top.path
+		findings = append(findings, finding)
 	}
 	return findings, nil
 }
 
-func hasCorpus(findings []Finding, corpus string) bool {
-	return slices.ContainsFunc(findings, func(f Finding) bool { return f.Corpus == corpus })
+// withEachCorpus adds the first of more for each corpus that findings lack.
+func withEachCorpus(findings, more []Finding) []Finding {
+	for _, f := range more {
+		isSame := func(other Finding) bool { return other.Corpus == f.Corpus }
+		if f.Corpus != "" && !slices.ContainsFunc(findings, isSame) {
+			findings = append(findings, f)
+		}
+	}
+	return findings
 }
 
 // Forbidden returns the real paths of the configured roots that provider may

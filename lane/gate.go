@@ -122,12 +122,14 @@ func (g *Gate) collect(x Exposure) (all []egress.Finding, err error) {
 			return all, err
 		}
 
-		own := findings[0]
-		if g.isOnlyACopy(x, own) {
-			findings[0] = all[0]
-			findings[0].Path = own.Path
-			own = findings[0]
+		if g.isOnlyACopy(x, findings[0]) {
+			findings, err = g.classifier.DecideCopy(path, all[0], g.lane.Provider, egress.Inference)
+			if err != nil {
+				return all, hintAsFix(err)
+			}
 		}
+
+		own := findings[0]
 		inSnapshot := snapshot != "" && files.Within(own.Path, snapshot)
 		mayBeUnclassified := isFile || inSnapshot
 		if own.Corpus == "" && mayBeUnclassified {

@@ -19,8 +19,17 @@ func (s State) After(earlier State) State {
 	switch {
 	case now.SessionUSD == nil:
 		now.SessionUSD = before.SessionUSD
-	case before.SessionUSD != nil && *now.SessionUSD < *before.SessionUSD: // this CLI starts afresh
+		now.SessionOutput = before.SessionOutput
+	case before.SessionUSD != nil && now.leavesOut(before):
 		now.SessionUSD = new(*now.SessionUSD + *before.SessionUSD)
+		now.SessionOutput += before.SessionOutput
 	}
 	return s
+}
+
+// leavesOut reports whether the program began its total afresh when it resumed, as an older CLI does.
+func (s Spending) leavesOut(before Spending) bool {
+	ownOutput := s.Tokens.Output - before.Tokens.Output
+	lacksTokens := s.SessionOutput > 0 && s.SessionOutput < before.SessionOutput+ownOutput
+	return lacksTokens || *s.SessionUSD < *before.SessionUSD
 }

@@ -10,6 +10,8 @@ type Spending struct {
 	// SessionUSD is the program's own total, or nil before it has given one. It
 	// includes the earlier runs of a resumed session.
 	SessionUSD *float64
+	// SessionOutput counts the output tokens in that total, or is 0.
+	SessionOutput int64
 	// Unpriced is true if that total rests on a guessed price.
 	Unpriced bool
 	// UnreportedUSD is our estimate of the tokens since that total.

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"io/fs"
 	"iter"
@@ -44,7 +45,7 @@ func (r Registry) ids() ([]string, error) {
 
 // Briefs returns the readable rows that were last written at or after since and
 // that keep wants, oldest first. keep is called concurrently, and sees only a
-// row's id, name, task, role, status, reason, hint, times, cost and verdict.
+// row's id, labels, lane, worktree, status, reason, hint, times, cost, verdict and changes.
 func (r Registry) Briefs(since time.Time, keep func(*Row) bool) ([]Brief, error) {
 	ids, err := r.ids()
 	return r.scan(ids, since, keep), err
@@ -152,6 +153,12 @@ func parseSummary(id string, data []byte) *Row {
 			row.Task = value.Str
 		case "role":
 			row.Role = value.Str
+		case "lane":
+			row.Lane = value.Str
+		case "worktree":
+			row.Worktree = value.Str
+		case "changes":
+			_ = json.Unmarshal([]byte(value.Raw), &row.Changes) // Read would call such a row unreadable
 		case "status":
 			row.Status = Status(value.Str)
 		case "reason":

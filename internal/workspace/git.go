@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -76,6 +77,11 @@ func (g git) readingList(records []string) git {
 	return g.reading(strings.Join(records, "\x00") + "\x00")
 }
 
+// forTrees spares a command that only compares trees the loading of a large index.
+func (g git) forTrees() git {
+	return g.with("GIT_INDEX_FILE", filepath.Join(g.env["GIT_DIR"], "no-index"))
+}
+
 // gitFailure is an exit code other than 0.
 type gitFailure struct {
 	subcommand string
@@ -133,7 +139,7 @@ func (g git) ask(ctx context.Context, args ...string) (string, error) {
 // list returns the records that a command prints with -z.
 func (g git) list(ctx context.Context, args ...string) ([]string, error) {
 	out, err := g.ask(ctx, args...)
-	return strings.FieldsFunc(out, func(c rune) bool { return c == 0 }), err
+	return slices.DeleteFunc(strings.Split(out, "\x00"), func(record string) bool { return record == "" }), err
 }
 
 // together runs steps that only read, side by side.

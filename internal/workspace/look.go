@@ -54,7 +54,7 @@ func (g git) between(ctx context.Context, from, to string) ([]entry, error) {
 	if from == to {
 		return nil, nil
 	}
-	return g.differences(ctx, "diff-tree", "-r", "--ignore-submodules=none", from, to)
+	return g.forTrees().differences(ctx, "diff-tree", "-r", "--ignore-submodules=none", from, to)
 }
 
 // stale lists the known files that may have changed. Asked whether a submodule is dirty, git would obey its config.
@@ -214,12 +214,12 @@ func (s *snapshot) writePatch(
 ) error {
 	if from != found.tree {
 		diff := []string{"diff-tree", "-r", "--ignore-submodules=none", "--no-ext-diff", "--no-textconv", from, found.tree}
-		err := s.git.run(ctx, to, append(diff, "--binary", "--src-prefix=a/"+prefix, "--dst-prefix=b/"+prefix)...)
+		err := s.git.forTrees().run(ctx, to, append(diff, "--binary", "--src-prefix=a/"+prefix, "--dst-prefix=b/"+prefix)...)
 		if err != nil {
 			return err
 		}
 
-		counts, err := s.git.list(ctx, append(diff, "-z", "--numstat")...)
+		counts, err := s.git.forTrees().list(ctx, append(diff, "-z", "--numstat")...)
 		if err != nil {
 			return err
 		}

@@ -24,14 +24,16 @@ import (
 const keptSettings = `^(core\.(autocrlf|eol|filemode|symlinks|ignorecase|precomposeunicode|sharedrepository|` +
 	`excludesfile|attributesfile)$|extensions\.objectformat$|filter\.|lfs\.(storage|extension)|user\.(name|email)$)`
 
-// ownSettings come last, and so outrank those.
+// ownSettings come last, and so outrank those. A split index is not written whole at each step.
 const ownSettings = `[core]
 	repositoryformatversion = 1
 	excludesFile = /dev/null
 	untrackedCache = false
-	splitIndex = false
+	splitIndex = true
 	looseCompression = 1
 	quotePath = false
+[splitIndex]
+	sharedIndexExpire = never
 [index]
 	skipHash = true
 `
@@ -141,6 +143,7 @@ func (g git) private(top, dir string) git {
 	g = g.with("GIT_DIR", dir)
 	g.dir = top
 	maps.DeleteFunc(g.env, func(name, _ string) bool { return strings.HasPrefix(name, "GIT_CONFIG") })
+	delete(g.env, "GIT_COMMON_DIR") // or the repository's config and hooks would apply
 	g.env["GIT_WORK_TREE"] = top
 	g.env["GIT_CONFIG_GLOBAL"] = os.DevNull
 	g.env["GIT_CONFIG_NOSYSTEM"] = "1"

@@ -41,11 +41,12 @@ func takeSnapshot(ctx context.Context, repo Repo, dir string, own []string) (*sn
 	}
 	s := &snapshot{Top: repo.Top, Dir: dir, Skip: skipping(repo.Top, own), git: repo.git.private(repo.Top, dir)}
 
-	var indexed, untracked []string
+	var flagged, untracked []string
 	var stale []entry
 	err := together(
-		func() (err error) {
-			indexed, err = s.git.list(ctx, "ls-files", "-z", "-v", "--stage")
+		func() error {
+			indexed, err := s.git.list(ctx, "ls-files", "-z", "-v")
+			flagged = s.readIndex(indexed)
 			return err
 		},
 		func() (err error) { // with each .gitignore, even one that ignores itself
@@ -61,7 +62,6 @@ func takeSnapshot(ctx context.Context, repo Repo, dir string, own []string) (*sn
 		return nil, err
 	}
 
-	flagged, submodules := s.readIndex(indexed)
 	if len(flagged) > 0 {
 		if stale, err = s.unflag(ctx, flagged); err != nil {
 			return nil, err
@@ -74,6 +74,11 @@ func takeSnapshot(ctx context.Context, repo Repo, dir string, own []string) (*sn
 		return nil, err
 	}
 	s.Start = found.tree
+
+	submodules, err := s.submodules(ctx)
+	if err != nil {
+		return nil, err
+	}
 	return s, cmp.Or(s.freezeRules(), s.takeNested(ctx, append(submodules, found.inner...), own))
 }
 
@@ -87,20 +92,29 @@ func skipping(top string, own []string) []string {
 	return pathspecs
 }
 
-// readIndex takes the records of ls-files -v --stage. flagged are the files that git has been told not to look at.
-func (s *snapshot) readIndex(records []string) (flagged, submodules []string) {
+// readIndex takes the records of ls-files -v. flagged are the files that git has been told not to look at.
+func (s *snapshot) readIndex(records []string) (flagged []string) {
+	s.names = make([]string, 0, len(records))
 	for _, record := range records {
-		details, path, _ := strings.Cut(record, "\t")
+		tag, path, _ := strings.Cut(record, " ")
 		s.names = append(s.names, path)
-
-		if tag := details[0]; tag != 'H' && tag != 'M' {
+		if tag != "H" && tag != "M" {
 			flagged = append(flagged, path)
 		}
-		if strings.HasPrefix(details[2:], submoduleMode) {
-			submodules = append(submodules, path)
+	}
+	return flagged
+}
+
+// submodules lists those of the start.
+func (s *snapshot) submodules(ctx context.Context) (paths []string, err error) {
+	records, err := s.git.forTrees().list(ctx, "ls-tree", "-z", "-r", "-d", s.Start)
+	for _, record := range records {
+		if strings.HasPrefix(record, submoduleMode) {
+			_, path, _ := strings.Cut(record, "\t")
+			paths = append(paths, path)
 		}
 	}
-	return flagged, submodules
+	return paths, err
 }
 
 func (s *snapshot) unflag(ctx context.Context, paths []string) (stale []entry, err error) {
@@ -118,7 +132,7 @@ func (s *snapshot) rulesFile() string { return filepath.Join(s.Dir, "frozen-rule
 func (s *snapshot) freezeRules() error {
 	var paths []string
 	for _, path := range s.names {
-		if filepath.Base(path) == ignoreFile {
+		if path == ignoreFile || strings.HasSuffix(path, "/"+ignoreFile) {
 			paths = append(paths, path)
 		}
 	}

@@ -41,6 +41,7 @@ func (l *listener) state() backend.State {
 		Tokens:        s.Tokens(),
 		APIDurationMS: s.APIDurationMS,
 		SessionUSD:    s.CostUSD,
+		SessionOutput: s.CostedOutput,
 		Unpriced:      s.Unpriced,
 		UnreportedUSD: s.UnreportedUSD,
 		Began:         s.Began(),

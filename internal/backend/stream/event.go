@@ -62,6 +62,7 @@ type Event struct {
 	Usage          registry.Usage `json:"usage,omitzero"`
 	ModelUsage     map[string]struct {
 		CostBasis string `json:"costBasis"`
+		Output    int64  `json:"outputTokens"`
 	} `json:"modelUsage,omitempty"`
 	Denials    []registry.Denial `json:"permission_denials,omitzero"`
 	Structured json.RawMessage   `json:"structured_output,omitempty"`

@@ -50,10 +50,10 @@ func (s *Summary) addTotals(e *Event) {
 	s.Unreported = registry.Usage{}
 	s.UnreportedUSD = 0
 
+	s.CostedOutput = 0
 	for _, model := range e.ModelUsage {
-		if model.CostBasis == "unknown" {
-			s.Unpriced = true
-		}
+		s.Unpriced = s.Unpriced || model.CostBasis == "unknown"
+		s.CostedOutput += model.Output
 	}
 
 	// The time and the cost are cumulative, so the largest is the total.

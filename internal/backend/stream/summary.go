@@ -47,6 +47,8 @@ type Summary struct {
 	// CostUSD is the CLI's own total, and Unpriced is true if it had to guess a price.
 	CostUSD  *float64
 	Unpriced bool
+	// CostedOutput counts the output tokens in that total.
+	CostedOutput int64
 	// Usage is what the results have reported. Unreported is what the model's
 	// messages have shown since the last, and UnreportedUSD our estimate of that.
 	Usage, Unreported registry.Usage

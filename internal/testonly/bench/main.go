@@ -28,6 +28,7 @@ var groups = []struct {
 	{"real", realCLI},
 	{"builtin", builtin},
 	{"confine", confinement},
+	{"git", gitWork},
 	{"history", history},
 	{"queue", queue},
 	{"memory", memory},
