@@ -2,9 +2,6 @@ package evidence
 
 import (
 	"context"
-	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
@@ -54,16 +51,6 @@ func (p paths) After(context.Context, backend.State) Result {
 }
 
 func (p paths) failed(format string, names []string) Result {
-	const most = 10
-	names = slices.Compact(slices.Sorted(slices.Values(names)))
-
-	var shown []string
-	for _, name := range names[:min(len(names), most)] {
-		shown = append(shown, text.Quote(name))
-	}
-	list := strings.Join(shown, ", ")
-	if len(names) > most {
-		list += fmt.Sprintf(" and %d more", len(names)-most)
-	}
-	return Result{Problem: fault.New(fault.Scope, format, list).Try("see chokepoint show %s --diff", p.space.ID[:8])}
+	problem := fault.New(fault.Scope, format, text.Some(names))
+	return Result{Problem: problem.Try("see chokepoint show %s --diff", p.space.ID[:8])}
 }

@@ -28,6 +28,7 @@ const (
 	ConversationFile   = "conversation.jsonl"
 	PatchFile          = "changes.patch"
 	JobFile            = "job.json"
+	RepositoriesDir    = "repositories"
 	ArtifactsDir       = "artifacts"
 )
 

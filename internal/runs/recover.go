@@ -44,13 +44,19 @@ func (t *Tracker) salvage(ctx context.Context, space *workspace.Workspace) error
 	}
 
 	if space.Changes == nil {
-		if err := cmp.Or(t.salvageArtifacts(ctx, space), space.Save(ctx, t.config.Secrets())); err != nil {
+		secrets, err := space.SecretsIn(ctx)
+		if err != nil {
+			return err
+		}
+		if err := cmp.Or(t.salvageArtifacts(ctx, space), space.Save(ctx, secrets)); err != nil {
 			return err
 		}
 	}
+
+	note := func(message string) { row.Notes = append(row.Notes, message) }
 	if space.Changes.Commit == "" {
-		if err := space.Abandon(ctx); err != nil {
-			row.Notes = append(row.Notes, err.Error())
+		if err := space.Abandon(ctx, note); err != nil {
+			note(err.Error())
 		}
 	}
 

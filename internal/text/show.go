@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -138,4 +139,20 @@ func Size(n int) string {
 		return fmt.Sprintf("%d MiB", n/MiB)
 	}
 	return fmt.Sprintf("%d KiB", n/KiB)
+}
+
+// Some lists the first few of some names, in order and each once.
+func Some(names []string) string {
+	const most = 10
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+
+	var shown []string
+	for _, name := range names[:min(len(names), most)] {
+		shown = append(shown, Quote(name))
+	}
+	list := strings.Join(shown, ", ")
+	if len(names) > most {
+		list += fmt.Sprintf(" and %d more", len(names)-most)
+	}
+	return list
 }

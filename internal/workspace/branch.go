@@ -3,7 +3,6 @@ package workspace
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
@@ -82,43 +81,4 @@ func (p *Plan) Origin(ctx context.Context) (Origin, error) {
 			Try("fetch it, or correct the name").On("base")
 	}
 	return Origin{Commit: commit}, err
-}
-
-// moveBranch sets the branch to a commit, or with "" deletes it, unless it has moved from old.
-func (w *Workspace) moveBranch(ctx context.Context, refs git, commit, old string) error {
-	args := []string{"update-ref", "--no-deref", "-m", "chokepoint run " + w.ID}
-	if commit == "" {
-		return refs.do(ctx, append(args, "-d", heads+w.Branch, old)...)
-	}
-	return refs.do(ctx, append(args, heads+w.Branch, commit, old)...)
-}
-
-// restoreBranch undoes a move of the branch by the run itself, whose work is not proven by
-// that. A move by anybody else stays, and is an error.
-func (w *Workspace) restoreBranch(ctx context.Context, refs git) error {
-	now, err := w.readBranch(ctx, refs, w.Branch)
-	if err != nil {
-		return err
-	}
-
-	isTheRuns := slices.Contains(w.visited(ctx, refs), now.tip)
-	switch {
-	case now.worktree != "" && !files.Same(now.worktree, w.Dir):
-		return fault.New(fault.Duplicate, "branch %s was checked out in %s during the run", w.Branch, now.worktree)
-	case now.tip == w.Tip:
-		return nil
-	case isTheRuns:
-		return w.moveBranch(ctx, refs, w.Tip, now.tip)
-	}
-	return fault.New(fault.Duplicate, "something else moved branch %s during the run, and nothing has checked that", w.Branch)
-}
-
-// visited are the commits that the worktree's HEAD has been at. The present one is first.
-func (w *Workspace) visited(ctx context.Context, refs git) []string {
-	g := refs.with("GIT_DIR", w.Entry).with("GIT_COMMON_DIR", w.Common)
-
-	// The run may have left HEAD on no commit, and removed its log.
-	head, _ := g.ask(ctx, "rev-parse", "--quiet", "--verify", "HEAD^{commit}")
-	earlier, _ := g.ask(ctx, "rev-list", "--walk-reflogs", "HEAD", "--")
-	return strings.Fields(cmp.Or(head, w.Base) + "\n" + earlier)
 }

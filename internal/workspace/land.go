@@ -4,11 +4,17 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/otiai10/copy"
+
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 )
 
@@ -41,8 +47,41 @@ func (w *Workspace) Save(ctx context.Context, secrets secret.Set) error {
 		return err
 	}
 
+	w.leaks = patch.HasMasked()
+	if err := w.keepRepositories(); err != nil {
+		return err
+	}
+
 	w.Changes = changes
 	return w.store()
+}
+
+// keepRepositories copies those that the run has made in its worktree, since no patch can hold one.
+func (w *Workspace) keepRepositories() error {
+	if w.Branch == "" {
+		return nil
+	}
+
+	for _, path := range w.last.repositories {
+		options := copy.Options{PermissionControl: state.PrivateCopy}
+		dest := w.registry.RunPath(w.ID, registry.RepositoriesDir, path)
+		if err := cmp.Or(removeAll(dest), copy.Copy(filepath.Join(w.Dir, path), dest, options)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// SecretsIn returns those of the run's credentials that its change holds. It is for a run
+// that has died, whose environment is gone.
+func (w *Workspace) SecretsIn(ctx context.Context) (secret.Set, error) {
+	if err := w.Look(ctx); err != nil {
+		return secret.Set{}, err
+	}
+
+	finder := &secret.Finder{Marks: w.Secrets}
+	err := w.Snapshot.writePatch(ctx, finder, w.Base, w.last, "", &registry.Changes{})
+	return finder.Found, err
 }
 
 // withoutSetup returns the tree that is the base with the run's change alone.
@@ -66,27 +105,36 @@ func (w *Workspace) withoutSetup(ctx context.Context) (string, error) {
 	return g.ask(ctx, "write-tree", "--missing-ok")
 }
 
-// Abandon is for a run that is not proven. It leaves the branch as the run found it.
-func (w *Workspace) Abandon(ctx context.Context) error {
+// Abandon is for a run that is not proven. It leaves the branches as the run found them.
+func (w *Workspace) Abandon(ctx context.Context, warn func(string)) error {
 	if w.Branch == "" {
 		return nil
 	}
-	return w.restoreBranch(ctx, w.refs(ctx))
+	refs := w.refs(ctx)
+	return w.restoreRefs(ctx, refs, w.readTrail(ctx, refs), warn)
 }
 
 // Land follows Save, and moves the branch to the change that was checked. subject is for a commit of our own.
-func (w *Workspace) Land(ctx context.Context, subject string, warn func(string)) error {
+func (w *Workspace) Land(ctx context.Context, subject string, secrets secret.Set, warn func(string)) error {
 	if w.Branch == "" {
 		return nil
 	}
 
 	refs := w.refs(ctx)
-	head := w.visited(ctx, refs)[0]
-	if err := w.restoreBranch(ctx, refs); err != nil {
+	t := w.readTrail(ctx, refs)
+	if err := w.restoreRefs(ctx, refs, t, warn); err != nil {
 		return err
 	}
+	if len(w.Seen.LeftOut) > 0 {
+		warn("the branch lacks what the run did to files that --setup made, or that it had git ignore: " +
+			text.Some(w.Seen.LeftOut))
+	}
+	if w.leaks {
+		warn("the change has the value of a credential in it or beside it; look before you push")
+	}
 
-	if !w.mayKeepCommits(ctx, head) {
+	head := t.head
+	if !w.mayKeepCommits(ctx, head, secrets) {
 		warn("the run's own commits became one, since they held more than the change that was checked")
 		head = w.Base
 	}
@@ -105,7 +153,7 @@ func (w *Workspace) Land(ctx context.Context, subject string, warn func(string))
 	w.Changes.Commit = commit
 	err = w.store()
 	if err == nil {
-		err = w.moveBranch(ctx, refs, commit, w.Tip)
+		err = w.moveBranch(ctx, refs, w.Branch, commit, w.Tip)
 	}
 	if err != nil {
 		w.Changes.Commit = ""
@@ -115,8 +163,8 @@ func (w *Workspace) Land(ctx context.Context, subject string, warn func(string))
 
 // mayKeepCommits is true if those up to head are on top of the base, and touch only files of the
 // change. Any other could be a secret of --setup's, or have passed no scope.
-func (w *Workspace) mayKeepCommits(ctx context.Context, head string) bool {
-	g := w.Snapshot.git
+func (w *Workspace) mayKeepCommits(ctx context.Context, head string, secrets secret.Set) bool {
+	g := w.Snapshot.git.forTrees()
 	if head == w.Base {
 		return true
 	}
@@ -124,15 +172,24 @@ func (w *Workspace) mayKeepCommits(ctx context.Context, head string) bool {
 		return false
 	}
 
-	commits, err := g.ask(ctx, "rev-list", head, "^"+w.Base)
+	// What it has merged from another branch is not its own.
+	revisions := slices.AppendSeq([]string{head, w.Base}, maps.Values(w.Refs))
+	commits, err := g.reading(strings.Join(revisions, "\n^")+"\n").ask(ctx, "rev-list", "--stdin")
 	if err != nil {
 		return false
 	}
-	touched, err := g.reading(commits+"\n").list(ctx,
-		"diff-tree", "--stdin", "-z", "-r", "-m", "--root", "--no-commit-id", "--name-only", "--ignore-submodules=none")
 
+	g = g.reading(commits + "\n")
+	diff := []string{"diff-tree", "--stdin", "-r", "-c", "--root", "--no-commit-id", "--ignore-submodules=none"}
+	touched, err := g.list(ctx, append(diff, "-z", "--name-only")...)
 	changed := setOf(w.Seen.Changed)
-	return err == nil && !slices.ContainsFunc(touched, func(path string) bool { return !changed[path] })
+	if err != nil || slices.ContainsFunc(touched, func(path string) bool { return !changed[path] }) {
+		return false
+	}
+
+	patches := &secret.Writer{Secrets: secrets.Credentials(), To: io.Discard}
+	err = g.run(ctx, patches, append(diff, "--patch", "--unified=0", "--no-ext-diff", "--no-textconv")...)
+	return cmp.Or(err, patches.Flush()) == nil && !patches.HasMasked
 }
 
 // commit makes the branch's new tip. If head has all of the change already, that is head with our trailer.

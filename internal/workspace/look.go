@@ -22,7 +22,11 @@ type entry struct {
 	object string
 	// status is git's letter.
 	status byte
+	// was is its version before.
+	was string
 }
+
+func (e entry) version() string { return e.mode + e.object }
 
 // Letters of git's.
 const (
@@ -44,7 +48,13 @@ func (g git) differences(ctx context.Context, command string, args ...string) ([
 		if len(pair) != 2 || len(fields) != 5 {
 			return nil, fmt.Errorf("git %s printed %q", command, text.Line(pair[0], 100))
 		}
-		entries = append(entries, entry{path: pair[1], mode: fields[1], object: fields[3], status: fields[4][0]})
+		entries = append(entries, entry{
+			path:   pair[1],
+			mode:   fields[1],
+			object: fields[3],
+			status: fields[4][0],
+			was:    strings.TrimPrefix(fields[0], ":") + fields[2],
+		})
 	}
 	return entries, nil
 }
@@ -64,8 +74,7 @@ func (s *snapshot) stale(ctx context.Context) ([]entry, error) {
 
 // untracked lists the other files. A repository ends with a slash.
 func (s *snapshot) untracked(ctx context.Context, rules ...string) ([]string, error) {
-	const metrics = "--exclude=*chokepoint_*.prom*" // any other run may be writing one
-	return s.git.list(ctx, slices.Concat([]string{"ls-files", "-z", "--others", metrics}, rules, []string{"--"}, s.Skip)...)
+	return s.git.list(ctx, slices.Concat([]string{"ls-files", "-z", "--others"}, rules, []string{"--"}, s.Skip)...)
 }
 
 // sight is a checkout at one moment.
@@ -76,16 +85,22 @@ type sight struct {
 	// hidden are the new files that only a new rule ignores. They are not in the tree.
 	hidden []string
 	// inner are the changes in repositories inside this one.
-	inner  []string
-	nested map[string]sight
+	inner []string
+	// repositories are the new ones among them.
+	repositories []string
+	nested       map[string]sight
 }
 
 // update brings our index up to date. It is not git add, which runs git in each submodule.
-func (s *snapshot) update(ctx context.Context, stale []entry, untracked []string) (found sight, err error) {
+func (s *snapshot) update(ctx context.Context, stale []entry, untracked, forced []string) (found sight, err error) {
 	untracked, found.hidden, err = s.sortOutIgnored(ctx, untracked)
 	if err != nil {
 		return found, err
 	}
+
+	isForced := setOf(forced)
+	found.hidden = only(found.hidden, func(path string) bool { return !isForced[path] })
+	untracked = append(untracked, forced...)
 
 	var gone, present []string
 	for _, e := range stale {
@@ -120,8 +135,8 @@ func (s *snapshot) updateIndex(ctx context.Context, paths []string, options ...s
 	return s.git.readingList(paths).do(ctx, slices.Concat([]string{"update-index"}, options, []string{"-z", "--stdin"})...)
 }
 
-// look compares the checkout with its start, by content.
-func (s *snapshot) look(ctx context.Context) (sight, error) {
+// look compares the checkout with its start, by content. No rule ignores the files in forced.
+func (s *snapshot) look(ctx context.Context, forced []string) (sight, error) {
 	var stale []entry
 	var untracked []string
 	err := together(
@@ -138,7 +153,7 @@ func (s *snapshot) look(ctx context.Context) (sight, error) {
 		return sight{}, err
 	}
 
-	found, err := s.update(ctx, stale, untracked)
+	found, err := s.update(ctx, stale, untracked, forced)
 	if err != nil {
 		return found, err
 	}
@@ -151,6 +166,7 @@ func (s *snapshot) look(ctx context.Context) (sight, error) {
 
 func (s *snapshot) lookInside(ctx context.Context, found sight) (sight, error) {
 	found.inner = slices.DeleteFunc(found.inner, func(path string) bool { return s.Nested[path] != nil })
+	found.repositories = slices.Clone(found.inner)
 	for _, path := range s.Hollow {
 		top := filepath.Join(s.Top, path)
 		if _, err := os.Lstat(filepath.Join(top, ".git")); err != nil && hasEntries(top) { // a checkout of it is no change
@@ -166,7 +182,7 @@ func (s *snapshot) lookInside(ctx context.Context, found sight) (sight, error) {
 			continue
 		}
 
-		inside, err := nested.look(ctx)
+		inside, err := nested.look(ctx, nil)
 		if err != nil {
 			return found, fmt.Errorf("in %s: %w", path, err)
 		}
@@ -198,7 +214,7 @@ func (found sight) versions() map[string]string {
 		versions[path] = "there"
 	}
 	for _, e := range found.entries {
-		versions[e.path] = e.mode + e.object
+		versions[e.path] = e.version()
 	}
 	for dir, inside := range found.nested {
 		for path, version := range inside.versions() {

@@ -22,6 +22,8 @@ type Glob struct {
 	pattern string
 	// literal is the path from the top, if the glob has no wildcard.
 	literal string
+	// target is where that leads, if it is a link.
+	target string
 }
 
 // ParseGlob reads one that is relative to cwd. One with a wildcard and no slash, or that begins
@@ -53,6 +55,7 @@ func (r Repo) ParseGlob(given, cwd string) (Glob, error) {
 	g := Glob{Given: given, pattern: filepath.Join(escapeGlob(dir), rest)}
 	if _, err := os.Lstat(r.absolute(path)); isLiteral || err == nil { // such as app/[id]
 		g.literal = path
+		g.target, _ = filepath.Rel(r.Top, files.Real(r.absolute(path)))
 	}
 	if path == "." {
 		g.pattern = "**"
@@ -63,7 +66,7 @@ func (r Repo) ParseGlob(given, cwd string) (Glob, error) {
 // Matches is also true of all that is in a folder which matches.
 func (g Glob) Matches(path string) bool {
 	for ; path != "."; path = filepath.Dir(path) {
-		if path == g.literal || doublestar.MatchUnvalidated(g.pattern, path) {
+		if path == g.literal || path == g.target || doublestar.MatchUnvalidated(g.pattern, path) {
 			return true
 		}
 	}
@@ -115,19 +118,19 @@ func (w *Workspace) namedChanged() (paths []string) {
 	return paths
 }
 
-// withoutCaches leaves out each new folder that a tool has marked as its cache, as pytest, mypy and cargo do.
-func (w *Workspace) withoutCaches(paths []string) []string {
-	kept := slices.Clone(paths)
+// cacheMarks are files by which a tool says that a folder is its own, as pytest, cargo and venv do.
+var cacheMarks = []string{"CACHEDIR.TAG", "pyvenv.cfg"}
+
+// sortOutCaches takes the files of each such folder out of paths, if it is new, and lists the folders.
+func (w *Workspace) sortOutCaches(paths []string) (others, caches []string) {
+	others = slices.Clone(paths)
 	for _, path := range paths {
 		dir, name := filepath.Split(path)
-		if name != "CACHEDIR.TAG" {
-			continue
-		}
-
 		isInside := func(other string) bool { return strings.HasPrefix(other, dir) }
-		if !slices.ContainsFunc(w.Snapshot.names, isInside) {
-			kept = slices.DeleteFunc(kept, isInside)
+		if slices.Contains(cacheMarks, name) && !slices.ContainsFunc(w.Snapshot.names, isInside) {
+			others = slices.DeleteFunc(others, isInside)
+			caches = append(caches, filepath.Clean(dir))
 		}
 	}
-	return kept
+	return others, caches
 }

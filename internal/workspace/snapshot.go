@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -69,7 +70,7 @@ func takeSnapshot(ctx context.Context, repo Repo, dir string, own []string) (*sn
 	}
 	s.names = append(s.names, untracked...)
 
-	found, err := s.update(ctx, stale, untracked)
+	found, err := s.update(ctx, stale, untracked, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +86,9 @@ func takeSnapshot(ctx context.Context, repo Repo, dir string, own []string) (*sn
 func skipping(top string, own []string) []string {
 	pathspecs := []string{}
 	for _, path := range own {
-		if inside, is := strings.CutPrefix(files.Real(path), top+"/"); is {
+		if slices.Contains(metricsFiles, path) {
+			pathspecs = append(pathspecs, path)
+		} else if inside, is := strings.CutPrefix(files.Real(path), top+"/"); is {
 			pathspecs = append(pathspecs, ":(exclude,literal)"+inside)
 		}
 	}

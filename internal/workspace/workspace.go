@@ -5,7 +5,6 @@
 package workspace
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -19,6 +18,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
+	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 )
 
 // Plan is what Vet has found out about a job's repository.
@@ -59,10 +59,18 @@ type Workspace struct {
 	Base string
 	// Entry is git's folder for the worktree.
 	Entry string
+	// Refs and Stash are the repository's at the start.
+	Refs  map[string]string
+	Stash []string
+	// Unclean are the files that git calls changed as soon as it has checked them out, such as for their line ends.
+	Unclean []string
+	// Prepared are the ignored files and folders that --setup has made.
+	Prepared []string
 
 	// Snapshot is nil until Begin.
 	Snapshot  *snapshot
 	Artifacts []string
+	Secrets   []secret.Mark
 	// Changes is nil until the patch has been saved.
 	Changes *registry.Changes
 
@@ -76,23 +84,17 @@ type Workspace struct {
 	named map[string]string
 	// last is that look, which is the one that the tests were run on.
 	last sight
-	// bySetup is how --setup has left the base.
-	bySetup map[string]entry
+	// bySetup is how --setup has left the base. It has the Unclean files too.
+	bySetup  map[string]entry
+	wasSetUp bool
 	// byTests has the version of each path that a test has changed.
 	byTests map[string]string
+	// leaks is true if the patch has shown a credential.
+	leaks bool
 }
 
-// Work is what a run has done, as paths from the top of the repository.
-type Work struct {
-	// Changed differ in content.
-	Changed []string
-	// Touched are those, and what the run has made or altered that is no part of its change.
-	Touched []string
-	// Guarded are those, and all else that --protect-path applies to.
-	Guarded []string
-	// Stranded are changes that a branch cannot take.
-	Stranded []string
-}
+// metricsFiles are pathspecs. Any other run may be writing such a file in a checkout.
+var metricsFiles = []string{":(exclude,glob)**/chokepoint_*.prom", ":(exclude,glob)**/.chokepoint_*.prom.tmp"}
 
 const stateFile = "workspace.json"
 
@@ -133,6 +135,12 @@ func Open(ctx context.Context, p *Plan, reg registry.Registry, id string) (*Work
 	if origin.Exists {
 		w.Tip = origin.Commit
 	}
+
+	w.Refs, err = w.readRefs(ctx, w.git)
+	if err != nil {
+		return w, err
+	}
+	w.Stash = readStash(ctx, w.git)
 	return w, w.addWorktree(ctx)
 }
 
@@ -146,15 +154,18 @@ func (w *Workspace) Move(path string) string {
 }
 
 // Begin takes the snapshot. The paths in own are never the run's work. The artifacts are saved after a crash.
-func (w *Workspace) Begin(ctx context.Context, own, artifacts []string) (warnings []string, err error) {
+func (w *Workspace) Begin(ctx context.Context, own, artifacts []string, secrets secret.Set) (warnings []string, err error) {
 	repo := w.Repo
+	skip := slices.Concat(own, metricsFiles)
 	if w.Branch != "" {
+		skip = own
+		w.Secrets = secrets.Credentials().Marks()
 		repo.Top = w.Dir
 		repo.GitDir = w.Entry
 		repo.git = w.git.with("GIT_DIR", w.Entry).with("GIT_COMMON_DIR", w.Common)
 	}
 
-	s, err := takeSnapshot(ctx, repo, filepath.Join(w.stateDir(), "git"), own)
+	s, err := takeSnapshot(ctx, repo, filepath.Join(w.stateDir(), "git"), skip)
 	if err != nil {
 		return nil, err
 	}
@@ -170,120 +181,14 @@ func (w *Workspace) Begin(ctx context.Context, own, artifacts []string) (warning
 			warnings = append(warnings, fmt.Sprintf("--protect-path %s matches no file that git sees", g.Given))
 		}
 	}
-	return warnings, cmp.Or(w.readSetup(ctx), w.store())
-}
 
-func (w *Workspace) readSetup(ctx context.Context) error {
-	if w.Branch == "" {
-		return nil
+	if err := w.readSetup(ctx); err != nil {
+		return warnings, err
 	}
-
-	entries, err := w.Snapshot.git.between(ctx, w.Base, w.Snapshot.Start)
-	w.bySetup = map[string]entry{}
-	for _, e := range entries {
-		w.bySetup[e.path] = e
+	if !w.wasSetUp {
+		w.Unclean = slices.Collect(maps.Keys(w.bySetup))
 	}
-	return err
-}
-
-// Look sets Seen. None of the run's processes may be left.
-func (w *Workspace) Look(ctx context.Context) error {
-	found, err := w.Snapshot.look(ctx)
-	if err != nil {
-		return err
-	}
-	w.last = found
-
-	versions := found.versions()
-	isTheRuns := func(path string) bool { return w.byTests[path] != versions[path] }
-	var work Work
-	for _, e := range found.entries {
-		setup, isSetups := w.bySetup[e.path]
-		switch {
-		case !isTheRuns(e.path):
-			continue
-		case !isSetups:
-			work.Changed = append(work.Changed, e.path)
-		case setup.status != added:
-			work.Stranded = append(work.Stranded, e.path)
-		}
-		work.Touched = append(work.Touched, e.path)
-	}
-
-	inner := only(found.inner, isTheRuns)
-	if w.Branch == "" {
-		work.Changed = append(work.Changed, inner...)
-	} else {
-		work.Stranded = append(work.Stranded, inner...)
-	}
-
-	hidden := only(found.hidden, isTheRuns)
-	work.Guarded = slices.Concat(work.Touched, inner, hidden, w.namedChanged())
-	work.Touched = slices.Concat(work.Touched, inner, w.withoutCaches(hidden))
-	w.Seen = work
-	return nil
-}
-
-func only(paths []string, keep func(string) bool) []string {
-	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !keep(path) })
-}
-
-// LookAfterTests tells their doings from the run's. What they have made is no work and breaks no
-// scope, but a test runs the model's code, so it may not alter a protected file either.
-func (w *Workspace) LookAfterTests(ctx context.Context) error {
-	found, err := w.Snapshot.look(ctx)
-	if err != nil {
-		return err
-	}
-	before := w.last.versions()
-	after := found.versions()
-
-	existed := setOf(w.Snapshot.names)
-	for path, version := range after {
-		if before[path] == version {
-			continue
-		}
-		if before[path] == "" {
-			w.byTests[path] = version
-		}
-		if existed[path] {
-			w.Seen.Guarded = append(w.Seen.Guarded, path)
-		}
-	}
-	w.Seen.Guarded = append(w.Seen.Guarded, w.namedChanged()...)
-
-	if w.Branch == "" { // there the files are the result, and a test may have undone the work
-		w.Seen.Changed = only(w.Seen.Changed, func(path string) bool { return after[path] != "" })
-	}
-	return nil
-}
-
-// UndoTests takes out of a worktree what its tests have left, so that the next attempt cannot pass thanks to that.
-func (w *Workspace) UndoTests(ctx context.Context) error {
-	if w.Branch == "" {
-		return nil
-	}
-
-	// What the reset reaches is gone, so the same from now on is the run's own.
-	now, err := w.Snapshot.git.ask(ctx, "write-tree", "--missing-ok")
-	if err != nil {
-		return err
-	}
-	undone, err := w.Snapshot.git.between(ctx, w.last.tree, now)
-	if err != nil || len(undone) == 0 {
-		return err
-	}
-	for _, e := range undone {
-		delete(w.byTests, e.path)
-	}
-	return w.Snapshot.git.do(ctx, "read-tree", "-u", "--reset", "--no-recurse-submodules", w.last.tree)
-}
-
-// Version changes whenever a look finds other content.
-func (w *Workspace) Version() string {
-	versions := w.last.versions()
-	maps.DeleteFunc(versions, func(path, version string) bool { return w.byTests[path] == version })
-	return text.Digest(fmt.Sprint(versions))
+	return warnings, w.store()
 }
 
 // Lenient returns a context for the work that must follow a run, even one that was stopped.

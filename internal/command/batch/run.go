@@ -218,6 +218,10 @@ func (r *Runner) start(ctx context.Context, j *Job, done chan<- finished) {
 	r.running = append(r.running, j)
 	req := j.Request
 	req.MaxBudgetUSD = cmp.Or(req.MaxBudgetUSD, j.reservedUSD)
+	if req.Branch != "" { // it waits by itself, since a new start would be in a new worktree
+		req.Until = cmp.Or(req.Until, max(0, time.Until(r.deadline)))
+	}
+
 	limits := r.limits(j)
 	canEverRun := limits.Cap > 0 && (limits.RoleCap == nil || *limits.RoleCap > 0)
 	if canEverRun {

@@ -95,6 +95,7 @@ type findings struct {
 	// feedback is for the model. It is "" unless a check has failed.
 	feedback string
 	tested   bool
+	failure  *fault.Error
 	// moved is true if any of the files in the run's progress had changed.
 	moved bool
 }
@@ -104,14 +105,21 @@ type progress struct {
 	// version is the workspace's, if there is one.
 	version string
 	files   []*evidence.Snapshot
-	// tested is true if the attempt got as far as its tests.
-	tested bool
+	// tested is true if the attempt got as far as its tests, and failure is how it failed them.
+	tested  bool
+	failure *fault.Error
+	output  []string
+}
+
+// standsStill reports whether the files are as the attempt before this one left them.
+func (s *supervisor) standsStill() bool {
+	return s.progress != nil && !s.latest.moved && (s.space == nil || s.space.Version() == s.progress.version)
 }
 
 // checkProgress returns an error if an attempt has left things as it found them. Otherwise
 // it notes how they are now, for the next.
 func (s *supervisor) checkProgress(ctx context.Context) error {
-	now := &progress{tested: s.latest.tested}
+	now := &progress{tested: s.latest.tested, failure: s.latest.failure, output: s.row.snapshot().VerifyOutput}
 	watched := s.spec.Artifacts
 	if s.space != nil {
 		now.version = s.space.Version()
@@ -119,7 +127,7 @@ func (s *supervisor) checkProgress(ctx context.Context) error {
 		watched = append([]string{s.spec.Cwd}, watched...)
 	}
 
-	if before := s.progress; before != nil && before.version == now.version && before.tested == now.tested && !s.latest.moved {
+	if s.standsStill() && s.progress.tested == now.tested {
 		return errors.New("changed nothing")
 	}
 

@@ -39,9 +39,18 @@ func (s *supervisor) examine(ctx context.Context, end backend.End, stopped *faul
 		return facts // no test could make up for that
 	}
 
+	// If they passed now, that would be by chance, or thanks to what they left last time.
+	if s.standsStill() && s.progress.failure != nil {
+		s.latest = findings{tested: true, feedback: s.progress.failure.Message}
+		s.row.setTestOutput(s.progress.output)
+		facts.TestFailed = s.progress.failure
+		return facts
+	}
+
 	if !s.proof.tested && len(s.checks.Tests) > 0 {
-		s.latest.tested = true
 		facts.TestFailed = s.failedTest(ctx, end.State)
+		s.latest.tested = true
+		s.latest.failure = facts.TestFailed
 		blind := s.look(ctx, (*workspace.Workspace).LookAfterTests)
 		facts.OutOfBounds = cmp.Or(s.outOfBounds(ctx, end.State), blind)
 	}

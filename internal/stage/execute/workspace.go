@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"os"
+	"path/filepath"
 	"strings"
 
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/confine"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
@@ -35,7 +38,7 @@ func (e Executor) enter(ctx context.Context, spec vet.Spec) (vet.Spec, *workspac
 		return spec, space, gitFault("cannot make the worktree", err)
 	}
 
-	moved, err := move(*spec.Job, space)
+	moved, err := move(*spec.Job, space, e.Config.Env)
 	if err != nil {
 		return spec, space, err
 	}
@@ -44,8 +47,8 @@ func (e Executor) enter(ctx context.Context, spec vet.Spec) (vet.Spec, *workspac
 		return spec, space, err
 	}
 
-	if err := e.setUp(ctx, spec); err != nil {
-		return spec, space, err
+	if err := space.AroundSetup(ctx, func() error { return e.setUp(ctx, spec) }); err != nil {
+		return spec, space, gitFault("cannot look at the worktree", err)
 	}
 	spec, err = e.vetAgain(ctx, spec, *spec.Job) // it may have brought settings, or private files
 	return spec, space, err
@@ -68,7 +71,7 @@ func (e Executor) vetAgain(ctx context.Context, spec vet.Spec, j job.Job) (vet.S
 }
 
 // move takes a job from the checkout into its worktree.
-func move(j job.Job, space *workspace.Workspace) (job.Job, error) {
+func move(j job.Job, space *workspace.Workspace, env envvar.Env) (job.Job, error) {
 	cwd := space.Move(j.Cwd)
 	if info, err := os.Stat(cwd); err != nil || !info.IsDir() || !files.Within(files.Real(cwd), space.Dir) {
 		return j, fault.New(fault.Usage, "%s is not in commit %.12s, so the worktree lacks it", j.Cwd, space.Base).
@@ -86,10 +89,31 @@ func move(j job.Job, space *workspace.Workspace) (job.Job, error) {
 		return space.Move(dir)
 	})
 
+	j.Env = moveSearchPaths(j.Env, env, space)
+
 	if j.Resumed != nil {
 		j = j.Saying(j.Prompt + "\n\nThe working directory is now " + cwd + ". It has only what was committed to the branch.")
 	}
 	return j, nil
+}
+
+// moveSearchPaths keeps a check from importing the code of the user's checkout in place of the run's.
+func moveSearchPaths(given, inherited envvar.Env, space *workspace.Workspace) envvar.Env {
+	moved := envvar.Env{}
+	maps.Copy(moved, given)
+	for _, name := range []string{"PYTHONPATH", "NODE_PATH", "RUBYLIB", "PERL5LIB"} {
+		value := cmp.Or(given[name], inherited[name])
+		dirs := filepath.SplitList(value)
+		for i, dir := range dirs {
+			if _, err := os.Stat(space.Move(dir)); err == nil && filepath.IsAbs(dir) {
+				dirs[i] = space.Move(dir)
+			}
+		}
+		if list := strings.Join(dirs, ":"); list != value {
+			moved[name] = list
+		}
+	}
+	return moved
 }
 
 // setUp runs --setup. In a confined run that is confined too, since an earlier run may have written what it runs.
@@ -132,7 +156,7 @@ func (s *supervisor) beginWatching(ctx context.Context) error {
 
 	own := append(s.executor.ownFiles(s.spec), s.executor.Config.Dirs.Worktrees)
 	own = append(own, files.Behind(os.Stdout, os.Stderr)...)
-	warnings, err := s.space.Begin(ctx, own, s.spec.Artifacts)
+	warnings, err := s.space.Begin(ctx, own, s.spec.Artifacts, s.spec.Secrets)
 	for _, warning := range warnings {
 		s.row.note(warning)
 	}

@@ -37,7 +37,7 @@ func (r Recorder) keep(ctx context.Context, row *registry.Row, outcome execute.O
 	ctx, cancel := workspace.Lenient(ctx)
 	defer cancel()
 	if err := cmp.Or(replyErr, keepArtifacts(ctx, reg, row, outcome), space.Save(ctx, spec.Secrets)); err != nil {
-		_ = space.Abandon(ctx) // err is the one to report
+		_ = space.Abandon(ctx, r.Warn) // err is the one to report
 		return fault.New(fault.Git, "cannot save the run's work, which stays in %s: %v", space.Dir, err)
 	}
 	row.Changes = space.Changes
@@ -65,11 +65,12 @@ func keepArtifacts(ctx context.Context, reg registry.Registry, row *registry.Row
 
 func (r Recorder) settleBranch(ctx context.Context, row *registry.Row, outcome execute.Outcome, proven bool) error {
 	spec := outcome.Spec
+	warn := func(warning string) { r.note(row, spec, "%s", warning) }
 	if !proven {
-		return outcome.Workspace.Abandon(ctx)
+		return outcome.Workspace.Abandon(ctx, warn)
 	}
 
-	err := outcome.Workspace.Land(ctx, subjectOf(spec), func(warning string) { r.note(row, spec, "%s", warning) })
+	err := outcome.Workspace.Land(ctx, subjectOf(spec), spec.Secrets, warn)
 	if err == nil {
 		return nil
 	}
