@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,6 +16,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/egress"
 	"github.com/chokepoint-cli/chokepoint/internal/config"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
@@ -50,6 +53,7 @@ type Exposure struct {
 type Gate struct {
 	lane       *Lane
 	matrixPath string
+	matrix     *egress.Matrix
 	classifier *egress.Classifier
 	decided    map[string][]egress.Finding
 }
@@ -71,6 +75,7 @@ func (l *Lane) Gate() (*Gate, error) {
 		return nil, g.refuseBrokenMatrix(err)
 	}
 
+	g.matrix = m
 	g.classifier, err = egress.NewClassifier(m, l.caller.Value)
 	if err != nil {
 		return nil, g.refuseBrokenMatrix(err)
@@ -240,3 +245,25 @@ func (g *Gate) Forbidden(passing []egress.Finding) []string {
 // Scattered reports whether some of what the lane may not receive lies outside
 // Forbidden, so that each path must be checked as the run reaches for it.
 func (g *Gate) Scattered() bool { return g.classifier.Scattered(g.lane.Provider, egress.Inference) }
+
+// CheckEndpoint refuses a server, such as one for MCP, unless the matrix lets all that a run is given
+// go there. The matrix knows it as a provider, by its host's name. This machine needs no rule.
+func (g *Gate) CheckEndpoint(endpoint string, given []egress.Finding) error {
+	u, err := url.Parse(endpoint)
+	if err != nil || u.Hostname() == "" {
+		return g.refuse(errors.New("the URL of a server or plugin has no host that can be read"))
+	}
+	host := strings.ToLower(u.Hostname())
+	if host == "localhost" || net.ParseIP(host).IsLoopback() {
+		return nil
+	}
+
+	for _, f := range given {
+		if g.matrix.Evaluate(f.Corpus, host, egress.Inference).Verdict != egress.Allow {
+			cause := fmt.Errorf("corpus %q is not allowed to go to %s", f.Corpus, host)
+			return g.refuse(fault.Try(cause, `if it may, add a rule to %s with provider = %q and verdict = "allow"`,
+				g.matrixPath, host))
+		}
+	}
+	return nil
+}

@@ -53,6 +53,10 @@ func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 		"put":        script.put,
 		"reading":    script.reading,
 		"need":       script.need,
+		"door":       script.door,
+		"alike":      script.alike,
+		"lastrow":    script.lastRow,
+		"sdk":        script.sdk,
 		"realcli":    script.realCLI,
 		"mock":       script.mock,
 		"redis":      script.redis,
@@ -139,9 +143,11 @@ func (s script) row(args []string) {
 	if found == nil {
 		s.Fatalf("stderr does not end with the status line")
 	}
-	id := found[1]
-	path := found[2]
+	s.checkRow(found[2], args)
+}
 
+func (s script) checkRow(path string, args []string) {
+	id := strings.TrimSuffix(filepath.Base(path), ".json")
 	s.Setenv("ID", id)
 	s.Setenv("RUN", filepath.Join(path, "../../runs", id))
 	s.matchFields(s.ReadFile(path), args)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -13,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/otiai10/copy"
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/chokepoint-cli/chokepoint/internal/cli"
@@ -32,10 +34,10 @@ func TestMain(m *testing.M) {
 // applet is main, with the seam guard's walk ending below the test process:
 // the suite may itself run inside a Claude session, which is not ours to read.
 func applet() {
-	if os.Args[0] == "claude" {
+	self, _ := os.Executable()
+	if filepath.Base(self) == "claude" { // and not a link of that name, which is the door
 		os.Args[0] = "claude-stub"
 	}
-	self, _ := os.Executable()
 	data, _ := os.ReadFile(filepath.Join(filepath.Dir(self), "boundary"))
 	boundary, err := strconv.Atoi(string(data))
 	if err != nil {
@@ -56,12 +58,18 @@ func (s suite) Run() int {
 	if binDir = filepath.Dir(path); err == nil {
 		err = os.WriteFile(filepath.Join(binDir, "boundary"), fmt.Append(nil, os.Getpid()), 0o644)
 	}
-	if err != nil {
+	if err := cmp.Or(err, unlinkStub(path)); err != nil {
 		panic(err)
 	}
 	adoptOrphans()
 	restoreHangUp()
 	return s.M.Run()
+}
+
+// unlinkStub makes "claude" a file of its own. As a hard link to chokepoint, it would be taken for the door.
+func unlinkStub(stub string) error {
+	claude := filepath.Join(binDir, "claude")
+	return cmp.Or(os.Remove(claude), copy.Copy(stub, claude))
 }
 
 // restoreHangUp keeps the suite's children from inheriting nohup. A signal that

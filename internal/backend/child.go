@@ -2,6 +2,7 @@ package backend
 
 import (
 	"context"
+	"syscall"
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
@@ -52,6 +53,19 @@ func (c *Child) Confirm(context.Context) (Launch, error) {
 
 // Exited is closed when it has ended.
 func (c *Child) Exited() <-chan struct{} { return c.process.Exited() }
+
+// Ask sends it a signal, and gives it grace to end.
+func (c *Child) Ask(signal syscall.Signal, grace time.Duration) {
+	if c.process == nil {
+		return
+	}
+
+	c.process.Signal(signal)
+	select {
+	case <-c.process.Exited():
+	case <-time.After(grace):
+	}
+}
 
 // Terminate ends it and its descendants, by force after grace, and returns its exit code.
 func (c *Child) Terminate(grace time.Duration) int {

@@ -1,6 +1,8 @@
 package claude
 
 import (
+	"cmp"
+	"iter"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -23,41 +25,62 @@ var usualPlaces = []string{
 	"/home/linuxbrew/.linuxbrew/bin",
 }
 
-// Find returns the path of the CLI. If a variable names one, no other will do.
+// Find returns the path of the CLI, which is never the door. If a variable names one, no other will do.
 func Find(env envvar.Env) (string, error) {
-	searchPath := env.Get(envvar.Path)
-	variable := envvar.ClaudeBin.Name()
+	name, variable := env.Lookup(envvar.ClaudeBin)
+	if name == "" || name == Name {
+		return search(env)
+	}
 
-	if name := env.Get(envvar.ClaudeBin); name != "" {
-		path, ok := supervise.LookPath(env.Expand(name), searchPath)
-		if !ok {
-			return "", fault.New(fault.NoClaude, "%s=%s is not an executable file", variable, name).
-				Try("correct it or unset it")
+	path, ok := supervise.LookPath(env.Expand(name), env.Get(envvar.Path))
+	switch {
+	case !ok:
+		return "", fault.New(fault.NoClaude, "%s=%s is not an executable file", variable, name).
+			Try("correct it or unset it")
+	case IsDoor(path):
+		return search(env)
+	}
+	return path, nil
+}
+
+func search(env envvar.Env) (string, error) {
+	passed := filepath.SplitList(env.Get(envvar.Wrappers))
+	var wrapper string
+	for path := range candidates(env) {
+		switch {
+		case IsDoor(path):
+		case !slices.Contains(passed, path):
+			return path, nil
+		case len(passed) < maxWrappers: // it may only have started a session, whose command this is
+			wrapper = cmp.Or(wrapper, path)
 		}
-		return path, nil
 	}
-
-	if path, ok := supervise.LookPath("claude", searchPath); ok {
-		return path, nil
-	}
-	if path, ok := findInUsualPlaces(env); ok {
-		return path, nil
+	if wrapper != "" {
+		return wrapper, nil
 	}
 
 	places := strings.Join(usualPlaces, ", ")
-	return "", fault.New(fault.NoClaude, "claude is not on PATH (%s) or in %s", searchPath, places).
-		Try("install Claude Code, or set %s to its path", variable)
+	return "", fault.New(fault.NoClaude, "claude is not on PATH (%s) or in %s", env.Get(envvar.Path), places).
+		Try("install Claude Code, or set %s to its path", envvar.ClaudeBin.Name())
 }
 
-func findInUsualPlaces(env envvar.Env) (string, bool) {
-	for _, place := range usualPlaces {
-		// Of several versions of Node, the one whose name sorts last is tried first.
-		matches, _ := filepath.Glob(filepath.Join(env.Expand(place), "claude"))
-		for _, match := range slices.Backward(matches) {
-			if path, ok := supervise.LookPath(match, ""); ok {
-				return path, true
+// candidates are the programs named claude: on PATH, and then in the usual places.
+func candidates(env envvar.Env) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for _, dir := range filepath.SplitList(env.Get(envvar.Path)) {
+			if path, ok := supervise.LookPath(Name, dir); ok && !yield(path) {
+				return
+			}
+		}
+
+		for _, place := range usualPlaces {
+			// Of several versions of Node, the one whose name sorts last is tried first.
+			matches, _ := filepath.Glob(filepath.Join(env.Expand(place), Name))
+			for _, match := range slices.Backward(matches) {
+				if path, ok := supervise.LookPath(match, ""); ok && !yield(path) {
+					return
+				}
 			}
 		}
 	}
-	return "", false
 }

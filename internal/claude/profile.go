@@ -45,6 +45,7 @@ func GlobalFile(env envvar.Env) string {
 type Global struct {
 	Version string     `json:"version"` // the time and size of the file that this was read from
 	Account string     `json:"account"` // a digest, or "" when nobody is logged in
+	Verbose bool       `json:"verbose,omitempty"`
 	Env     envvar.Env `json:"-"`
 }
 
@@ -79,6 +80,7 @@ func parseGlobal(path, version string) Global {
 	data, _ := os.ReadFile(path) // a regular file, of the CLI's own writing
 	global := Global{
 		Version: version,
+		Verbose: gjson.GetBytes(data, "verbose").Bool(),
 		Env:     envvar.FromJSON([]byte(gjson.GetBytes(data, "env").Raw)),
 	}
 

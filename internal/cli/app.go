@@ -115,10 +115,15 @@ func (a *app) pipeline() *stage.Pipeline {
 
 // piped is stdin, unless that is a terminal, where reading would seem to hang.
 func (a *app) piped() io.Reader {
-	if f, isFile := a.Stdin.(*os.File); isFile && term.IsTerminal(int(f.Fd())) {
+	if isTerminal(a.Stdin) {
 		return nil
 	}
 	return a.Stdin
+}
+
+func isTerminal(stream any) bool {
+	f, isFile := stream.(*os.File)
+	return isFile && term.IsTerminal(int(f.Fd()))
 }
 
 func plural(n int, noun string) string {

@@ -90,11 +90,10 @@ func (d *dispatch) refuse(refusal *fault.Error) error {
 // runHere runs a one-shot request in this process, and reports it.
 func (d *dispatch) runHere() error {
 	ctx := d.Interruptible()
-	if d.dryRun {
-		return d.plan(ctx)
-	}
-
 	pipeline := d.pipeline()
+	if d.dryRun {
+		return d.plan(ctx, pipeline)
+	}
 	if d.CanShowProgress() {
 		pipeline.OnProgress = d.showProgress
 	}
@@ -178,8 +177,8 @@ func (d *dispatch) print(o announce.Outcome) error {
 	return err
 }
 
-func (d *dispatch) plan(ctx context.Context) error {
-	plan, refusal := d.pipeline().Plan(ctx, d.request)
+func (d *dispatch) plan(ctx context.Context, pipeline *stage.Pipeline) error {
+	plan, refusal := pipeline.Plan(ctx, d.request)
 	var rows [][]string
 	for _, g := range plan.Gates {
 		if g.Passed {

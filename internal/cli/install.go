@@ -9,15 +9,18 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/hook"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/command/setup"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
 )
 
 type install struct {
 	*app
 	withHook bool
+	doorDir  string
 	shimDir  string
 	replace  bool
 }
@@ -26,10 +29,11 @@ func installCommand(a *app) *cli.Command {
 	in := &install{app: a}
 	return &cli.Command{
 		Name:      "install",
-		Usage:     "link the applets into a folder, add the hook, or write shims",
+		Usage:     "link the applets or the claude door into a folder, add the hook, or write shims",
 		ArgsUsage: "[DIR]",
 		UsageText: "chokepoint install ~/.local/bin --hook",
 		Flags: []cli.Flag{
+			word("as-claude", "DIR", "link the claude door into this folder, which then goes first on PATH", &in.doorDir),
 			toggle("hook", "add the seam-guard hook to your Claude Code settings", &in.withHook),
 			word("shims", "DIR", "write scripts that stand in for Himmel's", &in.shimDir),
 			toggle("replace", "let a shim replace a script, which is kept as NAME.orig", &in.replace),
@@ -43,8 +47,8 @@ func (in *install) run(dirs []string) error {
 	switch {
 	case err != nil:
 		return err
-	case len(dirs) == 0 && !in.withHook && in.shimDir == "":
-		return errors.New("name a folder for the links, such as ~/.local/bin, or pass --hook or --shims")
+	case len(dirs) == 0 && !in.withHook && in.shimDir == "" && in.doorDir == "":
+		return errors.New("name a folder for the links, such as ~/.local/bin, or pass --hook or --shims or --as-claude")
 	case isTemporary(binary):
 		return errors.New("go run's binary is temporary; use go install ./cmd/chokepoint first")
 	}
@@ -53,6 +57,9 @@ func (in *install) run(dirs []string) error {
 		if err := in.link(in.env.Expand(dir), binary); err != nil {
 			return err
 		}
+	}
+	if err := in.linkDoor(binary); err != nil {
+		return err
 	}
 	if err := in.writeShims(binary); err != nil {
 		return err
@@ -67,7 +74,7 @@ func isTemporary(binary string) bool {
 }
 
 func (in *install) link(dir, binary string) error {
-	if err := setup.Link(dir, binary, append([]string{umbrella}, Applets...)); err != nil {
+	if err := setup.ReceiptIn(in.dirs()).Link(dir, binary, append([]string{umbrella}, Applets...)); err != nil {
 		return err
 	}
 	in.Say(fmt.Sprintf("linked %s in %s", strings.Join(Applets, ", "), dir))
@@ -79,11 +86,39 @@ func (in *install) link(dir, binary string) error {
 	return nil
 }
 
+func (in *install) linkDoor(binary string) error {
+	if in.doorDir == "" {
+		return nil
+	}
+	dir, _ := filepath.Abs(in.env.Expand(in.doorDir))
+	if err := setup.ReceiptIn(in.dirs()).Link(dir, binary, []string{claude.Name}); err != nil {
+		return err
+	}
+	in.Say("linked claude in " + dir)
+
+	if first, _ := supervise.LookPath(claude.Name, in.env.Get(envvar.Path)); !claude.IsDoor(first) {
+		in.Say(fmt.Sprintf(`now put it first on PATH, also in your crontab: export PATH="%s:$PATH"`, dir))
+	}
+	if _, err := claude.Find(in.env); err != nil {
+		in.Warn(err.Error())
+	}
+
+	config := in.tolerantConfig()
+	route, err := claudecli.ReadOnly(config, binary).Resolve(config.DoorLane(), "")
+	if err == nil {
+		err = route.DoorAdvice()
+	}
+	if err != nil {
+		in.Warn(err.Error())
+	}
+	return nil
+}
+
 func (in *install) writeShims(binary string) error {
 	if in.shimDir == "" {
 		return nil
 	}
-	written, err := setup.Shims(in.env.Expand(in.shimDir), binary, in.replace)
+	written, err := setup.ReceiptIn(in.dirs()).Shims(in.env.Expand(in.shimDir), binary, in.replace)
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stub"
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/cli/console"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
@@ -22,7 +23,7 @@ import (
 )
 
 const (
-	umbrella = "chokepoint"
+	umbrella = claude.Umbrella
 	stubName = "claude-stub"
 )
 
@@ -57,10 +58,16 @@ func Main(p Process) int {
 		return stub.Run(args, env, p.Stdin, p.Stdout)
 	}
 
+	if name == claude.Name { // its messages must not pass for the CLI's
+		calledAs = umbrella
+	}
 	a := &app{Process: p, Console: console.New(calledAs, env, p.Stdout, p.Stderr), env: env}
 	a.config = sync.OnceValues(func() (*policy.Config, error) { return policy.Load(a.env, a.Warn) })
 	defer a.Close()
 
+	if name == claude.Name {
+		return a.finish(runDoor(a, args))
+	}
 	return a.finish(runCommand(a, applet(a, name), args))
 }
 
@@ -69,13 +76,16 @@ func pickApplet(argv []string) (name string, args []string) {
 	name = filepath.Base(argv[0])
 	args = argv[1:]
 	switch {
-	case slices.Contains(Applets, strings.TrimSuffix(name, ".sh")):
+	case isApplet(strings.TrimSuffix(name, ".sh")):
 		return name, args
-	case len(args) > 0 && slices.Contains(Applets, args[0]):
+	case len(args) > 0 && isApplet(args[0]):
 		return args[0], args[1:]
 	}
 	return umbrella, args
 }
+
+// isApplet includes the door, which is not among Applets since it is installed only if that is asked for.
+func isApplet(name string) bool { return name == claude.Name || slices.Contains(Applets, name) }
 
 func applet(a *app, name string) *cli.Command {
 	switch name {
@@ -103,7 +113,8 @@ func applet(a *app, name string) *cli.Command {
 
 func umbrellaCommand(a *app) *cli.Command {
 	commands := []*cli.Command{
-		demoCommand(a), installCommand(a), initCommand(a), doctorCommand(a), configCommand(a),
+		demoCommand(a), installCommand(a), uninstallCommand(a), doorCommand(),
+		initCommand(a), doctorCommand(a), configCommand(a),
 		psCommand(a), showCommand(a), logsCommand(a), waitCommand(a), stopCommand(a), gcCommand(a), reportCommand(a),
 		sendCommand(a), serveCommand(a), tokenCommand(a), renameCommand(a),
 		batchCommand(a), rerunCommand(a), auditCommand(a), completionCommand(a),
@@ -130,7 +141,7 @@ func self() (string, error) {
 	}
 
 	path, err = filepath.EvalSymlinks(path)
-	if slices.Contains(Applets, filepath.Base(path)) { // a hard link or a copy
+	if isApplet(filepath.Base(path)) { // a hard link or a copy
 		path = filepath.Join(filepath.Dir(path), umbrella)
 	}
 	return path, err

@@ -70,7 +70,7 @@ func (w *worker) run() error {
 }
 
 func (w *worker) planWorker(ctx context.Context) error {
-	if err := w.plan(ctx); err != nil {
+	if err := w.plan(ctx, w.pipeline()); err != nil {
 		return err
 	}
 	_, err := w.terminalCommand()

@@ -26,6 +26,8 @@ type Option struct {
 	For   Runs
 	// OnlyOn is the one backend that can honour it, if the other cannot.
 	OnlyOn string
+	// AtDoor lets a call of the claude door have it, beside the CLI's own flags.
+	AtDoor bool
 
 	FollowUp FollowUp
 	// Secret keeps a stored value off the row, in the run's private folder. A value

@@ -3,6 +3,7 @@
 package policy
 
 import (
+	"cmp"
 	"strings"
 	"sync"
 
@@ -20,6 +21,7 @@ import (
 // File is the config file.
 type File struct {
 	Dispatch Dispatch         `toml:"dispatch"`
+	Claude   Door             `toml:"claude"`
 	Roles    map[string]Role  `toml:"roles"`
 	Bank     preflight.Config `toml:"bank"`
 	Lanes    lane.Configs     `toml:"lanes"`
@@ -81,7 +83,9 @@ func readFile(path string) (File, error) {
 		return File{}, fault.New(fault.Config, "config %w", err)
 	}
 
-	checks := []func() error{f.validateLimits, f.Confine.validate, f.Bank.Validate, f.Lanes.Validate, f.Seams.Validate}
+	checks := []func() error{
+		f.validateLimits, f.validateDoor, f.Confine.validate, f.Bank.Validate, f.Lanes.Validate, f.Seams.Validate,
+	}
 	if f.Shared != nil {
 		checks = append(checks, f.Shared.Validate)
 	}
@@ -92,6 +96,9 @@ func readFile(path string) (File, error) {
 	}
 	return f, nil
 }
+
+// PathToEdit is the config file, or where a new one belongs.
+func (c *Config) PathToEdit() string { return cmp.Or(c.Path, config.Candidates(c.Env)[0]) }
 
 // Server is the shared server, or nil without a [shared] table.
 func (c *Config) Server() (*shared.Client, error) { return c.server() }

@@ -41,7 +41,7 @@ func (s Status) Failed() bool { return s.Ended() && s != Completed }
 // Ended reports whether the status is final.
 func (s Status) Ended() bool { return s != Queued && s != Dispatched && s != Running }
 
-// Verdicts of an evidence check. Undeclared is for a worker that had none.
+// Verdicts of an evidence check. Undeclared is for a worker, or a call of the door, that had none.
 const (
 	Pass       = "pass"
 	Fail       = "fail"
@@ -74,6 +74,10 @@ type Row struct {
 	Lane   string       `json:"lane,omitempty"`
 	// Backend is absent from the rows of releases that had only Claude Code.
 	Backend string `json:"backend,omitempty"`
+
+	// Door is true of a call of the claude door. Bypass is "confine" if that asked for bypass mode.
+	Door   bool   `json:"door,omitempty"`
+	Bypass string `json:"bypass,omitempty"`
 
 	Status Status       `json:"status"`
 	Reason fault.Reason `json:"reason,omitempty"`

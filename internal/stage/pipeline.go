@@ -2,7 +2,7 @@
 //
 //	Request ─vet→ Spec ─admit→ Grant ─execute→ Outcome ─judge→ Verdict ─record→ Row
 //
-// One-shot runs, workers and batch tasks all take [Pipeline.Dispatch].
+// One-shot runs, workers, batch tasks and calls of the door all take [Pipeline.Dispatch].
 package stage
 
 import (
@@ -48,34 +48,44 @@ type Pipeline struct {
 	// These may be nil.
 	OnLaunch   func(backend.Launch)
 	OnProgress func(execute.Progress)
+
+	// relay is nil unless the request is a call of the door.
+	relay *claudecli.Relay
 }
 
 // Dispatch runs req to its end. The error is nil only if the run completed. A refusal
 // starts nothing, and returns a row with no ID. Ending ctx stops the run.
 func (p *Pipeline) Dispatch(ctx context.Context, req job.Request) (registry.Row, error) {
+	row, _, err := p.dispatch(ctx, req)
+	return row, err
+}
+
+// dispatch also returns what the verdict rests on.
+func (p *Pipeline) dispatch(ctx context.Context, req job.Request) (row registry.Row, facts judge.Facts, err error) {
 	p.adoptOrphans(req)
 	untilLaunch, cancel := p.unlessCalledOff(ctx)
 	defer cancel()
 
 	spec, err := p.accept(p.vetter().Vet(untilLaunch, req))
 	if err != nil {
-		return registry.Row{}, p.refuse(req, spec.Mask(err))
+		return row, facts, p.refuse(req, spec.Mask(err))
 	}
 
 	grant, err := admit.New(p.Config, p.Warn).Admit(untilLaunch, spec)
 	if err != nil {
-		return registry.Row{}, p.refuse(req, spec.Mask(err))
+		return row, facts, p.refuse(req, spec.Mask(err))
 	}
 	defer grant.Release()
 
 	outcome, err := p.execute(ctx, untilLaunch, spec, grant)
 	if err != nil {
 		grant.Refund()
-		return registry.Row{}, p.refuse(req, spec.Mask(err))
+		return row, facts, p.refuse(req, spec.Mask(err))
 	}
 
 	verdict := judge.Judge(outcome.Facts)
-	return p.recorder().Record(grant.Bind(ctx), grant, outcome, verdict)
+	row, err = p.recorder().Record(grant.Bind(ctx), grant, outcome, verdict)
+	return row, outcome.Facts, err
 }
 
 // execute first renews a spec that has waited in line.
@@ -184,10 +194,14 @@ func (p *Pipeline) vetter() *vet.Vetter { return p.vetterFor(claudecli.New(p.Con
 
 func (p *Pipeline) vetterFor(cli *claudecli.CLI) *vet.Vetter {
 	backends := map[string]backend.Backend{
-		job.ClaudeCLI: cli,
+		job.ClaudeCLI: cli.Relaying(p.relay),
 		job.Builtin:   builtin.New(p.Config, p.Self),
 	}
-	return &vet.Vetter{Config: p.Config, ConfigErr: p.ConfigErr, Ancestry: p.Ancestry, Backends: backends, Self: p.Self}
+	v := &vet.Vetter{Config: p.Config, ConfigErr: p.ConfigErr, Ancestry: p.Ancestry, Backends: backends, Self: p.Self}
+	if p.relay != nil {
+		v.Door = job.Door{Used: true, Bypass: p.relay.StandsInForBypass()}
+	}
+	return v
 }
 
 func (p *Pipeline) executor() execute.Executor {

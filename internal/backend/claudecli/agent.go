@@ -22,6 +22,10 @@ type agent struct {
 	literal bool
 	// inside are the variables that differ in a sandbox. It is nil for a run that is not confined.
 	inside envvar.Env
+
+	// These are nil unless the job is a call of the door.
+	relay  *Relay
+	keeper *gatekeeper
 }
 
 func (a *agent) Preview(budgetUSD float64) ([]string, error) {
@@ -39,6 +43,9 @@ func (a *agent) Preview(budgetUSD float64) ([]string, error) {
 	if a.job.Inputs.Servers != nil {
 		options.MCPFile = "<MCP servers>"
 	}
+	if a.relay != nil {
+		options.MoreMCPFiles = slices.Repeat([]string{"<MCP servers>"}, len(a.relay.servers))
+	}
 	return a.commandLine(options), nil
 }
 
@@ -52,6 +59,9 @@ func (a *agent) Open(ctx context.Context, run backend.Run) (backend.Session, err
 		return openBackground(ctx, a, run)
 	case claude.Headed:
 		return openHeaded(ctx, a, run)
+	}
+	if a.relay != nil {
+		return openRelayed(ctx, a, run)
 	}
 	if a.inside != nil {
 		return openConfined(ctx, a, run)
@@ -75,7 +85,14 @@ func (a *agent) options(budgetUSD float64) argv.Options {
 }
 
 func (a *agent) commandLine(options argv.Options) []string {
-	return append([]string{a.route.build.Program}, options.Args()...)
+	return append([]string{a.route.build.Program}, a.args(options)...)
+}
+
+func (a *agent) args(options argv.Options) []string {
+	if a.relay != nil {
+		return a.relay.args(options)
+	}
+	return options.Args()
 }
 
 func (a *agent) sessions() Sessions {
@@ -96,6 +113,12 @@ func (a *agent) documents(options *argv.Options) []document {
 	documents := []document{{registry.SettingsFile, a.overlay.JSON(), &options.SettingsFile}}
 	if inputs.Servers != nil {
 		documents = append(documents, document{registry.MCPFile, inputs.Servers.JSON(), &options.MCPFile})
+	}
+	if a.relay != nil {
+		options.MoreMCPFiles = make([]string, len(a.relay.servers))
+		for i, content := range a.relay.servers {
+			documents = append(documents, document{registry.MCPFile, content, &options.MoreMCPFiles[i]})
+		}
 	}
 	if inputs.SystemPrompt != nil {
 		documents = append(documents, document{

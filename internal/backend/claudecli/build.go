@@ -4,13 +4,12 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
@@ -29,11 +28,7 @@ const (
 	firstToReadDescriptors = "2.1.284"
 )
 
-const (
-	versionWait = 10 * time.Second
-	// scriptHead is how much of a script is read to tell what it is.
-	scriptHead = 8 * text.KiB
-)
+const versionWait = 10 * time.Second
 
 // build is what is known of an installed CLI before it is launched.
 type build struct {
@@ -73,7 +68,7 @@ func (r *Route) identify(ctx context.Context) error {
 // examine asks a program its version. A shell script is somebody's wrapper or
 // fake, which might do its job instead, so it is asked only if it names the flag.
 func examine(ctx context.Context, program string, env envvar.Env) build {
-	head := readHead(program)
+	head := claude.Head(program)
 	interpreter, _, _ := bytes.Cut(head, []byte("\n"))
 	b := build{Native: !bytes.HasPrefix(head, []byte("#!"))}
 	if b.Native || bytes.Contains(interpreter, []byte("node")) || bytes.Contains(head, []byte("--version")) {
@@ -81,22 +76,10 @@ func examine(ctx context.Context, program string, env envvar.Env) build {
 		return b
 	}
 
-	isWhole := len(head) < scriptHead
+	isWhole := len(head) < claude.HeadSize
 	passesArguments := bytes.ContainsAny(head, "@*") || bytes.Contains(head, []byte("argv"))
 	b.Fake = isWhole && bytes.HasSuffix(interpreter, []byte("sh")) && !passesArguments
 	return b
-}
-
-func readHead(program string) []byte {
-	f, err := os.Open(program)
-	if err != nil {
-		return nil
-	}
-	defer f.Close()
-
-	head := make([]byte, scriptHead)
-	n, _ := io.ReadFull(f, head)
-	return head[:n]
 }
 
 // askVersion returns "" if the program gives none.

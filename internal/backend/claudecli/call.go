@@ -92,7 +92,7 @@ func checkKeyedCall(l *lane.Lane, line argv.CommandLine, given []byte) error {
 	if len(line.Settings) == 0 {
 		return nil
 	}
-	if _, err := settings.FromCaller(given); err != nil {
+	if _, err := settings.FromCaller(given, claude.LaneDecides); err != nil {
 		return fault.New(fault.Egress, "%v", err)
 	}
 	return nil

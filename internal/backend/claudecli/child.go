@@ -32,6 +32,6 @@ func newChild(a *agent, run backend.Run, options argv.Options) (*backend.Child, 
 		*d.path = c.Spec.Share(private)
 	}
 
-	c.Spec.Args = options.Args()
+	c.Spec.Args = a.args(options)
 	return c, nil
 }

@@ -4,6 +4,7 @@ package claudecli
 
 import (
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/door"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config"
@@ -19,6 +20,8 @@ type CLI struct {
 	// self is the chokepoint binary, for the hooks and the status line of an overlay. It may be "".
 	self  string
 	cache *cache
+	// relay is nil unless the job is a call of the door.
+	relay *Relay
 }
 
 // New returns the backend. self is the path of the chokepoint binary, or "".
@@ -41,7 +44,7 @@ func (c *CLI) Review(j job.Job) backend.Review {
 		return review
 	}
 
-	given, err := settings.FromCaller(data)
+	given, err := settings.FromCaller(data, c.laneOnly())
 	if err != nil {
 		review.Faults = append(review.Faults, fault.From(err, fault.Settings))
 		return review
@@ -83,9 +86,21 @@ func (c *CLI) Route(j job.Job) (backend.Route, error) {
 			Try(`use claude-headless, or set bank = "none" for the lane`)
 	}
 
-	given, err := settings.FromCaller(j.Inputs.Settings)
+	given, err := settings.FromCaller(j.Inputs.Settings, c.laneOnly())
 	if err != nil { // there are none, or Review has refused them
 		given = settings.New()
 	}
-	return &routedJob{job: j, overlay: c.On(l).newOverlay(given, j.Cwd)}, nil
+	route := c.On(l)
+	if c.relay != nil {
+		route.Env = door.Environment(route.Env, c.config.Env, l.Name == lane.Native)
+	}
+	return &routedJob{job: j, overlay: route.newOverlay(given, j.Cwd), relay: c.relay}, nil
+}
+
+// laneOnly tells which variables a caller's settings may not have. At the door they may choose a model.
+func (c *CLI) laneOnly() func(name string) bool {
+	if c.relay != nil {
+		return claude.Routes
+	}
+	return claude.LaneDecides
 }

@@ -32,6 +32,9 @@ func (a *agent) confine() (backend.Needs, error) {
 		Outside:   r.Env,
 		Variables: slices.Concat(r.Lane.PassEnv, slices.Collect(maps.Keys(r.Lane.Env))),
 	}
+	if a.relay != nil {
+		needs.Files = append(needs.Files, settings.Existing(r.user, a.job.Cwd, a.relay.Files)...)
+	}
 	a.showProfile(&needs)
 
 	a.inside = proxy.Variables()

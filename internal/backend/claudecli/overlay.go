@@ -31,7 +31,11 @@ func (r *Route) newOverlay(given *settings.Settings, cwd string) *overlay {
 }
 
 func (r *Route) sources(cwd string) []settings.Source {
-	return settings.Sources(r.user, r.global(), cwd)
+	sources := settings.Sources(r.user, r.global(), cwd)
+	if r.cli.relay != nil {
+		return r.cli.relay.chosen(sources)
+	}
+	return sources
 }
 
 // exposure is what the CLI takes by itself: the folders that settings open to it

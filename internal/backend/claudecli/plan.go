@@ -24,6 +24,8 @@ import (
 type routedJob struct {
 	job     job.Job
 	overlay *overlay
+	// relay is nil unless the job is a call of the door.
+	relay *Relay
 }
 
 func (r *routedJob) Lane() *lane.Lane { return r.overlay.route.Lane }
@@ -37,6 +39,9 @@ func (r *routedJob) Exposure() lane.Exposure {
 	if !r.isLiteral() {
 		x.Dirs = append(r.mentioned(), x.Dirs...)
 	}
+	if r.relay != nil {
+		return r.relay.addExposure(x, r)
+	}
 	return x
 }
 
@@ -45,6 +50,9 @@ func (r *routedJob) Exposure() lane.Exposure {
 func (r *routedJob) isLiteral() bool {
 	if r.job.Resumed != nil {
 		return true
+	}
+	if r.relay != nil { // what comes on its stdin is not read beforehand
+		return r.Lane().Gated() && r.relay.Stdin != nil
 	}
 	return r.overlay.route.Lane.Gated() && !r.job.IsWorker() && !settings.IsCommand(r.job.Inputs.Message)
 }
@@ -66,6 +74,15 @@ func (r *routedJob) Pin(ctx context.Context, clearance backend.Clearance) (backe
 	plan.Detail = cmp.Or(strings.Join(overridden, "; "), "endpoint, proxy, CAs and credential are pinned")
 	plan.Notes = slices.Concat(r.otherProtocol(), r.unattached(), overridden, r.completeOverlay(clearance))
 
+	var keeper *gatekeeper
+	if r.relay != nil {
+		keeper = newGatekeeper(r, clearance)
+		plan.Notes = append(plan.Notes, r.relay.warnings(route)...)
+		if err := r.relay.pin(r, keeper); err != nil {
+			return plan, err
+		}
+	}
+
 	warnings, err := r.check(ctx)
 	plan.Notes = append(plan.Notes, messages(warnings)...)
 	if err != nil {
@@ -74,7 +91,7 @@ func (r *routedJob) Pin(ctx context.Context, clearance backend.Clearance) (backe
 
 	j := r.job
 	j.Secrets = plan.Secrets
-	a := &agent{job: j, route: route, overlay: r.overlay, literal: r.isLiteral()}
+	a := &agent{job: j, route: route, overlay: r.overlay, literal: r.isLiteral(), relay: r.relay, keeper: keeper}
 	plan.Agent = a
 	plan.Model = cmp.Or(j.Model, r.overlay.model())
 	plan.OwnFiles = []string{route.Lane.Profile(), claude.GlobalFile(route.Env)}
@@ -91,6 +108,9 @@ func (r *routedJob) secrets() secret.Set {
 	secrets := r.overlay.route.addSecrets(r.job.Secrets)
 	for _, source := range r.overlay.sources {
 		secrets.AddEnv(source.Settings.Env)
+	}
+	if r.relay != nil {
+		r.relay.addSecrets(&secrets)
 	}
 	return secrets
 }
@@ -130,16 +150,26 @@ func (r *routedJob) completeOverlay(clearance backend.Clearance) (warnings []str
 		r.overlay.RequireSandbox()
 	}
 
-	hooksOff := "--isolated"
-	if !r.job.Isolated {
-		hooksOff = r.overlay.hooksOff()
-	}
+	hooksOff := r.hooksOff()
 	warnings = r.overlay.guardReads(clearance, hooksOff == "", r.outsideSkills())
 
 	if r.job.IsWorker() && len(r.job.Inputs.Servers) > 0 {
 		warnings = append(warnings, "Claude Code does not tell a worker's launcher whether its MCP servers started")
 	}
 	return append(warnings, r.lostHooks(hooksOff)...)
+}
+
+// hooksOff names what switches the run's hooks off, or is "".
+func (r *routedJob) hooksOff() string {
+	if r.job.Isolated {
+		return "--isolated"
+	}
+	for _, flag := range []string{"--safe-mode", "--bare"} {
+		if r.relay != nil && r.relay.Has(flag) {
+			return flag
+		}
+	}
+	return r.overlay.hooksOff()
 }
 
 // outsideSkills are the folders of the skills that lie in none of the run's own.
@@ -163,7 +193,7 @@ func (r *routedJob) needsSandbox() bool {
 
 // lostHooks warns of the hooks that cause, which may be "", switches off.
 func (r *routedJob) lostHooks(cause string) (warnings []string) {
-	if cause == "" {
+	if cause == "" || r.relay != nil { // there the caller has asked the CLI for just that
 		return nil
 	}
 

@@ -1,24 +1,17 @@
 package claudecli
 
 import (
-	"cmp"
-	"context"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/google/uuid"
-	"github.com/otiai10/copy"
-
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/sandbox"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
-	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
 
@@ -97,82 +90,4 @@ func coverAllButLogin(profile string) (mounts []sandbox.Mount) {
 func isExecutable(entry fs.DirEntry) bool {
 	info, err := entry.Info()
 	return err == nil && info.Mode().IsRegular() && info.Mode()&0o100 != 0
-}
-
-func (a *agent) staging() string {
-	return files.Real(filepath.Join(claude.ConfigDir(a.route.Env), transcripts, stagingPrefix+a.job.ID))
-}
-
-// openConfined lends the sandbox the transcript that it continues, and afterwards takes back that one alone.
-// We choose a new session's id, so that the run cannot have another's replaced.
-func openConfined(ctx context.Context, a *agent, run backend.Run) (backend.Session, error) {
-	options := a.options(run.BudgetUSD)
-	if options.OldSession == "" {
-		options.NewSession = uuid.NewString()
-	}
-	name := cmp.Or(options.OldSession, options.NewSession) + ".jsonl"
-	staging := a.staging()
-
-	err := lendTranscript(staging, name)
-	var session backend.Session
-	if err == nil {
-		session, err = openOneShot(ctx, a, run, options)
-	}
-	if err != nil {
-		_ = os.RemoveAll(staging)
-		return nil, err
-	}
-
-	return backend.WithCleanup(session, func() {
-		if err := takeBackTranscript(staging, name); err != nil {
-			run.Note(fmt.Sprintf("the session's transcript stays in %s: %v", staging, err))
-		}
-	}), nil
-}
-
-// findTranscript looks in each project's folder below dir. It follows no link.
-func findTranscript(dir, name string) (path string, found bool) {
-	projects, _ := os.ReadDir(dir)
-	for _, project := range projects {
-		path := filepath.Join(dir, project.Name(), name)
-		if info, err := os.Lstat(path); err == nil && project.IsDir() && info.Mode().IsRegular() {
-			return path, true
-		}
-	}
-	return "", false
-}
-
-func lendTranscript(staging, name string) error {
-	all := filepath.Dir(staging)
-	path, found := findTranscript(all, name)
-
-	// A supervisor that was killed has left it where it was written.
-	entries, _ := os.ReadDir(all)
-	for _, entry := range entries {
-		if !found && strings.HasPrefix(entry.Name(), stagingPrefix) {
-			path, found = findTranscript(filepath.Join(all, entry.Name()), name)
-		}
-	}
-	if !found { // the session is new, or the CLI will say that it is lost
-		return nil
-	}
-
-	dest := filepath.Join(staging, filepath.Base(filepath.Dir(path)), name)
-	if err := os.MkdirAll(filepath.Dir(dest), state.DirMode); err != nil {
-		return err
-	}
-	return copy.Copy(path, dest)
-}
-
-func takeBackTranscript(staging, name string) error {
-	if path, found := findTranscript(staging, name); found {
-		project := filepath.Join(filepath.Dir(staging), filepath.Base(filepath.Dir(path)))
-		if err := os.MkdirAll(project, state.DirMode); err != nil {
-			return err
-		}
-		if err := os.Rename(path, filepath.Join(project, name)); err != nil {
-			return err
-		}
-	}
-	return os.RemoveAll(staging)
 }

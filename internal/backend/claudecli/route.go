@@ -2,6 +2,7 @@ package claudecli
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"os/user"
 	"path/filepath"
@@ -30,6 +31,8 @@ type Route struct {
 	global func() claude.Global
 	// build is nil until the CLI has been identified.
 	build *build
+	// noted is true once Env says whether that is a wrapper.
+	noted bool
 }
 
 // Resolve is On for a lane's name. profile, if not empty, picks a subscription login.
@@ -69,6 +72,11 @@ func (r *Route) program() (string, error) {
 	path, err := claude.Find(r.user)
 	if err != nil {
 		return "", err
+	}
+
+	if !r.noted {
+		claude.NoteWrapper(r.Env, path)
+		r.noted = true
 	}
 
 	r.Env[envvar.Home.Name()] = r.Env.Home()
@@ -116,6 +124,8 @@ func (r *Route) Advise(problem *fault.Error) *fault.Error {
 		return advised.Try("check %s", cmp.Or(r.Lane.KeyEnv, "the variables of lane "+r.Lane.Name))
 	case r.Lane.UsesToken():
 		return advised.Try("renew CLAUDE_CODE_OAUTH_TOKEN with claude setup-token")
+	case r.cli.relay != nil && r.DoorAdvice() != nil:
+		return advised.Try("%s", r.DoorAdvice())
 	case r.strippedLike(envvar.OAuthToken.Name()) != "":
 		return advised.Try("CLAUDE_CODE_OAUTH_TOKEN was stripped").
 			Try(`to keep it, set auth = "oauth-token" under [lanes.native] in the config file`)
@@ -126,6 +136,24 @@ func (r *Route) Advise(problem *fault.Error) *fault.Error {
 			otherCredential)
 	}
 	return advised.Try(logIn)
+}
+
+// DoorAdvice is nil unless the lane strips a key or token that a caller of the door may rely on.
+// Its fix is the line of the config that uses it.
+func (r *Route) DoorAdvice() error {
+	advise := func(variable, line string) error {
+		stripped := fmt.Errorf("the claude door strips %s, and uses your login", variable)
+		return fault.Try(stripped, "to use it instead, put this line at the top of %s: %s", r.cli.config.PathToEdit(), line)
+	}
+
+	switch token := envvar.OAuthToken.Name(); {
+	case r.Lane.Name != lane.Native || r.Lane.UsesToken():
+	case slices.Contains(r.Stripped, token):
+		return advise(token, `lanes.native.auth = "oauth-token"`)
+	case slices.Contains(r.Stripped, claude.APIKey):
+		return advise(claude.APIKey, `claude.lane = "api"`)
+	}
+	return nil
 }
 
 // strippedLike returns the first stripped variable whose name begins with prefix, or "".

@@ -4,21 +4,16 @@ package oneshot
 
 import (
 	"bytes"
-	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
-	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/runs/inbox"
-	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
@@ -56,15 +51,7 @@ type session struct {
 	job     *job.Job
 	run     backend.Run
 	program Program
-
-	splitter   stream.Splitter
-	eventLog   *registry.Log
-	stderrLog  *registry.Log
-	stderrTail *supervise.Tail
-
-	started time.Time
-	// lastHeard is when the child last printed, as a time.Duration since it started.
-	lastHeard atomic.Int64
+	tap     *backend.Tap
 
 	// mu guards what the child's output and an interrupt also touch.
 	mu      sync.Mutex
@@ -77,20 +64,17 @@ func Open(
 	ctx context.Context, j *job.Job, run backend.Run, child *backend.Child, program Program, input Input,
 ) (backend.Session, error) {
 	s := &session{
-		Child:      child,
-		job:        j,
-		run:        run,
-		program:    program,
-		summary:    program.Summary(),
-		eventLog:   run.Registry.Log(j.ID, registry.EventsFile, j.Secrets).Appending(),
-		stderrLog:  run.Registry.Log(j.ID, registry.StderrFile, j.Secrets).Appending(),
-		stderrTail: supervise.NewTail(j.Secrets),
+		Child:   child,
+		job:     j,
+		run:     run,
+		program: program,
+		summary: program.Summary(),
 	}
-	s.splitter = stream.Splitter{Handle: s.handle, Wants: stream.Summarized}
+	s.tap = backend.NewTap(j, run, stream.Splitter{Handle: s.handle, Wants: stream.Summarized})
 
 	s.Spec.Stdin = io.MultiReader(bytes.NewReader(input.Preamble), s.openInput(input))
-	s.Spec.Stdout = s
-	s.Spec.Stderr = io.MultiWriter(s.stderrLog, s.stderrTail)
+	s.Spec.Stdout = s.tap
+	s.Spec.Stderr = s.tap.Stderr()
 	if err := s.Prepare(ctx, run.Launcher); err != nil {
 		s.Close()
 		return nil, err
@@ -100,22 +84,7 @@ func Open(
 
 func (s *session) Start(_ context.Context, box *inbox.Box) error {
 	s.box = box
-	s.started = time.Now()
-	if err := s.Spawn(); err != nil {
-		return err
-	}
-
-	// There is time for these while the child loads.
-	s.eventLog.Create()
-	stream.WarmUp()
-	return nil
-}
-
-// Write takes the child's stdout.
-func (s *session) Write(p []byte) (int, error) {
-	s.lastHeard.Store(int64(time.Since(s.started)))
-	_, _ = s.eventLog.Write(p) // a Log keeps its error for later
-	return s.splitter.Write(p)
+	return s.tap.Start(s.Child)
 }
 
 func (s *session) handle(e *stream.Event) {
@@ -142,7 +111,7 @@ func (s *session) Step(context.Context) (bool, *fault.Error) {
 	s.converse()
 
 	sum := s.summary
-	silent := time.Since(s.started) - time.Duration(s.lastHeard.Load())
+	silent := s.tap.Silence()
 	answered := sum.Answers > 0 && !sum.InTurn && sum.Background == 0
 	awaitsWakeup := s.turn == "" && !sum.Wakeup.IsZero()
 
@@ -154,9 +123,7 @@ func (s *session) Step(context.Context) (bool, *fault.Error) {
 	case answered && (s.input == nil || awaitsWakeup):
 		return s.afterResult(silent)
 	case silent > s.job.IdleTimeout:
-		return true, fault.New(fault.Idle,
-			"%s printed nothing for %s; raise --idle-timeout if its tools take that long",
-			s.program.Name(), text.Span(s.job.IdleTimeout))
+		return true, backend.Idle(s.program.Name(), s.job.IdleTimeout)
 	}
 	return false, nil
 }
@@ -170,7 +137,7 @@ func (s *session) afterResult(silent time.Duration) (done bool, problem *fault.E
 	}
 
 	if due := s.summary.Wakeup; !due.IsZero() {
-		if due.After(s.started.Add(s.job.Timeout)) {
+		if due.After(s.tap.Started.Add(s.job.Timeout)) {
 			return true, fault.New(fault.Timeout, "the model asked to go on in %s, which is past the deadline",
 				text.Span(time.Until(due))).
 				Try("raise --timeout, or pass --disallowed-tools ScheduleWakeup")
@@ -192,39 +159,13 @@ func (s *session) Stop(grace time.Duration) backend.End {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.endConversation()
-	if err := s.eventLog.Close(); err != nil {
-		s.run.Note(fmt.Sprint("the event log is incomplete: ", err))
-	}
-	if s.splitter.Overflowed && s.summary.Problem == nil {
-		s.summary.Problem = fault.New(fault.NoResult,
-			"%s's result is over the limit of %s; have the job write a file instead",
-			s.program.Name(), text.Size(stream.MaxResult))
-	}
 
-	stderr := s.stderrTail.String()
-	return s.program.Conclude(backend.End{
-		State:    s.program.State(),
-		ExitCode: exitCode,
-		CutShort: cmp.Or(s.summary.Problem, s.unfinished(exitCode, stderr)),
-		Silent:   s.summary.Results == 0,
-		Stderr:   stderr,
-	})
-}
-
-func (s *session) unfinished(exitCode int, stderr string) *fault.Error {
-	sum := s.summary
-	if sum.Answers > 0 && !sum.InTurn && !sum.Aborted {
-		return nil
-	}
-
-	name := s.program.Name()
-	said := cmp.Or(stream.LastMessage(stderr), "it said nothing on stderr")
-	silent := fault.New(fault.NoResult, "%s ended without a result (exit %d): %s", name, exitCode, said)
-	return backend.Unfinished(name, exitCode, silent)
+	end := s.tap.End(s.program.Name(), s.summary, exitCode)
+	end.State = s.program.State()
+	return s.program.Conclude(end)
 }
 
 func (s *session) Close() {
 	s.Child.Close()
-	s.eventLog.Close()
-	s.stderrLog.Close()
+	s.tap.Close()
 }

@@ -20,6 +20,8 @@ const (
 	TypeResult    = "result"
 	TypeRateLimit = "rate_limit_event"
 	TypeControl   = "control_response"
+	TypeRequest   = "control_request"
+	TypeCancel    = "control_cancel_request"
 	TypeLifecycle = "command_lifecycle"
 
 	SubtypeInit       = "init"
@@ -32,6 +34,9 @@ type Event struct {
 	Type      string `json:"type"`
 	Subtype   string `json:"subtype,omitempty"`
 	SessionID string `json:"session_id,omitempty"`
+
+	// Raw is its JSON, and is valid only while it is being handled. A large one has lost its long strings, unless it is a result.
+	Raw []byte `json:"-"`
 
 	// system
 	PermissionMode string            `json:"permissionMode,omitempty"`
@@ -81,6 +86,12 @@ type Event struct {
 	Command      string          `json:"command_uuid,omitempty"`
 	State        string          `json:"state,omitempty"`
 	WakeupSource string          `json:"wakeup_source,omitempty"`
+
+	// control_request and control_cancel_request
+	RequestID string `json:"request_id,omitempty"`
+	Request   struct {
+		Tool string `json:"tool_name"`
+	} `json:"request,omitzero"`
 
 	// any of the built-in loop's
 	Account *Account `json:"chokepoint,omitempty"`
@@ -181,7 +192,7 @@ func WarmUp() { decodeEvent([]byte("{}"), TypeSystem) }
 
 // decodeEvent tolerates a field whose type a later release has changed.
 func decodeEvent(data []byte, kind string) (*Event, bool) {
-	e := &Event{}
+	e := &Event{Raw: data}
 	err := json.Unmarshal(data, e)
 	_, onlyTypeDiffers := errors.AsType[*json.UnmarshalTypeError](err)
 

@@ -48,7 +48,7 @@ func InboxLine(content string) []byte {
 
 // ControlLine is a control request.
 func ControlLine(id, subtype string) []byte {
-	in := Input{Type: "control_request", RequestID: id}
+	in := Input{Type: TypeRequest, RequestID: id}
 	in.Request.Subtype = subtype
 	return in.line()
 }

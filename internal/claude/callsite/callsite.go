@@ -12,6 +12,9 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
 )
 
 // maxNesting bounds scripts within scripts, such as sh -c "eval ...".
@@ -26,6 +29,30 @@ type Call struct {
 	argv.CommandLine
 	// Piped is true if its stdin or stdout is not the script's own.
 	Piped bool
+
+	// program is the word that starts it. It is "" if that is a launcher's argument, or is looked for on another PATH.
+	program string
+	// isApplet is true of chokepoint claude.
+	isApplet bool
+}
+
+// UsesDoor reports whether the call is sure to reach our door. searchPath is "" if it is not known.
+func (c Call) UsesDoor(env envvar.Env, searchPath string) bool {
+	program := env.Expand(c.program)
+	if c.isApplet {
+		return true
+	}
+	if !filepath.IsAbs(program) && (program != claude.Name || !allAbsolute(searchPath)) {
+		return false
+	}
+
+	path, found := supervise.LookPath(program, searchPath)
+	return found && claude.IsDoor(path)
+}
+
+// allAbsolute reports whether a search path leads to the same program from any folder.
+func allAbsolute(searchPath string) bool {
+	return !slices.ContainsFunc(strings.Split(searchPath, ":"), func(dir string) bool { return !filepath.IsAbs(dir) })
 }
 
 // Mode names how the call runs unattended, or is "" if it does not. Without a
@@ -57,6 +84,7 @@ type Script struct {
 // Analyze parses bash. vars are the variables whose values are known.
 func Analyze(source string, vars map[string]string) (*Script, error) {
 	a := newAnalyzer(vars)
+	a.pathInDoubt = strings.Contains(source, "PATH=") || strings.Contains(source, "PATH+=")
 	err := a.parse(source)
 	a.dropRepeatedCalls()
 	return &a.Script, cmp.Or(err, a.err)
@@ -81,6 +109,8 @@ type analyzer struct {
 	piped map[*syntax.Stmt]bool
 	// dir is where the last cd led.
 	dir string
+	// pathInDoubt is true if the script may change where programs are looked for.
+	pathInDoubt bool
 	// depth counts the scripts within scripts that the walk is inside.
 	depth int
 

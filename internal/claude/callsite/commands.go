@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
 )
 
 // command is a simple command, with its words expanded.
@@ -14,6 +15,22 @@ type command struct {
 	stdin string // a here-document
 	piped bool
 	line  int
+	// via names the programs that start it, outermost first.
+	via []string
+}
+
+// keepPath are the wrappers that look for their command on our own PATH.
+var keepPath = []string{"timeout", "nice", "nohup", "time", "exec", "command", "xargs", "stdbuf", "setsid", "flock"}
+
+// programOf is a command's first word, unless which file that is depends on more than our PATH.
+func (a *analyzer) programOf(c command) string {
+	program := c.args[0]
+	changesPath := a.pathInDoubt || slices.ContainsFunc(c.via, func(name string) bool { return !slices.Contains(keepPath, name) })
+	isRedefined := a.aliases[program] != "" || a.functions[program] != nil
+	if !filepath.IsAbs(program) && !strings.HasPrefix(program, "~/") && (changesPath || isRedefined || a.depth > 0) {
+		return ""
+	}
+	return program
 }
 
 // IsShell reports whether a program of that name runs what Analyze reads.
@@ -44,7 +61,9 @@ func (a *analyzer) run(c command) {
 		if a.onCommand != nil {
 			a.onCommand(c.args)
 		}
+		outer := programName(c.args[0])
 		c.args = a.runOutermost(c)
+		c.via = append(c.via, outer)
 	}
 }
 
@@ -54,6 +73,7 @@ func (a *analyzer) runOutermost(c command) (inner []string) {
 	rest := c.args[1:]
 	name := programName(program)
 	a.writesOf(name, rest, c.stdin)
+	a.pathInDoubt = a.pathInDoubt || slices.Contains([]string{"source", ".", "hash", "nvm", "unset", "eval"}, program)
 
 	nameIsUnknown := strings.HasSuffix(program, Unknown)
 	if isCLI(program) || (nameIsUnknown && hasCLIFlags(rest)) {
@@ -61,6 +81,8 @@ func (a *analyzer) runOutermost(c command) (inner []string) {
 			Line:        c.line,
 			CommandLine: argv.Parse(rest),
 			Piped:       c.piped,
+			program:     a.programOf(c),
+			isApplet:    program == claude.Name && len(c.via) > 0 && c.via[len(c.via)-1] == claude.Umbrella,
 		})
 		return nil
 	}

@@ -55,7 +55,7 @@ func Run(ctx context.Context, env envvar.Env, paths []string) (findings []Findin
 		}
 
 		for _, file := range files {
-			found, isScript := inspect(ctx, file, named)
+			found, isScript := inspect(ctx, env, file, named)
 			if isScript {
 				findings = append(findings, found...)
 				scripts++
@@ -66,7 +66,7 @@ func Run(ctx context.Context, env envvar.Env, paths []string) (findings []Findin
 }
 
 // inspect audits one file. named is true if the user named it, and not just its folder.
-func inspect(ctx context.Context, path string, named bool) (findings []Finding, isScript bool) {
+func inspect(ctx context.Context, env envvar.Env, path string, named bool) (findings []Finding, isScript bool) {
 	source, extract, err := readScript(ctx, path, named)
 	if err != nil {
 		return []Finding{unchecked(path, 1, "cannot read", err)}, true
@@ -77,7 +77,7 @@ func inspect(ctx context.Context, path string, named bool) (findings []Finding, 
 	if !named && !mentionsClaude(source) {
 		return nil, true
 	}
-	return findCalls(path, source, extract), true
+	return findCalls(env, path, source, extract), true
 }
 
 // readScript returns a file's text and the extractor for its kind. For a file of
@@ -107,7 +107,7 @@ func readScript(ctx context.Context, path string, named bool) (source string, ex
 func mentionsClaude(source string) bool { return strings.Contains(strings.ToLower(source), "claude") }
 
 // findCalls returns the unattended calls in a file's text that are not waived, and the places that do not parse.
-func findCalls(path, source string, extract extractor) []Finding {
+func findCalls(env envvar.Env, path, source string, extract extractor) []Finding {
 	pieces, err := extract(source)
 	if err != nil {
 		return []Finding{unchecked(path, 1, "cannot parse", err)}
@@ -116,14 +116,15 @@ func findCalls(path, source string, extract extractor) []Finding {
 	var findings []Finding
 	lines := strings.Split(source, "\n")
 	for _, p := range pieces {
-		script, err := callsite.Analyze(p.source, nil)
+		script, err := callsite.Analyze(p.source, envvar.Env{envvar.Home.Name(): env.Home()})
 		if err != nil && !waived(lines, p.line) {
 			findings = append(findings, unchecked(path, p.line, "cannot parse", err))
 		}
 
 		for _, call := range script.Calls {
 			line := p.line + call.Line - 1
-			if call.Mode(p.terminal) != "" && !waived(lines, line) {
+			usesDoor := call.UsesDoor(env, "") // cron's PATH is not ours
+			if call.Mode(p.terminal) != "" && !usesDoor && !waived(lines, line) {
 				findings = append(findings, describe(path, line, call, p.terminal))
 			}
 		}

@@ -45,7 +45,7 @@ func checkPlanted(t *testing.T, extract extractor, above, call, below string) {
 	checkPiecesLieWithin(t, extract, source)
 
 	want := 1 + strings.Count(above, "\n")
-	findings := findCalls("file", source, extract)
+	findings := findCalls(nil, "file", source, extract)
 	if !slices.ContainsFunc(findings, func(f Finding) bool { return f.Line == want && f.Mode == "print" }) {
 		t.Fatalf("%q: want a call at line %d, got %+v", source, want, findings)
 	}

@@ -119,6 +119,7 @@ func (e *exam) problem(level Level, name string, err error) {
 // environment makes the checks whose answers depend on it.
 func (e *exam) environment(ctx context.Context, smoke bool) {
 	e.subscription(ctx, smoke)
+	e.door()
 	e.matrix()
 	e.lanes()
 	e.preset(ctx)

@@ -36,6 +36,7 @@ func Values(c *policy.Config, ancestry seamguard.Ancestry) ([]Value, error) {
 
 	l.places(ancestry)
 	l.dispatch()
+	l.door()
 	if err := l.bank(); err != nil {
 		return nil, err
 	}
@@ -102,7 +103,8 @@ func (l *listing) places(ancestry seamguard.Ancestry) {
 	l.add("config", cmp.Or(c.Path, "none; looked for "+strings.Join(config.Candidates(c.Env), ", ")), envvar.ConfigFile)
 	l.add("matrix", matrix, nil)
 	l.add("seam guard", guard, nil)
-	l.add("claude", program, envvar.ClaudeBin)
+	_, variable := c.Env.Lookup(envvar.ClaudeBin)
+	l.values = append(l.values, Value{Key: "claude", Value: program, Source: cmp.Or(variable, "default")})
 	l.add("registry", c.Dirs.Registry, envvar.RegistryDir)
 	l.add("bank ledger", c.Dirs.BankLedger, envvar.BankLedger)
 	l.add("lane", cmp.Or(c.Env.Get(envvar.Lane), lane.Native), envvar.Lane)
@@ -134,6 +136,15 @@ func (l *listing) dispatch() {
 			l.add("roles."+name+".max_budget_usd", role.MaxBudgetUSD, nil)
 		}
 	}
+}
+
+func (l *listing) door() {
+	d := l.config.Claude
+	l.add("claude.wait", d.Patience(), nil)
+	l.add("claude.lane", d.Lane, nil)
+	l.add("claude.role", d.Role, nil)
+	l.add("claude.confine", d.Confine, nil)
+	l.add("claude.bypass", cmp.Or(d.Bypass, policy.BypassRefuse), nil)
 }
 
 func (l *listing) bank() error {

@@ -24,7 +24,7 @@ const executableMode = 0o755
 
 // Link makes dir hold a link to self under each name. It replaces only links
 // to a chokepoint, and changes nothing if anything else is in the way.
-func Link(dir, self string, names []string) error {
+func (r Receipt) Link(dir, self string, names []string) error {
 	own, err := os.Stat(self)
 	if err != nil {
 		return err
@@ -36,8 +36,7 @@ func Link(dir, self string, names []string) error {
 		if info, err := os.Stat(path); err == nil && os.SameFile(info, own) {
 			continue
 		}
-		target, _ := os.Readlink(path)
-		if exists(path) && filepath.Base(target) != "chokepoint" {
+		if exists(path) && !isOurLink(path) {
 			foreign = append(foreign, path)
 		}
 		wanted = append(wanted, path)
@@ -47,7 +46,7 @@ func Link(dir, self string, names []string) error {
 		return fault.Try(err, "move them, or name another folder")
 	}
 
-	if err := os.MkdirAll(dir, executableMode); err != nil {
+	if err := r.makeFolder(dir); err != nil {
 		return err
 	}
 	for _, path := range wanted {
@@ -55,13 +54,14 @@ func Link(dir, self string, names []string) error {
 		if err := os.Symlink(self, path); err != nil {
 			return err
 		}
+		r.note(MadeLink, path)
 	}
 	return nil
 }
 
 // Shims writes the scripts that stand in for Himmel's, and returns their
 // paths. With replace, a script that is in the way is kept as NAME.orig.
-func Shims(dir, self string, replace bool) (written []string, err error) {
+func (r Receipt) Shims(dir, self string, replace bool) (written []string, err error) {
 	entries, _ := shims.ReadDir("shims") // they are embedded
 	foreign, err := foreignScripts(dir, entries)
 	if err != nil {
@@ -72,7 +72,7 @@ func Shims(dir, self string, replace bool) (written []string, err error) {
 		return nil, fault.Try(err, "--replace keeps each as NAME.orig")
 	}
 
-	if err := os.MkdirAll(dir, executableMode); err != nil {
+	if err := r.makeFolder(dir); err != nil {
 		return nil, err
 	}
 	for _, path := range foreign {
@@ -88,6 +88,7 @@ func Shims(dir, self string, replace bool) (written []string, err error) {
 		if err := state.ReplaceAs(path, []byte(script), executableMode, state.Buffered); err != nil {
 			return written, err
 		}
+		r.note(MadeShim, path)
 		written = append(written, path)
 	}
 	return written, nil
@@ -99,8 +100,7 @@ func foreignScripts(dir string, entries []fs.DirEntry) ([]string, error) {
 	var foreign []string
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
-		old, _ := os.ReadFile(path)
-		if !exists(path) || strings.Contains(string(old), shimMark) {
+		if !exists(path) || isShim(path) {
 			continue
 		}
 

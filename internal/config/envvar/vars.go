@@ -67,6 +67,7 @@ var (
 	RunName        = declare(Free, "CHOKEPOINT_NAME")
 	UserProfile    = declare(Free, "CHOKEPOINT_USER_PROFILE")
 	Checkout       = declare(Free, "CHOKEPOINT_CHECKOUT")
+	Wrappers       = declare(Free, "CHOKEPOINT_WRAPPERS")
 	RunChain       = declare(Free, "CHOKEPOINT_RUNS")
 )
 

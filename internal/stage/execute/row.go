@@ -9,6 +9,7 @@ import (
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/admit"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/vet"
@@ -56,6 +57,11 @@ func newLiveRow(spec vet.Spec, grant *admit.Grant, reg registry.Registry, warn f
 
 	if spec.Confinement != nil {
 		row.Confinement = spec.Confinement.Record()
+	}
+	row.Door = spec.Door.Used
+	if spec.Door.Bypass {
+		row.Bypass = policy.BypassConfine
+		row.Notes = append(row.Notes, "it asked to bypass permissions, so it ran confined in dontAsk, with each call allowed")
 	}
 	if spec.Attempts > 0 {
 		row.Attempts = 1

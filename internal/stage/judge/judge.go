@@ -13,7 +13,7 @@ import (
 
 // Facts is all that decides a run's status. Each error is nil if it did not happen.
 type Facts struct {
-	// DeclaresEvidence is false only for a worker.
+	// DeclaresEvidence is false only for a worker, or a call of the door.
 	DeclaresEvidence bool
 	// ExpectReply makes the model's word evidence, which then is void unless the session ended well.
 	ExpectReply bool

@@ -60,6 +60,9 @@ func findEnded(tracker *runs.Tracker, ref string) (*registry.Row, error) {
 		return nil, fault.New(fault.Duplicate, "%s is still running; send to it without --resume", ref)
 	case old.Version == 0 || old.Session() == "" || strings.HasPrefix(old.Session(), "-"):
 		return nil, fault.New(fault.Usage, "run %s recorded no session to continue; dispatch it afresh", old.ID)
+	case old.Door:
+		return nil, fault.New(fault.Usage, "run %s was a call of the claude door, whose flags are not kept", old.ID).
+			Try("continue it with claude -p --resume %s", old.Session())
 	case old.Requested.Isolated:
 		return nil, fault.New(fault.Usage, "run %s was --isolated, so its session was not kept; dispatch it afresh",
 			old.ID)

@@ -36,8 +36,10 @@ func (v *Vetter) load(
 	r.Add(review.Remarks)
 	j.Secrets.AddGiven(review.Variables)
 
-	// Do not wait for stdin on behalf of a call that is refused anyway.
-	if len(r.Faults) == 0 || j.PromptFrom == nil {
+	switch {
+	case j.Door.Used: // the CLI reads the prompt
+		j.Inputs.Message = j.Prompt
+	case len(r.Faults) == 0 || j.PromptFrom == nil: // a call that is refused anyway waits for no stdin
 		j = loadPrompt(ctx, j, r)
 	}
 	return j, review.Inline

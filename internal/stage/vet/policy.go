@@ -34,7 +34,7 @@ func (v *Vetter) policyGate(ctx context.Context, req job.Request, read readFunc)
 		return Spec{Job: &job.Job{}}, remarks
 	}
 
-	j := job.Job{Request: req, Secrets: v.Config.Secrets()}
+	j := job.Job{Request: req, Door: v.Door, Secrets: v.Config.Secrets()}
 	j.Shape = cmp.Or(j.Shape, claude.Print)
 	j.Secrets.AddGiven(j.Env)
 
@@ -58,6 +58,9 @@ func (v *Vetter) policyGate(ctx context.Context, req job.Request, read readFunc)
 	j.Setup = withoutCRs(j.Setup)
 	remarks.Add(v.checkRules(j, limits))
 
+	if j.Door.Used {
+		limits.MaxTurns = 0
+	}
 	j.Request = withDefaults(j.Request, limits, &remarks)
 	given := j.Request
 	j.Request = withAbsolutePaths(j.Request, v.Config.Env, &remarks)
@@ -68,6 +71,9 @@ func (v *Vetter) policyGate(ctx context.Context, req job.Request, read readFunc)
 	stored := job.Store(j, inline)
 	if j.FailOn == nil { // only now, so that a follow-up gets the default of its own day
 		j.FailOn = limits.FailOn
+	}
+	if j.Door.Used && j.LacksEvidence() && len(j.FailOn) == 0 { // there is nothing else to go by
+		j.FailOn = []string{job.FailOnError}
 	}
 	return Spec{Job: &j, Limits: limits, Stored: &stored, Workspace: plan}, remarks
 }

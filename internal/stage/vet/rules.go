@@ -95,8 +95,8 @@ func checkValues(j job.Job, r *job.Remarks) {
 	for i := range job.Options {
 		o := &job.Options[i]
 		checkTexts(o, o.Texts(&j.Request), j.Secrets, r)
-		endsInOneTurn := o.Flag == "max-turns" && j.MaxTurns == 1 && j.IsBuiltin() // finish needs no second
-		if !endsInOneTurn {
+		endsInOneTurn := j.MaxTurns == 1 && j.IsBuiltin() // finish needs no second
+		if o.Flag != "max-turns" || !endsInOneTurn && !j.Door.Used {
 			checkNumber(o, o.In(&j.Request), r)
 		}
 	}
@@ -203,7 +203,7 @@ func checkEvidence(j job.Job, r *job.Remarks) {
 	checks := evidence.For(j, evidence.Setting{})
 	hasTests := len(checks.Tests) > 0
 	switch {
-	case len(checks.Evidence) > 0:
+	case len(checks.Evidence) > 0, j.Door.Used:
 	case j.IsWorker() && hasTests:
 		r.Refuse(fault.Usage, "artifact",
 			"say what proves the work: --artifact PATH for a file or folder that the run writes, or --expect-reply")

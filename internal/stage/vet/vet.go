@@ -52,6 +52,8 @@ type Vetter struct {
 	// Backends are by the names in package job.
 	Backends map[string]backend.Backend
 
+	// Door is that of each job.
+	Door job.Door
 	// Self is the chokepoint binary, or "".
 	Self string
 	// Probe, if not nil, says whether this machine can confine a run. A launch finds that out for itself.
@@ -98,7 +100,7 @@ func (v *Vetter) vet(ctx context.Context, req job.Request, read readFunc) (Spec,
 	}
 
 	spec, report = v.route(ctx, spec, report)
-	if report.Refusal() == nil && !spec.IsWorker() {
+	if report.Refusal() == nil && !spec.IsWorker() && !spec.Door.Used {
 		spec.Stored.Whole = job.WholeOf(spec.asRouted())
 	}
 	return spec, report

@@ -22,6 +22,8 @@ type Options struct {
 	// SettingsFile and MCPFile are private files of our making.
 	SettingsFile string
 	MCPFile      string
+	// MoreMCPFiles are such files too, for servers that add to the others.
+	MoreMCPFiles []string
 
 	// OwnServers is inline JSON, for MCP servers that add to the others.
 	OwnServers string
@@ -50,9 +52,7 @@ func (o Options) Args() []string {
 	args.value("--model", o.Model)
 	args.value("--fallback-model", o.FallbackModel)
 	args.value("--effort", o.Effort)
-	if o.MaxBudgetUSD > 0 {
-		args.value("--max-budget-usd", strconv.FormatFloat(o.MaxBudgetUSD, 'f', -1, 64))
-	}
+	args.budget(o.MaxBudgetUSD)
 
 	if o.Tools != nil {
 		args.variadic("--tools", *o.Tools)
@@ -93,6 +93,22 @@ func (o Options) Args() []string {
 	return args
 }
 
+// Decided are the flags that go before those of somebody else's command line.
+func (o Options) Decided() []string {
+	var args builder
+	args.value("--settings", o.SettingsFile)
+	args.value("--permission-mode", o.PermissionMode)
+	args.budget(o.MaxBudgetUSD)
+	if o.MaxTurns > 0 {
+		args.value("--max-turns", strconv.Itoa(o.MaxTurns))
+	}
+
+	args.value("--system-prompt-file", o.SystemPromptFile)
+	args.value("--append-system-prompt-file", o.AppendSystemPromptFile)
+	args.variadic("--mcp-config", o.MoreMCPFiles...)
+	return args
+}
+
 // builder is a command line in the making.
 type builder []string
 
@@ -105,6 +121,12 @@ func (b *builder) value(flag, value string) {
 		b.add(flag + "=" + value)
 	case value != "":
 		b.add(flag, value)
+	}
+}
+
+func (b *builder) budget(usd float64) {
+	if usd > 0 {
+		b.value("--max-budget-usd", strconv.FormatFloat(usd, 'f', -1, 64))
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
 )
 
 // IsProgram reports whether path names the CLI's executable or its script.
@@ -43,6 +45,8 @@ func Recognize(comm, exe string, args []string) Role {
 	second := padded[2]
 
 	switch {
+	case filepath.Base(strings.TrimSuffix(exe, " (deleted)")) == claude.Umbrella: // the door, which is only named so
+		return Stranger
 	case program == "claude bg-pty-host", program == "claude bg-spare":
 		return Service
 	case !IsProgram(comm) && !IsProgram(exe) && !IsProgram(program):

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/claude/callsite"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
@@ -43,7 +44,7 @@ func (g Rules) Command(tool, source string) string {
 func (g Rules) script(script *callsite.Script) string {
 	for _, call := range script.Calls {
 		switch {
-		case call.Mode(false) == "":
+		case call.Mode(false) == "", call.UsesDoor(g.Env, g.Env.Get(envvar.Path)):
 		case call.Bypass:
 			return "Permission checks may not be bypassed. Run the job as: " + oneShotExample +
 				", adding --allowed-tools for what it needs."

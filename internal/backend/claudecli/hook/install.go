@@ -115,15 +115,45 @@ func Install(path, self string) (bool, error) {
 		return false, err
 	}
 
+	return true, save(path, data)
+}
+
+// Uninstall takes the hook out of a settings file, with what held nothing else. It reports whether it was there.
+func Uninstall(path string) (bool, error) {
+	path = files.Real(path)
+	data, _ := text.ReadFound(path, settings.MaxSize)
+	at, _ := locate(data)
+	if at == "" {
+		return false, nil
+	}
+	data, err := readEditable(path)
+	if err != nil {
+		return true, err
+	}
+
+	entry, _, _ := strings.Cut(at, ".hooks.")
+	data, _ = sjson.DeleteBytes(data, strings.TrimSuffix(at, ".command")) // each of these paths is there
+	levels := []struct{ holder, content string }{{entry, entry + ".hooks"}, {listPath, listPath}, {"hooks", "hooks.@keys"}}
+	for _, level := range levels {
+		if len(gjson.GetBytes(data, level.content).Array()) > 0 {
+			break
+		}
+		data, _ = sjson.DeleteBytes(data, level.holder)
+	}
+	return true, save(path, data)
+}
+
+func save(path string, data []byte) error {
 	var indented bytes.Buffer
 	if err := json.Indent(&indented, bytes.TrimSpace(data), "", "  "); err != nil {
-		return false, err
+		return err
 	}
+
 	mode := fs.FileMode(state.FileMode)
 	if info, err := os.Stat(path); err == nil {
 		mode = info.Mode().Perm()
 	}
-	return true, state.ReplaceAs(path, append(indented.Bytes(), '\n'), mode, state.Synced)
+	return state.ReplaceAs(path, append(indented.Bytes(), '\n'), mode, state.Synced)
 }
 
 // readEditable returns a settings document that has room for a hook.

@@ -25,7 +25,7 @@ func IsCommand(prompt string) bool {
 
 // Mentioned returns the files and folders that the @ mentions of a text would attach in dir.
 func Mentioned(env envvar.Env, dir, content string) []string {
-	return existing(env, dir, mentions(content))
+	return Existing(env, dir, mentions(content))
 }
 
 // mentions returns every path that an @ in the prompt could mean. It errs
@@ -64,8 +64,8 @@ func leadingPath(s string) string {
 	return ""
 }
 
-// existing returns the paths that exist, with ~ expanded and relative ones taken from dir.
-func existing(env envvar.Env, dir string, paths []string) (found []string) {
+// Existing returns the paths that exist, with ~ expanded and relative ones taken from dir.
+func Existing(env envvar.Env, dir string, paths []string) (found []string) {
 	for _, path := range paths {
 		path = env.Expand(path)
 		if !filepath.IsAbs(path) {
@@ -84,11 +84,11 @@ func existing(env envvar.Env, dir string, paths []string) (found []string) {
 // import, and what the user's skills, commands and agents link to.
 func Instructions(env envvar.Env, cwd string) []string {
 	profile := claude.ConfigDir(env)
-	files := existing(env, profile, []string{"CLAUDE.md"})
+	files := Existing(env, profile, []string{"CLAUDE.md"})
 
 	names := []string{"CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/CLAUDE.md", ".claude/rules"}
 	for dir := cwd; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		files = append(files, existing(env, dir, names)...)
+		files = append(files, Existing(env, dir, names)...)
 	}
 	files = withImports(env, files)
 	return append(outside(profile, files), LinkedFromProfile(env)...)

@@ -3,13 +3,15 @@ package settings
 import (
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 )
 
 // FromCaller parses the document that --settings gave, and refuses one that
 // asks for bypass or for another credential or endpoint.
-func FromCaller(data []byte) (*Settings, error) {
+func FromCaller(data []byte, laneOnly func(variable string) bool) (*Settings, error) {
 	s, err := Parse(data)
 	if err != nil {
 		return nil, refuse(fault.Settings, "%w", err).Try("correct it, since Claude Code would ignore it in silence")
@@ -18,7 +20,7 @@ func FromCaller(data []byte) (*Settings, error) {
 		return nil, refuse(fault.Policy, "sets permissions.defaultMode to bypassPermissions, which is never allowed").
 			Try("remove that key")
 	}
-	if keys := s.Overrides(claude.LaneDecides); len(keys) > 0 {
+	if keys := s.Overrides(laneOnly); len(keys) > 0 {
 		return nil, refuse(fault.Settings, "sets %s, which the lane decides", strings.Join(keys, ", ")).
 			Try("remove that and use --lane or --model")
 	}
@@ -45,4 +47,32 @@ func (s *Settings) Overrides(protected func(name string) bool) []string {
 		keys = append(keys, apiKeyHelperKey)
 	}
 	return keys
+}
+
+// Yield takes out what only a lane may decide, and a default of bypass mode. It names the keys of the first kind.
+func (s *Settings) Yield() (dropped []string) {
+	dropped = s.Overrides(claude.Routes)
+	for _, key := range dropped {
+		delete(s.Env, strings.TrimPrefix(key, "env."))
+	}
+	delete(s.top, apiKeyHelperKey)
+
+	if s.SelectsBypass() {
+		delete(s.permissions, defaultModeKey)
+	}
+	return dropped
+}
+
+// Loosens names a key that would undo the guard on a run's reads, or is "".
+func (s *Settings) Loosens() string {
+	const blockReads = "permissions.blockReadsOutsideWorkingDirectories"
+	switch {
+	case s.get("disableAllHooks").Bool():
+		return "disableAllHooks"
+	case gjson.ParseBytes(s.permissions["blockReadsOutsideWorkingDirectories"]).Type == gjson.False:
+		return blockReads
+	case s.Env[claude.SafeMode] != "" || s.Env[claude.BareMode] != "":
+		return "the variables of safe and bare mode"
+	}
+	return ""
 }

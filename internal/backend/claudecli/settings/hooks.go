@@ -32,14 +32,25 @@ func (s *Settings) HasHooks() bool { return len(s.get("hooks").Map()) > 0 }
 
 // GuardReads has a shell command pass or deny each call of a tool that reads files.
 func (s *Settings) GuardReads(command string) {
-	guard, _ := json.Marshal(hookEntry{ // strings always encode
-		Matcher: "Read|Grep|Glob|Edit|NotebookEdit",
+	s.beforeTools("Read|Grep|Glob|Edit|NotebookEdit", command)
+}
+
+// AllowEachCall stands in for bypass mode, as no rule can: none covers every MCP tool. A deny
+// rule, another hook's denial and the CLI's protected paths all outrank it.
+func (s *Settings) AllowEachCall() {
+	const allow = `{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"allow"}}`
+	s.beforeTools("*", "cat >/dev/null; echo '"+allow+"'")
+}
+
+func (s *Settings) beforeTools(matcher, command string) {
+	entry, _ := json.Marshal(hookEntry{ // strings always encode
+		Matcher: matcher,
 		Hooks:   []commandHook{{Type: "command", Command: command}},
 	})
 
 	var entries []json.RawMessage
 	_ = json.Unmarshal([]byte(s.get("hooks.PreToolUse").Raw), &entries) // most documents have none
-	s.setWithin("hooks", "PreToolUse", append(entries, guard))
+	s.setWithin("hooks", "PreToolUse", append(entries, entry))
 }
 
 // HooksOff names the variable or key that switches a run's hooks off, or returns "".

@@ -21,9 +21,23 @@ func Protective(key string) bool {
 	return slices.Contains(ProtectiveKeys, top)
 }
 
-// SelectsBypass reports whether the document defaults to bypass.
-func (s *Settings) SelectsBypass() bool {
-	return claude.IsBypass(gjson.ParseBytes(s.permissions["defaultMode"]).String())
+// Mode is the permission mode that the document defaults to, or "".
+func (s *Settings) Mode() string { return gjson.ParseBytes(s.permissions[defaultModeKey]).String() }
+
+// SelectsBypass reports whether that is bypass.
+func (s *Settings) SelectsBypass() bool { return claude.IsBypass(s.Mode()) }
+
+// DefaultMode is the one that the CLI starts in if no flag names one.
+func DefaultMode(given *Settings, sources []Source) string {
+	mode := "default"
+	for _, source := range append(slices.Clone(sources), Source{Settings: given, Own: true}) {
+		chosen := source.Settings.Mode()
+		isPrivileged := source.Settings.SelectsBypass() || chosen == "auto" // a project cannot choose those
+		if isPrivileged && source.Own || !isPrivileged && slices.Contains(claude.Modes, chosen) {
+			mode = chosen
+		}
+	}
+	return mode
 }
 
 // ExtraDirs returns the existing folders that the document opens to a run in cwd.
@@ -32,7 +46,7 @@ func (s *Settings) ExtraDirs(env envvar.Env, cwd string) []string {
 	for _, dir := range gjson.ParseBytes(s.permissions[extraDirsKey]).Array() {
 		paths = append(paths, dir.Str)
 	}
-	return existing(env, cwd, paths)
+	return Existing(env, cwd, paths)
 }
 
 // AllowReads lets the file tools read a folder outside the working directory.

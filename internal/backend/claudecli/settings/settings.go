@@ -22,6 +22,7 @@ const MaxSize = 2 * text.MiB
 
 const (
 	apiKeyHelperKey = "apiKeyHelper"
+	defaultModeKey  = "defaultMode"           // under permissions
 	extraDirsKey    = "additionalDirectories" // under permissions
 )
 

@@ -37,7 +37,7 @@ func environ(words string) envvar.Env { return envvar.Parse(strings.Fields(words
 // encoded returns the JSON at a dotted key of the encoded document, or "".
 func encoded(s *Settings, key string) string { return gjson.GetBytes(s.JSON(), key).Raw }
 
-func TestFromCaller(t *testing.T) {
+func TestFromCaller(t *testing.T, claude.LaneDecides) {
 	tests := map[string]string{
 		`{"model":"opus","env":{"A":"1"}}`:                    "",
 		`{"env":{"ANTHROPIC_BASE_URL":""}}`:                   "",
@@ -49,7 +49,7 @@ func TestFromCaller(t *testing.T) {
 		`{"apiKeyHelper":"cat key"}`:                          "sets apiKeyHelper",
 	}
 	for content, want := range tests {
-		_, err := FromCaller([]byte(content))
+		_, err := FromCaller([]byte(content), claude.LaneDecides)
 		switch {
 		case err == nil && want == "":
 		case err == nil || want == "" || !strings.Contains(err.Error(), want):

@@ -118,3 +118,19 @@ func Effective(key string, overlay *Settings, sources []Source) gjson.Result {
 	}
 	return gjson.Result{}
 }
+
+// Chosen keeps the sources that a list for --setting-sources names, and .claude.json, which none leaves out.
+func Chosen(sources []Source, list string) []Source {
+	return slices.DeleteFunc(sources, func(s Source) bool {
+		name := "project"
+		switch {
+		case s.Own && filepath.Base(s.Path) == ".claude.json":
+			return false
+		case s.Own:
+			name = "user"
+		case strings.HasSuffix(s.Path, localFile):
+			name = "local"
+		}
+		return !strings.Contains(list, name)
+	})
+}

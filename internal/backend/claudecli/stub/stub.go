@@ -115,12 +115,14 @@ func (s *stub) runSession(stdin io.Reader) (code int) {
 	return code
 }
 
-// flagValue returns the argument after flag, or "".
-func (s *stub) flagValue(flag string) string {
-	if i := slices.Index(s.args, flag); i >= 0 && i+1 < len(s.args) {
-		return s.args[i+1]
+// flagValue returns the last that a flag is given, or "".
+func (s *stub) flagValue(flag string) (value string) {
+	for _, arg := range argv.Split(s.args, argv.ArityOf) {
+		if arg.Flag == flag {
+			value = arg.Last()
+		}
 	}
-	return ""
+	return value
 }
 
 // maxQueued is how many messages may wait for their turn before stdin is left unread.

@@ -1,0 +1,196 @@
+// Package door reads and answers a caller who takes us for the CLI: its command line, its stream
+// of input, and the format in which it wants the output. It decides nothing.
+package door
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
+)
+
+const (
+	// argsVariable holds the command line, as a JSON list, for --args-from-env.
+	argsVariable = "CLAUDE_CODE_ARGS_FROM_ENV"
+
+	// The values of --output-format.
+	formatText   = "text"
+	formatJSON   = "json"
+	formatStream = "stream-json"
+)
+
+// Flags of ours that are no options of a run.
+const (
+	DryRun        = "--dry-run"
+	DetailedCodes = "--detailed-exit-codes"
+)
+
+// streamOnly are the flags that the CLI refuses with another format of output.
+var streamOnly = []string{"--include-partial-messages", "--replay-user-messages", "--forward-subagent-text"}
+
+// Call is a command line for the CLI, which may hold options of ours.
+type Call struct {
+	argv.CommandLine
+	args []argv.Arg
+	// unreadable is why the command line is not all there.
+	unreadable error
+}
+
+// Parse reads one. env is the caller's.
+func Parse(args []string, env envvar.Env) *Call {
+	c := &Call{args: argv.Split(args, arityOf)}
+
+	if i := slices.IndexFunc(c.args, is("--args-from-env")); i >= 0 {
+		var hidden []string
+		if json.Unmarshal([]byte(env[argsVariable]), &hidden) != nil {
+			c.unreadable = fault.New(fault.Usage, "--args-from-env needs a JSON list in %s", argsVariable)
+		}
+		c.args = slices.Replace(c.args, i, i+1, argv.Split(hidden, arityOf)...)
+	}
+
+	c.CommandLine = argv.Summarize(c.args)
+	return c
+}
+
+// arityOf adds our options to the CLI's flags.
+func arityOf(flag string) argv.Arity {
+	o := optionFor(flag)
+	switch {
+	case flag == DryRun, flag == DetailedCodes:
+		return argv.Switch
+	case o == nil:
+		return argv.ArityOf(flag)
+	case o.Placeholder() == "":
+		return argv.Switch
+	}
+	return argv.Value
+}
+
+// optionFor returns the option of a run that a flag stands for, unless the CLI has that flag too.
+func optionFor(flag string) *job.Option {
+	name, isLong := strings.CutPrefix(flag, "--")
+	if !isLong || argv.ArityOf(flag) != argv.Unknown {
+		return nil
+	}
+	return job.Lookup(name)
+}
+
+func is(flag string) func(argv.Arg) bool {
+	return func(arg argv.Arg) bool { return arg.Flag == flag }
+}
+
+// Has reports whether a flag is given, in any spelling. flag is the main one.
+func (c *Call) Has(flag string) bool { return slices.ContainsFunc(c.args, is(flag)) }
+
+// Values are all that a flag is given.
+func (c *Call) Values(flag string) (values []string) {
+	for _, arg := range c.args {
+		if arg.Flag == flag {
+			values = append(values, arg.Values...)
+		}
+	}
+	return values
+}
+
+// Value is the one that counts, or "".
+func (c *Call) Value(flag string) string { return argv.Arg{Values: c.Values(flag)}.Last() }
+
+// IsUnattended reports whether the CLI would work with nobody there. Without a terminal on
+// stdout it does so even if it has no -p.
+func (c *Call) IsUnattended(hasTerminal bool) bool {
+	if c.NoSession {
+		return false
+	}
+	return c.Print || c.Background || !hasTerminal || c.Has("--sdk-url") || c.Has("--init-only")
+}
+
+// StreamsInput reports whether stdin is a stream of messages.
+func (c *Call) StreamsInput() bool { return c.Value("--input-format") == formatStream }
+
+// SkipsPermissions reports whether its flags put the CLI in bypass mode.
+func (c *Call) SkipsPermissions() bool {
+	return claude.IsBypass(c.PermissionMode) || slices.ContainsFunc(c.args, func(arg argv.Arg) bool {
+		return claude.IsBypass(arg.Flag) && !strings.HasPrefix(arg.Flag, "--allow-")
+	})
+}
+
+// format is the one that the caller wants. Any that the CLI does not have is the CLI's to refuse.
+func (c *Call) format() string { return cmp.Or(c.Value("--output-format"), formatText) }
+
+func (c *Call) isRendered() bool { return c.format() == formatText || c.format() == formatJSON }
+
+// Check refuses a command line that no lane could hold to its rules.
+func (c *Call) Check() error {
+	refuse := func(format string, args ...any) *fault.Error { return fault.New(fault.Usage, format, args...) }
+	switch {
+	case c.unreadable != nil:
+		return c.unreadable
+	case c.Background:
+		return refuse("--bg would start a session that nothing supervises").
+			Try("use claude-worker --headless --name NAME")
+	case c.Has("--sdk-url"), c.Has("--args-from-env"):
+		return refuse("with --sdk-url, or a second --args-from-env, the gates would not see what the run is told").
+			Try("use stdin and the command line")
+	case c.isRendered() && (c.StreamsInput() || slices.ContainsFunc(streamOnly, c.Has)):
+		return refuse("--input-format=stream-json, %s need --output-format=stream-json", strings.Join(streamOnly, ", "))
+	}
+
+	for _, arg := range c.args {
+		arity := arityOf(arg.Flag)
+		if len(arg.Values) == 0 && (arity == argv.Value || arity == argv.Variadic) {
+			return refuse("%s needs a value", arg.Flag)
+		}
+	}
+	return nil
+}
+
+// ours are the flags whose values the pipeline decides, and gives the CLI by itself.
+var ours = []string{
+	"--output-format", "--permission-mode", "--settings", "--max-budget-usd", "--mcp-config", "--system-prompt-file",
+	"--append-system-prompt-file", DryRun, DetailedCodes,
+}
+
+// Args returns the CLI's command line: first the flags that the pipeline has decided, then the caller's others.
+func (c *Call) Args(decided []string) []string {
+	// We read the stream whatever the caller gets, since the guards go by its events.
+	format := "--output-format=" + c.format()
+	if c.isRendered() {
+		format = "--output-format=" + formatStream
+		decided = append(decided, "--verbose")
+	}
+
+	args := append([]string{format}, decided...)
+	for _, arg := range c.args {
+		// A flag stays in the gap, so that an earlier one, of an arity that we do not know, takes no word and no --.
+		isDropped := slices.Contains(ours, arg.Flag) || optionFor(arg.Flag) != nil || claude.IsBypass(arg.Flag)
+		if isDropped || arg.Flag == argv.EndOfFlags {
+			args = append(args, format)
+		}
+		if !isDropped {
+			args = append(args, arg.Joined()...)
+		}
+	}
+	return args
+}
+
+// Environment returns the CLI's, with what the lane took away although it decides no route.
+func Environment(onLane, caller envvar.Env, isNative bool) envvar.Env {
+	env := maps.Clone(onLane)
+	delete(env, argsVariable)
+
+	for name, value := range caller {
+		choosesModel := isNative && claude.LaneDecides(name) && !claude.Routes(name)
+		namesSDK := name == claude.Entrypoint && strings.HasPrefix(value, "sdk-")
+		if _, isLanes := env[name]; !isLanes && (choosesModel || namesSDK) {
+			env[name] = value
+		}
+	}
+	return env
+}

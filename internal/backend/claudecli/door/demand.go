@@ -1,0 +1,120 @@
+package door
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+// Demand is what a flag or a message asks for that a gate must see.
+type Demand struct {
+	// Modes are permission modes.
+	Modes     []string
+	Dirs      []string
+	Files     []string
+	Endpoints []string
+	// Settings are documents that would outrank the pins, or lie beside them.
+	Settings [][]byte
+
+	// Unvetted names something whose reach we cannot tell, which a gated lane therefore refuses.
+	Unvetted string
+	// Forbidden is why no lane may have it.
+	Forbidden string
+}
+
+// object is JSON as the CLI reads it: a key's case counts, and of two alike the last. A struct or gjson would differ.
+type object map[string]json.RawMessage
+
+// objectOf is empty for JSON of another type, as each of these methods' answers is.
+func objectOf(data []byte) (o object) {
+	_ = json.Unmarshal(data, &o)
+	return o
+}
+
+func (o object) object(key string) object { return objectOf(o[key]) }
+
+func (o object) text(key string) (s string) {
+	_ = json.Unmarshal(o[key], &s)
+	return s
+}
+
+func (o object) texts(key string) (list []string) {
+	_ = json.Unmarshal(o[key], &list)
+	return list
+}
+
+func (o object) objects(key string) (list []object) {
+	_ = json.Unmarshal(o[key], &list)
+	return list
+}
+
+func (d *Demand) addMode(mode string) {
+	if mode != "" {
+		d.Modes = append(d.Modes, mode)
+	}
+}
+
+// addServers takes the endpoint of each MCP server, and the paths that it is given.
+func (d *Demand) addServers(servers object) {
+	for _, name := range slices.Sorted(maps.Keys(servers)) {
+		server := servers.object(name)
+		if endpoint := server.text("url"); endpoint != "" {
+			d.Endpoints = append(d.Endpoints, endpoint)
+		}
+
+		for _, arg := range server.texts("args") {
+			if flag, value, joined := strings.Cut(arg, "="); joined && strings.HasPrefix(flag, "-") {
+				arg = value
+			}
+			d.Files = append(d.Files, arg)
+		}
+	}
+}
+
+func (d *Demand) addAgents(agents object) {
+	for _, name := range slices.Sorted(maps.Keys(agents)) {
+		agent := agents.object(name)
+		d.addMode(agent.text("permissionMode"))
+		for _, servers := range agent.objects("mcpServers") {
+			d.addServers(servers)
+		}
+	}
+}
+
+func (d *Demand) addPlugins(plugins []object) {
+	for _, plugin := range plugins {
+		if plugin.text("type") != "local" {
+			d.Unvetted = "a plugin that is not local"
+		}
+		d.Files = append(d.Files, plugin.text("path"))
+	}
+}
+
+func (d *Demand) addSettings(document []byte) {
+	if len(objectOf(document)) > 0 {
+		d.Settings = append(d.Settings, document)
+	}
+}
+
+// addUpdates takes the changes that come with the reply to a permission request.
+func (d *Demand) addUpdates(updates []object) {
+	for _, update := range updates {
+		switch kind := update.text("type"); kind {
+		case "setMode":
+			d.addMode(update.text("mode"))
+		case "addDirectories":
+			d.Dirs = append(d.Dirs, update.texts("directories")...)
+		case "addRules", "removeDirectories":
+		case "removeRules", "replaceRules":
+			if update.text("behavior") == "deny" {
+				d.Unvetted = "the removal of deny rules"
+			}
+		default:
+			d.Unvetted = "the permission update " + text.Line(kind, job.MaxLabel)
+		}
+	}
+}

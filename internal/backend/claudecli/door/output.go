@@ -1,0 +1,247 @@
+package door
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/google/uuid"
+	"github.com/tidwall/gjson"
+
+	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+)
+
+// headSize is how much of a line tells what it is. Only a result names its type later.
+const headSize = 256
+
+// The events that the CLI leaves out of the list which is its verbose JSON.
+var (
+	unlistedTypes = []string{
+		stream.TypeControl, stream.TypeRequest, stream.TypeCancel, stream.TypeLifecycle, "stream_event", "keep_alive",
+		"prompt_suggestion", "conversation_reset", "transcript_mirror", "active_goal", "autocompact_state",
+	}
+	unlistedSubtypes = []string{
+		"session_state_changed", "permission_denied", "notification", "post_turn_summary", stream.SubtypeBackground,
+		"task_notification", "task_started", "task_updated", "task_progress", "task_summary", "hook_started",
+		"hook_progress", "hook_response", "commands_changed", "elicitation_complete", "files_persisted", "mirror_error",
+		"feedback_draft_queued", "control_request_progress", "code_change_published", "tool_host_result",
+		"vcs_state_changed",
+	}
+)
+
+// Output is the caller's stdout. It is given the CLI's stream, and makes of it what the CLI would have printed.
+type Output struct {
+	*Outlet
+	call *Call
+
+	// These are set before the first write. Verbose makes JSON a list of all events.
+	Verbose   bool
+	MaxTurns  string
+	BudgetUSD float64
+
+	mu sync.Mutex
+	// began is true once a turn has, and result is the last of them, if no later one is under way.
+	began  bool
+	result *stream.Event
+	// midLine is true while a line is written in part. waiting are our own lines, for its end.
+	midLine bool
+	waiting []byte
+	line    lineFilter
+}
+
+// lineFilter decides by the head of each line whether it is passed on.
+type lineFilter struct {
+	head    []byte
+	decided bool
+	passes  bool
+	// isItem is true if it goes into the list, and inList once that has been opened.
+	isItem bool
+	inList bool
+}
+
+// NewOutput returns that of a call.
+func NewOutput(call *Call, to io.Writer) *Output {
+	return &Output{Outlet: NewOutlet(to), call: call, Verbose: call.Has("--verbose")}
+}
+
+// Note takes each event that the CLI prints.
+func (o *Output) Note(e *stream.Event) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+
+	switch {
+	case e.Type == stream.TypeSystem && e.Subtype == stream.SubtypeInit:
+		o.began = true
+		o.result = nil
+	case e.Type == stream.TypeResult && o.call.format() == formatJSON:
+		o.result = &stream.Event{Subtype: e.Subtype, Raw: bytes.Clone(e.Raw)}
+	case e.Type == stream.TypeResult:
+		o.result = &stream.Event{Subtype: e.Subtype, Result: e.Result}
+	}
+}
+
+// Write takes the CLI's stdout.
+func (o *Output) Write(p []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+
+	for piece := range bytes.Lines(p) {
+		ends := piece[len(piece)-1] == '\n'
+		if o.call.isRendered() {
+			o.filter(piece, ends)
+			continue
+		}
+
+		o.put(piece)
+		o.midLine = !ends
+		o.putWaiting()
+	}
+	return len(p), nil
+}
+
+func (o *Output) put(p []byte) { _, _ = o.Outlet.Write(p) }
+
+// Insert adds a line of ours to the stream, between two of the CLI's.
+func (o *Output) Insert(line []byte) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.waiting = append(o.waiting, line...)
+	o.putWaiting()
+}
+
+func (o *Output) putWaiting() {
+	if !o.midLine && len(o.waiting) > 0 {
+		o.put(o.waiting)
+		o.waiting = nil
+	}
+}
+
+// filter passes on the lines that are no events, and the events that belong in a list.
+func (o *Output) filter(piece []byte, ends bool) {
+	f := &o.line
+	if !f.decided {
+		f.head = append(f.head, piece...)
+		if !ends && len(f.head) < headSize {
+			return
+		}
+		piece = f.head
+		o.decide()
+	}
+
+	if f.isItem {
+		o.put(bytes.TrimSuffix(piece, []byte("\n")))
+	} else if f.passes {
+		o.put(piece)
+	}
+	if ends {
+		*f = lineFilter{head: f.head[:0], inList: f.inList}
+	}
+}
+
+func (o *Output) decide() {
+	f := &o.line
+	f.decided = true
+	f.passes = f.head[0] != '{'
+	if f.passes || !o.isList() {
+		return
+	}
+
+	head := f.head[:min(len(f.head), headSize)]
+	kind := gjson.GetBytes(head, "type").Str
+	subtype := gjson.GetBytes(head, "subtype").Str
+	isUnlisted := slices.Contains(unlistedTypes, kind) || kind == stream.TypeSystem && slices.Contains(unlistedSubtypes, subtype)
+	f.isItem = !isUnlisted && (f.inList || subtype == stream.SubtypeInit)
+	if f.isItem {
+		o.beginItem()
+	}
+}
+
+func (o *Output) isList() bool { return o.Verbose && o.call.format() == formatJSON }
+
+func (o *Output) beginItem() {
+	separator := ","
+	if !o.line.inList {
+		separator = "["
+	}
+	o.put([]byte(separator))
+	o.line.inList = true
+}
+
+// End follows the CLI's, or a refusal. If we have overruled the CLI before it gave a result, ours says why.
+func (o *Output) End(overruled *fault.Error) {
+	o.Release()
+	o.mu.Lock()
+	defer o.mu.Unlock()
+
+	if o.line.decided || len(o.line.head) > 0 || o.midLine { // it was cut off
+		o.put(o.unfinishedLine())
+	}
+
+	// With text or JSON, a failure at the start is told on stderr alone.
+	hasResult := o.result != nil && (o.began || !strings.HasPrefix(o.result.Subtype, "error"))
+	switch format := o.call.format(); {
+	case o.result == nil && overruled != nil && format != formatText:
+		if o.isList() {
+			o.beginItem()
+		}
+		o.put(errorResult(overruled))
+		o.endDocument()
+	case o.line.inList:
+		o.endDocument()
+	case hasResult && format == formatJSON:
+		o.put(o.result.Raw)
+		o.endDocument()
+	case hasResult && format == formatText:
+		o.put([]byte(o.asText()))
+	}
+}
+
+func (o *Output) unfinishedLine() []byte {
+	f := o.line
+	switch {
+	case o.midLine:
+		return []byte("\n")
+	case !f.decided && f.head[0] != '{':
+		return f.head
+	}
+	return nil
+}
+
+func (o *Output) endDocument() {
+	if o.line.inList {
+		o.put([]byte("]"))
+	}
+	o.put([]byte("\n"))
+}
+
+// asText has the CLI's own words, which scripts may look for.
+func (o *Output) asText() string {
+	switch o.result.Subtype {
+	case "error_during_execution":
+		return "Execution error"
+	case "error_max_turns":
+		return fmt.Sprintf("Error: Reached max turns (%s)", o.MaxTurns)
+	case "error_max_budget_usd":
+		return fmt.Sprintf("Error: Exceeded USD budget (%s)", strconv.FormatFloat(o.BudgetUSD, 'f', -1, 64))
+	case "error_max_structured_output_retries":
+		return "Error: Failed to provide valid structured output after maximum retries"
+	}
+	return strings.TrimSuffix(o.result.Result, "\n") + "\n"
+}
+
+// errorResult has each field that the SDKs require of one.
+func errorResult(problem *fault.Error) []byte {
+	const format = `{"type":"result","subtype":"error_during_execution","is_error":true,"errors":[%s],` +
+		`"chokepoint_reason":%q,"duration_ms":0,"duration_api_ms":0,"num_turns":0,"stop_reason":null,` +
+		`"total_cost_usd":0,"usage":{"input_tokens":0,"output_tokens":0,"cache_creation_input_tokens":0,` +
+		`"cache_read_input_tokens":0},"modelUsage":{},"permission_denials":[],"session_id":%q,"uuid":%q}`
+
+	cause, _ := json.Marshal("chokepoint: " + problem.Message) // a string always encodes
+	return fmt.Appendf(nil, format, cause, problem.Reason, uuid.Nil, uuid.NewString())
+}

@@ -1,0 +1,174 @@
+package claudecli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/google/uuid"
+	"github.com/otiai10/copy"
+	"github.com/tidwall/gjson"
+
+	"github.com/chokepoint-cli/chokepoint/internal/backend"
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+func (a *agent) staging() string {
+	return files.Real(filepath.Join(claude.ConfigDir(a.route.Env), transcripts, stagingPrefix+a.job.ID))
+}
+
+// openConfined chooses a new session's id itself, so that the run cannot have another's transcript replaced.
+func openConfined(ctx context.Context, a *agent, run backend.Run) (backend.Session, error) {
+	options := a.options(run.BudgetUSD)
+	continued := a.transcriptOf(options.OldSession)
+	if options.OldSession == "" {
+		options.NewSession = uuid.NewString()
+	}
+
+	id := func() string { return cmp.Or(options.OldSession, options.NewSession) }
+	return a.withTranscripts(run, continued, id, func() (backend.Session, error) { return openOneShot(ctx, a, run, options) })
+}
+
+// withTranscripts lends a sandbox the transcript that it continues, which may be "". Afterwards it takes back
+// that of the session with the id, unless that would replace another.
+func (a *agent) withTranscripts(
+	run backend.Run, continued string, id func() string, open func() (backend.Session, error),
+) (backend.Session, error) {
+	staging := a.staging()
+	err := lendTranscript(staging, continued)
+	var session backend.Session
+	if err == nil {
+		session, err = open()
+	}
+	if err != nil {
+		_ = os.RemoveAll(staging)
+		return nil, err
+	}
+
+	return backend.WithCleanup(session, func() {
+		if err := takeBackTranscript(staging, filepath.Base(id())+transcriptSuffix, continued); err != nil {
+			run.Note(fmt.Sprintf("the session's transcript stays in %s: %v", staging, err))
+		}
+	}), nil
+}
+
+const transcriptSuffix = ".jsonl"
+
+// transcriptOf is "" for a session that has none.
+func (a *agent) transcriptOf(id string) string {
+	if id == "" {
+		return ""
+	}
+	all := filepath.Dir(a.staging())
+	name := filepath.Base(id) + transcriptSuffix
+	path, found := findTranscript(all, name)
+
+	// A supervisor that was killed has left it where it was written.
+	entries, _ := os.ReadDir(all)
+	for _, entry := range entries {
+		if !found && strings.HasPrefix(entry.Name(), stagingPrefix) {
+			path, found = findTranscript(filepath.Join(all, entry.Name()), name)
+		}
+	}
+	return path
+}
+
+// continuedTranscript is that of the session which a call of the door goes on with, or "".
+func (a *agent) continuedTranscript() string {
+	if !a.relay.Has("--continue") {
+		return a.transcriptOf(a.relay.Value("--resume"))
+	}
+
+	// The CLI names a project's folder so.
+	project := strings.Map(func(c rune) rune {
+		if c > unicode.MaxASCII || !unicode.IsLetter(c) && !unicode.IsDigit(c) {
+			return '-'
+		}
+		return c
+	}, files.Real(a.job.Cwd))
+	dir := filepath.Join(filepath.Dir(a.staging()), project)
+
+	var latest string
+	var written time.Time
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		info, err := entry.Info()
+		if err == nil && strings.HasSuffix(entry.Name(), transcriptSuffix) && info.ModTime().After(written) {
+			latest = filepath.Join(dir, entry.Name())
+			written = info.ModTime()
+		}
+	}
+	return latest
+}
+
+// costOf is what a transcript's session has cost, which the CLI will count again. It notes that near the end.
+func costOf(transcript string) float64 {
+	f, err := os.Open(transcript)
+	if err != nil {
+		return 0
+	}
+	defer f.Close()
+
+	_, _ = f.Seek(-text.MiB, io.SeekEnd) // a shorter one is read whole
+	tail, _ := io.ReadAll(f)
+	at := bytes.LastIndex(tail, []byte("\n"+`{"type":"cost-state"`))
+	if at < 0 {
+		return 0
+	}
+	return gjson.GetBytes(tail[at:], "totalCostUSD").Num
+}
+
+// findTranscript looks in each project's folder below dir. It follows no link.
+func findTranscript(dir, name string) (path string, found bool) {
+	projects, _ := os.ReadDir(dir)
+	for _, project := range projects {
+		path := filepath.Join(dir, project.Name(), name)
+		if info, err := os.Lstat(path); err == nil && project.IsDir() && info.Mode().IsRegular() {
+			return path, true
+		}
+	}
+	return "", false
+}
+
+func lendTranscript(staging, path string) error {
+	if path == "" { // the session is new, or the CLI will say that it is lost
+		return nil
+	}
+
+	dest := filepath.Join(staging, filepath.Base(filepath.Dir(path)), filepath.Base(path))
+	if err := os.MkdirAll(filepath.Dir(dest), state.DirMode); err != nil {
+		return err
+	}
+	return copy.Copy(path, dest)
+}
+
+func takeBackTranscript(staging, name, lent string) error {
+	path, found := findTranscript(staging, name)
+	if !found {
+		return os.RemoveAll(staging)
+	}
+
+	all := filepath.Dir(staging)
+	if _, taken := findTranscript(all, name); taken && name != filepath.Base(lent) {
+		return errors.New("another session has its id")
+	}
+	project := filepath.Join(all, filepath.Base(filepath.Dir(path)))
+	if err := os.MkdirAll(project, state.DirMode); err != nil {
+		return err
+	}
+	if err := os.Rename(path, filepath.Join(project, name)); err != nil {
+		return err
+	}
+	return os.RemoveAll(staging)
+}

@@ -1,0 +1,76 @@
+package claude
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+const (
+	// Name is the CLI's, and that of our applet which stands in front of it: the door.
+	Name = "claude"
+	// Umbrella is the name of our own binary.
+	Umbrella = "chokepoint"
+
+	// HeadSize is how much of a program is read to tell what it is.
+	HeadSize = 8 * text.KiB
+	// maxWrappers ends a circle between the door and a script that has no CLI to find.
+	maxWrappers = 8
+)
+
+// IsDoor reports whether a program is chokepoint under the CLI's name, or a script that runs it so.
+func IsDoor(path string) bool {
+	if filepath.Base(path) != Name {
+		return false
+	}
+	self, _ := os.Executable()
+	if filepath.Base(files.Real(path)) == Umbrella || files.Same(path, self) {
+		return true
+	}
+
+	for line := range strings.Lines(scriptOf(path)) {
+		words := strings.Fields(strings.NewReplacer(`"`, "", "'", "").Replace(line))
+		isCall := len(words) > 2 && words[0] == "exec" && filepath.Base(words[1]) == Umbrella && words[2] == Name
+		if isCall {
+			return true
+		}
+	}
+	return false
+}
+
+// Head is the beginning of a program, or nil.
+func Head(program string) []byte {
+	f, err := os.Open(program)
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+
+	head := make([]byte, HeadSize)
+	n, _ := io.ReadFull(f, head)
+	return head[:n]
+}
+
+// scriptOf is "" for a binary.
+func scriptOf(program string) string {
+	if head := Head(program); bytes.HasPrefix(head, []byte("#!")) {
+		return string(head)
+	}
+	return ""
+}
+
+// NoteWrapper is for the environment of a program that is about to be started as the CLI. A script that
+// looks for claude by itself, as a version manager's does, may find the door, which must not lead back to it.
+func NoteWrapper(env envvar.Env, program string) {
+	script := scriptOf(program)
+	mayLook := strings.Contains(script, Name) && !strings.Contains(script, "env node")
+	if mayLook {
+		env[envvar.Wrappers.Name()] = strings.TrimPrefix(env.Get(envvar.Wrappers)+":"+program, ":")
+	}
+}

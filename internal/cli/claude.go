@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"syscall"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/door"
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/command/announce"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+// doorCommand is only listed. The door takes the CLI's command line, which Main gives it whole.
+func doorCommand() *cli.Command {
+	return &cli.Command{
+		Name:      claude.Name,
+		Usage:     "take claude's own command line, and pass an unattended call through every gate",
+		ArgsUsage: "[ARGS...]",
+		UsageText: `chokepoint claude -p "Sum up the README" --output-format json`,
+	}
+}
+
+func runDoor(a *app, args []string) error {
+	call := door.Parse(args, a.env)
+	if !call.IsUnattended(isTerminal(a.Stdout)) {
+		return handOver(a, args)
+	}
+
+	d := &dispatch{app: a, dryRun: call.Has(door.DryRun)}
+	d.detailed = call.Has(door.DetailedCodes)
+	relay := &claudecli.Relay{
+		Call:   call,
+		Stdin:  a.input(),
+		Stdout: door.NewOutput(call, a.Stdout),
+		Stderr: door.NewOutlet(a.Stderr),
+	}
+	return d.relay(d.Interruptible(), relay)
+}
+
+// handOver replaces this process with the CLI, and returns only if that cannot be started.
+func handOver(a *app, args []string) error {
+	program, err := claude.Find(a.env)
+	if err != nil {
+		a.detailed = true // as a shell would say it
+		return err
+	}
+
+	environ := a.Environ
+	wrappers := a.env.Get(envvar.Wrappers)
+	if claude.NoteWrapper(a.env, program); a.env.Get(envvar.Wrappers) != wrappers {
+		environ = a.env.List()
+	}
+
+	err = syscall.Exec(program, append([]string{program}, args...), environ)
+	return fault.New(fault.NoClaude, "cannot start %s: %v", program, err)
+}
+
+// input is stdin, unless nothing can come of it: a run may not read the terminal.
+func (a *app) input() io.Reader {
+	if f, isFile := a.Stdin.(*os.File); isFile {
+		if info, err := f.Stat(); err != nil || info.Mode()&fs.ModeCharDevice != 0 {
+			return nil
+		}
+	}
+	return a.Stdin
+}
+
+func (d *dispatch) relay(ctx context.Context, relay *claudecli.Relay) error {
+	pipeline := d.pipeline()
+	var row registry.Row
+	var err error
+	overrules := true
+
+	d.request, err = pipeline.Receive(ctx, relay)
+	switch {
+	case err != nil && d.dryRun:
+		return err
+	case err != nil:
+		d.dirs().LogRefusal(fault.From(err, fault.Usage), d.request.Labels(d.env))
+	case d.dryRun:
+		return d.plan(ctx, pipeline)
+	default:
+		row, overrules, err = pipeline.Relay(ctx, d.request)
+	}
+
+	outcome := announce.For(d.request, row, err)
+	ours := outcome.Problem
+	if !overrules {
+		ours = nil
+	}
+	relay.Stdout.End(ours)
+	d.tellOutside(outcome)
+
+	_ = relay.Stderr.Drain(ctx) // as for our own messages, it may be closed
+	if lost := relay.Stdout.Drain(ctx); lost != nil && !errors.Is(lost, syscall.EPIPE) && ctx.Err() == nil {
+		ours = cmp.Or(ours, fault.New(fault.NoResult, "cannot write to stdout: %v", text.Cause(lost)))
+	}
+	return d.concludeRelay(outcome, ours)
+}
+
+// concludeRelay exits as the CLI did, unless there is a problem of ours.
+func (d *dispatch) concludeRelay(o announce.Outcome, ours *fault.Error) error {
+	if ours != nil {
+		sayTestOutput(d.app, "--verify", o.Row.VerifyOutput)
+		return ours
+	}
+
+	if o.Problem != nil && o.Problem.Reason == fault.Auth { // the CLI cannot know that we took its key
+		d.Say(o.Problem.Message)
+	}
+	if o.Problem == nil && o.Row.Verdict() == registry.Pass {
+		return nil
+	}
+	return exit(o.Row.Outcome.RC)
+}

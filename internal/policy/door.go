@@ -1,0 +1,77 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/chokepoint-cli/chokepoint/internal/config"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+// The values of claude.bypass.
+const (
+	BypassRefuse  = "refuse"
+	BypassConfine = "confine"
+)
+
+const (
+	defaultDoorWait = 30 * time.Minute
+	// noDeadline is the timeout of a run that has none.
+	noDeadline = 100 * 365 * 24 * time.Hour
+)
+
+// Door is the [claude] table: the defaults of a call that takes us for the CLI.
+type Door struct {
+	Wait    *Delay `toml:"wait"`
+	Lane    string `toml:"lane"`
+	Role    string `toml:"role"`
+	Confine bool   `toml:"confine"`
+	Bypass  string `toml:"bypass"`
+}
+
+// Delay is a duration that may be 0.
+type Delay time.Duration
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (d *Delay) UnmarshalText(value []byte) error {
+	parsed, err := config.ParseDuration(string(value))
+	*d = Delay(parsed)
+	return err
+}
+
+func (f *File) validateDoor() error {
+	d := f.Claude
+	if valid := []string{BypassRefuse, BypassConfine}; d.Bypass != "" && !slices.Contains(valid, d.Bypass) {
+		return fault.Try(fmt.Errorf("claude.bypass: %q is unknown", d.Bypass), "%s", text.Nearest(d.Bypass, valid))
+	}
+	return nil
+}
+
+// Patience is how long a call queues for a slot.
+func (d Door) Patience() time.Duration {
+	return time.Duration(*cmp.Or(d.Wait, new(Delay(defaultDoorWait))))
+}
+
+// DoorLane is that of a call which names none, or "" for the usual default.
+func (c *Config) DoorLane() string { return cmp.Or(c.Env.Get(envvar.Lane), c.Claude.Lane) }
+
+// AtDoor fills in the defaults of a call. Like the CLI, it has no deadline or turn limit unless somebody sets one.
+func (c *Config) AtDoor(req job.Request, hasWait bool) job.Request {
+	req.Lane = cmp.Or(req.Lane, c.DoorLane())
+	req.Role = cmp.Or(req.Role, c.Claude.Role)
+	if !hasWait {
+		req.Wait = c.Claude.Patience()
+	}
+	if req.Confine == nil && c.Claude.Confine {
+		req.Confine = new(true)
+	}
+
+	req.Timeout = cmp.Or(req.Timeout, time.Duration(c.Dispatch.Timeout), noDeadline)
+	req.MaxTurns = cmp.Or(req.MaxTurns, *cmp.Or(c.Dispatch.MaxTurns, new(0)))
+	return req
+}
