@@ -34,6 +34,7 @@ import (
 //	Worktree, Artifact               string
 //	Artifacts                        []string
 //	Requested                        Requested
+//	Door, Bypass                     bool and string, for a call of the claude door
 //	Confinement                      *Confinement, nil unless it was confined
 //	Model, PermissionMode            string, as Claude Code reported them
 //	ClaudeVersion                    string

@@ -35,9 +35,10 @@ func (s script) lastRow(args []string) {
 	s.checkRow(slices.MaxFunc(paths, func(a, b string) int { return written(a).Compare(written(b)) }), args)
 }
 
-// varying matches the ids and times in the CLI's output.
+// varying matches the ids and times in the CLI's output, and the capabilities that it offers only in a stream.
 var varying = regexp.MustCompile(
-	`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(msg|toolu|req)_\w+|"\w*(_ms|Ms|At|timestamp|socket_path)":("[^"]*"|[\d.]+)`)
+	`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(msg|toolu|req)_\w+|"lifecycle_\w+",?|` +
+		`(_ms|Ms|At|_at|timestamp|socket_path)":("[^"]*"|[\d.]+)`)
 
 // alike STDIN CODE ARGS...
 func (s script) alike(args []string) {

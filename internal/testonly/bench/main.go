@@ -26,6 +26,7 @@ var groups = []struct {
 }{
 	{"dispatch", dispatch},
 	{"real", realCLI},
+	{"door", door},
 	{"builtin", builtin},
 	{"confine", confinement},
 	{"git", gitWork},

@@ -10,15 +10,19 @@ import (
 
 // memory measures a dispatch whose worker prints far more than it may keep.
 func memory(b *bench) {
+	b.writeFlood()
+	mb, took := b.peakMemory(headless)
+	row("Peak memory while a worker streams 300 MB, 50 MB lines included", mb, " MB", 30,
+		fmt.Sprintf("(in %.2g s)", took.Seconds()))
+}
+
+// writeFlood makes the worker one that prints 300 MB.
+func (b *bench) writeFlood() {
 	event := `{"type":"assistant","message":{"id":"m","content":[{"type":"text","text":"` +
 		strings.Repeat("x", 10_000) + `"}]}}` + "\n"
 	hugeEvent := `{"type":"user","text":"` + strings.Repeat("y", 50e6) + `"}` + "\n"
 	b.write("events", strings.Repeat(event, 2500)+hugeEvent)
 	b.write("worker", shebang+"cat events events events events\n"+printResult)
-
-	mb, took := b.peakMemory(headless)
-	row("Peak memory while a worker streams 300 MB, 50 MB lines included", mb, " MB", 30,
-		fmt.Sprintf("(in %.2g s)", took.Seconds()))
 }
 
 // peakMemory runs a command and returns its own peak resident memory in MB. The

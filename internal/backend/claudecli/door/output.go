@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
@@ -63,6 +64,7 @@ type lineFilter struct {
 	// isItem is true if it goes into the list, and inList once that has been opened.
 	isItem bool
 	inList bool
+	item   []byte
 }
 
 // NewOutput returns that of a call.
@@ -80,7 +82,7 @@ func (o *Output) Note(e *stream.Event) {
 		o.began = true
 		o.result = nil
 	case e.Type == stream.TypeResult && o.call.format() == formatJSON:
-		o.result = &stream.Event{Subtype: e.Subtype, Raw: bytes.Clone(e.Raw)}
+		o.result = &stream.Event{Subtype: e.Subtype, Raw: asJSON(bytes.Clone(e.Raw))}
 	case e.Type == stream.TypeResult:
 		o.result = &stream.Event{Subtype: e.Subtype, Result: e.Result}
 	}
@@ -134,14 +136,29 @@ func (o *Output) filter(piece []byte, ends bool) {
 		o.decide()
 	}
 
-	if f.isItem {
-		o.put(bytes.TrimSuffix(piece, []byte("\n")))
-	} else if f.passes {
+	if f.passes {
 		o.put(piece)
 	}
-	if ends {
-		*f = lineFilter{head: f.head[:0], inList: f.inList}
+	if f.isItem {
+		f.item = append(f.item, piece...)
 	}
+	if !ends {
+		return
+	}
+
+	if f.isItem {
+		o.beginItem()
+		o.put(asJSON(bytes.TrimSpace(f.item)))
+	}
+	*f = lineFilter{head: f.head[:0], inList: f.inList}
+}
+
+// asJSON takes out of an event what the CLI adds only in a stream.
+func asJSON(event []byte) []byte {
+	for _, key := range []string{"written_at", "model_usage_since_last_result"} {
+		event, _ = sjson.DeleteBytes(event, key) // the path is a plain one
+	}
+	return event
 }
 
 func (o *Output) decide() {
@@ -157,9 +174,6 @@ func (o *Output) decide() {
 	subtype := gjson.GetBytes(head, "subtype").Str
 	isUnlisted := slices.Contains(unlistedTypes, kind) || kind == stream.TypeSystem && slices.Contains(unlistedSubtypes, subtype)
 	f.isItem = !isUnlisted && (f.inList || subtype == stream.SubtypeInit)
-	if f.isItem {
-		o.beginItem()
-	}
 }
 
 func (o *Output) isList() bool { return o.Verbose && o.call.format() == formatJSON }

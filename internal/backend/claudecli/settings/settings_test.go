@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 )
 
@@ -37,7 +38,7 @@ func environ(words string) envvar.Env { return envvar.Parse(strings.Fields(words
 // encoded returns the JSON at a dotted key of the encoded document, or "".
 func encoded(s *Settings, key string) string { return gjson.GetBytes(s.JSON(), key).Raw }
 
-func TestFromCaller(t *testing.T, claude.LaneDecides) {
+func TestFromCaller(t *testing.T) {
 	tests := map[string]string{
 		`{"model":"opus","env":{"A":"1"}}`:                    "",
 		`{"env":{"ANTHROPIC_BASE_URL":""}}`:                   "",
