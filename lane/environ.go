@@ -54,7 +54,7 @@ func (l *Lane) prepareForNestedRuns(env envvar.Env) {
 	}
 
 	if l.Name != Native || env.Get(envvar.Lane) != "" {
-		env[envvar.Lane.Name()] = l.Name
+		env.SetLane(l.Name)
 	}
 }
 

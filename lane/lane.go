@@ -31,7 +31,7 @@ type Lane struct {
 	otherKeys []string
 }
 
-// Resolve looks up a lane. An empty name means HIMMEL_CLAUDE_LANE, else
+// Resolve looks up a lane. An empty name means CHOKEPOINT_CLAUDE_LANE, else
 // native. An unknown name is an error: there is no fallback.
 func Resolve(name string, configs Configs, environ []string) (*Lane, error) {
 	env := envvar.Parse(environ)

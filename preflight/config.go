@@ -58,7 +58,7 @@ type Limits struct {
 	AllowOverage bool
 }
 
-// Limits returns the terms in force. The CADENCE_BANK_* variables outrank the
+// Limits returns the terms in force. The CHOKEPOINT_BANK_* variables outrank the
 // table, which outranks the defaults.
 func (c Config) Limits(environ []string) (Limits, error) {
 	limits := Limits{

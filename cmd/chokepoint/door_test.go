@@ -35,9 +35,9 @@ func (s script) lastRow(args []string) {
 	s.checkRow(slices.MaxFunc(paths, func(a, b string) int { return written(a).Compare(written(b)) }), args)
 }
 
-// varying matches the ids and times in the CLI's output, and the capabilities that it offers only in a stream.
+// varying matches the ids and times in the CLI's output, and its capabilities, of which a stream has more.
 var varying = regexp.MustCompile(
-	`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(msg|toolu|req)_\w+|"lifecycle_\w+",?|` +
+	`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(msg|toolu|req)_\w+|"capabilities":\[[^\]]*|` +
 		`(_ms|Ms|At|_at|timestamp|socket_path)":("[^"]*"|[\d.]+)`)
 
 // alike STDIN CODE ARGS...

@@ -10,6 +10,7 @@ import (
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli"
 	"github.com/chokepoint-cli/chokepoint/internal/command/bank"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/admit"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/preflight"
@@ -17,25 +18,26 @@ import (
 
 func bankCommand(a *app) *cli.Command {
 	var q bank.Question
+	var check bool
 	return &cli.Command{
 		Name:  "bank-preflight",
 		Usage: "say in one word whether we may spend",
-		Description: "It prints PROCEED, SKIPPED-BANK, SKIPPED-FLEET, BANK-STALE or BANK-UNKNOWN, and exits 0.\n" +
+		Description: "It prints PROCEED, SKIPPED-BANK, SKIPPED-FLEET, BANK-STALE or BANK-UNKNOWN, and without --check exits 0.\n" +
 			"A missing or stale reading is refreshed with one minimal turn.",
-		UsageText: `[ "$(bank-preflight)" = PROCEED ] && ./nightly.sh`,
+		UsageText: "bank-preflight --check && ./nightly.sh",
 		Flags: []cli.Flag{
-			word("lane", "LANE", "whose bank (default CADENCE_BANK_LANE, LEG_LANE, HIMMEL_CLAUDE_LANE, else native)",
-				&q.Lane),
+			toggle("check", "exit 75 unless the verdict is PROCEED", &check),
+			word("lane", "LANE", "whose bank (default CHOKEPOINT_BANK_LANE, CHOKEPOINT_CLAUDE_LANE, else native)", &q.Lane),
 			word("profile", "DIR", "use the login in this CLAUDE_CONFIG_DIR", &q.Profile),
 			word("model", "MODEL", "also apply the limits that this model has to itself", &q.Model),
 			jsonOption(a),
 		},
 		Subcommands: []*cli.Command{statusLineCommand(a)},
-		Action:      func(*cli.Context) error { return askBank(a, q) },
+		Action:      func(*cli.Context) error { return askBank(a, q, check) },
 	}
 }
 
-func askBank(a *app, q bank.Question) error {
+func askBank(a *app, q bank.Question, check bool) error {
 	if err := a.checkSeams(); err != nil {
 		return err
 	}
@@ -43,7 +45,7 @@ func askBank(a *app, q bank.Question) error {
 	ctx := a.Interruptible()
 
 	var answer bank.Answer
-	if err != nil { // that too is a verdict, and exits 0
+	if err != nil { // that too is a verdict
 		answer.Report = preflight.Unusable(err)
 	} else {
 		answer = bank.Asker{Config: config, Say: a.Say, Warn: a.Warn}.Ask(ctx, q)
@@ -58,7 +60,11 @@ func askBank(a *app, q bank.Question) error {
 			line.Leg, answer.FiveHour, answer.SevenDay, cmp.Or(line.Age, "?")))
 	}
 	a.Say(answer.Detail)
-	return a.Answer(answer, "%s\n", answer.Verdict)
+	err = a.Answer(answer, "%s\n", answer.Verdict)
+	if check && answer.Verdict != preflight.Proceed {
+		return cmp.Or[error](err, exit(fault.ExitTryLater))
+	}
+	return err
 }
 
 func statusLineCommand(a *app) *cli.Command {

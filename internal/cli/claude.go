@@ -18,6 +18,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
@@ -40,10 +41,11 @@ func runDoor(a *app, args []string) error {
 	d := &dispatch{app: a, dryRun: call.Has(door.DryRun)}
 	d.detailed = call.Has(door.DetailedCodes)
 	relay := &claudecli.Relay{
-		Call:   call,
-		Stdin:  a.input(),
-		Stdout: door.NewOutput(call, a.Stdout),
-		Stderr: door.NewOutlet(a.Stderr),
+		Call:      call,
+		Stdin:     a.input(),
+		Stdout:    door.NewOutput(call, a.Stdout),
+		Stderr:    door.NewOutlet(a.Stderr),
+		Inherited: supervise.Inherited(),
 	}
 	return d.relay(d.Interruptible(), relay)
 }

@@ -9,16 +9,19 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/chokepoint-cli/chokepoint/internal/command/setup"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
-	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/confine"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/internal/runs"
 	"github.com/chokepoint-cli/chokepoint/internal/slot"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/seamguard"
 )
 
@@ -38,66 +41,15 @@ verdict = "deny"
 hard = true
 `
 
+// demoTest tells the stand-in what to do next, where a real model would work that out.
+const demoTest = `#!/bin/sh
+grep -q 42 answer && exit
+echo "want 42, got $(cat answer). STUB:bash=echo 42 >answer"
+exit 1
+`
+
 // sessionPID is the made-up Claude session in the demo's process table.
 const sessionPID = 100
-
-// scene is one dispatch of the demo.
-type scene struct {
-	title string
-	// prompt and flags are by default those of a run that succeeds.
-	prompt string
-	flags  string
-	// variable is NAME=VALUE, or "".
-	variable string
-	// inSession puts the made-up session above it.
-	inSession bool
-	// slotsFull takes all the slots first.
-	slotsFull bool
-	wantExit  int
-}
-
-const (
-	usualPrompt = "STUB:write=notes.md"
-	usualFlags  = "--permission-mode acceptEdits --artifact notes.md"
-)
-
-func scenes() []scene {
-	return []scene{{
-		title: "A proven run: the artifact is fresh",
-	}, {
-		title:    "A denied run: claude exits 0, and the old notes.md proves nothing",
-		flags:    "--permission-mode dontAsk --artifact notes.md",
-		wantExit: fault.ExitFailed,
-	}, {
-		title:     "Seam guard: an agent raises the cap for its own call",
-		variable:  envvar.MaxConcurrent.Name() + "=99",
-		inSession: true,
-		wantExit:  fault.ExitSeam,
-	}, {
-		title:    "Policy: permission checks cannot be bypassed",
-		flags:    "--permission-mode bypassPermissions --artifact notes.md",
-		wantExit: fault.ExitFailed,
-	}, {
-		title:    "Lane: a typo never falls back to another provider",
-		flags:    usualFlags + " --lane openruoter",
-		wantExit: fault.ExitLane,
-	}, {
-		title:    "Egress: private data stays away from other providers",
-		flags:    usualFlags + " --lane openrouter --cwd records",
-		wantExit: fault.ExitEgress,
-	}, {
-		title:     "Slots: three other jobs are running",
-		slotsFull: true,
-		wantExit:  fault.ExitFailed,
-	}, {
-		title:    "Bank: one run hits the usage limit...",
-		prompt:   "STUB:limit",
-		wantExit: fault.ExitFailed,
-	}, {
-		title:    "...and the next is not even started",
-		wantExit: fault.ExitFailed,
-	}}
-}
 
 func demoCommand(a *app) *cli.Command {
 	return &cli.Command{
@@ -128,7 +80,7 @@ func runDemo(a *app) error {
 			return err
 		}
 	}
-	return a.Printf("\nFor a real job, see: chokepoint claude-headless --help\n")
+	return a.Printf("\nFor a real job, see: chokepoint run --help\n")
 }
 
 // buildDemoHome makes a home and a process table, and moves there. Nothing in them
@@ -140,7 +92,7 @@ func buildDemoHome(home string) (envvar.Env, error) {
 	}
 	env := envvar.Env{
 		envvar.Home.Name():          home,
-		envvar.Path.Name():          "/usr/bin:/bin",
+		envvar.Path.Name():          demoPath,
 		envvar.ClaudeBin.Name():     filepath.Join(home, stubName),
 		envvar.OpenRouterKey.Name(): "not-a-real-key",
 	}
@@ -150,6 +102,8 @@ func buildDemoHome(home string) (envvar.Env, error) {
 		setup.File{Path: home + "/.config/chokepoint/config.toml"},
 		setup.File{Path: home + "/.config/chokepoint/egress.toml", Content: demoMatrix},
 		setup.File{Path: home + "/records/.private"},
+		setup.File{Path: home + "/.ssh/key", Content: "a private key\n"},
+		setup.File{Path: home + "/app/test.sh", Content: demoTest},
 		setup.File{Path: session + "/stat", Content: fmt.Sprint(sessionPID, " (claude) S 0")},
 		setup.File{Path: session + "/cmdline", Content: "claude"},
 		setup.File{Path: session + "/environ", Content: strings.Join(env.List(), "\x00")},
@@ -158,6 +112,11 @@ func buildDemoHome(home string) (envvar.Env, error) {
 }
 
 func (s scene) play(a *app, number int, env envvar.Env) error {
+	if s.prepare != nil {
+		if err := s.prepare(env.Home()); err != nil {
+			return a.Printf("\n%d. %s\n   not shown here: %v\n", number, s.title, err)
+		}
+	}
 	if s.slotsFull {
 		release, err := fillSlots(env, a.Warn)
 		if err != nil {
@@ -173,27 +132,54 @@ func (s scene) play(a *app, number int, env envvar.Env) error {
 	}
 
 	prompt := cmp.Or(s.prompt, usualPrompt)
-	command := "claude-headless " + cmp.Or(s.flags, usualFlags)
+	flags := cmp.Or(s.flags, usualFlags)
 	var output bytes.Buffer
 	code := Main(Process{
-		Args:     strings.Fields(command),
+		Args:     append([]string{umbrella, "run", prompt}, strings.Fields(flags)...),
 		Environ:  append(strings.Fields(s.variable), env.List()...),
-		Stdin:    strings.NewReader(prompt),
 		Stdout:   &output,
 		Stderr:   &output,
 		Ancestry: ancestry,
 	})
 
-	typed := strings.TrimSpace(s.variable + " " + command)
-	shown := strings.NewReplacer(home, "~", "\n", "\n   ").Replace(strings.TrimSpace(output.String()))
-	const step = "\n%d. %s\n   $ echo %s | %s\n   %s\n   exit %d\n"
-	if err := a.Printf(step, number, s.title, prompt, typed, shown, code); err != nil {
+	typed := strings.TrimSpace(s.variable + " chokepoint run " + text.Quote(prompt) + " " + flags)
+	session := fmt.Sprintf("$ %s\n%sexit %d", typed, &output, code)
+	if s.then != "" {
+		session += "\n$ " + s.then + "\n" + demoShell(home, s.then)
+	}
+
+	shown := strings.NewReplacer(home, "~", "\n", "\n   ").Replace(strings.TrimSpace(session))
+	if err := a.Printf("\n%d. %s\n   %s\n", number, s.title, shown); err != nil {
 		return err
 	}
 	if code != s.wantExit {
 		return fmt.Errorf("that should have been exit %d; see chokepoint doctor", s.wantExit)
 	}
 	return nil
+}
+
+// demoShell returns what a command printed, or why it failed.
+func demoShell(home, command string) string {
+	spec := supervise.Shell(command, []string{"HOME=" + home, "PATH=" + demoPath})
+	out, err := supervise.Output(context.Background(), spec, time.Minute)
+	if err != nil {
+		return err.Error()
+	}
+	return string(out)
+}
+
+func makeDemoRepository(home string) error {
+	const script = "cd app && chmod +x test.sh && git init -q && git add . && " +
+		"git -c user.name=demo -c user.email=demo@localhost commit -qm start"
+	if said := demoShell(home, script); said != "" {
+		return errors.New("git " + said)
+	}
+	return nil
+}
+
+func canConfine(string) error {
+	binary, err := self()
+	return cmp.Or(err, confine.Probe(context.Background(), binary))
 }
 
 // fillSlots holds every slot of the demo's home, as other jobs would.

@@ -43,6 +43,7 @@ func (d *dispatch) runFlags(takes func(*job.Option) bool) []cli.Flag {
 		f := valued(o.Flag, o.Placeholder(), o.Help, func(value string) error {
 			return o.Set(&d.request, value, d.env)
 		})
+		f.subject = string(o.Subject)
 		f.addsUp = o.AddsUp()
 		if o.Flag == "verify" {
 			f.ifEmpty = "--verify is empty, so nothing is checked"

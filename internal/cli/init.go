@@ -27,7 +27,7 @@ func initCommand(a *app) *cli.Command {
 		Flags: []cli.Flag{
 			word("preset", "himmel", "behave as Himmel's shell scripts do, and write egress.toml too", &f.preset),
 			word("matrix", "FILE.json", "take the preset's rules from Himmel's matrix", &f.matrix),
-			word("checkout", "DIR", "Himmel's checkout (default HIMMEL_REPO, else here)", &f.checkout),
+			word("checkout", "DIR", "Himmel's checkout (default CHOKEPOINT_REPO, else here)", &f.checkout),
 		},
 		Action: func(*cli.Context) error {
 			created, err := f.files(a.env)

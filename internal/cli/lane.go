@@ -27,7 +27,7 @@ func laneCommand(a *app) *cli.Command {
 }
 
 func laneOption(to *string) *option {
-	return word("lane", "LANE", "the lane (default HIMMEL_CLAUDE_LANE, else native)", to)
+	return word("lane", "LANE", "the lane (default CHOKEPOINT_CLAUDE_LANE, else native)", to)
 }
 
 func resolveLane(a *app, name string) (*lane.Lane, error) {
@@ -44,7 +44,7 @@ func resolveCommand(a *app) *cli.Command {
 	return &cli.Command{
 		Name:      "resolve",
 		Usage:     "print the command that starts claude on the lane",
-		UsageText: "HIMMEL_CLAUDE_LANE=openrouter claude-lane resolve",
+		UsageText: "CHOKEPOINT_CLAUDE_LANE=openrouter claude-lane resolve",
 		Flags:     []cli.Flag{laneOption(&name), toggle("name", "print the lane's name instead", &nameOnly)},
 		Action: func(*cli.Context) error {
 			l, err := resolveLane(a, name)

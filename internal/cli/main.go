@@ -3,6 +3,8 @@
 package cli
 
 import (
+	"cmp"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -117,7 +119,7 @@ func umbrellaCommand(a *app) *cli.Command {
 		initCommand(a), doctorCommand(a), configCommand(a),
 		psCommand(a), showCommand(a), logsCommand(a), waitCommand(a), stopCommand(a), gcCommand(a), reportCommand(a),
 		sendCommand(a), serveCommand(a), tokenCommand(a), renameCommand(a),
-		batchCommand(a), rerunCommand(a), auditCommand(a), completionCommand(a),
+		runJobCommand(a), batchCommand(a), rerunCommand(a), auditCommand(a), completionCommand(a),
 		completeCommand(a), manCommand(a), superviseCommand(a), loopCommand(a), finishCommand(a),
 	}
 	for _, name := range Applets {
@@ -147,9 +149,18 @@ func self() (string, error) {
 	return path, err
 }
 
+// version has the commit too, if this was built from a checkout.
 func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && release == "" {
-		return info.Main.Version
+	info, ok := debug.ReadBuildInfo()
+	if !ok {
+		return release
 	}
-	return release
+
+	described := cmp.Or(release, info.Main.Version)
+	for _, setting := range info.Settings {
+		if setting.Key == "vcs.revision" {
+			described += fmt.Sprintf(" (commit %.12s)", setting.Value)
+		}
+	}
+	return described
 }

@@ -23,7 +23,9 @@ type option struct {
 	// placeholder stands for the value in help. A switch has none.
 	placeholder string
 	help        string
-	set         func(value string) error
+	// subject is its heading in help, or "".
+	subject string
+	set     func(value string) error
 	// addsUp is true if each use adds a value. Otherwise the last counts.
 	addsUp bool
 	// ifEmpty is a warning for an empty value, or "".
@@ -41,8 +43,7 @@ func (o *option) Names() []string { return []string{o.name} }
 func (o *option) IsSet() bool     { return len(o.given) > 0 }
 func (o *option) IsVisible() bool { return true }
 
-// String is the option's line in help.
-func (o *option) String() string { return o.spelling() + "\t" + o.description() }
+func (o *option) String() string { return o.spelling() }
 
 func (o *option) spelling() string {
 	if o.short != "" {
@@ -84,21 +85,7 @@ func (o *option) warnings() (warnings []string) {
 	return warnings
 }
 
-// helpFlag stands in for the library's, which runs a regular expression over its own name at every start.
-type helpFlag struct{ cli.BoolFlag }
-
-func init() {
-	cli.HelpFlag = &helpFlag{cli.BoolFlag{Name: "help", Aliases: []string{"h"}, Usage: "show help", DisableDefaultText: true}}
-}
-
-func (*helpFlag) Names() []string { return []string{"help", "h"} }
-
-func (f *helpFlag) Apply(set *flag.FlagSet) error {
-	set.Bool(f.Name, false, "") // flagsFirst has spelled -h out
-	return nil
-}
-
-// optionsOf returns a command's flags, less the library's --help.
+// optionsOf returns a command's flags.
 func optionsOf(c *cli.Command) []*option {
 	var options []*option
 	for _, f := range c.Flags {

@@ -15,24 +15,6 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
-// helpTemplate is every command's help. A command's UsageText is its example.
-const helpTemplate = `{{.HelpName}} - {{.Usage}}
-
-Usage:
-  {{.HelpName}}{{if gt (len .VisibleFlags) 2}} [flags]{{end}}{{with .ArgsUsage}} {{.}}{{end}}
-{{with .Description}}
-{{.}}
-{{end}}{{with .VisibleCommands}}
-Commands:
-{{range .}}  {{.Name}}{{"\t"}}{{.Usage}}
-{{end}}{{end}}
-Flags:
-{{range .VisibleFlags}}  {{.}}
-{{end}}
-Example:
-  {{.UsageText}}
-`
-
 // runCommand has the library run the command that args name, at or below root.
 func runCommand(a *app, root *cli.Command, args []string) error {
 	command, path, args := descend(root, args)
@@ -43,32 +25,31 @@ func runCommand(a *app, root *cli.Command, args []string) error {
 
 	var wantsVersion bool
 	command.SkipFlagParsing = false
-	command.CustomHelpTemplate = helpTemplate
 	command.Flags = append(command.Flags, toggle("version", "print the version", &wantsVersion))
 	if command.OnUsageError == nil {
 		command.OnUsageError = func(_ *cli.Context, err error, _ bool) error { return err }
 	}
 
 	args, misuse := flagsFirst(optionsOf(command), args)
+	if slices.Equal(args, []string{"--help"}) {
+		return a.Write(helpOf(strings.Join(path, " "), command))
+	}
 	command.Before = func(c *cli.Context) error {
 		if wantsVersion {
 			return cmp.Or[error](a.Printf("%s %s\n", umbrella, version()), exit(0))
 		}
 		return checkUsage(a, c, command, misuse)
 	}
-
-	var help strings.Builder
-	err := libraryApp(root, &help).Run(slices.Concat(path, args))
-	return cmp.Or(err, a.Write(help.String()))
+	return libraryApp(root, io.Discard).Run(slices.Concat(path, args))
 }
 
 // descend follows the leading arguments down the tree. "help COMMAND" is "COMMAND --help".
-// It takes away the library's own help command, which would catch an argument "h".
+// It takes away the library's own help, whose command would catch an argument "h".
 func descend(root *cli.Command, args []string) (command *cli.Command, path, rest []string) {
 	command = root
 	path = []string{root.Name}
 	for {
-		command.HideHelpCommand = true
+		command.HideHelp = true
 		if len(args) == 0 || len(command.Subcommands) == 0 {
 			return command, path, args
 		}
@@ -90,19 +71,18 @@ func descend(root *cli.Command, args []string) (command *cli.Command, path, rest
 // libraryApp makes an applet the root of a cli.App that prints only to out, and never exits.
 func libraryApp(root *cli.Command, out io.Writer) *cli.App {
 	return &cli.App{
-		Name:                  root.Name,
-		Usage:                 root.Usage,
-		UsageText:             root.UsageText,
-		ArgsUsage:             root.ArgsUsage,
-		Description:           root.Description,
-		Flags:                 root.Flags,
-		Commands:              root.Subcommands,
-		SkipFlagParsing:       root.SkipFlagParsing,
-		Before:                root.Before,
-		Action:                root.Action,
-		OnUsageError:          root.OnUsageError,
-		CustomAppHelpTemplate: helpTemplate,
-		HideHelpCommand:       true,
+		Name:            root.Name,
+		Usage:           root.Usage,
+		UsageText:       root.UsageText,
+		ArgsUsage:       root.ArgsUsage,
+		Description:     root.Description,
+		Flags:           root.Flags,
+		Commands:        root.Subcommands,
+		SkipFlagParsing: root.SkipFlagParsing,
+		Before:          root.Before,
+		Action:          root.Action,
+		OnUsageError:    root.OnUsageError,
+		HideHelp:        true,
 
 		Writer:         out,
 		ExitErrHandler: func(*cli.Context, error) {},

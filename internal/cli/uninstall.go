@@ -29,7 +29,7 @@ func uninstall(a *app, dirs []string) error {
 		dirs[i] = a.env.Expand(dir)
 	}
 
-	removed, err := setup.ReceiptIn(a.dirs()).Uninstall(dirs, append([]string{umbrella, claude.Name}, Applets...))
+	removed, err := setup.ReceiptIn(a.dirs()).Uninstall(dirs, Applets)
 	for _, path := range removed {
 		a.Say("removed " + path)
 	}

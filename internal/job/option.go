@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Option declares one option of a run. Flag, Field, Kind and Help are required.
+// Option declares one option of a run. Flag, Field, Kind, Subject and Help are required.
 type Option struct {
 	// Flag is its name on the command line, without dashes.
 	Flag string
@@ -15,8 +15,9 @@ type Option struct {
 	Field string
 	Kind  Kind
 	// Value stands for its value in --help. A number or a duration needs none.
-	Value string
-	Help  string
+	Value   string
+	Subject Subject
+	Help    string
 
 	// Key is its name in a task file, if that is not the flag with _ for -.
 	Key string
@@ -39,6 +40,22 @@ type Option struct {
 	// Requirable lets dispatch.require name it.
 	Requirable bool
 }
+
+// Subject is the heading under which --help and the reference list an option.
+type Subject string
+
+// The subjects.
+const (
+	Common   Subject = "Common flags"
+	Evidence Subject = "More evidence"
+	Git      Subject = "Changing code"
+	Sandbox  Subject = "With --confine"
+	Folders  Subject = "Folders"
+	Agent    Subject = "The model and its tools"
+	Provider Subject = "The provider"
+	Limits   Subject = "Limits"
+	Labels   Subject = "Labels"
+)
 
 // Kind is the type of an option's field, with how its value is written and checked.
 type Kind int

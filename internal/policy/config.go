@@ -69,6 +69,12 @@ func Load(env envvar.Env, warn func(string)) (*Config, error) {
 	}
 	c.server = sync.OnceValues(c.openServer)
 
+	for _, warning := range env.Outranked() {
+		if warn != nil {
+			warn(warning)
+		}
+	}
+
 	var err error
 	c.File, err = readFile(c.Path)
 	return c, err

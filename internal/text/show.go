@@ -94,14 +94,15 @@ func Nearest(word string, valid []string) string {
 	return "valid: " + strings.Join(valid, ", ")
 }
 
-// Closest returns the valid word that a misspelt one is close to, or "".
+// Closest returns the valid word that a misspelt one is a near miss of, or "".
 func Closest(word string, valid []string) string {
-	fold := func(s string) string { return strings.ReplaceAll(strings.ToLower(s), "-", "_") }
+	fold := func(s string) string { return strings.ReplaceAll(strings.ToLower(strings.TrimLeft(s, "-")), "-", "_") }
+	word = fold(word)
 
 	best := ""
-	least := len(word)/3 + 2 // a word that needs this many edits is not close
+	least := 2 + min(len(word)/6, 2) // a word that needs this many edits is not close
 	for _, v := range valid {
-		if d := distance(fold(word), fold(v)); d < least {
+		if d := distance(word, fold(v)); d < least && d < len(word) {
 			best = v
 			least = d
 		}
@@ -109,8 +110,14 @@ func Closest(word string, valid []string) string {
 	return best
 }
 
-// distance counts the edits that turn word into valid.
+// distance counts the edits that turn word into valid. A swap of two neighbours is one.
 func distance(word, valid string) int {
+	for i := 1; i < len(word) && len(word) == len(valid); i++ {
+		if word != valid && word[:i-1]+word[i:i+1]+word[i-1:i]+word[i+1:] == valid {
+			return 1
+		}
+	}
+
 	const maxWord = 100 // bounds the quadratic comparison; each further byte is one edit
 	compared := word[:min(len(word), maxWord)]
 	return smetrics.WagnerFischer(compared, valid, 1, 1, 1) + len(word) - len(compared)

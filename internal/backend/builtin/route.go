@@ -174,7 +174,7 @@ func (r *route) loopEnv() envvar.Env {
 	env := maps.Clone(r.env)
 	env[envvar.Home.Name()] = env.Home()
 	if r.preset == nil {
-		env[envvar.Lane.Name()] = r.lane.Name
+		env.SetLane(r.lane.Name)
 	}
 	return env
 }

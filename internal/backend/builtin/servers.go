@@ -70,19 +70,7 @@ func (x *expander) server(s claude.MCPServer) claude.MCPServer {
 	return s
 }
 
-// expand leaves $NAME alone, and anything else that only a shell would understand.
-func (x *expander) expand(s string) string {
-	var expanded strings.Builder
-	for {
-		before, rest, opens := strings.Cut(s, "${")
-		inner, after, closes := strings.Cut(rest, "}")
-		if !opens || !closes {
-			return expanded.String() + s
-		}
-		expanded.WriteString(before + x.value(inner))
-		s = after
-	}
-}
+func (x *expander) expand(s string) string { return envvar.Substitute(s, x.value) }
 
 func (x *expander) value(reference string) string {
 	name, fallback, hasFallback := strings.Cut(reference, ":-")

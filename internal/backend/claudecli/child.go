@@ -3,6 +3,7 @@ package claudecli
 import (
 	"maps"
 	"os"
+	"slices"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
@@ -21,6 +22,10 @@ func newChild(a *agent, run backend.Run, options argv.Options) (*backend.Child, 
 		Dir:   a.job.Cwd,
 		Files: []*os.File{run.Slot},
 	}}
+
+	if a.relay != nil && a.inside == nil {
+		c.Spec.Files = append(slices.Clone(a.relay.Inherited), run.Slot)
+	}
 
 	for _, d := range a.documents(&options) {
 		private, err := a.route.build.newPrivate(d.content)

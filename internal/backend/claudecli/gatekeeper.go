@@ -1,6 +1,7 @@
 package claudecli
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -50,6 +51,7 @@ func (g *gatekeeper) vet(d door.Demand) error {
 		}
 		d.Modes = append(d.Modes, s.Mode())
 		d.Dirs = append(d.Dirs, s.ExtraDirs(g.overlay.route.user, g.overlay.cwd)...)
+		d.Files = append(d.Files, s.Sourced(g.overlay.route.user, g.overlay.cwd)...)
 	}
 
 	for _, mode := range d.Modes {
@@ -103,6 +105,20 @@ func (g *gatekeeper) vetSettings(s *settings.Settings) error {
 	return nil
 }
 
+// existing returns the paths that are there, once variables are filled in as for an MCP server.
+func (o *overlay) existing(paths []string) []string {
+	env := maps.Clone(o.route.Env)
+	maps.Copy(env, o.Env)
+
+	var filled []string
+	for _, path := range paths {
+		if path = env.Fill(path); path != "" {
+			filled = append(filled, path)
+		}
+	}
+	return settings.Existing(o.route.user, o.cwd, filled)
+}
+
 func (g *gatekeeper) refuseOnLane(cause string) error {
 	return fault.New(fault.Egress, "egress refused on lane %s: %s", g.overlay.route.Lane.Name, cause)
 }
@@ -115,13 +131,13 @@ func (g *gatekeeper) vetEgress(d door.Demand) error {
 
 	gate := g.clearance.Gate
 	for _, endpoint := range d.Endpoints {
-		if err := gate.CheckEndpoint(endpoint, g.clearance.Findings); err != nil {
+		if err := gate.CheckEndpoint(g.overlay.route.Env.Fill(endpoint), g.clearance.Findings); err != nil {
 			return err
 		}
 	}
 
 	user := g.overlay.route.user
-	x := lane.Exposure{Files: settings.Existing(user, g.overlay.cwd, d.Files)}
+	x := lane.Exposure{Files: g.overlay.existing(d.Files)}
 	for _, dir := range d.Dirs { // one that is not there is refused, since it may come to be
 		dir = user.Expand(dir)
 		if !filepath.IsAbs(dir) {

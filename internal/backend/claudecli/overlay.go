@@ -3,6 +3,7 @@ package claudecli
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/chokepoint-cli/chokepoint/egress"
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
@@ -50,7 +51,10 @@ func (o *overlay) exposure(isolated bool) lane.Exposure {
 	}
 
 	if !isolated {
-		x.Files = settings.Instructions(user, o.cwd)
+		x.Files = slices.Concat(settings.Instructions(user, o.cwd), o.Sourced(user, o.cwd))
+		for _, source := range o.sources {
+			x.Files = append(x.Files, source.Settings.Sourced(user, o.cwd)...)
+		}
 	}
 	return x
 }

@@ -1,9 +1,11 @@
 package claudecli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"io"
+	"os"
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
@@ -13,6 +15,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/blocking"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
@@ -29,6 +32,8 @@ type Relay struct {
 	Stdin  io.Reader
 	Stdout *door.Output
 	Stderr *door.Outlet
+	// Inherited are its descriptors from 3 on, which flags and hooks may name. A gap is nil.
+	Inherited []*os.File
 
 	// The rest is found out by [CLI.Request].
 
@@ -37,6 +42,8 @@ type Relay struct {
 	// servers are the documents of its --mcp-config.
 	servers [][]byte
 	demand  door.Demand
+	// opening is nil unless its settings come on stdin.
+	opening *door.Opening
 	// yielded are the keys that its --settings have lost.
 	yielded []string
 }
@@ -60,11 +67,16 @@ func (c *CLI) Request(ctx context.Context) (job.Request, error) {
 
 	ctx, cancel := text.Within(ctx, c.config.Limits(req.Role).Timeout)
 	defer cancel()
+	if r.HasOpening() {
+		if req.Settings, err = r.readOpening(ctx); err != nil {
+			return req, err
+		}
+	}
 	given, err := r.readDocuments(ctx, req.Settings)
 	if err != nil {
 		return req, err
 	}
-	r.demand = r.Demand(ctx, r.servers)
+	r.demand.Add(r.Demand(ctx, r.servers))
 
 	route, err := c.Resolve(req.Lane, req.Profile)
 	if err != nil {
@@ -84,6 +96,24 @@ func (c *CLI) Request(ctx context.Context) (job.Request, error) {
 	return req, nil
 }
 
+// readOpening returns its settings.
+func (r *Relay) readOpening(ctx context.Context) (string, error) {
+	if r.Has("--settings") || !r.Has("--await-initialize") || !r.StreamsInput() {
+		return "", fault.New(fault.Usage, "--initialize-fields=settings needs --await-initialize and a stream, and no --settings")
+	}
+	opening, err := blocking.Call(ctx, func() (*door.Opening, error) { return door.ReadOpening(r.Stdin) })
+	if err != nil {
+		return "", err
+	}
+
+	r.opening = opening
+	r.demand = opening.Demand
+	if !bytes.HasPrefix(opening.Settings, []byte("{")) { // or it would be taken for a path
+		return "", nil
+	}
+	return string(opening.Settings), nil
+}
+
 // readDocuments returns its --settings, and keeps its --mcp-config.
 func (r *Relay) readDocuments(ctx context.Context, settingsValue string) (*settings.Settings, error) {
 	for _, value := range r.Values("--mcp-config") {
@@ -97,6 +127,9 @@ func (r *Relay) readDocuments(ctx context.Context, settingsValue string) (*setti
 	document, err := job.ReadDocument(ctx, cmp.Or(settingsValue, "{}"))
 	if err != nil {
 		return nil, fault.New(fault.Settings, "--settings %v", err).On("settings")
+	}
+	if len(bytes.TrimSpace(document)) == 0 {
+		return settings.New(), nil
 	}
 	given, err := settings.Parse(document)
 	if err != nil {
@@ -149,11 +182,10 @@ func (r *Relay) chosen(sources []settings.Source) []settings.Source {
 }
 
 func (r *Relay) addExposure(x lane.Exposure, routed *routedJob) lane.Exposure {
-	cwd := routed.job.Cwd
 	if r.Has("--worktree") { // the CLI makes that of the whole repository
-		x.Dirs = append(x.Dirs, settings.RepositoryRoot(cwd))
+		x.Dirs = append(x.Dirs, settings.RepositoryRoot(routed.job.Cwd))
 	}
-	x.Files = append(x.Files, settings.Existing(routed.overlay.route.user, cwd, r.demand.Files)...)
+	x.Files = append(x.Files, routed.overlay.existing(r.demand.Files)...)
 	return x
 }
 
@@ -186,6 +218,11 @@ func (r *Relay) pin(routed *routedJob, keeper *gatekeeper) error {
 		return err
 	}
 
+	if tool := r.Value("--permission-prompt-tool"); tool != "" && tool != "stdio" && keeper.onlyPlans() {
+		return fault.New(fault.Policy, "policy keeps this run in plan mode, and a --permission-prompt-tool could allow edits").
+			Try("drop that flag")
+	}
+
 	o := routed.overlay
 	if routed.isLiteral() {
 		o.route.Env[claude.NoAttachments] = "1"
@@ -207,6 +244,9 @@ func (r *Relay) pin(routed *routedJob, keeper *gatekeeper) error {
 func (r *Relay) args(options argv.Options) []string {
 	if r.PermissionMode == "" && !r.bypass {
 		options.PermissionMode = "" // the CLI's own applies, and the supervisor sees which that is
+	}
+	if r.opening != nil {
+		options.SettingsFile = ""
 	}
 	if r.Has("--max-turns") {
 		options.MaxTurns = 0

@@ -1,6 +1,7 @@
 package claudecli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"io"
@@ -72,7 +73,7 @@ func (s *relayed) prepare(ctx context.Context) (err error) {
 	s.Spec.Stdin = s.relay.Stdin
 	s.inputEnded = true
 	if s.relay.Stdin != nil && s.relay.StreamsInput() {
-		s.Spec.Stdin = door.NewInput(s.relay.Stdin, s.vetLine, s.endInput)
+		s.Spec.Stdin = s.vettedInput()
 		s.inputEnded = false
 	}
 
@@ -81,6 +82,14 @@ func (s *relayed) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	return nil
+}
+
+func (s *relayed) vettedInput() io.Reader {
+	if s.relay.opening == nil {
+		return door.NewInput(s.relay.Stdin, s.vetLine, s.endInput)
+	}
+	first, rest := s.relay.opening.With(s.overlay.JSON()) // the gates have seen it
+	return io.MultiReader(bytes.NewReader(first), door.NewInput(rest, s.vetLine, s.endInput))
 }
 
 func (s *relayed) Start(ctx context.Context, _ *inbox.Box) error {
@@ -120,10 +129,10 @@ func (s *relayed) vetLine(line []byte) ([]byte, error) {
 		return nil, nil
 	}
 
-	switch edits := tool == "ExitPlanMode" || slices.Contains(editTools, tool); {
+	switch {
 	case changesMode:
 		err = fault.New(fault.Policy, "a run that stands in for bypass mode cannot change its mode")
-	case m.Allows && edits && s.keeper.onlyPlans():
+	case m.Allows && changesThings(tool) && s.keeper.onlyPlans():
 		err = fault.New(fault.Policy, "%s cannot be allowed, since policy keeps this run in plan mode", tool)
 	default:
 		err = s.keeper.vet(m.Demand)
@@ -132,6 +141,10 @@ func (s *relayed) vetLine(line []byte) ([]byte, error) {
 		return line, nil
 	}
 	return s.refuse(m, s.job.Mask(err)), nil
+}
+
+func changesThings(tool string) bool {
+	return slices.Contains(editTools, tool) || slices.Contains([]string{"ExitPlanMode", "Bash", "PowerShell", "Monitor"}, tool)
 }
 
 // noteMessage returns the tool that a reply is about.

@@ -62,6 +62,9 @@ func (a *analyzer) run(c command) {
 			a.onCommand(c.args)
 		}
 		outer := programName(c.args[0])
+		if outer == "command" && len(c.args) > 1 && c.args[1] == "-p" { // it has a PATH of its own
+			outer += " -p"
+		}
 		c.args = a.runOutermost(c)
 		c.via = append(c.via, outer)
 	}

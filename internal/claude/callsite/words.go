@@ -16,6 +16,7 @@ const (
 // programVariables are taken to hold the CLI when nothing is known of them.
 var programVariables = []string{
 	"CLAUDE", "CLAUDE_BIN", "CLAUDE_CMD", "CLAUDE_CLI", "HIMMEL_CLAUDE_BIN", "CLAUDE_CODE_EXECPATH", "CLAUDE_LANE_CMD",
+	"CHOKEPOINT_CLAUDE_BIN",
 }
 
 // fields expands a word into arguments, as far as that can be done unrun.

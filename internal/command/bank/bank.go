@@ -38,7 +38,7 @@ type Asker struct {
 	Warn func(string)
 }
 
-// Ask counts the fleet, and then asks the bank. If CADENCE_BANK_LAUNCH declares a
+// Ask counts the fleet, and then asks the bank. If CHOKEPOINT_BANK_LAUNCH declares a
 // launch, a PROCEED comes with a fleet slot reserved for it.
 func (a Asker) Ask(ctx context.Context, q Question) Answer {
 	admitter := admit.New(a.Config, a.Warn)

@@ -50,7 +50,7 @@ func (e *exam) stateFolder(dir string) {
 		e.add(Warn, "state", dir+" is open to other users", "chmod 700 "+text.Quote(dir))
 	case isNFS(&volume):
 		e.add(Warn, "state", dir+" is on NFS, where a lock can be lost unnoticed",
-			"point HIMMEL_REGISTRY_DIR at a local disk, and use [shared] across hosts")
+			"point CHOKEPOINT_REGISTRY_DIR at a local disk, and use [shared] across hosts")
 	case free < lowSpace:
 		e.add(Warn, "state", fmt.Sprintf("%s has %d MiB free", dir, free/text.MiB), "chokepoint gc removes old runs")
 	default:

@@ -84,8 +84,8 @@ func (r Receipt) makeFolder(dir string) error {
 	return nil
 }
 
-// Uninstall removes what the receipt lists and is still as install left it. With dirs, it keeps to those,
-// and there also takes the links with some names and the shims that an earlier release made. It never removes self.
+// Uninstall removes what the receipt lists and is still as install left it. With dirs, it keeps to those.
+// names are those of the links that an earlier release made, which kept no receipt.
 func (r Receipt) Uninstall(dirs, names []string) (removed []string, err error) {
 	made, err := r.Read()
 	if err != nil {
@@ -115,22 +115,32 @@ func (r Receipt) Uninstall(dirs, names []string) (removed []string, err error) {
 	})
 }
 
+// within keeps to some folders. Where the receipt knows nothing of one, it goes by the names.
 func within(made map[string]Kind, dirs, names []string) map[string]Kind {
 	chosen := map[string]Kind{}
-	entries, _ := shims.ReadDir("shims") // they are embedded
 	for _, dir := range dirs {
 		dir, _ = filepath.Abs(dir)
-		for _, name := range names {
-			chosen[filepath.Join(dir, name)] = MadeLink
+		listed := maps.Clone(made)
+		maps.DeleteFunc(listed, func(path string, _ Kind) bool { return path != dir && filepath.Dir(path) != dir })
+		if len(listed) == 0 {
+			listed = byName(dir, names)
 		}
-		for _, entry := range entries {
-			chosen[filepath.Join(dir, entry.Name())] = MadeShim
-		}
-		if made[dir] == MadeFolder {
-			chosen[dir] = MadeFolder
-		}
+		maps.Copy(chosen, listed)
 	}
 	return chosen
+}
+
+func byName(dir string, names []string) map[string]Kind {
+	guessed := map[string]Kind{}
+	for _, name := range names {
+		guessed[filepath.Join(dir, name)] = MadeLink
+	}
+
+	entries, _ := shims.ReadDir("shims") // they are embedded
+	for _, entry := range entries {
+		guessed[filepath.Join(dir, entry.Name())] = MadeShim
+	}
+	return guessed
 }
 
 // remove reports whether the path was still ours.

@@ -3,6 +3,7 @@
 package envvar
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"os/user"
@@ -82,6 +83,28 @@ func (e Env) Expand(path string) string {
 		return filepath.Join(e.Home(), path[1:])
 	}
 	return path
+}
+
+// Fill replaces each ${NAME} and ${NAME:-default}, as Claude Code does in the entry of an MCP server.
+func (e Env) Fill(s string) string {
+	return Substitute(s, func(reference string) string {
+		name, fallback, _ := strings.Cut(reference, ":-")
+		return cmp.Or(e[name], fallback)
+	})
+}
+
+// Substitute replaces each ${REFERENCE}. It leaves $NAME alone, and anything else that only a shell would understand.
+func Substitute(s string, value func(reference string) string) string {
+	var filled strings.Builder
+	for {
+		before, rest, opens := strings.Cut(s, "${")
+		reference, after, closes := strings.Cut(rest, "}")
+		if !opens || !closes {
+			return filled.String() + s
+		}
+		filled.WriteString(before + value(reference))
+		s = after
+	}
 }
 
 // InSession reports whether e carries the marks that Claude Code puts on the

@@ -1,5 +1,10 @@
 package envvar
 
+import (
+	"fmt"
+	"strings"
+)
+
 // Kind says how the seam guard treats a variable.
 type Kind int
 
@@ -29,9 +34,38 @@ func declare(kind Kind, names ...string) *Var {
 	return v
 }
 
-// bank declares a variable of the bank under both of its prefixes, and any more spellings.
+// renamed declares a variable under our name, and under the one that Himmel's scripts gave it.
+func renamed(kind Kind, suffix string) *Var {
+	return declare(kind, "CHOKEPOINT_"+suffix, "HIMMEL_"+suffix)
+}
+
+// bank does so for a variable of the bank, which they had under two prefixes.
 func bank(kind Kind, suffix string, more ...string) *Var {
-	return declare(kind, append([]string{"CADENCE_BANK_" + suffix, "CADENCE_USAGE_" + suffix}, more...)...)
+	names := []string{"CHOKEPOINT_BANK_" + suffix, "CADENCE_BANK_" + suffix, "CADENCE_USAGE_" + suffix}
+	return declare(kind, append(names, more...)...)
+}
+
+// Outranked has a warning for each variable whose old name is set to another value than its new one.
+func (e Env) Outranked() (warnings []string) {
+	for _, v := range declared {
+		value := e[v.Name()]
+		if value == "" || !strings.HasPrefix(v.Name(), "CHOKEPOINT_") {
+			continue
+		}
+		for _, old := range v.Names[1:] {
+			if e[old] != "" && e[old] != value {
+				warnings = append(warnings, fmt.Sprintf("%s and %s differ, and the first counts", v.Name(), old))
+			}
+		}
+	}
+	return warnings
+}
+
+// SetLane names the lane of a run's own dispatches. It uses only the old name, which every
+// release reads, and which a command can override under either name.
+func (e Env) SetLane(name string) {
+	delete(e, Lane.Name())
+	e[Lane.Names[1]] = name
 }
 
 // Names returns every spelling of every variable of kind least or stricter.
@@ -50,8 +84,8 @@ var (
 	Home        = declare(Locator, "HOME")
 	ConfigHome  = declare(Locator, "XDG_CONFIG_HOME")
 	ConfigFile  = declare(Locator, "CHOKEPOINT_CONFIG")
-	RegistryDir = declare(Seam, "HIMMEL_REGISTRY_DIR")
-	HimmelRepo  = declare(Free, "HIMMEL_REPO")
+	RegistryDir = renamed(Seam, "REGISTRY_DIR")
+	HimmelRepo  = renamed(Free, "REPO")
 	RuntimeDir  = declare(Free, "XDG_RUNTIME_DIR")
 	TempDir     = declare(Free, "TMPDIR")
 	Path        = declare(Free, "PATH")
@@ -61,8 +95,8 @@ var (
 
 // Dispatch and workers.
 var (
-	MaxConcurrent  = declare(Seam, "HIMMEL_DISPATCH_MAX_CONCURRENT")
-	ClaudeBin      = declare(Seam, "HIMMEL_CLAUDE_BIN")
+	MaxConcurrent  = renamed(Seam, "DISPATCH_MAX_CONCURRENT")
+	ClaudeBin      = renamed(Seam, "CLAUDE_BIN")
 	WorkerHeadless = declare(Free, "WORKER_SESSION_HEADLESS")
 	RunName        = declare(Free, "CHOKEPOINT_NAME")
 	UserProfile    = declare(Free, "CHOKEPOINT_USER_PROFILE")
@@ -83,14 +117,14 @@ var (
 	BankLane        = bank(Free, "LANE", "LEG_LANE")
 	BankLaunch      = bank(Free, "LAUNCH")
 	AccountConfig   = declare(Seam, "CLAUDE_ACCOUNT_CONFIG")
-	FleetCap        = declare(Seam, "HIMMEL_FLEET_CAP")
+	FleetCap        = renamed(Seam, "FLEET_CAP")
 	FleetCapOK      = declare(Seam, "FLEET_CAP_OK")
 	FleetReserveTTL = declare(Seam, "FLEET_RESERVE_TTL")
 )
 
 // Lanes.
 var (
-	Lane                = declare(Free, "HIMMEL_CLAUDE_LANE")
+	Lane                = renamed(Free, "CLAUDE_LANE")
 	OpenRouterKey       = declare(Free, "OPENROUTER_API_KEY")
 	OpenRouterBaseURL   = declare(Seam, "OPENROUTER_ANTHROPIC_BASE_URL")
 	OpenRouterAPIBase   = declare(Seam, "OPENROUTER_API_BASE")

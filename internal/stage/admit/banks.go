@@ -153,7 +153,7 @@ type LedgerLine struct {
 	Degraded bool              `json:"degraded"`
 }
 
-// Log adds a verdict to the bank ledger, labelled with CADENCE_BANK_LEG or else leg.
+// Log adds a verdict to the bank ledger, labelled with CHOKEPOINT_BANK_LEG or else leg.
 func (b Banks) Log(report preflight.Report, leg string) LedgerLine {
 	line := LedgerLine{
 		Time:     state.Now(),

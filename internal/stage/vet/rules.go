@@ -244,7 +244,7 @@ func (v *Vetter) checkEnv(j job.Job, r *job.Remarks) {
 		v.allSeams = v.Config.AllSeams()
 	}
 
-	reserved := []string{envvar.Lane.Name(), envvar.RunChain.Name(), envvar.RunName.Name()}
+	reserved := slices.Concat(envvar.Lane.Names, envvar.RunChain.Names, envvar.RunName.Names)
 	for _, l := range v.Config.AllLanes() {
 		reserved = append(reserved, l.KeyEnv)
 	}

@@ -5,6 +5,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // connect returns the child's three streams. childEnds are those of them that
@@ -76,6 +78,20 @@ func (p *Process) finishOutput() {
 	p.copying.Wait()
 	cutOff.Stop()
 	closeAll(p.pipes)
+}
+
+// Inherited returns those of the descriptors 3 to 9 that this process was started with, for a Spec's Files.
+// A shell can name no others, and a higher one reaches a child by itself.
+func Inherited() (files []*os.File) {
+	const first, last = 3, 9
+	for fd := first; fd <= last; fd++ {
+		flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)
+		if err == nil && flags&unix.FD_CLOEXEC == 0 { // each of our own has that flag
+			files = append(files, make([]*os.File, fd-first-len(files))...)
+			files = append(files, os.NewFile(uintptr(fd), "inherited"))
+		}
+	}
+	return files
 }
 
 func closeAll(files []*os.File) {

@@ -9,7 +9,7 @@ const runBatch = "chokepoint batch tasks.json --permission-mode plan"
 
 // batch measures how a batch's time and memory grow with its tasks.
 func batch(b *bench) {
-	b = b.with("HIMMEL_DISPATCH_MAX_CONCURRENT=8")
+	b = b.with("CHOKEPOINT_DISPATCH_MAX_CONCURRENT=8")
 
 	b.writeTasks(1000)
 	smallMB, smallTook := b.peakMemory(runBatch)

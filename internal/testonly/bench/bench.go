@@ -36,7 +36,7 @@ func newBench(root, name string) *bench {
 			"HOME=" + home,
 			"USER=bench",
 			"PATH=" + root + "/bin:/usr/bin:/bin",
-			"HIMMEL_CLAUDE_BIN=" + home + "/worker",
+			"CHOKEPOINT_CLAUDE_BIN=" + home + "/worker",
 		},
 	}
 	b.write("worker", trivial)
@@ -49,7 +49,7 @@ func newBench(root, name string) *bench {
 
 // takeReading stores a usage reading, so that no measured dispatch has to probe.
 func (b *bench) takeReading() {
-	b.with("HIMMEL_CLAUDE_BIN=claude-stub").run("bank-preflight")
+	b.with("CHOKEPOINT_CLAUDE_BIN=claude-stub").run("bank-preflight")
 }
 
 // with returns the same user with more variables.

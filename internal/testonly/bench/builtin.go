@@ -73,7 +73,7 @@ func manyJobs(b *bench, model *scriptedModel) {
 		measure()
 	})
 
-	took := b.with(fmt.Sprint("HIMMEL_DISPATCH_MAX_CONCURRENT=", jobs)).
+	took := b.with(fmt.Sprint("CHOKEPOINT_DISPATCH_MAX_CONCURRENT=", jobs)).
 		run("chokepoint batch work/tasks.json --backend builtin --preset mock --cwd work --timeout 1m")
 	measure().row("The same for a batch of 100 at once", 3072, took)
 }

@@ -18,7 +18,7 @@ const (
 
 // callbacks measures how soon a message to a run is acknowledged, alone and in a crowd.
 func callbacks(b *bench) {
-	b = b.with("HIMMEL_CLAUDE_BIN=claude-stub", "CLAUDE_STUB_LOG="+b.home+"/log")
+	b = b.with("CHOKEPOINT_CLAUDE_BIN=claude-stub", "CLAUDE_STUB_LOG="+b.home+"/log")
 	b.write("prompt", "STUB:wait=go")
 
 	socket, finish := b.startNamedRun()

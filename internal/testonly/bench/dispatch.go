@@ -11,16 +11,18 @@ import (
 // dispatch measures a dispatch beside the tools that one would use in its place.
 func dispatch(b *bench) {
 	b.write("writer", trivial+"echo x >out\n")
-	writer := b.with("HIMMEL_CLAUDE_BIN=./writer")
+	writer := b.with("CHOKEPOINT_CLAUDE_BIN=./writer")
 
 	ms := medians(500,
 		b.timer(headless),
 		b.timer("flock f timeout 9 ./worker"),
 		writer.timer("claude-headless --permission-mode plan --artifact out"),
 		b.timer("flock f timeout 9 ./writer"),
+		b.timer("floor ./worker"),
 	)
-	ratio("Dispatch of a trivial worker ÷ `flock f timeout 9 worker`", ms[0], ms[1], 2.5)
-	ratio("The same with a file as evidence", ms[2], ms[3], 2.5)
+	ratio("Dispatch of a trivial worker ÷ `flock f timeout 9 worker`", ms[0], ms[1], 2)
+	ratio("The same with a file as evidence", ms[2], ms[3], 2)
+	ratio("The floor: an empty Go program that starts the same worker ÷ the same", ms[4], ms[1], 0)
 
 	if !available("sem", "GNU parallel") {
 		return
@@ -53,7 +55,7 @@ func (b *bench) loggedIn(program string) (_ *bench, stop func()) {
 	mock := must(rig.StartMock(b.home, "api"))
 	login := must(mock.LogIn(b.home, b.home))
 	b.write("prompt", "MOCK:write=out\n")
-	return b.with(login...).with("HIMMEL_CLAUDE_BIN=" + program), mock.Close
+	return b.with(login...).with("CHOKEPOINT_CLAUDE_BIN=" + program), mock.Close
 }
 
 // without times a command that must make a file afresh.

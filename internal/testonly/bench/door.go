@@ -41,7 +41,7 @@ func handOver(b *bench) {
 func eventDelay(b *bench) {
 	b.write("echo", shebang+"exec cat\n")
 	const streaming = " --input-format stream-json --output-format stream-json --verbose"
-	through, stopDoor := echoTimer(b.with("HIMMEL_CLAUDE_BIN=./echo").command("door/claude" + streaming))
+	through, stopDoor := echoTimer(b.with("CHOKEPOINT_CLAUDE_BIN=./echo").command("door/claude" + streaming))
 	defer stopDoor()
 	bare, stopBare := echoTimer(b.command("./echo"))
 	defer stopBare()

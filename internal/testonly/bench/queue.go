@@ -16,11 +16,11 @@ func queue(b *bench) {
 		idle        = 20 * time.Second
 		logTime     = "date +%s%N >>times\n"
 	)
-	b = b.with("HIMMEL_DISPATCH_MAX_CONCURRENT=1")
+	b = b.with("CHOKEPOINT_DISPATCH_MAX_CONCURRENT=1")
 	b.write("worker", trivial+logTime)
 	b.write("holder", shebang+"until [ -e go ]; do sleep 0.2; done; "+logTime+printResult)
 
-	holder := b.with("HIMMEL_CLAUDE_BIN=./holder").start(headless)
+	holder := b.with("CHOKEPOINT_CLAUDE_BIN=./holder").start(headless)
 	b.awaitQueue(0)
 	var waiters []*exec.Cmd
 	for range waiterCount {

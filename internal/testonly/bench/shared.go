@@ -41,7 +41,7 @@ func capAcrossHosts(b *bench) {
 	var wg sync.WaitGroup
 	for i := range hosts {
 		wg.Go(func() {
-			onHost := b.with(fmt.Sprintf("HIMMEL_REGISTRY_DIR=%s/host%d", b.home, i))
+			onHost := b.with(fmt.Sprintf("CHOKEPOINT_REGISTRY_DIR=%s/host%d", b.home, i))
 			onHost.run(fmt.Sprintf("%s --shard %d/%d", runBatch, i, hosts))
 		})
 	}

@@ -40,7 +40,8 @@ func Parse(args []string) CommandLine {
 // Summarize is Parse for arguments that have been split. It leaves Rest empty.
 func Summarize(args []Arg) CommandLine {
 	var c CommandLine
-	var hasSubcommand, mayBeValue bool
+	var mayBeValue bool
+	hasSubcommand := len(args) > 0 && args[0].Flag == "" && slices.Contains(firstSubcommands, args[0].Last())
 	for _, arg := range args {
 		if !mayBeValue {
 			isFirstWord := arg.Flag == "" && len(c.Words) == 0

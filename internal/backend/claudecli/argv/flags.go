@@ -58,11 +58,14 @@ var FileFlags = []string{
 	"--plugin-dir-no-mcp", "--agents",
 }
 
-var subcommands = []string{
-	"accept-program", "agents", "attach", "auth", "auto-mode", "daemon", "doctor", "gateway", "import", "install",
-	"kill", "logs", "mcp", "plugin", "plugins", "purge", "rc", "remote-control", "respawn", "rm", "setup-token", "stop",
-	"ultrareview", "update", "upgrade",
-}
+var (
+	subcommands = []string{
+		"accept-program", "agents", "auth", "auto-mode", "doctor", "gateway", "import", "install", "mcp", "plugin",
+		"plugins", "purge", "setup-token", "ultrareview", "update", "upgrade",
+	}
+	// firstSubcommands are such only as the first argument. After a flag, each is a prompt.
+	firstSubcommands = []string{"attach", "daemon", "kill", "logs", "rc", "remote-control", "respawn", "rm", "stop"}
+)
 
 // otherSpellings pairs each with the one that the lists above have.
 var otherSpellings = [][2]string{

@@ -33,7 +33,9 @@ const (
 )
 
 // streamOnly are the flags that the CLI refuses with another format of output.
-var streamOnly = []string{"--include-partial-messages", "--replay-user-messages", "--forward-subagent-text"}
+var streamOnly = []string{
+	"--include-partial-messages", "--replay-user-messages", "--forward-subagent-text", "--prompt-suggestions",
+}
 
 // Call is a command line for the CLI, which may hold options of ours.
 type Call struct {
@@ -140,6 +142,8 @@ func (c *Call) Check() error {
 			Try("use stdin and the command line")
 	case c.isRendered() && (c.StreamsInput() || slices.ContainsFunc(streamOnly, c.Has)):
 		return refuse("--input-format=stream-json, %s need --output-format=stream-json", strings.Join(streamOnly, ", "))
+	case slices.Contains(c.Values("--permission-mode"), ""), slices.Contains(c.Values("--output-format"), ""):
+		return refuse("--permission-mode and --output-format cannot be empty")
 	}
 
 	for _, arg := range c.args {

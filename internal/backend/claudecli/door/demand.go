@@ -1,11 +1,14 @@
 package door
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
@@ -72,6 +75,9 @@ func (d *Demand) addServers(servers object) {
 			}
 			d.Files = append(d.Files, arg)
 		}
+		for _, value := range envvar.FromJSON(server["env"]) {
+			d.Files = append(d.Files, value)
+		}
 	}
 }
 
@@ -91,7 +97,26 @@ func (d *Demand) addPlugins(plugins []object) {
 			d.Unvetted = "a plugin that is not local"
 		}
 		d.Files = append(d.Files, plugin.text("path"))
+		d.addServersOf(plugin.text("path"))
 	}
+}
+
+// addServersOf takes those that a plugin's folder lists, with or without the key mcpServers.
+func (d *Demand) addServersOf(plugin string) {
+	data, _ := text.ReadFound(filepath.Join(plugin, ".mcp.json"), job.MaxDocument) // most have none
+	d.addServers(objectOf(data))
+	d.addServers(objectOf(data).object("mcpServers"))
+}
+
+// Add takes in another.
+func (d *Demand) Add(other Demand) {
+	d.Modes = append(d.Modes, other.Modes...)
+	d.Dirs = append(d.Dirs, other.Dirs...)
+	d.Files = append(d.Files, other.Files...)
+	d.Endpoints = append(d.Endpoints, other.Endpoints...)
+	d.Settings = append(d.Settings, other.Settings...)
+	d.Unvetted = cmp.Or(d.Unvetted, other.Unvetted)
+	d.Forbidden = cmp.Or(d.Forbidden, other.Forbidden)
 }
 
 func (d *Demand) addSettings(document []byte) {

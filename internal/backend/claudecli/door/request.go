@@ -80,7 +80,7 @@ func setOption(req *job.Request, arg argv.Arg, env envvar.Env) error {
 
 // unvetted are flags of the CLI's that take in, or hand over, more than can be told beforehand.
 var unvetted = []string{
-	"--channels", "--chrome", "--cloud", "--environment", "--file", "--from-pr", "--ide", "--initialize-fields",
+	"--channels", "--chrome", "--cloud", "--environment", "--file", "--from-pr", "--ide",
 	"--managed-settings", "--project-config-root", "--remote-control", "--teleport",
 }
 
@@ -99,6 +99,8 @@ func (c *Call) Demand(ctx context.Context, servers [][]byte) Demand {
 			d.Unvetted = cmp.Or(d.Unvetted, text.Line(arg.Flag, job.MaxLabel))
 		case arg.Flag == "--plugin-url":
 			d.Endpoints = append(d.Endpoints, value)
+		case arg.Flag == "--plugin-dir":
+			d.addServersOf(value)
 		case arg.Flag == "--resume":
 			d.Files = append(d.Files, files.Regular(value)...)
 		case arg.Flag == "--agents" && (job.IsInline(value) || files.IsRegular(value)):

@@ -49,6 +49,15 @@ func (s *Settings) ExtraDirs(env envvar.Env, cwd string) []string {
 	return Existing(env, cwd, paths)
 }
 
+// Sourced returns the existing paths from which the document has the CLI take memories or plugins.
+func (s *Settings) Sourced(env envvar.Env, cwd string) []string {
+	paths := []string{s.get("autoMemoryDirectory").Str}
+	for _, path := range s.get("extraKnownMarketplaces.@values.#.source.path").Array() {
+		paths = append(paths, path.Str)
+	}
+	return Existing(env, cwd, slices.DeleteFunc(paths, func(path string) bool { return path == "" }))
+}
+
 // AllowReads lets the file tools read a folder outside the working directory.
 func (s *Settings) AllowReads(dir string) { s.allow = append(s.allow, folderRule("Read", dir)) }
 

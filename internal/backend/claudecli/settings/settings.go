@@ -119,6 +119,7 @@ func (s *Settings) JSON() []byte {
 	}
 
 	top := maps.Clone(s.top)
+	delete(top, "permissions")
 	if len(permissions) > 0 {
 		top.set("permissions", permissions)
 	}

@@ -17,7 +17,7 @@ claude_lane_resolve() {
 claude_lane_egress() {
 	local dir=${1:-.}
 	/usr/bin/chokepoint claude-lane egress -- "$dir" || return
-	if [ "${HIMMEL_CLAUDE_LANE:-}" = openrouter ]; then
+	if [ "${CHOKEPOINT_CLAUDE_LANE:-${HIMMEL_CLAUDE_LANE:-}}" = openrouter ]; then
 		CLAUDE_OPENROUTER_CWD=$(CDPATH='' cd -- "$dir" && pwd -P) || return 3
 		export CLAUDE_OPENROUTER_CWD
 	fi

@@ -1,0 +1,56 @@
+package door
+
+import (
+	"encoding/json"
+	"io"
+	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+)
+
+// Opening is the first line of a caller who sends its settings there, and not in --settings. The
+// CLI then takes no such flag, so our pins must go the same way.
+type Opening struct {
+	// Demand is what it asks for, besides its Settings.
+	Demand   Demand
+	Settings []byte
+
+	fields  object
+	request object
+	// rest is the input that follows it.
+	rest io.Reader
+}
+
+// HasOpening reports whether the call's settings come on stdin.
+func (c *Call) HasOpening() bool { return strings.Contains(c.Value("--initialize-fields"), "settings") }
+
+// ReadOpening waits for that line.
+func ReadOpening(stdin io.Reader) (*Opening, error) {
+	o := &Opening{}
+	if stdin != nil {
+		values := json.NewDecoder(io.LimitReader(stdin, MaxMessage))
+		_ = values.Decode(&o.fields) // it is then no request
+		o.rest = io.MultiReader(values.Buffered(), stdin)
+	}
+
+	o.request = o.fields.object("request")
+	if o.fields.text("type") != stream.TypeRequest || o.request.text("subtype") != "initialize" {
+		return nil, fault.New(fault.Usage, "with --initialize-fields, stdin must begin with an initialize request")
+	}
+
+	o.Settings = o.request["settings"]
+	delete(o.request, "settings")
+	var m Message
+	m.readInitialize(o.request)
+	o.Demand = m.Demand
+	return o, nil
+}
+
+// With returns the line with other settings, and the input that follows it.
+func (o *Opening) With(settings []byte) (line []byte, rest io.Reader) {
+	o.request["settings"] = settings
+	o.fields["request"], _ = json.Marshal(o.request) // every part is valid JSON already
+	line, _ = json.Marshal(o.fields)
+	return append(line, '\n'), o.rest
+}

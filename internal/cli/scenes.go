@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+)
+
+// scene is one dispatch of the demo.
+type scene struct {
+	title string
+	// prompt and flags are by default those of a run that succeeds.
+	prompt string
+	flags  string
+	// variable is NAME=VALUE, or "".
+	variable string
+	// inSession puts the made-up session above it.
+	inSession bool
+	// slotsFull takes all the slots first.
+	slotsFull bool
+	wantExit  int
+
+	// prepare may say why this machine cannot show the scene.
+	prepare func(home string) error
+	// then is a shell command that shows what came of it, or "".
+	then string
+}
+
+const (
+	demoPath    = "/usr/bin:/bin"
+	usualPrompt = "STUB:write=notes.md"
+	usualFlags  = "--permission-mode acceptEdits --artifact notes.md"
+)
+
+func scenes() []scene {
+	return []scene{{
+		title: "A proven run: the artifact is fresh",
+	}, {
+		title:    "A denied run: claude exits 0, and the old notes.md proves nothing",
+		flags:    "--permission-mode dontAsk --artifact notes.md",
+		wantExit: fault.ExitFailed,
+	}, {
+		title:   "A branch: the first attempt fails its test, and the second is told why",
+		prompt:  "STUB:bash=echo 41 >answer",
+		flags:   "--permission-mode acceptEdits --cwd app --branch bot/fix --verify ./test.sh --attempts 2",
+		prepare: makeDemoRepository,
+		then:    "git -C app show bot/fix:answer",
+	}, {
+		title:   "Confinement: the run reaches for a private key, and does not find it",
+		prompt:  "STUB:bash=cat ~/.ssh/key >out 2>&1",
+		flags:   "--permission-mode acceptEdits --cwd app --confine --artifact app/out",
+		prepare: canConfine,
+		then:    "cat app/out",
+	}, {
+		title:     "Seam guard: an agent raises the cap for its own call",
+		variable:  envvar.MaxConcurrent.Name() + "=99",
+		inSession: true,
+		wantExit:  fault.ExitSeam,
+	}, {
+		title:    "Policy: permission checks cannot be bypassed",
+		flags:    "--permission-mode bypassPermissions --artifact notes.md",
+		wantExit: fault.ExitFailed,
+	}, {
+		title:    "Lane: a typo never falls back to another provider",
+		flags:    usualFlags + " --lane openruoter",
+		wantExit: fault.ExitLane,
+	}, {
+		title:    "Egress: private data stays away from other providers",
+		flags:    usualFlags + " --lane openrouter --cwd records",
+		wantExit: fault.ExitEgress,
+	}, {
+		title:     "Slots: three other jobs are running",
+		slotsFull: true,
+		wantExit:  fault.ExitFailed,
+	}, {
+		title:    "Bank: one run hits the usage limit...",
+		prompt:   "STUB:limit",
+		wantExit: fault.ExitFailed,
+	}, {
+		title:    "...and the next is not even started",
+		wantExit: fault.ExitFailed,
+	}}
+}

@@ -1,0 +1,97 @@
+// Package job says what a run is asked to do: the request, the table of its
+// options, and the forms in which it is stored and recognized.
+package job
+
+import (
+	"io"
+	"time"
+
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+)
+
+// Request describes a run. Each option's field has an entry in [Options], and its
+// zero value is that option's default.
+type Request struct {
+	Shape claude.Shape
+	// Task labels the run as a batch's task, by which it can be found later.
+	Task string
+	// Resume is the name or id of an ended run to continue.
+	Resume string
+
+	// The prompt is the first of these that is set.
+	PromptFile string
+	Prompt     string
+	PromptFrom io.Reader `json:"-"`
+	// PromptSources are files that Prompt was taken from, for the egress gate.
+	PromptSources []string
+	// Brief is the task, for the built-in backend's system prompt.
+	Brief string
+
+	Name   string
+	Role   string
+	Ticket string
+
+	Backend  string
+	Preset   string
+	Lane     string
+	Profile  string
+	Worktree string
+	Cwd      string
+	Reviewed string
+	AddDirs  []string
+
+	PermissionMode string
+	Model          string
+	FallbackModel  string
+	Effort         string
+	MaxTurns       int
+	MaxBudgetUSD   float64
+
+	MaxTotalTokens    int
+	ContextTokenLimit int
+
+	// Tools is nil for every tool, and empty for none.
+	Tools           *string
+	AllowedTools    []string
+	DisallowedTools []string
+
+	Settings               string
+	SchemaFile             string
+	SystemPromptFile       string
+	AppendSystemPromptFile string
+	Isolated               bool
+	Autocompact            string
+	Skills                 []string
+	MCPConfig              string
+	// MCPServers, if not nil, are the run's only servers, in place of MCPConfig's.
+	MCPServers map[string]claude.MCPServer
+	Env        map[string]string
+
+	// Confine is nil to leave that to the config and the backend.
+	Confine    *bool
+	AllowHosts []string
+	AllowRead  []string
+	AllowWrite []string
+
+	Branch       string
+	Base         string
+	Setup        string
+	OnlyPaths    []string
+	ProtectPaths []string
+
+	Artifacts    []string
+	ExpectReply  bool
+	ExpectChange bool
+	ExpectFinish bool
+	Attempts     int
+	KeepArtifact bool
+	Verify       string
+	// FailOn is nil for the configured default, and empty for nothing.
+	FailOn []string
+
+	Timeout       time.Duration
+	IdleTimeout   time.Duration
+	VerifyTimeout time.Duration
+	Wait          time.Duration
+	Until         time.Duration
+}
