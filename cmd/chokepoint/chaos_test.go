@@ -33,6 +33,8 @@ const chaosCap = 4
 // none free means that the cap was exceeded. The kernel frees them on any death.
 const chaosWorker = `#!/bin/sh
 job=$JOB kind=$KIND
+[ "$KIND" = lazy ] || [ "$PWD" = "$SHARED" ] || echo x >changed
+cd "$SHARED"
 echo $$ >"pids/$job"
 for n in 1 2 3 4 none; do
 	[ $n = none ] && { echo "$job" >>exceeded; break; }
@@ -62,14 +64,17 @@ func TestChaos(t *testing.T) {
 	}
 	c := newChaos(t)
 
-	codes := make([]int, callers*jobsEach)
+	ways := c.ways()
+	jobs := make([]chaosJob, callers*jobsEach)
+	codes := make([]int, len(jobs))
 	var wg sync.WaitGroup
 	for caller := range callers {
 		wg.Go(func() {
 			random := rand.New(rand.NewPCG(*chaosSeed, uint64(caller)))
 			for i := range jobsEach {
 				job := caller*jobsEach + i
-				codes[job] = c.dispatch(drawChaosJob(job, random))
+				jobs[job] = drawChaosJob(job, ways, random)
+				codes[job] = c.dispatch(jobs[job])
 			}
 		})
 	}
@@ -77,8 +82,9 @@ func TestChaos(t *testing.T) {
 
 	c.awaitQuiet()
 	c.checkCap()
-	statuses := c.checkRows(len(codes))
-	c.checkSuccesses(codes, statuses)
+	rows := c.checkRows(len(codes))
+	c.checkSuccesses(codes, rows)
+	c.checkBranches(jobs, rows)
 	c.checkStateFolder()
 }
 
@@ -95,6 +101,7 @@ const (
 // chaosJob is one dispatch, and the harm that is done to it.
 type chaosJob struct {
 	id     string
+	way    chaosWay
 	kind   string         // what the worker does; see chaosWorker
 	name   string         // empty for a run without a socket
 	signal syscall.Signal // 0 for none
@@ -102,7 +109,7 @@ type chaosJob struct {
 	delay  time.Duration
 }
 
-func drawChaosJob(number int, random *rand.Rand) chaosJob {
+func drawChaosJob(number int, ways []chaosWay, random *rand.Rand) chaosJob {
 	id := strconv.Itoa(number)
 	kinds := []string{"good", "good", "good", "junk", "lazy"}
 	names := []string{"", "n" + id}
@@ -110,6 +117,7 @@ func drawChaosJob(number int, random *rand.Rand) chaosJob {
 
 	return chaosJob{
 		id:     id,
+		way:    ways[random.IntN(len(ways))],
 		kind:   kinds[random.IntN(len(kinds))],
 		name:   names[random.IntN(len(names))],
 		signal: signals[random.IntN(len(signals))],
@@ -122,21 +130,21 @@ func drawChaosJob(number int, random *rand.Rand) chaosJob {
 type chaos struct {
 	*testing.T
 	home string
-	env  []string
+	// shared is the folder in which the workers meet.
+	shared string
+	env    []string
 }
 
 func newChaos(t *testing.T) chaos {
-	home, err := os.MkdirTemp("/tmp", "chaos") // short, for the sockets
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = os.RemoveAll(home) })
-
+	home := shortTempDir(t)
 	files := map[string]string{
-		"worker":     chaosWorker,
-		"pids/.keep": "",
-		"out/.keep":  "",
-		"c.toml":     fmt.Sprintf("dispatch.max_concurrent = %d\nlanes.native.bank = 'none'", chaosCap),
+		"shared/worker":             chaosWorker,
+		"shared/pids/.keep":         "",
+		"shared/out/.keep":          "",
+		"repo/README":               "",
+		"config/c.toml":             fmt.Sprintf("dispatch.max_concurrent = %d\nlanes.native.bank = 'none'", chaosCap),
+		"config/presets/chaos.json": startChaosModel(t),
+		"config/egress.toml":        `default = "allow"` + "\n" + `corpus = [{name = "all", roots = ["~/shared"]}]`,
 	}
 	for name, content := range files {
 		path := filepath.Join(home, name)
@@ -146,28 +154,31 @@ func newChaos(t *testing.T) chaos {
 		}
 	}
 
-	env := append(baseEnv(home), "HIMMEL_CLAUDE_BIN="+home+"/worker", "CHOKEPOINT_CONFIG="+home+"/c.toml")
-	return chaos{T: t, home: home, env: env}
+	c := chaos{T: t, home: home, shared: home + "/shared"}
+	c.env = append(baseEnv(home),
+		"SHARED="+c.shared, "CHOKEPOINT_CLAUDE_BIN="+c.shared+"/worker", "CHOKEPOINT_CONFIG="+home+"/config/c.toml")
+	c.git("init", "-q")
+	c.git("add", ".")
+	c.git("-c", "user.name=t", "-c", "user.email=t@example.com", "commit", "-qm", "start")
+	return c
 }
 
 func (c chaos) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(binDir+"/chokepoint", args...)
 	cmd.Env = c.env
-	cmd.Dir = c.home
+	cmd.Dir = c.shared
 	return cmd
 }
 
 // lines returns what the workers wrote to a file, or nothing if there is no such file.
 func (c chaos) lines(name string) []string {
-	data, _ := os.ReadFile(filepath.Join(c.home, name))
+	data, _ := os.ReadFile(filepath.Join(c.shared, name))
 	return strings.Fields(string(data))
 }
 
 // dispatch runs a job, harms it, and returns its exit code.
 func (c chaos) dispatch(job chaosJob) int {
-	cmd := c.command("claude-headless", "--permission-mode=plan", "--wait=9m",
-		"--ticket="+job.id, "--artifact=out/"+job.id, "--name="+job.name)
-	cmd.Stdin = strings.NewReader("hi")
+	cmd := c.command(job.args(c.shared)...)
 	cmd.Env = append(slices.Clone(c.env), "JOB="+job.id, "KIND="+job.kind)
 	if err := cmd.Start(); err != nil {
 		c.Error(err)
@@ -193,20 +204,20 @@ func (c chaos) dispatch(job chaosJob) int {
 	succeeded := code == 0
 	shouldSucceed := job.kind != "lazy"
 	if unharmed && succeeded != shouldSucceed {
-		c.Errorf("job %s (%s) was unharmed, and exited %d", job.id, job.kind, code)
+		c.Errorf("job %s (%s, %s) was unharmed, and exited %d", job.id, job.way, job.kind, code)
 	}
 	return code
 }
 
 // awaitVictim returns the process to signal, once the job has come as far as
-// its target asks. If the worker is gone by then, that is the wrapper.
+// its target asks. If the worker is gone by then, or its pid is a sandbox's, that is the wrapper.
 func (c chaos) awaitVictim(job chaosJob, wrapper *os.Process, exited <-chan struct{}) *os.Process {
 	if job.signal == 0 || job.target == waitingWrapper {
 		return wrapper
 	}
 
 	pid, started := c.awaitWorker(job.id, exited)
-	if !started || job.target == runningWrapper || !proc.Descends(pid, wrapper.Pid) {
+	if !started || job.target == runningWrapper || job.way == confined || !proc.Descends(pid, wrapper.Pid) {
 		return wrapper
 	}
 	worker, _ := os.FindProcess(pid) // never fails on Unix
@@ -250,7 +261,7 @@ func (c chaos) processes() []proc.Stat {
 	var found []proc.Stat
 	for _, process := range proc.List() {
 		cwd, _ := os.Readlink(fmt.Sprintf("/proc/%d/cwd", process.PID))
-		if !process.Zombie && proc.Descends(process.PID, os.Getpid()) && cwd == c.home {
+		if !process.Zombie && proc.Descends(process.PID, os.Getpid()) && strings.HasPrefix(cwd, c.home+"/") {
 			found = append(found, process)
 		}
 	}
@@ -264,8 +275,8 @@ func (c chaos) checkCap() {
 }
 
 // checkRows checks that every row is whole and has ended, and that each job
-// that launched has exactly one. It returns the statuses of each job's rows.
-func (c chaos) checkRows(dispatches int) map[string][]registry.Status {
+// that launched has exactly one. It returns each job's rows.
+func (c chaos) checkRows(dispatches int) map[string][]*registry.Row {
 	reg := registry.Registry(c.home + "/.himmel/registry")
 	briefs, err := reg.Briefs(time.Time{}, func(*registry.Row) bool { return true })
 	rows := slices.Collect(reg.Rows(briefs))
@@ -274,10 +285,10 @@ func (c chaos) checkRows(dispatches int) map[string][]registry.Status {
 		c.Errorf("%d files hold %d rows: %v", len(files), len(rows), err)
 	}
 
-	byJob := map[string][]registry.Status{}
+	byJob := map[string][]*registry.Row{}
 	counts := map[registry.Status]int{}
 	for _, row := range rows {
-		byJob[row.Ticket] = append(byJob[row.Ticket], row.Status)
+		byJob[row.Ticket] = append(byJob[row.Ticket], row)
 		counts[row.Status]++
 		if !row.Status.Ended() || row.TerminalAt == nil {
 			c.Errorf("job %s is left %s", row.Ticket, row.Status)
@@ -287,14 +298,14 @@ func (c chaos) checkRows(dispatches int) map[string][]registry.Status {
 
 	for _, job := range c.lines("launched") {
 		if len(byJob[job]) != 1 {
-			c.Errorf("job %s has rows %v", job, byJob[job])
+			c.Errorf("job %s has %d rows", job, len(byJob[job]))
 		}
 	}
 	return byJob
 }
 
 // checkSuccesses checks that each job that exited 0 did its work, and is recorded as completed.
-func (c chaos) checkSuccesses(codes []int, statuses map[string][]registry.Status) {
+func (c chaos) checkSuccesses(codes []int, rows map[string][]*registry.Row) {
 	finished := c.lines("finished")
 	for job, code := range codes {
 		if code != 0 {
@@ -303,9 +314,9 @@ func (c chaos) checkSuccesses(codes []int, statuses map[string][]registry.Status
 
 		id := strconv.Itoa(job)
 		wrote := len(c.lines("out/"+id)) > 0
-		completed := slices.Equal(statuses[id], []registry.Status{registry.Completed})
+		completed := len(rows[id]) == 1 && rows[id][0].Status == registry.Completed
 		if !wrote || !slices.Contains(finished, id) || !completed {
-			c.Errorf("job %d exited 0 unproven: %v", job, statuses[id])
+			c.Errorf("job %d exited 0 unproven", job)
 		}
 	}
 }

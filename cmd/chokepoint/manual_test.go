@@ -52,7 +52,7 @@ func TestManual(t *testing.T) {
 func withServers(t *testing.T, markdown string) string {
 	const ollama, redis = "127.0.0.1:11434", "127.0.0.1:6379"
 	if strings.Contains(markdown, ollama) {
-		server := httptest.NewServer(http.HandlerFunc(writeNotes))
+		server := httptest.NewServer(callsInTurn("Write", `{"file_path":"notes.md","content":"Notes"}`))
 		t.Cleanup(server.Close)
 		markdown = strings.ReplaceAll(markdown, ollama, server.Listener.Addr().String())
 	}
@@ -68,18 +68,16 @@ func withServers(t *testing.T, markdown string) string {
 	return markdown
 }
 
-// writeNotes is a model that writes a file, says that it is done, and answers.
-func writeNotes(w http.ResponseWriter, r *http.Request) {
+// callsInTurn is a model that makes one call, says that it is done, and answers.
+func callsInTurn(tool, input string) http.HandlerFunc {
 	const call = `{"tool_calls":[{"index":0,"id":"%s","function":{"name":%[1]q,"arguments":%q}}]}`
-	deltas := []string{
-		fmt.Sprintf(call, "Write", `{"file_path":"notes.md","content":"Notes"}`),
-		fmt.Sprintf(call, "finish", `{"status":"done"}`),
-		`{"content":"Done."}`,
-	}
+	deltas := []string{fmt.Sprintf(call, tool, input), fmt.Sprintf(call, "finish", `{"status":"done"}`), `{"content":"Done."}`}
 
-	body, _ := io.ReadAll(r.Body)
-	delta := deltas[min(bytes.Count(body, []byte(`"role":"tool"`)), 2)]
-	_, _ = fmt.Fprintf(w, "data: {\"choices\":[{\"delta\":%s,\"finish_reason\":\"stop\"}]}\n\ndata: [DONE]\n\n", delta)
+	return func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		delta := deltas[min(bytes.Count(body, []byte(`"role":"tool"`)), 2)]
+		_, _ = fmt.Fprintf(w, "data: {\"choices\":[{\"delta\":%s,\"finish_reason\":\"stop\"}]}\n\ndata: [DONE]\n\n", delta)
+	}
 }
 
 func stepsOf(markdown string) (steps []step) {

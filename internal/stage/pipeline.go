@@ -7,11 +7,13 @@ package stage
 
 import (
 	"context"
+	"encoding/json"
 	"sync"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/confine"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
@@ -19,6 +21,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/runs"
+	"github.com/chokepoint-cli/chokepoint/internal/slot"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/admit"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/execute"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/judge"
@@ -259,4 +262,13 @@ func (p *Pipeline) unlessCalledOff(parent context.Context) (context.Context, fun
 		}
 	}()
 	return ctx, func() { cancel(nil) }
+}
+
+// WarmUp has encoding/json study the types that each run reads and writes, which takes a tenth of a
+// dispatch. It is for another core, while the first loads the config and asks the gates.
+func WarmUp() {
+	for _, value := range []any{&slot.Claim{}, &admit.LedgerLine{}, &job.Whole{}, &registry.Row{}} {
+		_, _ = json.Marshal(value) // only the study is wanted
+	}
+	stream.WarmUp()
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/regular"
 )
 
 // FS is a mounted procfs.
@@ -36,7 +37,7 @@ func (fs FS) path(pid int, name string) string {
 // Stat reads /proc/PID/stat.
 func (fs FS) Stat(pid int) (Stat, error) {
 	path := fs.path(pid, "stat")
-	data, err := os.ReadFile(path)
+	data, err := regular.Read(path)
 	if err != nil {
 		return Stat{}, err
 	}
@@ -92,7 +93,7 @@ func parseStat(data []byte) (Stat, bool) {
 
 // Args reads a process's argv.
 func (fs FS) Args(pid int) ([]string, error) {
-	data, err := os.ReadFile(fs.path(pid, "cmdline"))
+	data, err := regular.Read(fs.path(pid, "cmdline"))
 	return splitNUL(data), err
 }
 
@@ -105,7 +106,7 @@ func (fs FS) Exe(pid int) string {
 // Environ returns the variables that keep wants from a process's launch
 // environment. The rest, secrets included, is not retained.
 func (fs FS) Environ(pid int, keep func(name string) bool) (envvar.Env, error) {
-	data, err := os.ReadFile(fs.path(pid, "environ"))
+	data, err := regular.Read(fs.path(pid, "environ"))
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/chokepoint-cli/chokepoint/internal/sys/regular"
 )
 
 // Durability says whether a write waits for the disk.
@@ -22,7 +24,7 @@ const (
 
 // Open opens a private file, making its folder if that is missing.
 func Open(path string, flag int) (*os.File, error) {
-	f, err := os.OpenFile(path, flag|os.O_CREATE, FileMode)
+	f, err := os.OpenFile(path, flag|os.O_CREATE|regular.NoPoll, FileMode)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return f, err
 	}
@@ -30,7 +32,7 @@ func Open(path string, flag int) (*os.File, error) {
 	if err := os.MkdirAll(filepath.Dir(path), DirMode); err != nil {
 		return nil, err
 	}
-	return os.OpenFile(path, flag|os.O_CREATE, FileMode)
+	return os.OpenFile(path, flag|os.O_CREATE|regular.NoPoll, FileMode)
 }
 
 // Replace swaps in a file's new content atomically. A path has one writer at
