@@ -43,11 +43,11 @@ func blocks(markdown, language string) (found []string) {
 	return found
 }
 
-func shell(t *testing.T, script string, env ...string) string {
+func shell(t *testing.T, script string) string {
 	t.Helper()
 	cmd := exec.Command("sh", "-ec", script)
 	cmd.Dir = t.TempDir()
-	cmd.Env = append(baseEnv(cmd.Dir), env...)
+	cmd.Env = baseEnv(cmd.Dir)
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%s\n%v\n%s", script, err, out)

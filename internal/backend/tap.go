@@ -48,9 +48,12 @@ func (t *Tap) Start(child *Child) error {
 
 	// There is time for these while the child loads.
 	t.eventLog.Create()
-	stream.WarmUp()
+	WarmUp()
 	return nil
 }
+
+// WarmUp prepares the decoding of events, for a caller that has time before the first.
+func WarmUp() { stream.WarmUp() }
 
 // Write takes the child's stdout.
 func (t *Tap) Write(p []byte) (int, error) {

@@ -22,8 +22,8 @@ func bankCommand(a *app) *cli.Command {
 	return &cli.Command{
 		Name:  "bank-preflight",
 		Usage: "say in one word whether we may spend",
-		Description: "It prints PROCEED, SKIPPED-BANK, SKIPPED-FLEET, BANK-STALE or BANK-UNKNOWN, and without --check exits 0.\n" +
-			"A missing or stale reading is refreshed with one minimal turn.",
+		Description: "It prints PROCEED, SKIPPED-BANK, SKIPPED-FLEET, BANK-STALE or BANK-UNKNOWN.\n" +
+			"Without --check it exits 0. A missing or stale reading is refreshed with one minimal turn.",
 		UsageText: "bank-preflight --check && ./nightly.sh",
 		Flags: []cli.Flag{
 			toggle("check", "exit 75 unless the verdict is PROCEED", &check),

@@ -52,7 +52,7 @@ func batchCommand(a *app) *cli.Command {
 			b.runner.Jobs, err = job.ParseCount(value, 1)
 			return err
 		}),
-		valued("total-budget-usd", "USD", "start no task that could take the batch past this", func(value string) (err error) {
+		valued("total-budget-usd", "USD", "start no task that could pass this sum", func(value string) (err error) {
 			b.runner.TotalBudgetUSD, err = job.ParseDollars(value)
 			return err
 		}),

@@ -18,7 +18,7 @@ var tasks = []struct {
 	{"Run jobs", []string{"run", "batch", "rerun", "claude", "claude-headless", "claude-worker"}},
 	{"See what they did", []string{"report", "ps", "show", "logs", "wait", "stop", "gc"}},
 	{"Talk to a run", []string{"send", "serve", "token", "rename"}},
-	{"Ask one guard", []string{"bank-preflight", "claude-lane", "claude-openrouter", "claude-codex", "seam-guard", "audit"}},
+	{"Ask a guard", []string{"bank-preflight", "claude-lane", "claude-openrouter", "claude-codex", "seam-guard", "audit"}},
 	{"Set up and test", []string{"init", "config", "completion", "uninstall", stubName}},
 }
 

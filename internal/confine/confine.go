@@ -30,7 +30,8 @@ func Wanted(config *policy.Config, j *job.Job, route backend.Route) (bool, error
 
 	switch {
 	case required != "" && !wanted:
-		return false, fault.New(fault.Policy, "--confine=false is refused, by %s in %s", required, config.Path).On("confine")
+		return false, fault.New(fault.Policy, "--confine=false is refused, by %s in %s", required, config.Path).
+			On("confine")
 	case !wanted && len(j.AllowHosts)+len(j.AllowRead)+len(j.AllowWrite) > 0:
 		return false, fault.New(fault.Usage, "--allow-host, --allow-read and --allow-write are for a confined run").
 			Try("add --confine").On("confine")
@@ -92,7 +93,8 @@ func NewPlan(
 		return nil, p.Explain(err)
 	}
 	if !files.IsRegular(self) {
-		return nil, fault.New(fault.Confine, "cannot confine the run: that takes the chokepoint binary, which was not found").
+		return nil, fault.New(fault.Confine,
+			"cannot confine the run: that takes the chokepoint binary, which was not found").
 			Try("a Go program must set Dispatcher.Self")
 	}
 
@@ -135,14 +137,15 @@ func (p *Plan) takeHosts() error {
 	}
 
 	if slices.ContainsFunc(p.hosts, func(h proxy.Host) bool { return h.IsLoopback() && h.Port == proxy.Port }) {
-		return fault.New(fault.Usage, "port %d of loopback is the sandbox's own proxy, so it cannot be allowed", proxy.Port).
-			On("allow-host")
+		return fault.New(fault.Usage, "port %d of loopback is the sandbox's own proxy, so it cannot be allowed",
+			proxy.Port).On("allow-host")
 	}
 	return nil
 }
 
 func (p *Plan) beyondList(flag, value, list string) error {
-	return fault.New(fault.Policy, "--%s %s is not within confine.%s, and %s allows no more", flag, value, list, p.required).
+	return fault.New(fault.Policy, "--%s %s is not within confine.%s, and %s allows no more",
+		flag, value, list, p.required).
 		Try("add it there, in %s", p.config.Path).On(flag)
 }
 

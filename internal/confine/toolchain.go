@@ -43,7 +43,8 @@ func (p *Plan) addToolchains() {
 		p.addProgram(program)
 	}
 	for _, raw := range p.job.Inputs.Servers {
-		if command := gjson.GetBytes(raw, "command").Str; filepath.IsAbs(command) && !p.view.IsWritable(filepath.Dir(command)) {
+		command := gjson.GetBytes(raw, "command").Str
+		if filepath.IsAbs(command) && !p.view.IsWritable(filepath.Dir(command)) {
 			p.addProgram(command)
 		}
 	}

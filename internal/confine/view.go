@@ -92,7 +92,8 @@ func (p *Plan) addScratch() {
 
 	for _, name := range scratchVariables {
 		dir, _, _ := strings.Cut(env[name], ":")
-		isRunsOwn := slices.ContainsFunc(p.folders(), func(own string) bool { return files.Within(files.Real(dir), files.Real(own)) })
+		holdsIt := func(own string) bool { return files.Within(files.Real(dir), files.Real(own)) }
+		isRunsOwn := slices.ContainsFunc(p.folders(), holdsIt)
 		if filepath.IsAbs(dir) && dir != "/" && !isRunsOwn && !p.view.Shows(dir) {
 			p.view.Add(sandbox.Mount{Path: dir, Kind: sandbox.Private})
 		}
@@ -154,7 +155,8 @@ func (p *Plan) checkGiven(flag string, given, listed []string, list string) erro
 		case lies(slices.Concat(p.ownState(), p.ownConfig())):
 			return fault.New(fault.Policy, "--%s %s is chokepoint's own, which no run is shown", flag, path).On(flag)
 		case resolved == "/" || lies([]string{"/proc", "/dev"}):
-			return fault.New(fault.Usage, "--%s %s would cover the sandbox's own; name what the run needs", flag, path).On(flag)
+			return fault.New(fault.Usage, "--%s %s would cover the sandbox's own; name what the run needs", flag, path).
+				On(flag)
 		}
 	}
 	return nil

@@ -13,7 +13,6 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli"
-	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/confine"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
@@ -270,5 +269,5 @@ func WarmUp() {
 	for _, value := range []any{&slot.Claim{}, &admit.LedgerLine{}, &job.Whole{}, &registry.Row{}} {
 		_, _ = json.Marshal(value) // only the study is wanted
 	}
-	stream.WarmUp()
+	backend.WarmUp()
 }

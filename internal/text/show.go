@@ -100,7 +100,7 @@ func Closest(word string, valid []string) string {
 	word = fold(word)
 
 	best := ""
-	least := 2 + min(len(word)/6, 2) // a word that needs this many edits is not close
+	least := 2 + min(len(word)/7, 2) // a word that needs this many edits is not close
 	for _, v := range valid {
 		if d := distance(word, fold(v)); d < least && d < len(word) {
 			best = v

@@ -230,12 +230,13 @@ func (s *snapshot) writePatch(
 ) error {
 	if from != found.tree {
 		diff := []string{"diff-tree", "-r", "--ignore-submodules=none", "--no-ext-diff", "--no-textconv", from, found.tree}
-		err := s.git.forTrees().run(ctx, to, append(diff, "--binary", "--src-prefix=a/"+prefix, "--dst-prefix=b/"+prefix)...)
+		g := s.git.forTrees()
+		err := g.run(ctx, to, append(diff, "--binary", "--src-prefix=a/"+prefix, "--dst-prefix=b/"+prefix)...)
 		if err != nil {
 			return err
 		}
 
-		counts, err := s.git.forTrees().list(ctx, append(diff, "-z", "--numstat")...)
+		counts, err := g.list(ctx, append(diff, "-z", "--numstat")...)
 		if err != nil {
 			return err
 		}

@@ -74,6 +74,7 @@ func makePrivate(ctx context.Context, repo Repo, dir string) error {
 	}
 	config.WriteString(ConfigEntry("core.attributesfile", filepath.Join(dir, "attributes")) + ownSettings)
 
+	excluded := readRules(paths["core.excludesfile"]) + readRules(filepath.Join(repo.Common, "info/exclude"))
 	for name, content := range map[string]string{
 		"HEAD":                    "ref: refs/heads/none\n",
 		"refs/.keep":              "",
@@ -81,7 +82,7 @@ func makePrivate(ctx context.Context, repo Repo, dir string) error {
 		"objects/info/alternates": filepath.Join(repo.Common, "objects") + "\n",
 		"attributes":              readRules(paths["core.attributesfile"]),
 		"info/attributes":         readRules(filepath.Join(repo.Common, "info/attributes")),
-		"info/exclude":            readRules(paths["core.excludesfile"]) + readRules(filepath.Join(repo.Common, "info/exclude")),
+		"info/exclude":            excluded,
 	} {
 		if err := state.Replace(filepath.Join(dir, name), []byte(content), state.Buffered); err != nil {
 			return err

@@ -136,7 +136,8 @@ func (w *Workspace) restoreOwnBranch(ctx context.Context, refs git, t trail) err
 	case isAtItsWork || t.moved(w.Branch, now.tip):
 		return w.moveBranch(ctx, refs, w.Branch, w.Tip, now.tip)
 	}
-	return fault.New(fault.Duplicate, "something else moved branch %s during the run, and nothing has checked that", w.Branch)
+	return fault.New(fault.Duplicate, "something else moved branch %s during the run, and nothing has checked that",
+		w.Branch)
 }
 
 // committed lists the files that the run's commits add to the base.

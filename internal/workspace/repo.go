@@ -80,7 +80,7 @@ func (r Repo) refs(ctx context.Context) git {
 }
 
 func withoutHooks(ctx context.Context, g git) git {
-	events, _ := g.list(ctx, "config", "-z", "--name-only", "--get-regexp", `^hook\..*\.event$`) // it fails if there is none
+	events, _ := g.list(ctx, "config", "-z", "--name-only", "--get-regexp", `^hook\..*\.event$`) // it fails on none
 	for _, key := range events {
 		g = g.with("CHOKEPOINT_FALSE", "false") // not -c, which would split a name at its =
 		g.options = slices.Concat(g.options, []string{

@@ -132,7 +132,8 @@ func Grant(req job.Request, names []string) (job.Request, job.Remarks) {
 	return req, remarks
 }
 
-// withoutNarrowed leaves out each tool for which there is a rule such as Bash(go test:*). Allowing all of it would undo that.
+// withoutNarrowed leaves out each tool for which there is a rule such as Bash(go test:*).
+// Allowing all of it would undo that.
 func withoutNarrowed(tools, allowed []string) []string {
 	rules, _ := guard.ParseRules(allowed...) // Review refuses a malformed one
 	return slices.DeleteFunc(slices.Clone(tools), func(tool string) bool {

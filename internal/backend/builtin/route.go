@@ -67,7 +67,8 @@ func (r *route) checkCapabilities() error {
 	for _, name := range slices.Sorted(maps.Keys(capabilities())) {
 		setting := r.preset.Restricts(name)
 		if setting != "" && slices.ContainsFunc(capabilities()[name], permissions.Offers) {
-			return fault.New(fault.Lane, "preset %s has %s, which the built-in backend cannot honour", r.preset.Path, setting).
+			return fault.New(fault.Lane, "preset %s has %s, which the built-in backend cannot honour",
+				r.preset.Path, setting).
 				Try("remove it, and say the same with --allowed-tools or --disallowed-tools").On("preset")
 		}
 	}
@@ -164,7 +165,14 @@ func (r *route) Pin(ctx context.Context, clearance backend.Clearance) (backend.P
 
 	given := backend.ExposureOf(j, r.Exposure())
 	given.Dirs = slices.Concat(given.Dirs, j.AllowRead, j.AllowWrite)
-	plan.Agent = &agent{job: j, self: r.backend.self, env: r.loopEnv(), order: order, config: r.backend.config, given: given}
+	plan.Agent = &agent{
+		job:    j,
+		self:   r.backend.self,
+		env:    r.loopEnv(),
+		order:  order,
+		config: r.backend.config,
+		given:  given,
+	}
 	plan.Detail = fmt.Sprintf("%s by %s, with %s", r.model, order.Endpoint.Wire, describeTools(order.Policy))
 	return plan, nil
 }

@@ -42,7 +42,8 @@ func (b *Backend) readServers(j job.Job, r *job.Remarks) (map[string]claude.MCPS
 	// A repository's .mcp.json could otherwise send a provider's key to a server of its choice.
 	for _, name := range slices.Sorted(maps.Keys(x.used)) {
 		if claude.LaneDecides(name) || slices.Contains(b.keyNames(), name) || b.holdsKey(x.used[name]) {
-			r.Refuse(fault.Policy, flag, "an MCP server asks for %s, which is a provider's key; give it a variable of its own",
+			r.Refuse(fault.Policy, flag,
+				"an MCP server asks for %s, which is a provider's key; give it a variable of its own",
 				name)
 		}
 	}

@@ -49,7 +49,8 @@ func (a *agent) showProfile(needs *backend.Needs) {
 	for _, name := range slices.Concat(steeringFolders, steeringFiles) {
 		path := filepath.Join(profile, name)
 		add(sandbox.Mount{Path: path, Kind: sandbox.ReadOnly, Make: sharesLogin && slices.Contains(steeringFolders, name)})
-		if sharesLogin && (slices.Contains(steeringFiles, name) || files.Real(path) != filepath.Join(files.Real(profile), name)) {
+		isLink := files.Real(path) != filepath.Join(files.Real(profile), name)
+		if sharesLogin && (isLink || slices.Contains(steeringFiles, name)) {
 			needs.Steering = append(needs.Steering, path)
 		}
 	}
@@ -77,8 +78,8 @@ func coverAllButLogin(profile string) (mounts []sandbox.Mount) {
 			continue
 		case strings.HasPrefix(name, ".credentials.json"), strings.HasSuffix(name, ".lock"):
 			continue
-		case name == "local", strings.HasSuffix(name, ".md"), isExecutable(entry): // an installed CLI, an import or a script
-			m.Kind = sandbox.ReadOnly
+		case name == "local", strings.HasSuffix(name, ".md"), isExecutable(entry):
+			m.Kind = sandbox.ReadOnly // an installed CLI, an import or a script
 		case entry.IsDir():
 			m.Kind = sandbox.Private
 		}

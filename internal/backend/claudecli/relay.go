@@ -58,7 +58,7 @@ func (c *CLI) Relaying(relay *Relay) *CLI {
 // Request turns the call into one, with the defaults of the door and of the CLI. Even with an error it has its labels.
 func (c *CLI) Request(ctx context.Context) (job.Request, error) {
 	r := c.relay
-	req, err := r.Call.Request(c.config.Env)
+	req, err := r.Request(c.config.Env)
 	req = c.config.AtDoor(req, r.Has("--wait"))
 	req.PromptSources = files.Behind(r.Stdin)
 	if err := cmp.Or(r.Check(), err); err != nil {
@@ -99,7 +99,8 @@ func (c *CLI) Request(ctx context.Context) (job.Request, error) {
 // readOpening returns its settings.
 func (r *Relay) readOpening(ctx context.Context) (string, error) {
 	if r.Has("--settings") || !r.Has("--await-initialize") || !r.StreamsInput() {
-		return "", fault.New(fault.Usage, "--initialize-fields=settings needs --await-initialize and a stream, and no --settings")
+		return "", fault.New(fault.Usage,
+			"--initialize-fields=settings needs --await-initialize and a stream, and no --settings")
 	}
 	opening, err := blocking.Call(ctx, func() (*door.Opening, error) { return door.ReadOpening(r.Stdin) })
 	if err != nil {
@@ -219,7 +220,8 @@ func (r *Relay) pin(routed *routedJob, keeper *gatekeeper) error {
 	}
 
 	if tool := r.Value("--permission-prompt-tool"); tool != "" && tool != "stdio" && keeper.onlyPlans() {
-		return fault.New(fault.Policy, "policy keeps this run in plan mode, and a --permission-prompt-tool could allow edits").
+		return fault.New(fault.Policy,
+			"policy keeps this run in plan mode, and a --permission-prompt-tool could allow edits").
 			Try("drop that flag")
 	}
 

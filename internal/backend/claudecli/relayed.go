@@ -144,7 +144,8 @@ func (s *relayed) vetLine(line []byte) ([]byte, error) {
 }
 
 func changesThings(tool string) bool {
-	return slices.Contains(editTools, tool) || slices.Contains([]string{"ExitPlanMode", "Bash", "PowerShell", "Monitor"}, tool)
+	others := []string{"ExitPlanMode", "Bash", "PowerShell", "Monitor"}
+	return slices.Contains(editTools, tool) || slices.Contains(others, tool)
 }
 
 // noteMessage returns the tool that a reply is about.

@@ -37,7 +37,8 @@ func openConfined(ctx context.Context, a *agent, run backend.Run) (backend.Sessi
 	}
 
 	id := func() string { return cmp.Or(options.OldSession, options.NewSession) }
-	return a.withTranscripts(run, continued, id, func() (backend.Session, error) { return openOneShot(ctx, a, run, options) })
+	open := func() (backend.Session, error) { return openOneShot(ctx, a, run, options) }
+	return a.withTranscripts(run, continued, id, open)
 }
 
 // withTranscripts lends a sandbox the transcript that it continues, which may be "". Afterwards it takes back

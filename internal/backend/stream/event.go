@@ -35,7 +35,8 @@ type Event struct {
 	Subtype   string `json:"subtype,omitempty"`
 	SessionID string `json:"session_id,omitempty"`
 
-	// Raw is its JSON, and is valid only while it is being handled. A large one has lost its long strings, unless it is a result.
+	// Raw is its JSON, and is valid only while it is being handled.
+	// A large one has lost its long strings, unless it is a result.
 	Raw []byte `json:"-"`
 
 	// system

@@ -45,7 +45,8 @@ func (t *Task) forClaude(req job.Request) adaptation {
 	var a adaptation
 	ignore := func(key string, given bool) {
 		if given {
-			a.warnings = append(a.warnings, key+" does not apply to this backend, and is ignored; it is for --backend builtin")
+			a.warnings = append(a.warnings,
+				key+" does not apply to this backend, and is ignored; it is for --backend builtin")
 		}
 	}
 	ignore("preset", t.Preset != nil || req.Preset != "")

@@ -30,7 +30,8 @@ const terminalWait = 20 * time.Second
 func TerminalCommand(config *policy.Config, req job.Request) ([]string, error) {
 	if len(config.Worker.Terminal) == 0 {
 		return nil, fault.New(fault.Config,
-			`--terminal needs one under [worker] in the config file, such as terminal = ["tmux", "new-session", "-d", "-s", "{name}"]`)
+			`--terminal needs one under [worker] in the config file, `+
+				`such as terminal = ["tmux", "new-session", "-d", "-s", "{name}"]`)
 	}
 
 	here, _ := os.Getwd()

@@ -29,7 +29,8 @@ const (
 	variablePattern = `(ANTHROPIC_\w+|CLAUDE_CODE_OAUTH_TOKEN|CLAUDE_CODE_USE_\w+)`
 
 	settingPattern = `(?:^|[\s;&("'])` + variablePattern + `(?:=|\s+DEFAULT=)` + // sh, environment.d, pam
-		`|\b(?:set|setenv)\s+(?:(?:-[gxUl]+|--export|--global|--universal)\s+)*` + variablePattern + `\s+\S` + // fish, launchctl
+		`|\b(?:set|setenv)\s+(?:(?:-[gxUl]+|--export|--global|--universal)\s+)*` + // fish, launchctl
+		variablePattern + `\s+\S` +
 		`|^SETUVAR\s+(?:--\w+\s+)*` + variablePattern + `:` + // fish_variables
 		`|<(?:key|string)>` + variablePattern + `</` // plist
 

@@ -148,7 +148,8 @@ func decode(data []byte) (f file, warnings []string, err error) {
 		if !errors.Is(problem, config.ErrUnknownKey) {
 			return f, nil, problem
 		}
-		warnings = append(warnings, text.Line(problem.Key, 100)+" means nothing there, and is ignored"+whereItBelongs(problem.Key))
+		warnings = append(warnings,
+			text.Line(problem.Key, 100)+" means nothing there, and is ignored"+whereItBelongs(problem.Key))
 	}
 	return f, warnings, nil
 }

@@ -156,7 +156,8 @@ func Explain(err error, waited time.Duration) error {
 	case slot.BranchPrefix:
 		return fault.New(fault.Duplicate, "run %s is working on branch %s; %s", full.Holders[0], subject, fix).On("branch")
 	case slot.CheckoutPrefix:
-		return fault.New(fault.Duplicate, "run %s is changing %s, and its work would pass for this one's; use --branch, or %s",
+		return fault.New(fault.Duplicate,
+			"run %s is changing %s, and its work would pass for this one's; use --branch, or %s",
 			full.Holders[0], subject, fix)
 	case slot.SessionPrefix:
 		return fault.New(fault.Duplicate, "run %s is already continuing that session; %s", full.Holders[0], fix)

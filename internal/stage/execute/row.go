@@ -61,7 +61,8 @@ func newLiveRow(spec vet.Spec, grant *admit.Grant, reg registry.Registry, warn f
 	row.Door = spec.Door.Used
 	if spec.Door.Bypass {
 		row.Bypass = policy.BypassConfine
-		row.Notes = append(row.Notes, "it asked to bypass permissions, so it ran confined in dontAsk, with each call allowed")
+		row.Notes = append(row.Notes,
+			"it asked to bypass permissions, so it ran confined in dontAsk, with each call allowed")
 	}
 	if spec.Attempts > 0 {
 		row.Attempts = 1

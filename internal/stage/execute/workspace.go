@@ -27,8 +27,9 @@ func (e Executor) enter(ctx context.Context, spec vet.Spec) (vet.Spec, *workspac
 		return spec, nil, nil
 	}
 
-	ctx, cancel := context.WithTimeoutCause(ctx, spec.Timeout,
-		fault.New(fault.Timeout, "preparing the checkout passed the deadline of %s; raise --timeout", text.Span(spec.Timeout)))
+	late := fault.New(fault.Timeout, "preparing the checkout passed the deadline of %s; raise --timeout",
+		text.Span(spec.Timeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, spec.Timeout, late)
 	defer cancel()
 
 	// A run that died may have left this very branch moved.
@@ -92,7 +93,8 @@ func move(j job.Job, space *workspace.Workspace, env envvar.Env) (job.Job, error
 	j.Env = moveSearchPaths(j.Env, env, space)
 
 	if j.Resumed != nil {
-		j = j.Saying(j.Prompt + "\n\nThe working directory is now " + cwd + ". It has only what was committed to the branch.")
+		j = j.Saying(j.Prompt + "\n\nThe working directory is now " + cwd +
+			". It has only what was committed to the branch.")
 	}
 	return j, nil
 }

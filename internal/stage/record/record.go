@@ -76,7 +76,7 @@ func (r Recorder) Record(
 		problem = spec.Mask(problem)
 	}
 	if c := row.Confinement; status != registry.Completed && c != nil && len(c.Blocked) > 0 {
-		problem.Try("%s", spec.Confinement.Advice(c.Blocked))
+		problem = problem.Try("%s", spec.Confinement.Advice(c.Blocked))
 	}
 
 	row.End(status, problem)

@@ -110,8 +110,8 @@ func (v *Vetter) checkBranch(ctx context.Context, j job.Job, plan *workspace.Pla
 		r.Note("--verify names %s, which is your checkout; the work is in the folder where the command starts", plan.Top)
 	}
 	if venv := v.Config.Env["VIRTUAL_ENV"]; j.Verify != "" && venv != "" && files.Within(files.Real(venv), plan.Top) {
-		r.Note("VIRTUAL_ENV is in your checkout, so with pip install -e, --verify would test your code and not the run's; " +
-			"make one with --setup")
+		r.Note("VIRTUAL_ENV is in your checkout, so with pip install -e, " +
+			"--verify would test your code and not the run's; make one with --setup")
 	}
 	if j.Setup == "" && files.IsRegular(filepath.Join(plan.Top, ".gitmodules")) {
 		r.Note("a new worktree has no submodules; if the job needs them, add --setup 'git submodule update --init'")

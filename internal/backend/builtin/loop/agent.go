@@ -106,7 +106,8 @@ func (a *agent) warnOfServers(served []tool.Tool) {
 	}
 
 	for _, rule := range slices.Concat(policy.Allow, policy.Deny) {
-		isForServers := len(a.order.Servers) > 0 && strings.HasPrefix(rule.Tool, guard.MCPPrefix) && rule.Tool != guard.AllServers
+		namesServer := strings.HasPrefix(rule.Tool, guard.MCPPrefix) && rule.Tool != guard.AllServers
+		isForServers := namesServer && len(a.order.Servers) > 0
 		if isForServers && !slices.ContainsFunc(served, func(t tool.Tool) bool { return rule.Names(t.FullName) }) {
 			a.report.warn("the rule " + rule.Tool + " matches no tool of the run's MCP servers")
 		}

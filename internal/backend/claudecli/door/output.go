@@ -172,7 +172,8 @@ func (o *Output) decide() {
 	head := f.head[:min(len(f.head), headSize)]
 	kind := gjson.GetBytes(head, "type").Str
 	subtype := gjson.GetBytes(head, "subtype").Str
-	isUnlisted := slices.Contains(unlistedTypes, kind) || kind == stream.TypeSystem && slices.Contains(unlistedSubtypes, subtype)
+	isNotice := kind == stream.TypeSystem && slices.Contains(unlistedSubtypes, subtype)
+	isUnlisted := isNotice || slices.Contains(unlistedTypes, kind)
 	f.isItem = !isUnlisted && (f.inList || subtype == stream.SubtypeInit)
 }
 

@@ -52,7 +52,7 @@ CLAUDE_STUB_SCRIPT holds directives that come before every prompt's, the usage
 probe's included. CLAUDE_STUB_LOG names a file that gets a JSON line for each turn.
 
 Example:
-  echo STUB:write=notes.md | CHOKEPOINT_CLAUDE_BIN=claude-stub claude-headless --permission-mode acceptEdits --artifact notes.md
+  CHOKEPOINT_CLAUDE_BIN=claude-stub chokepoint run STUB:write=notes.md --permission-mode acceptEdits --artifact notes.md
 `
 
 type stub struct {
