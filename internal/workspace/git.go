@@ -142,7 +142,7 @@ func (g git) list(ctx context.Context, args ...string) ([]string, error) {
 	return slices.DeleteFunc(strings.Split(out, "\x00"), func(record string) bool { return record == "" }), err
 }
 
-// together runs steps that only read, side by side.
+// together runs steps that do not depend on each other, side by side.
 func together(steps ...func() error) error {
 	errs := make([]error, len(steps))
 	var running sync.WaitGroup

@@ -231,15 +231,20 @@ func (s *snapshot) writePatch(
 	if from != found.tree {
 		diff := []string{"diff-tree", "-r", "--ignore-submodules=none", "--no-ext-diff", "--no-textconv", from, found.tree}
 		g := s.git.forTrees()
-		err := g.run(ctx, to, append(diff, "--binary", "--src-prefix=a/"+prefix, "--dst-prefix=b/"+prefix)...)
+		patch := slices.Concat(diff, []string{"--binary", "--src-prefix=a/" + prefix, "--dst-prefix=b/" + prefix})
+
+		var counts []string
+		err := together(
+			func() error { return g.run(ctx, to, patch...) },
+			func() (err error) {
+				counts, err = g.list(ctx, append(diff, "-z", "--numstat")...)
+				return err
+			},
+		)
 		if err != nil {
 			return err
 		}
 
-		counts, err := g.list(ctx, append(diff, "-z", "--numstat")...)
-		if err != nil {
-			return err
-		}
 		for _, count := range counts {
 			var insertions, deletions int
 			_, _ = fmt.Sscan(count, &insertions, &deletions) // a binary file has dashes

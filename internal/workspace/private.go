@@ -88,7 +88,7 @@ func makePrivate(ctx context.Context, repo Repo, dir string) error {
 			return err
 		}
 	}
-	return cmp.Or(linkShared(repo.GitDir, dir), linkShared(repo.Common, dir), copyIndex(repo.GitDir, dir))
+	return cmp.Or(linkShared(repo.GitDir, dir), linkShared(repo.Common, dir))
 }
 
 func (r Repo) absolute(path string) string {
@@ -131,6 +131,10 @@ func linkShared(from, to string) error {
 
 // copyIndex spares us reading every file. It keeps the index's time, by which git knows which entries to doubt.
 func copyIndex(from, to string) error {
+	if err := os.MkdirAll(to, state.DirMode); err != nil {
+		return err
+	}
+
 	options := copy.Options{PreserveTimes: true, PermissionControl: state.PrivateCopy}
 	err := copy.Copy(files.Real(filepath.Join(from, "index")), filepath.Join(to, "index"), options)
 	if errors.Is(err, fs.ErrNotExist) { // nothing has been added yet

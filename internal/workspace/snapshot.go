@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -37,14 +36,18 @@ type snapshot struct {
 
 // takeSnapshot keeps its files in dir. It passes over the paths in own.
 func takeSnapshot(ctx context.Context, repo Repo, dir string, own []string) (*snapshot, error) {
-	if err := makePrivate(ctx, repo, dir); err != nil {
+	err := together(
+		func() error { return makePrivate(ctx, repo, dir) },
+		func() error { return copyIndex(repo.GitDir, dir) },
+	)
+	if err != nil {
 		return nil, err
 	}
 	s := &snapshot{Top: repo.Top, Dir: dir, Skip: skipping(repo.Top, own), git: repo.git.private(repo.Top, dir)}
 
 	var flagged, untracked []string
 	var stale []entry
-	err := together(
+	err = together(
 		func() error {
 			indexed, err := s.git.list(ctx, "ls-files", "-z", "-v")
 			flagged = s.readIndex(indexed)
@@ -76,11 +79,20 @@ func takeSnapshot(ctx context.Context, repo Repo, dir string, own []string) (*sn
 	}
 	s.Start = found.tree
 
-	submodules, err := s.submodules(ctx)
+	return s, s.complete(ctx, found.inner, own)
+}
+
+// complete adds the ignore rules, and the repositories inside: the submodules, and some others.
+func (s *snapshot) complete(ctx context.Context, others, own []string) error {
+	var submodules []string
+	err := together(s.freezeRules, func() (err error) {
+		submodules, err = s.submodules(ctx)
+		return err
+	})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return s, cmp.Or(s.freezeRules(), s.takeNested(ctx, append(submodules, found.inner...), own))
+	return s.takeNested(ctx, append(submodules, others...), own)
 }
 
 func skipping(top string, own []string) []string {

@@ -165,7 +165,19 @@ func (w *Workspace) Begin(ctx context.Context, own, artifacts []string, secrets 
 		repo.git = w.git.with("GIT_DIR", w.Entry).with("GIT_COMMON_DIR", w.Common)
 	}
 
-	s, err := takeSnapshot(ctx, repo, filepath.Join(w.stateDir(), "git"), skip)
+	var s *snapshot
+	err = together(
+		func() (err error) {
+			s, err = takeSnapshot(ctx, repo, filepath.Join(w.stateDir(), "git"), skip)
+			return err
+		},
+		func() error {
+			if w.Branch == "" {
+				w.Base, _ = w.git.ask(ctx, "rev-parse", "--quiet", "--verify", "HEAD") // there may be no commit yet
+			}
+			return nil
+		},
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -173,9 +185,6 @@ func (w *Workspace) Begin(ctx context.Context, own, artifacts []string, secrets 
 	w.Artifacts = artifacts
 	w.named = w.digestNamed()
 
-	if w.Branch == "" {
-		w.Base, _ = w.git.ask(ctx, "rev-parse", "--quiet", "--verify", "HEAD") // there may be no commit yet
-	}
 	for _, g := range w.Protect {
 		if w.named[g.literal] == "" && !slices.ContainsFunc(s.names, g.Matches) {
 			warnings = append(warnings, fmt.Sprintf("--protect-path %s matches no file that git sees", g.Given))

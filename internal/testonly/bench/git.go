@@ -15,7 +15,7 @@ func gitWork(b *bench) {
 	}
 
 	const dispatch = headless + " --cwd repo"
-	ms := medians(15, b.timer(dispatch+" --expect-change"), b.timer(dispatch), b.timer("git -C repo status"))
+	ms := medians(31, b.timer(dispatch+" --expect-change"), b.timer(dispatch), b.timer("git -C repo status"))
 	ratio("What `--expect-change` adds on 50,000 files ÷ `git status`", ms[0]-ms[1], ms[2], 3)
 
 	plain := ms[1]

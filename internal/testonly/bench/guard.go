@@ -19,10 +19,10 @@ func guard(b *bench) {
 }
 
 func seamCheck(b *bench) {
-	// The stand-in, by the name of claude, plays the session.
-	check(os.Symlink(b.root+"/bin/chokepoint", b.home+"/claude"))
+	// A shell, by the name of claude, plays the session.
+	check(os.Symlink("/bin/sh", b.home+"/claude"))
 	session := b.command(b.home + "/claude")
-	session.Args = []string{"claude-stub", "STUB:bash=sh -c 'echo $$ >tool.pid; exec sleep 3'"}
+	session.Args = []string{"claude", "-c", "sh -c 'echo $$ >tool.pid; exec sleep 3'; true"}
 	check(session.Start())
 	ancestry := seamguard.Ancestry{From: awaitPID(b.home + "/tool.pid")}
 
