@@ -139,7 +139,11 @@ func (g git) ask(ctx context.Context, args ...string) (string, error) {
 // list returns the records that a command prints with -z.
 func (g git) list(ctx context.Context, args ...string) ([]string, error) {
 	out, err := g.ask(ctx, args...)
-	return slices.DeleteFunc(strings.Split(out, "\x00"), func(record string) bool { return record == "" }), err
+	return records(out), err
+}
+
+func records(out string) []string {
+	return slices.DeleteFunc(strings.Split(out, "\x00"), func(record string) bool { return record == "" })
 }
 
 // together runs steps that do not depend on each other, side by side.

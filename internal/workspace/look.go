@@ -77,6 +77,21 @@ func (s *snapshot) untracked(ctx context.Context, rules ...string) ([]string, er
 	return s.git.list(ctx, slices.Concat([]string{"ls-files", "-z", "--others"}, rules, []string{"--"}, s.Skip)...)
 }
 
+// scan lists both at once.
+func (s *snapshot) scan(ctx context.Context, rules ...string) (stale []entry, untracked []string, err error) {
+	err = together(
+		func() (err error) {
+			stale, err = s.stale(ctx)
+			return err
+		},
+		func() (err error) {
+			untracked, err = s.untracked(ctx, rules...)
+			return err
+		},
+	)
+	return stale, untracked, err
+}
+
 // sight is a checkout at one moment.
 type sight struct {
 	tree string
@@ -137,18 +152,7 @@ func (s *snapshot) updateIndex(ctx context.Context, paths []string, options ...s
 
 // look compares the checkout with its start, by content. No rule ignores the files in forced.
 func (s *snapshot) look(ctx context.Context, forced []string) (sight, error) {
-	var stale []entry
-	var untracked []string
-	err := together(
-		func() (err error) {
-			stale, err = s.stale(ctx)
-			return err
-		},
-		func() (err error) {
-			untracked, err = s.untracked(ctx, "--exclude-from="+s.rulesFile())
-			return err
-		},
-	)
+	stale, untracked, err := s.scan(ctx, "--exclude-from="+s.rulesFile())
 	if err != nil {
 		return sight{}, err
 	}

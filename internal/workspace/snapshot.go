@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -45,54 +46,34 @@ func takeSnapshot(ctx context.Context, repo Repo, dir string, own []string) (*sn
 	}
 	s := &snapshot{Top: repo.Top, Dir: dir, Skip: skipping(repo.Top, own), git: repo.git.private(repo.Top, dir)}
 
-	var flagged, untracked []string
-	var stale []entry
+	// With each .gitignore, even one that ignores itself.
+	stale, untracked, err := s.scan(ctx, "--exclude-standard", "--exclude=!"+ignoreFile)
+	if err != nil {
+		return nil, err
+	}
+
+	var found sight
+	var flagged, submodules []string
 	err = together(
-		func() error {
-			indexed, err := s.git.list(ctx, "ls-files", "-z", "-v")
-			flagged = s.readIndex(indexed)
-			return err
-		},
-		func() (err error) { // with each .gitignore, even one that ignores itself
-			untracked, err = s.untracked(ctx, "--exclude-standard", "--exclude=!"+ignoreFile)
-			return err
-		},
 		func() (err error) {
-			stale, err = s.stale(ctx)
+			found, err = s.update(ctx, stale, untracked, nil)
+			return err
+		},
+		func() error { // it finds the same flags and submodules before that update as after
+			indexed, err := s.listIndex(ctx)
+			flagged, submodules = s.readIndex(indexed)
 			return err
 		},
 	)
-	if err != nil {
-		return nil, err
-	}
-
-	if len(flagged) > 0 {
-		if stale, err = s.unflag(ctx, flagged); err != nil {
-			return nil, err
-		}
-	}
-	s.names = append(s.names, untracked...)
-
-	found, err := s.update(ctx, stale, untracked, nil)
-	if err != nil {
-		return nil, err
-	}
 	s.Start = found.tree
-
-	return s, s.complete(ctx, found.inner, own)
-}
-
-// complete adds the ignore rules, and the repositories inside: the submodules, and some others.
-func (s *snapshot) complete(ctx context.Context, others, own []string) error {
-	var submodules []string
-	err := together(s.freezeRules, func() (err error) {
-		submodules, err = s.submodules(ctx)
-		return err
-	})
-	if err != nil {
-		return err
+	s.names = append(s.names, untracked...)
+	if err == nil && len(flagged) > 0 {
+		s.Start, err = s.unflag(ctx, flagged)
 	}
-	return s.takeNested(ctx, append(submodules, others...), own)
+	if err != nil {
+		return nil, err
+	}
+	return s, cmp.Or(s.freezeRules(), s.takeNested(ctx, append(submodules, found.inner...), own))
 }
 
 func skipping(top string, own []string) []string {
@@ -107,38 +88,51 @@ func skipping(top string, own []string) []string {
 	return pathspecs
 }
 
-// readIndex takes the records of ls-files -v. flagged are the files that git has been told not to look at.
-func (s *snapshot) readIndex(records []string) (flagged []string) {
-	s.names = make([]string, 0, len(records))
-	for _, record := range records {
-		tag, path, _ := strings.Cut(record, " ")
+// listIndex goes by way of a file. Through a pipe, git's many small writes take twice as long.
+func (s *snapshot) listIndex(ctx context.Context) ([]string, error) {
+	f, err := state.Open(filepath.Join(s.Dir, "listing"), os.O_WRONLY)
+	if err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(s.git.run(ctx, f, "ls-files", "-z", "-v", "--stage"), f.Close()); err != nil {
+		return nil, err
+	}
+
+	listing, err := os.ReadFile(f.Name())
+	return records(string(listing)), err
+}
+
+// readIndex takes those records. flagged are the files that git has been told not to look at.
+func (s *snapshot) readIndex(indexed []string) (flagged, submodules []string) {
+	s.names = make([]string, 0, len(indexed))
+	for _, record := range indexed {
+		details, path, _ := strings.Cut(record, "\t")
 		s.names = append(s.names, path)
-		if tag != "H" && tag != "M" {
+
+		if tag := details[0]; tag != 'H' && tag != 'M' {
 			flagged = append(flagged, path)
 		}
-	}
-	return flagged
-}
-
-// submodules lists those of the start.
-func (s *snapshot) submodules(ctx context.Context) (paths []string, err error) {
-	records, err := s.git.forTrees().list(ctx, "ls-tree", "-z", "-r", "-d", s.Start)
-	for _, record := range records {
-		if strings.HasPrefix(record, submoduleMode) {
-			_, path, _ := strings.Cut(record, "\t")
-			paths = append(paths, path)
+		if strings.HasPrefix(details[2:], submoduleMode) {
+			submodules = append(submodules, path)
 		}
 	}
-	return paths, err
+	return flagged, submodules
 }
 
-func (s *snapshot) unflag(ctx context.Context, paths []string) (stale []entry, err error) {
+// unflag has git look at those files after all, and returns the tree with them as they are.
+func (s *snapshot) unflag(ctx context.Context, paths []string) (tree string, err error) {
 	for _, flag := range []string{"--no-assume-unchanged", "--no-skip-worktree"} {
-		if err := s.git.readingList(paths).do(ctx, "update-index", flag, "-z", "--stdin"); err != nil {
-			return nil, err
+		if err := s.updateIndex(ctx, paths, flag); err != nil {
+			return "", err
 		}
 	}
-	return s.stale(ctx)
+
+	stale, err := s.stale(ctx)
+	if err != nil {
+		return "", err
+	}
+	found, err := s.update(ctx, stale, nil, nil)
+	return found.tree, err
 }
 
 func (s *snapshot) rulesFile() string { return filepath.Join(s.Dir, "frozen-rules") }
