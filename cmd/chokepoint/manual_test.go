@@ -30,8 +30,8 @@ var (
 	namesFile = regexp.MustCompile(`^(?:#|//) (~/\S+)\n`)
 	typed     = regexp.MustCompile(`(?m)^\$ ((?:.*\\\n)*.*)\n`)
 	runID     = regexp.MustCompile(`\b[0-9a-f]{8}\b`)
-	// varies matches an id, a commit or a duration in the output that a page shows.
-	varies = regexp.MustCompile(`\b([0-9a-f]{8}|[0-9a-f]{12}|\d+s)\b`)
+	// varies matches an id, a commit, a date or a duration in the output that a page shows.
+	varies = regexp.MustCompile(`\b([0-9a-f]{8}|[0-9a-f]{12}|\d{4}-\d\d-\d\d|\d+s)\b`)
 )
 
 // The commands of each page run as printed, in order, and print what the page shows.
@@ -121,8 +121,9 @@ func follow(t *testing.T, steps []step) {
 
 	for i, got := range outputs {
 		s := steps[i]
+		t.Logf("$ %s\n%s", s.command, got)
 		if s.output != nil && !patternOf(*s.output).MatchString(got) {
-			t.Errorf("$ %s\n%s\nbut the page shows:\n%s", s.command, got, *s.output)
+			t.Errorf("but the page shows:\n%s", *s.output)
 		}
 	}
 	if err != nil {
@@ -138,7 +139,7 @@ func patternOf(shown string) *regexp.Regexp {
 			continue
 		}
 
-		line = varies.ReplaceAllString(regexp.QuoteMeta(line), `\w+`)
+		line = varies.ReplaceAllString(regexp.QuoteMeta(line), `[\w-]+`)
 		line = regexp.MustCompile(` +`).ReplaceAllString(line, ` +`)
 		pattern.WriteString(strings.ReplaceAll(line, "…", ".*"))
 	}
