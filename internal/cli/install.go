@@ -97,7 +97,8 @@ func (in *install) linkDoor(binary string) error {
 	in.Say("linked claude in " + dir)
 
 	if first, _ := supervise.LookPath(claude.Name, in.env.Get(envvar.Path)); !claude.IsDoor(first) {
-		in.Say(fmt.Sprintf(`now put it first on PATH, also in your crontab: export PATH="%s:$PATH"`, dir))
+		in.Say(fmt.Sprintf(`now put it first on PATH: export PATH="%s:$PATH"`, dir))
+		in.Say(fmt.Sprintf("in a crontab, that is: PATH=%s:/usr/local/bin:/usr/bin:/bin", dir))
 	}
 	if _, err := claude.Find(in.env); err != nil {
 		in.Warn(err.Error())

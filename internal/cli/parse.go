@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -150,6 +151,10 @@ func unknownFlag(name string, options []*option) error {
 		return fault.New(fault.Policy,
 			"%s is never allowed; use --permission-mode acceptEdits, "+
 				"with --allowed-tools for what else the job needs", name)
+	}
+
+	if name == "-p" && slices.ContainsFunc(options, func(o *option) bool { return o.name == "permission-mode" }) {
+		return errors.New("unknown flag -p; drop it, or use chokepoint claude, which takes claude's own flags")
 	}
 
 	known := []string{"--help"}

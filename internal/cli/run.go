@@ -46,6 +46,9 @@ func (d *dispatch) takePrompt(args []string) *fault.Error {
 		return nil
 	case strings.TrimSpace(args[0]) == "":
 		return fault.New(fault.Usage, "the prompt is empty")
+	case !strings.ContainsAny(args[0], " \n") && files.IsRegular(args[0]):
+		return fault.New(fault.Usage, "the prompt is only the name of a file").
+			Try("to send what it holds, use --prompt-file; for a file of tasks, use chokepoint batch")
 	case d.request.PromptFile != "":
 		return fault.New(fault.Usage, "there is a prompt, and a --prompt-file too").Try("give one").On("prompt-file")
 	}

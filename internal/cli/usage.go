@@ -49,6 +49,9 @@ func checkArguments(command *cli.Command, path string, args []string, env envvar
 	usage := strings.TrimSpace(path + " " + command.ArgsUsage)
 	least, most := arity(command.ArgsUsage)
 	switch {
+	case len(args) > most && command.ArgsUsage == "[PROMPT]":
+		return fmt.Errorf("unexpected argument %s; put the prompt in quotes, and commas between a flag's tools",
+			quoteArgument(args[most], env))
 	case len(args) > most:
 		return fmt.Errorf("unexpected argument %s; usage: %s", quoteArgument(args[most], env), usage)
 	case len(args) < least:

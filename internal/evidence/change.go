@@ -24,6 +24,9 @@ func (c change) After(context.Context, backend.State) Result {
 	}
 
 	result := failed(fault.NoEvidence, "the run changed nothing that git would commit; see chokepoint logs %s", c.job.ID)
+	if c.space.Tip != "" {
+		result.Problem = result.Problem.Try("branch %s was there already, and may have the work", c.job.Branch)
+	}
 	result.Feedback = "You have changed no file that git would commit."
 	return result
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
@@ -50,9 +52,28 @@ func (v verify) After(ctx context.Context, _ backend.State) Result {
 		return Result{}
 	}
 	result.Output = tail.LastLines(verifyLines)
+	lacksSetup := v.job.Branch != "" && v.job.Setup == ""
+	result.Problem = Explain(result.Problem, result.Output, lacksSetup, v.setting.Cell != nil)
 	result.Feedback = "The check of your work failed. Its output ended with:\n\n" + cmp.Or(tail.String(), "(nothing)")
 	if err != nil {
 		result.Feedback += "\n\nIt " + err.Error() + "."
 	}
 	return result
+}
+
+// Explain adds to a command's failure why it may have missed a file that the user can see. output is its last lines.
+func Explain(problem *fault.Error, output []string, inWorktree, confined bool) *fault.Error {
+	said := strings.ToLower(strings.Join(output, "\n"))
+	signs := []string{"no such file", ": not found", "command not found", "cannot find module", "no module named"}
+	if !slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(said, sign) }) {
+		return problem
+	}
+
+	if inWorktree {
+		problem = problem.Try("a worktree has only what is committed, and --setup can add the rest")
+	}
+	if confined {
+		problem = problem.Try("a confined run sees only its folders, and --allow-read shows it another")
+	}
+	return problem
 }

@@ -12,7 +12,9 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
 // Glob is an --only-path or a --protect-path.
@@ -83,6 +85,38 @@ func Matching(globs []Glob, paths []string) (in, out []string) {
 		}
 	}
 	return in, out
+}
+
+// unmatched warns of each --protect-path that protects nothing yet. It refuses one that looks like a slip.
+func (w *Workspace) unmatched() (warnings []string, err error) {
+	for _, g := range w.Protect {
+		if w.named[g.literal] != "" || slices.ContainsFunc(w.Snapshot.names, g.Matches) {
+			continue
+		}
+		if meant := w.nearly(g.literal); meant != "" {
+			return nil, fault.New(fault.Usage, "--protect-path %s matches nothing (did you mean %q?)", g.Given, meant).
+				Try("to protect a name that is not there yet, end it with *").On("protect-path")
+		}
+		warnings = append(warnings, fmt.Sprintf("--protect-path %s matches no file that git sees", g.Given))
+	}
+	return warnings, nil
+}
+
+// nearly returns what git sees beside a path that is not there, and has almost its name, or "".
+func (w *Workspace) nearly(path string) string {
+	if _, err := os.Lstat(filepath.Join(w.Dir, path)); err == nil {
+		return ""
+	}
+
+	dir, name := filepath.Split(path)
+	var beside []string
+	for _, other := range w.Snapshot.names {
+		rest, isBelow := strings.CutPrefix(other, dir)
+		if first, _, _ := strings.Cut(rest, "/"); isBelow && rest != first+"/"+ignoreFile { // as in a .venv
+			beside = append(beside, first)
+		}
+	}
+	return text.Closest(name, slices.Compact(beside))
 }
 
 // digestNamed looks at each protected file that is named outright, since git may ignore it.

@@ -5,9 +5,9 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -185,13 +185,8 @@ func (w *Workspace) Begin(ctx context.Context, own, artifacts []string, secrets 
 	w.Artifacts = artifacts
 	w.named = w.digestNamed()
 
-	for _, g := range w.Protect {
-		if w.named[g.literal] == "" && !slices.ContainsFunc(s.names, g.Matches) {
-			warnings = append(warnings, fmt.Sprintf("--protect-path %s matches no file that git sees", g.Given))
-		}
-	}
-
-	if err := w.readSetup(ctx); err != nil {
+	warnings, err = w.unmatched()
+	if err := cmp.Or(err, w.readSetup(ctx)); err != nil {
 		return warnings, err
 	}
 	if !w.wasSetUp {

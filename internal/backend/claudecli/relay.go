@@ -155,8 +155,8 @@ func (c *CLI) withoutBypass(req job.Request) (job.Request, error) {
 	case c.config.Claude.Bypass != policy.BypassConfine:
 		return req, fault.New(fault.Policy, "bypassing permissions is refused").On("permission-mode").
 			Try("pass --permission-mode acceptEdits with --allowedTools for what else the job needs").
-			Try(`or, to run such calls in a sandbox with every tool allowed, set claude.bypass = "confine" in %s`,
-				c.config.PathToEdit())
+			Try("or, to run such calls in a sandbox with every tool allowed, put this line at the top of %s: %s",
+				c.config.PathToEdit(), `claude.bypass = "confine"`)
 	case req.Confine != nil && !*req.Confine:
 		return req, fault.New(fault.Policy, "a call that bypasses permissions must be confined").
 			Try("drop --confine=false").On("confine")

@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"cmp"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -17,14 +16,18 @@ import (
 func (e *exam) door() {
 	first, _ := supervise.LookPath(claude.Name, e.config.Env.Get(envvar.Path))
 	installed := e.installedDoor()
+	found := "the first claude on PATH is " + first
+	if first == "" {
+		found = "no claude is on PATH"
+	}
+
 	switch {
 	case claude.IsDoor(first):
 		e.add(OK, "door", "the first claude on PATH is the door, "+first, "")
 	case installed != "":
-		e.add(Warn, "door", "the first claude on PATH is "+cmp.Or(first, "none")+", and not the door",
-			"put "+filepath.Dir(installed)+" first")
+		e.add(Warn, "door", found+", and not the door", "put "+filepath.Dir(installed)+" first")
 	default:
-		e.add(OK, "door", "it is not installed, and the first claude on PATH is "+cmp.Or(first, "none"), "")
+		e.add(OK, "door", "it is not installed, and "+found, "")
 		return
 	}
 

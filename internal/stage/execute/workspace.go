@@ -11,6 +11,7 @@ import (
 
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/confine"
+	"github.com/chokepoint-cli/chokepoint/internal/evidence"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/runs"
@@ -147,7 +148,7 @@ func (e Executor) setUp(ctx context.Context, spec vet.Spec) error {
 	if cell != nil && len(cell.Blocked()) > 0 {
 		return refusal.Try("%s", spec.Confinement.Advice(cell.Blocked()))
 	}
-	return refusal
+	return evidence.Explain(refusal, []string{said}, false, cell != nil)
 }
 
 // beginWatching takes the snapshot of the run's checkout.

@@ -17,6 +17,8 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
@@ -65,6 +67,7 @@ func (v *Vetter) policyGate(ctx context.Context, req job.Request, read readFunc)
 	given := j.Request
 	j.Request = withAbsolutePaths(j.Request, v.Config.Env, &remarks)
 	j = withImpliedEvidence(j)
+	checkVerifyStarts(j, v.Config.Env, &remarks)
 	plan := v.planWorkspace(ctx, &j, given, &remarks)
 	j, inline := v.load(ctx, j, cmp.Or(j.Timeout, limits.Timeout), read, &remarks)
 
@@ -76,6 +79,23 @@ func (v *Vetter) policyGate(ctx context.Context, req job.Request, read readFunc)
 		j.FailOn = []string{job.FailOnError}
 	}
 	return Spec{Job: &j, Limits: limits, Stored: &stored, Workspace: plan}, remarks
+}
+
+// checkVerifyStarts warns of a slip that would show only once the run is paid for. The run may yet make the program.
+func checkVerifyStarts(j job.Job, env envvar.Env, r *job.Remarks) {
+	program, _, _ := strings.Cut(j.Verify, " ")
+	if program == "" || j.Setup != "" || strings.ContainsAny(program, "$*?=;&|<>(\\'\"`\n") {
+		return
+	}
+
+	isThere := files.IsRegular(filepath.Join(j.Cwd, program))
+	_, onPath := supervise.LookPath(program, env.Get(envvar.Path))
+	switch {
+	case strings.HasPrefix(program, "./") && !isThere:
+		r.Note("--verify runs %s, which is not there yet", program)
+	case !strings.Contains(program, "/") && isThere && !onPath:
+		r.Note("--verify runs %s, which is not on PATH; write ./%[1]s", program)
+	}
 }
 
 // withoutCRs mends a command from a CRLF file. A shell takes a CR for part of the

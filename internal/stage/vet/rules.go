@@ -57,6 +57,9 @@ func checkMode(j job.Job, limits policy.Limits, r *job.Remarks) {
 	case limits.Allows(mode):
 	case limits.RoleModes:
 		r.Refuse(fault.Policy, flag, "permission mode %q is not allowed for role %s; %s", mode, j.Role, allowed)
+	case !slices.Contains(claude.Modes, mode) && text.Closest(mode, limits.Modes) != "":
+		r.Refuse(fault.Policy, flag, "permission mode %q is not allowed; %s (did you mean %q?)",
+			mode, allowed, text.Closest(mode, limits.Modes))
 	default:
 		r.Refuse(fault.Policy, flag, "permission mode %q is not allowed; %s", mode, allowed)
 	}
