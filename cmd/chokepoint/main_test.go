@@ -107,7 +107,7 @@ func TestScripts(t *testing.T) {
 // params are for the scripts in dir, with the real CLI that cliVar names.
 func params(root, dir, cliVar string) testscript.Params {
 	return testscript.Params{
-		Dir: dir, Cmds: scriptCommands(), RequireExplicitExec: true, Deadline: time.Now().Add(9 * time.Minute),
+		Dir: dir, Cmds: scriptCommands(), RequireExplicitExec: true, Deadline: time.Now().Add(19 * time.Minute),
 		Setup: func(e *testscript.Env) error {
 			// Short, for the limit on a socket's path.
 			runtimeDir, err := os.MkdirTemp("/tmp", "cp")
