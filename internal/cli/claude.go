@@ -60,7 +60,8 @@ func handOver(a *app, args []string) error {
 
 	environ := a.Environ
 	wrappers := a.env.Get(envvar.Wrappers)
-	if claude.NoteWrapper(a.env, program); a.env.Get(envvar.Wrappers) != wrappers {
+	claude.NoteWrapper(a.env, program)
+	if a.env.Get(envvar.Wrappers) != wrappers {
 		environ = a.env.List()
 	}
 

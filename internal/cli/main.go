@@ -56,7 +56,8 @@ func Main(p Process) int {
 		return sandbox.Init()
 	}
 
-	if name == "claude-headless" || name == umbrella && len(args) > 0 && args[0] == "run" {
+	isRun := name == umbrella && len(args) > 0 && args[0] == "run"
+	if isRun || name == "claude-headless" {
 		go stage.WarmUp()
 	}
 

@@ -205,8 +205,7 @@ func (c *Call) pin(ctx context.Context, clearance backend.Clearance) (warnings [
 
 	// A piped prompt is never seen here, so its @ mentions must not attach.
 	if o.route.Lane.Gated() && !term.IsTerminal(0) {
-		o.route.Env[claude.NoAttachments] = "1"
-		o.Env[claude.NoAttachments] = "1"
+		o.disableAttachments()
 	}
 	if c.line.Effort != "" {
 		o.PinEffort()

@@ -1,7 +1,6 @@
 package claudecli
 
 import (
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -84,10 +83,8 @@ func (g *gatekeeper) vetSettings(s *settings.Settings) error {
 	var keys []string
 	for _, name := range s.Env.Names() {
 		pin, inOverlay := g.overlay.Env[name]
-		_, isCallers := g.given[name]
-		isPinned := inOverlay && !isCallers || claude.Routes(name) || claude.Transports(name) ||
-			claude.MovesLogin(name) || name == claude.NoAttachments && g.clearance.Gate != nil
-		if isPinned && (s.Env[name] != pin || !inOverlay) {
+		repeatsPin := inOverlay && s.Env[name] == pin
+		if g.isPinned(name) && !repeatsPin {
 			keys = append(keys, "env."+text.Line(name, job.MaxLabel))
 		}
 	}
@@ -105,18 +102,17 @@ func (g *gatekeeper) vetSettings(s *settings.Settings) error {
 	return nil
 }
 
-// existing returns the paths that are there, once variables are filled in as for an MCP server.
-func (o *overlay) existing(paths []string) []string {
-	env := maps.Clone(o.route.Env)
-	maps.Copy(env, o.Env)
-
-	var filled []string
-	for _, path := range paths {
-		if path = env.Fill(path); path != "" {
-			filled = append(filled, path)
-		}
+// isPinned reports whether the lane decides that variable, so that the caller may not.
+func (g *gatekeeper) isPinned(name string) bool {
+	_, inOverlay := g.overlay.Env[name]
+	_, isCallers := g.given[name]
+	switch {
+	case inOverlay && !isCallers:
+		return true
+	case claude.Routes(name), claude.Transports(name), claude.MovesLogin(name):
+		return true
 	}
-	return settings.Existing(o.route.user, o.cwd, filled)
+	return name == claude.NoAttachments && g.clearance.Gate != nil
 }
 
 func (g *gatekeeper) refuseOnLane(cause string) error {

@@ -2,6 +2,7 @@ package claudecli
 
 import (
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 
@@ -136,4 +137,24 @@ func (r *Route) readHook(passed []egress.Finding) string {
 		}
 	}
 	return text.Quote(words...) + " || exit 2"
+}
+
+// disableAttachments keeps an @ mention from attaching a file.
+func (o *overlay) disableAttachments() {
+	o.route.Env[claude.NoAttachments] = "1"
+	o.Env[claude.NoAttachments] = "1"
+}
+
+// existing returns the paths that are there, once variables are filled in as for an MCP server.
+func (o *overlay) existing(paths []string) []string {
+	env := maps.Clone(o.route.Env)
+	maps.Copy(env, o.Env)
+
+	var filled []string
+	for _, path := range paths {
+		if path = env.Fill(path); path != "" {
+			filled = append(filled, path)
+		}
+	}
+	return settings.Existing(o.route.user, o.cwd, filled)
 }

@@ -227,8 +227,7 @@ func (r *Relay) pin(routed *routedJob, keeper *gatekeeper) error {
 
 	o := routed.overlay
 	if routed.isLiteral() {
-		o.route.Env[claude.NoAttachments] = "1"
-		o.Env[claude.NoAttachments] = "1"
+		o.disableAttachments()
 	}
 	if !r.bypass {
 		return nil

@@ -66,7 +66,8 @@ func (r Recorder) Record(
 	}
 
 	status, problem := verdict.Status, verdict.Problem
-	if err := r.keep(ctx, &row, outcome, status == registry.Completed); err != nil && status == registry.Completed {
+	isCompleted := status == registry.Completed
+	if err := r.keep(ctx, &row, outcome, isCompleted); err != nil && isCompleted {
 		problem = spec.Mask(err)
 		status = judge.StatusOf(problem)
 	} else if err != nil {

@@ -95,13 +95,16 @@ func checkBackend(j job.Job, r *job.Remarks) {
 }
 
 func checkValues(j job.Job, r *job.Remarks) {
+	endsInOneTurn := j.MaxTurns == 1 && j.IsBuiltin() // finish needs no second
+	turnsAreExempt := endsInOneTurn || j.Door.Used
+
 	for i := range job.Options {
 		o := &job.Options[i]
 		checkTexts(o, o.Texts(&j.Request), j.Secrets, r)
-		endsInOneTurn := j.MaxTurns == 1 && j.IsBuiltin() // finish needs no second
-		if o.Flag != "max-turns" || !endsInOneTurn && !j.Door.Used {
-			checkNumber(o, o.In(&j.Request), r)
+		if o.Flag == "max-turns" && turnsAreExempt {
+			continue
 		}
+		checkNumber(o, o.In(&j.Request), r)
 	}
 
 	if j.Effort != "" && !slices.Contains(claude.Efforts, j.Effort) {

@@ -39,7 +39,9 @@ var (
 // Output is the caller's stdout. It is given the CLI's stream, and makes of it what the CLI would have printed.
 type Output struct {
 	*Outlet
-	call *Call
+	// format is the caller's --output-format, and isRendered true if that is not the stream itself.
+	format     string
+	isRendered bool
 
 	// These are set before the first write. Verbose makes JSON a list of all events.
 	Verbose   bool
@@ -69,7 +71,12 @@ type lineFilter struct {
 
 // NewOutput returns that of a call.
 func NewOutput(call *Call, to io.Writer) *Output {
-	return &Output{Outlet: NewOutlet(to), call: call, Verbose: call.Has("--verbose")}
+	return &Output{
+		Outlet:     NewOutlet(to),
+		format:     call.format(),
+		isRendered: call.isRendered(),
+		Verbose:    call.Has("--verbose"),
+	}
 }
 
 // Note takes each event that the CLI prints.
@@ -81,7 +88,7 @@ func (o *Output) Note(e *stream.Event) {
 	case e.Type == stream.TypeSystem && e.Subtype == stream.SubtypeInit:
 		o.began = true
 		o.result = nil
-	case e.Type == stream.TypeResult && o.call.format() == formatJSON:
+	case e.Type == stream.TypeResult && o.format == formatJSON:
 		o.result = &stream.Event{Subtype: e.Subtype, Raw: asJSON(bytes.Clone(e.Raw))}
 	case e.Type == stream.TypeResult:
 		o.result = &stream.Event{Subtype: e.Subtype, Result: e.Result}
@@ -95,7 +102,7 @@ func (o *Output) Write(p []byte) (int, error) {
 
 	for piece := range bytes.Lines(p) {
 		ends := piece[len(piece)-1] == '\n'
-		if o.call.isRendered() {
+		if o.isRendered {
 			o.filter(piece, ends)
 			continue
 		}
@@ -177,7 +184,7 @@ func (o *Output) decide() {
 	f.isItem = !isUnlisted && (f.inList || subtype == stream.SubtypeInit)
 }
 
-func (o *Output) isList() bool { return o.Verbose && o.call.format() == formatJSON }
+func (o *Output) isList() bool { return o.Verbose && o.format == formatJSON }
 
 func (o *Output) beginItem() {
 	separator := ","
@@ -200,8 +207,8 @@ func (o *Output) End(overruled *fault.Error) {
 
 	// With text or JSON, a failure at the start is told on stderr alone.
 	hasResult := o.result != nil && (o.began || !strings.HasPrefix(o.result.Subtype, "error"))
-	switch format := o.call.format(); {
-	case o.result == nil && overruled != nil && format != formatText:
+	switch {
+	case o.result == nil && overruled != nil && o.format != formatText:
 		if o.isList() {
 			o.beginItem()
 		}
@@ -209,10 +216,10 @@ func (o *Output) End(overruled *fault.Error) {
 		o.endDocument()
 	case o.line.inList:
 		o.endDocument()
-	case hasResult && format == formatJSON:
+	case hasResult && o.format == formatJSON:
 		o.put(o.result.Raw)
 		o.endDocument()
-	case hasResult && format == formatText:
+	case hasResult && o.format == formatText:
 		o.put([]byte(o.asText()))
 	}
 }

@@ -65,12 +65,12 @@ func (s *Settings) Yield() (dropped []string) {
 
 // Loosens names a key that would undo the guard on a run's reads, or is "".
 func (s *Settings) Loosens() string {
-	const blockReads = "permissions.blockReadsOutsideWorkingDirectories"
+	const blockReads = "blockReadsOutsideWorkingDirectories"
 	switch {
 	case s.get("disableAllHooks").Bool():
 		return "disableAllHooks"
-	case gjson.ParseBytes(s.permissions["blockReadsOutsideWorkingDirectories"]).Type == gjson.False:
-		return blockReads
+	case gjson.ParseBytes(s.permissions[blockReads]).Type == gjson.False:
+		return "permissions." + blockReads
 	case s.Env[claude.SafeMode] != "" || s.Env[claude.BareMode] != "":
 		return "the variables of safe and bare mode"
 	}

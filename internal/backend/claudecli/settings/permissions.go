@@ -32,8 +32,11 @@ func DefaultMode(given *Settings, sources []Source) string {
 	mode := "default"
 	for _, source := range append(slices.Clone(sources), Source{Settings: given, Own: true}) {
 		chosen := source.Settings.Mode()
-		isPrivileged := source.Settings.SelectsBypass() || chosen == "auto" // a project cannot choose those
-		if isPrivileged && source.Own || !isPrivileged && slices.Contains(claude.Modes, chosen) {
+		counts := slices.Contains(claude.Modes, chosen)
+		if source.Settings.SelectsBypass() || chosen == "auto" {
+			counts = source.Own // a project cannot choose those
+		}
+		if counts {
 			mode = chosen
 		}
 	}
