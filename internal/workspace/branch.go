@@ -3,6 +3,8 @@ package workspace
 import (
 	"cmp"
 	"context"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
@@ -15,7 +17,7 @@ const heads = "refs/heads/"
 type branch struct {
 	// tip is "" if it does not exist.
 	tip string
-	// worktree is where it is checked out, or "".
+	// worktree is where it is checked out, rebased or bisected, or "".
 	worktree string
 }
 
@@ -35,13 +37,38 @@ func (r Repo) readBranch(ctx context.Context, g git, name string) (branch, error
 		other := strings.TrimPrefix(ref, heads)
 		switch {
 		case other == name:
-			return branch{tip: tip, worktree: worktree}, nil
+			return branch{tip: tip, worktree: cmp.Or(worktree, r.detachedFrom(name))}, nil
 		case files.Within(name, other), files.Within(other, name):
 			return branch{}, fault.New(fault.Usage, "git cannot have a branch %s beside %s", name, other).
 				Try("choose another name").On("branch")
 		}
 	}
 	return branch{}, nil
+}
+
+// detachedFrom returns the worktree that has left a branch to rebase or bisect it, or "". Its
+// end would fail on a branch that had moved, or undo the move. No command of git's tells this.
+func (r Repo) detachedFrom(name string) string {
+	if isDetachedFrom(r.Common, name) {
+		return strings.TrimSuffix(r.Common, "/.git")
+	}
+	for _, entry := range r.linkedWorktrees() {
+		if isDetachedFrom(entry.gitDir, name) {
+			return entry.top
+		}
+	}
+	return ""
+}
+
+func isDetachedFrom(gitDir, name string) bool {
+	notes := []string{"rebase-merge/head-name", "rebase-merge/update-refs", "rebase-apply/head-name", "BISECT_START"}
+	for _, note := range notes {
+		lines := strings.Split(readGitFile(filepath.Join(gitDir, note)), "\n")
+		if slices.Contains(lines, heads+name) || slices.Contains(lines, name) {
+			return true
+		}
+	}
+	return false
 }
 
 // Origin is where a run on a branch begins.
@@ -54,8 +81,8 @@ type Origin struct {
 // Origin refuses a branch that a run could not move.
 func (p *Plan) Origin(ctx context.Context) (Origin, error) {
 	g := p.git
-	if strings.HasPrefix(p.Branch, "-") || p.Branch == "HEAD" || strings.HasPrefix(p.Branch, "refs/") ||
-		isNo(g.do(ctx, "check-ref-format", heads+p.Branch)) {
+	isAmbiguous := p.Branch == "HEAD" || strings.HasPrefix(p.Branch, "-") || strings.HasPrefix(p.Branch, "refs/")
+	if isAmbiguous || isNo(g.do(ctx, "check-ref-format", heads+p.Branch)) {
 		return Origin{}, fault.New(fault.Usage, "--branch %q is no name for a branch", p.Branch).
 			Try("write it as bot/fix").On("branch")
 	}
@@ -66,7 +93,7 @@ func (p *Plan) Origin(ctx context.Context) (Origin, error) {
 		return Origin{}, err
 	case b.worktree != "" && !files.Within(b.worktree, p.Worktrees): // there a run has it, which Admit will say
 		return Origin{}, fault.New(fault.Usage, "branch %s is checked out in %s", p.Branch, b.worktree).
-			Try("switch that to another branch, or choose another name").On("branch")
+			Try("end any rebase or bisect there and switch to another branch, or choose another name").On("branch")
 	case b.tip != "":
 		return Origin{Commit: b.tip, Exists: true}, nil
 	}

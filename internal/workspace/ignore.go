@@ -23,7 +23,7 @@ func frozenRules(top string, paths []string) string {
 		}
 
 		dir := escapeGlob("/" + strings.TrimSuffix(path, ignoreFile))
-		for line := range strings.Lines(readRules(filepath.Join(top, path))) {
+		for line := range strings.Lines(readGitFile(filepath.Join(top, path))) {
 			rules.WriteString(ruleFromTop(dir, strings.TrimRight(line, "\r\n")))
 		}
 	}

@@ -192,28 +192,26 @@ func (w *Workspace) mayKeepCommits(ctx context.Context, head string, secrets sec
 	return cmp.Or(err, patches.Flush()) == nil && !patches.HasMasked
 }
 
-// commit makes the branch's new tip. If head has all of the change already, that is head with our trailer.
 func (w *Workspace) commit(ctx context.Context, head, subject string) (string, error) {
 	g := w.Snapshot.git
 	if g.configured("user.useConfigOnly=true").do(ctx, "var", "GIT_COMMITTER_IDENT") != nil {
 		g = g.configured("user.name=chokepoint").configured("user.email=chokepoint@localhost")
 	}
 
-	details, err := g.ask(ctx, "log", "-1", "--date=raw", "--format=%T%n%P%n%an%n%ae%n%ad%n%B", head, "--")
-	fields := strings.SplitN(details, "\n", 6)
-	if err != nil || len(fields) < 6 {
-		return "", cmp.Or(err, errors.New("git log did not describe "+head))
+	last, err := g.readCommit(ctx, head)
+	if err != nil {
+		return "", err
 	}
 
 	parents := []string{head}
-	message := subject + "\n"
-	if fields[0] == w.last.tree && head != w.Base {
-		parents = strings.Fields(fields[1])
-		g = g.with("GIT_AUTHOR_NAME", fields[2]).with("GIT_AUTHOR_EMAIL", fields[3]).with("GIT_AUTHOR_DATE", fields[4])
-		message = cmp.Or(strings.TrimSpace(fields[5]), subject) + "\n"
+	message := subject
+	if last.tree == w.last.tree && head != w.Base {
+		parents = last.parents
+		message = cmp.Or(last.message, subject)
+		g = g.with("GIT_AUTHOR_NAME", last.author).with("GIT_AUTHOR_EMAIL", last.email).with("GIT_AUTHOR_DATE", last.date)
 	}
 
-	message, err = g.reading(message).ask(ctx, "interpret-trailers", "--no-divider", "--trailer", trailer+": "+w.ID)
+	message, err = g.reading(message+"\n").ask(ctx, "interpret-trailers", "--no-divider", "--trailer", trailer+": "+w.ID)
 	if err != nil {
 		return "", err
 	}
@@ -223,4 +221,35 @@ func (w *Workspace) commit(ctx context.Context, head, subject string) (string, e
 		args = append(args, "-p", parent)
 	}
 	return g.reading(message+"\n").ask(ctx, args...)
+}
+
+// commitDetails are what it takes to make a commit again.
+type commitDetails struct {
+	tree    string
+	parents []string
+	author  string
+	email   string
+	date    string
+	message string
+}
+
+func (g git) readCommit(ctx context.Context, commit string) (commitDetails, error) {
+	const count = 6
+	out, err := g.ask(ctx, "log", "-1", "--date=raw", "--format=%T%n%P%n%an%n%ae%n%ad%n%B", commit, "--")
+	if err != nil {
+		return commitDetails{}, err
+	}
+
+	lines := strings.SplitN(out, "\n", count)
+	if len(lines) < count {
+		return commitDetails{}, errors.New("git log did not describe " + commit)
+	}
+	return commitDetails{
+		tree:    lines[0],
+		parents: strings.Fields(lines[1]),
+		author:  lines[2],
+		email:   lines[3],
+		date:    lines[4],
+		message: strings.TrimSpace(lines[5]),
+	}, nil
 }

@@ -41,8 +41,8 @@ const ownSettings = `[core]
 // gitsOwn are the folders in a repository that are no filter's.
 var gitsOwn = []string{"branches", "hooks", "info", "logs", "modules", "objects", "refs", "reftable", "worktrees"}
 
-// maxRules bounds a file of ignore rules or attributes.
-const maxRules = 16 * text.MiB
+// maxGitFile bounds a file of git's, such as one of ignore rules.
+const maxGitFile = 16 * text.MiB
 
 // makePrivate makes a git folder of our own for a checkout. It has the settings, attributes and
 // ignore rules of this moment, and reads the repository's objects. So nothing that a run later
@@ -74,14 +74,14 @@ func makePrivate(ctx context.Context, repo Repo, dir string) error {
 	}
 	config.WriteString(ConfigEntry("core.attributesfile", filepath.Join(dir, "attributes")) + ownSettings)
 
-	excluded := readRules(paths["core.excludesfile"]) + readRules(filepath.Join(repo.Common, "info/exclude"))
+	excluded := readGitFile(paths["core.excludesfile"]) + readGitFile(filepath.Join(repo.Common, "info/exclude"))
 	for name, content := range map[string]string{
 		"HEAD":                    "ref: refs/heads/none\n",
 		"refs/.keep":              "",
 		"config":                  config.String(),
 		"objects/info/alternates": filepath.Join(repo.Common, "objects") + "\n",
-		"attributes":              readRules(paths["core.attributesfile"]),
-		"info/attributes":         readRules(filepath.Join(repo.Common, "info/attributes")),
+		"attributes":              readGitFile(paths["core.attributesfile"]),
+		"info/attributes":         readGitFile(filepath.Join(repo.Common, "info/attributes")),
 		"info/exclude":            excluded,
 	} {
 		if err := state.Replace(filepath.Join(dir, name), []byte(content), state.Buffered); err != nil {
@@ -110,9 +110,9 @@ func ConfigEntry(key, value string) string {
 	return fmt.Sprintf("[%s]\n\t%s = \"%s\"\n", header, key[dot+1:], quote(value))
 }
 
-// readRules takes a file that cannot be read to be empty, as git does.
-func readRules(path string) string {
-	data, _ := text.ReadFound(path, maxRules)
+// readGitFile takes a file that cannot be read to be empty, as git does. It ends with a line break.
+func readGitFile(path string) string {
+	data, _ := text.ReadFound(path, maxGitFile)
 	return string(data) + "\n"
 }
 

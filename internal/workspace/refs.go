@@ -42,13 +42,18 @@ type trail struct {
 }
 
 func (w *Workspace) readTrail(ctx context.Context, refs git) trail {
-	g := refs.with("GIT_DIR", w.Entry).with("GIT_COMMON_DIR", w.Common)
+	g := w.inWorktree(refs)
 
 	// The run may have left HEAD on no commit, and removed its log.
 	head, _ := g.ask(ctx, "rev-parse", "--quiet", "--verify", "HEAD^{commit}")
 	log, _ := g.ask(ctx, "log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--")
 
-	t := trail{head: cmp.Or(head, w.Base), visited: map[string]bool{}, made: map[string]bool{}, onBranch: map[string]bool{}}
+	t := trail{
+		head:     cmp.Or(head, w.Base),
+		visited:  map[string]bool{},
+		made:     map[string]bool{},
+		onBranch: map[string]bool{},
+	}
 	for line := range strings.Lines(log) {
 		commit, entry, _ := strings.Cut(strings.TrimSpace(line), " ")
 		t.visited[commit] = true
@@ -75,7 +80,7 @@ func makesCommit(entry string) bool {
 
 // moved reports whether it was the run that put a branch at tip.
 func (t trail) moved(branch, tip string) bool {
-	return t.made[tip] || t.onBranch[branch] && t.visited[tip]
+	return t.made[tip] || (t.onBranch[branch] && t.visited[tip])
 }
 
 // moveBranch sets a branch to a commit, or with "" deletes it, unless it has moved from old.

@@ -7,7 +7,7 @@ import (
 
 // AroundSetup calls setUp, and notes what tells its doings from those of git and of the run.
 func (w *Workspace) AroundSetup(ctx context.Context, setUp func() error) (err error) {
-	g := withoutHooks(ctx, w.git).with("GIT_DIR", w.Entry).with("GIT_COMMON_DIR", w.Common).with("GIT_WORK_TREE", w.Dir)
+	g := w.inWorktree(withoutHooks(ctx, w.git)).with("GIT_WORK_TREE", w.Dir)
 	g.dir = w.Dir
 
 	w.Unclean, err = g.list(ctx, "ls-files", "-z", "--modified")

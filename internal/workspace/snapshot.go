@@ -146,7 +146,7 @@ func (s *snapshot) freezeRules() error {
 		}
 	}
 
-	rules := readRules(filepath.Join(s.Dir, "info/exclude")) + frozenRules(s.Top, paths)
+	rules := readGitFile(filepath.Join(s.Dir, "info/exclude")) + frozenRules(s.Top, paths)
 	return state.Replace(s.rulesFile(), []byte(rules), state.Buffered)
 }
 

@@ -162,7 +162,7 @@ func (w *Workspace) Begin(ctx context.Context, own, artifacts []string, secrets 
 		w.Secrets = secrets.Credentials().Marks()
 		repo.Top = w.Dir
 		repo.GitDir = w.Entry
-		repo.git = w.git.with("GIT_DIR", w.Entry).with("GIT_COMMON_DIR", w.Common)
+		repo.git = w.inWorktree(w.git)
 	}
 
 	var s *snapshot

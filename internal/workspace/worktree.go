@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
-	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
 // addWorktree checks the base out on a detached HEAD. No hook runs, since an earlier run may have written one.
@@ -43,17 +42,38 @@ func (w *Workspace) addWorktree(ctx context.Context) error {
 	return g.do(ctx, "reset", "--quiet", "--hard", "--no-recurse-submodules")
 }
 
-// findEntry returns the folder in which git keeps the worktree, or "".
 func (w *Workspace) findEntry() string {
-	all := filepath.Join(w.Common, "worktrees")
-	entries, _ := os.ReadDir(all)
-	for _, entry := range entries {
-		pointer, _ := text.ReadFound(filepath.Join(all, entry.Name(), "gitdir"), 8*text.KiB)
-		if strings.Contains(string(pointer), "/"+w.ID+"/") {
-			return filepath.Join(all, entry.Name())
+	for _, entry := range w.linkedWorktrees() {
+		if strings.Contains(entry.top, "/"+w.ID+"/") {
+			return entry.gitDir
 		}
 	}
 	return ""
+}
+
+// linked is a worktree other than the main one.
+type linked struct {
+	gitDir string
+	top    string
+}
+
+func (r Repo) linkedWorktrees() (all []linked) {
+	dir := filepath.Join(r.Common, "worktrees")
+	entries, _ := os.ReadDir(dir) // most repositories have none
+	for _, entry := range entries {
+		gitDir := filepath.Join(dir, entry.Name())
+		pointer := strings.TrimSpace(readGitFile(filepath.Join(gitDir, "gitdir")))
+		if !filepath.IsAbs(pointer) {
+			pointer = filepath.Join(gitDir, pointer)
+		}
+		all = append(all, linked{gitDir: gitDir, top: filepath.Dir(pointer)})
+	}
+	return all
+}
+
+// inWorktree points g at the worktree's own folder in the repository, whatever its .git says by now.
+func (w *Workspace) inWorktree(g git) git {
+	return g.with("GIT_DIR", w.Entry).with("GIT_COMMON_DIR", w.Common)
 }
 
 // Close removes the worktree and the snapshot. What it cannot remove, Recover tries again.
