@@ -34,8 +34,10 @@ type Call struct {
 
 // ReadCall refuses a command line that asks for bypass, or that the lane cannot hold.
 func (c *CLI) ReadCall(ctx context.Context, l *lane.Lane, args []string) (*Call, error) {
-	route := c.On(l)
 	line := argv.Parse(args)
+	route := c.On(l)
+	route.projectRoot = line.ProjectRoot
+
 	data, bypass, err := readCallSettings(ctx, l, line.Settings)
 	if err != nil {
 		return nil, err
@@ -105,8 +107,10 @@ func (c *Call) Exposure() lane.Exposure {
 	x := lane.Exposure{Snapshot: cwd, Files: files.Behind(os.Stdin)}
 
 	dirs := append([]string{cwd}, c.line.AddDirs...)
-	if dir := env.Get(envvar.OpenRouterCwd); dir != "" {
-		dirs = append(dirs, dir)
+	for _, dir := range []string{c.line.ProjectRoot, env.Get(envvar.OpenRouterCwd)} {
+		if dir != "" {
+			dirs = append(dirs, dir)
+		}
 	}
 	// From every argument: one that we take for a flag's value may be the prompt.
 	dirs = append(dirs, settings.Mentioned(env, cwd, strings.Join(c.line.Rest, "\n"))...)

@@ -69,13 +69,14 @@ func (o *overlay) checkSources(ctx context.Context, needsSandbox bool) (warnings
 	if needsSandbox {
 		pins.RequireSandbox()
 	}
-	report, err := r.inspect(ctx, question{settings: pins, args: argv.InspectArgs, dir: o.cwd}, loaded...)
+	project := r.project(o.cwd)
+	report, err := r.inspect(ctx, question{settings: pins, args: argv.InspectArgs, dir: project}, loaded...)
 	if err != nil {
 		return nil, err
 	}
 	if report.Refusal != "" {
 		return nil, fault.New(fault.Settings, "claude will not start with the settings for %s: %s",
-			o.cwd, report.Refusal)
+			project, report.Refusal)
 	}
 
 	for _, file := range loaded {

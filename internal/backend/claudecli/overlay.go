@@ -1,6 +1,7 @@
 package claudecli
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -32,8 +33,11 @@ func (r *Route) newOverlay(given *settings.Settings, cwd string) *overlay {
 	return &overlay{Settings: given, route: r, cwd: cwd, sources: r.sources(cwd)}
 }
 
+// project is the folder whose settings the CLI loads when it runs in cwd.
+func (r *Route) project(cwd string) string { return cmp.Or(r.projectRoot, cwd) }
+
 func (r *Route) sources(cwd string) []settings.Source {
-	sources := settings.Sources(r.user, r.global(), cwd)
+	sources := settings.Sources(r.user, r.global(), r.project(cwd))
 	if r.cli.relay != nil {
 		return r.cli.relay.chosen(sources)
 	}

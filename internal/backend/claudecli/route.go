@@ -29,6 +29,8 @@ type Route struct {
 	// user is the environment that leads to the user's own profile, whichever the lane's is.
 	user   envvar.Env
 	global func() claude.Global
+	// projectRoot is "" unless the caller's own command line moves the project's settings.
+	projectRoot string
 	// build is nil until the CLI has been identified.
 	build *build
 	// noted is true once Env says whether that is a wrapper.
@@ -50,6 +52,10 @@ func (c *CLI) On(l *lane.Lane) *Route {
 	r := &Route{Lane: l, Env: envvar.Parse(environ), Stripped: stripped, cli: c}
 	if shared := c.config.Shared; shared != nil && l.Gated() {
 		delete(r.Env, shared.URLEnv) // another provider's model is not to read the server's password
+	}
+
+	if c.relay != nil {
+		r.projectRoot = c.relay.ProjectRoot
 	}
 
 	r.user = r.Env

@@ -17,6 +17,8 @@ type CommandLine struct {
 	NoSession bool
 	// ChoosesSources is true for --setting-sources, with which the CLI may leave settings files unread.
 	ChoosesSources bool
+	// ProjectRoot is where the CLI looks for the project's settings, or "" for its cwd.
+	ProjectRoot    string
 	PermissionMode string
 	Effort         string
 	AllowedTools   []string
@@ -37,26 +39,39 @@ func Parse(args []string) CommandLine {
 	return c
 }
 
-// Summarize is Parse for arguments that have been split. It leaves Rest empty.
 func Summarize(args []Arg) CommandLine {
 	var c CommandLine
-	var mayBeValue bool
-	hasSubcommand := len(args) > 0 && args[0].Flag == "" && slices.Contains(firstSubcommands, args[0].Last())
 	for _, arg := range args {
-		if !mayBeValue {
-			isFirstWord := arg.Flag == "" && len(c.Words) == 0
-			hasSubcommand = hasSubcommand || isFirstWord && slices.Contains(subcommands, arg.Last())
-			c.NoSession = c.NoSession || arg.Flag == "--help" || arg.Flag == "--version"
-		}
 		c.add(arg)
+	}
+
+	asksAbout, hasSubcommand := scanForSession(args)
+	isPrompt := c.Print || c.Background // with those, even the name of a subcommand is one
+	c.NoSession = asksAbout || (hasSubcommand && !isPrompt)
+	return c
+}
+
+// scanForSession finds what keeps the CLI from starting one: --help or --version, or a subcommand.
+func scanForSession(args []Arg) (asksAbout, hasSubcommand bool) {
+	if len(args) > 0 && args[0].Flag == "" {
+		hasSubcommand = slices.Contains(firstSubcommands, args[0].Last())
+	}
+
+	var hadWord, mayBeValue bool
+	for _, arg := range args {
+		switch {
+		case mayBeValue: // of the unknown flag before it
+		case arg.Flag == "--help", arg.Flag == "--version":
+			asksAbout = true
+		case arg.Flag == "" && !hadWord && slices.Contains(subcommands, arg.Last()):
+			hasSubcommand = true
+		}
+		hadWord = hadWord || arg.Flag == ""
 
 		// After a subcommand, the flags are its own.
 		mayBeValue = len(arg.Values) == 0 && ArityOf(arg.Flag) == Unknown && !hasSubcommand
 	}
-
-	// With -p, even the name of a subcommand is a prompt.
-	c.NoSession = c.NoSession || hasSubcommand && !c.Print && !c.Background
-	return c
+	return asksAbout, hasSubcommand
 }
 
 // WithSettings returns args with path as their only settings. It takes the place of each
@@ -94,6 +109,8 @@ func (c *CommandLine) add(arg Arg) {
 		c.Bypass = c.Bypass || claude.IsBypass(value)
 	case "--setting-sources":
 		c.ChoosesSources = true
+	case "--project-config-root":
+		c.ProjectRoot = value
 	case "--effort":
 		c.Effort = value
 	case "--settings":
