@@ -192,6 +192,7 @@ func (w *Workspace) mayKeepCommits(ctx context.Context, head string, secrets sec
 	return cmp.Or(err, patches.Flush()) == nil && !patches.HasMasked
 }
 
+// commit makes the branch's new tip. If head has all of the change already, that is head with our trailer.
 func (w *Workspace) commit(ctx context.Context, head, subject string) (string, error) {
 	g := w.Snapshot.git
 	if g.configured("user.useConfigOnly=true").do(ctx, "var", "GIT_COMMITTER_IDENT") != nil {

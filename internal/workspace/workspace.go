@@ -80,6 +80,8 @@ type Workspace struct {
 	Seen Work `json:"-"`
 
 	registry registry.Registry
+	// fromHead is true if the worktree began at the checkout's HEAD because nothing else was asked for.
+	fromHead bool
 	// named has the digest of each protected file that is named outright.
 	named map[string]string
 	// last is that look, which is the one that the tests were run on.
@@ -135,6 +137,7 @@ func Open(ctx context.Context, p *Plan, reg registry.Registry, id string) (*Work
 	if origin.Exists {
 		w.Tip = origin.Commit
 	}
+	w.fromHead = !origin.Exists && p.Base == ""
 
 	w.Refs, err = w.readRefs(ctx, w.git)
 	if err != nil {
@@ -191,6 +194,9 @@ func (w *Workspace) Begin(ctx context.Context, own, artifacts []string, secrets 
 	}
 	if !w.wasSetUp {
 		w.Unclean = slices.Collect(maps.Keys(w.bySetup))
+	}
+	if edited := w.leftBehind(ctx); len(edited) > 0 {
+		warnings = append(warnings, "the run starts from HEAD, without your uncommitted edits to "+text.Some(edited))
 	}
 	return warnings, w.store()
 }

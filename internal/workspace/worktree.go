@@ -42,6 +42,26 @@ func (w *Workspace) addWorktree(ctx context.Context) error {
 	return g.do(ctx, "reset", "--quiet", "--hard", "--no-recurse-submodules")
 }
 
+// leftBehind lists the tracked files that the user has edited in the checkout, if the run starts from its HEAD.
+func (w *Workspace) leftBehind(ctx context.Context) (paths []string) {
+	if !w.fromHead {
+		return nil
+	}
+
+	g := withoutHooks(ctx, w.git).with("GIT_OPTIONAL_LOCKS", "0") // or it would write the user's index
+	status := []string{"status", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=all"}
+	records, _ := g.list(ctx, status...) // it is only for a warning
+
+	for _, record := range records {
+		path := record[len("XY "):]
+		if _, differsHereToo := w.bySetup[path]; !differsHereToo { // by --setup, or for its line ends
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// findEntry returns the folder in which git keeps the worktree, or "".
 func (w *Workspace) findEntry() string {
 	for _, entry := range w.linkedWorktrees() {
 		if strings.Contains(entry.top, "/"+w.ID+"/") {

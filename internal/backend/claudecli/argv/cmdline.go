@@ -39,6 +39,7 @@ func Parse(args []string) CommandLine {
 	return c
 }
 
+// Summarize is Parse for arguments that have been split. It leaves Rest empty.
 func Summarize(args []Arg) CommandLine {
 	var c CommandLine
 	for _, arg := range args {
