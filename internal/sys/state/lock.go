@@ -24,7 +24,6 @@ var ErrBusy = errors.New("is held by a process that seems to be suspended")
 // is never deleted: that would let in a second holder.
 func Lock(ctx context.Context, path string) (release func(), err error) {
 	lock := flock.New(path, flock.SetFlag(os.O_CREATE|os.O_RDWR|syscall.O_NOFOLLOW))
-	release = func() { _ = lock.Unlock() } // closing the descriptor frees it in any case
 
 	taken, err := lock.TryLock()
 	if errors.Is(err, fs.ErrNotExist) {
@@ -33,27 +32,33 @@ func Lock(ctx context.Context, path string) (release func(), err error) {
 		}
 		taken, err = lock.TryLock()
 	}
-	if taken || err != nil {
-		return release, err
+	if !taken && err == nil {
+		err = await(ctx, lock)
 	}
+	if err != nil {
+		return nil, err
+	}
+	return func() { _ = lock.Unlock() }, nil // closing the descriptor frees it in any case
+}
 
-	// Block in the kernel, since polling would be slow or costly. That cannot
-	// be cancelled, so a lock that comes too late is handed straight back.
+// await blocks in the kernel, since polling would be slow or costly. That cannot
+// be cancelled, so a lock that comes too late is handed straight back.
+func await(ctx context.Context, lock *flock.Flock) error {
 	locked := make(chan error)
 	go func() {
 		err := lock.Lock()
 		select {
 		case locked <- err:
 		case <-ctx.Done():
-			release()
+			_ = lock.Unlock()
 		}
 	}()
 
 	select {
 	case err := <-locked:
-		return release, err
+		return err
 	case <-ctx.Done():
-		return nil, context.Cause(ctx)
+		return context.Cause(ctx)
 	}
 }
 

@@ -1,11 +1,13 @@
 package state_test
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
@@ -104,4 +106,26 @@ func TestHeldFollowsTheLock(t *testing.T) {
 	check("under", true)
 	release()
 	check("after", false)
+}
+
+func TestLockThatComesTooLateIsHandedBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "lock")
+		release, err := state.Lock(t.Context(), path)
+		if err != nil {
+			t.Fatal(err)
+		}
+
+		over, cancel := context.WithCancel(t.Context())
+		cancel()
+		if _, err := state.Lock(over, path); !errors.Is(err, context.Canceled) {
+			t.Fatalf("a second holder got %v, want the end of its wait", err)
+		}
+
+		release()
+		synctest.Wait() // for the wait that was given up
+		if held, err := state.Held(path); held || err != nil {
+			t.Errorf("afterwards: held is %v, %v", held, err)
+		}
+	})
 }
