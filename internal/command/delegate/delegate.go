@@ -90,7 +90,7 @@ func (l Launcher) Run(
 	defer forget()
 
 	var atLaunch registry.Row
-	outcome := l.converse(conn, order, callOff, func(launch backend.Launch) bool {
+	outcome, answered := l.converse(conn, order, callOff, func(launch backend.Launch) bool {
 		atLaunch = launch.Record
 		launched(launch)
 		return true
@@ -100,13 +100,21 @@ func (l Launcher) Run(
 	case <-supervisor.Exited():
 	case <-time.After(stopWait):
 	}
-	supervisor.Stop(stopWait)
-
-	if outcome.Row.ID == "" && atLaunch.ID != "" { // the supervisor died
-		outcome.Row = atLaunch
-		outcome.Row.Status = registry.Interrupted
+	exit := supervisor.Stop(stopWait)
+	if answered {
+		return outcome
 	}
-	return outcome
+
+	if atLaunch.ID != "" {
+		atLaunch.Status = registry.Interrupted
+	}
+	return announce.Of(atLaunch, lost(fmt.Sprintf("exited %d", exit.Code)))
+}
+
+// lost is the problem of a run whose supervisor has died.
+func lost(how string) error {
+	return fault.New(fault.Signal, "the run's supervisor ended without a verdict: it %s", how).
+		Try("see chokepoint ps --all")
 }
 
 // Detach returns once the session is up, and leaves its supervisor running. If
@@ -131,12 +139,16 @@ func (l Launcher) Detach(
 	defer forget()
 
 	var launch *backend.Launch
-	outcome := l.converse(conn, order, nil, func(up backend.Launch) bool {
+	outcome, answered := l.converse(conn, order, nil, func(up backend.Launch) bool {
 		launch = &up
 		return false
 	})
-	if launch == nil && ctx.Err() != nil {
-		outcome = announce.Of(registry.Row{}, context.Cause(ctx))
+
+	switch {
+	case launch == nil && ctx.Err() != nil:
+		return nil, announce.Of(registry.Row{}, context.Cause(ctx))
+	case !answered:
+		return nil, announce.Of(registry.Row{}, lost("hung up"))
 	}
 	return launch, outcome
 }
@@ -164,10 +176,10 @@ func (l Launcher) start(order Order, kind supervise.Kind, args []string) (net.Co
 }
 
 // converse sends the order and follows the notices, until the outcome or
-// until launched returns false.
+// until launched returns false. answered is false if the supervisor has gone before that.
 func (l Launcher) converse(
 	conn net.Conn, order Order, callOff <-chan struct{}, launched func(backend.Launch) bool,
-) announce.Outcome {
+) (outcome announce.Outcome, answered bool) {
 	err := json.NewEncoder(conn).Encode(mapStrings(order, escapeBytes))
 
 	over := make(chan struct{})
@@ -188,11 +200,10 @@ func (l Launcher) converse(
 		case n.Warning != "":
 			l.Warn(n.Warning)
 		case n.Outcome != nil:
-			return *n.Outcome
+			return *n.Outcome, true
 		case n.Launch != nil && !launched(*n.Launch):
-			return announce.Outcome{Row: n.Launch.Record}
+			return announce.Outcome{Row: n.Launch.Record}, true
 		}
 	}
-	lost := fault.New(fault.Signal, "the run's supervisor ended without a verdict; see chokepoint ps --all")
-	return announce.Of(registry.Row{}, lost)
+	return announce.Outcome{}, false
 }
