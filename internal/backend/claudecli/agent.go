@@ -44,7 +44,7 @@ func (a *agent) Preview(budgetUSD float64) ([]string, error) {
 		options.MCPFile = "<MCP servers>"
 	}
 	if a.relay != nil {
-		options.MoreMCPFiles = slices.Repeat([]string{"<MCP servers>"}, len(a.relay.servers))
+		options.AddedServers = slices.Repeat([]string{"<MCP servers>"}, len(a.relay.servers))
 	}
 	return a.commandLine(options), nil
 }
@@ -75,7 +75,7 @@ func (a *agent) options(budgetUSD float64) argv.Options {
 	o.MaxBudgetUSD = budgetUSD
 	o.StreamInput = !a.job.IsWorker() && (a.job.Name != "" || a.literal)
 	if a.job.ExpectFinish {
-		o.OwnServers = a.route.cli.finishConfig()
+		o.AddedServers = []string{a.route.cli.finishConfig()}
 		o.AllowedTools = slices.Concat(o.AllowedTools, []string{stream.FinishTool})
 	}
 	if a.job.Resumed != nil {
@@ -115,9 +115,9 @@ func (a *agent) documents(options *argv.Options) []document {
 		documents = append(documents, document{registry.MCPFile, inputs.Servers.JSON(), &options.MCPFile})
 	}
 	if a.relay != nil {
-		options.MoreMCPFiles = make([]string, len(a.relay.servers))
+		options.AddedServers = make([]string, len(a.relay.servers))
 		for i, content := range a.relay.servers {
-			documents = append(documents, document{registry.MCPFile, content, &options.MoreMCPFiles[i]})
+			documents = append(documents, document{registry.MCPFile, content, &options.AddedServers[i]})
 		}
 	}
 	if inputs.SystemPrompt != nil {

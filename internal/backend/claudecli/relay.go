@@ -132,12 +132,7 @@ func (r *Relay) readDocuments(ctx context.Context, settingsValue string) (*setti
 	if len(bytes.TrimSpace(document)) == 0 {
 		return settings.New(), nil
 	}
-	given, err := settings.Parse(document)
-	if err != nil {
-		return nil, fault.New(fault.Settings, "--settings %v", err).On("settings").
-			Try("correct it, since Claude Code would ignore it in silence")
-	}
-	return given, nil
+	return settings.ParseGiven(document)
 }
 
 func isVerbose(given *settings.Settings, sources []settings.Source, global claude.Global) bool {

@@ -33,20 +33,29 @@ func (s *supervisor) work(ctx context.Context) (backend.End, judge.Facts) {
 		end, stopped := s.supervise(ctx)
 		facts := s.examine(ctx, end, stopped)
 		s.close()
-		if !s.spec.MayContinue() || facts.OutOfBounds != nil || judge.Judge(facts).Status == registry.Completed {
+		if s.isFinal(facts) {
 			return end, facts
 		}
 
 		err := s.goOn(ctx, end, facts)
-		if ctx.Err() != nil && err != nil {
+		switch {
+		case err == nil:
+			continue
+		case ctx.Err() != nil:
 			facts.Stopped = fault.Of(ctx)
-		} else if err != nil && !errors.Is(err, errOver) {
+		case !errors.Is(err, errOver):
 			s.row.note("the run did not go on: " + err.Error())
 		}
-		if err != nil {
-			return end, facts
-		}
+		return end, facts
 	}
+}
+
+// isFinal reports whether no further session could change the verdict.
+func (s *supervisor) isFinal(facts judge.Facts) bool {
+	if !s.spec.MayContinue() || facts.OutOfBounds != nil {
+		return true
+	}
+	return judge.Judge(facts).Status == registry.Completed
 }
 
 // errOver says that a run has nothing more coming to it.
@@ -94,10 +103,16 @@ func (s *supervisor) awaitReset(ctx context.Context, limit *fault.Error) error {
 type findings struct {
 	// feedback is for the model. It is "" unless a check has failed.
 	feedback string
-	tested   bool
-	failure  *fault.Error
+	tests    testResult
 	// moved is true if any of the files in the run's progress had changed.
 	moved bool
+}
+
+// testResult is what came of an attempt's tests.
+type testResult struct {
+	// made is false if it did not get as far.
+	made    bool
+	failure *fault.Error
 }
 
 // progress is how things stood when an attempt had failed.
@@ -105,10 +120,9 @@ type progress struct {
 	// version is the workspace's, if there is one.
 	version string
 	files   []*evidence.Snapshot
-	// tested is true if the attempt got as far as its tests, and failure is how it failed them.
-	tested  bool
-	failure *fault.Error
-	output  []string
+	tests   testResult
+	// output is the end of the tests'.
+	output []string
 }
 
 // standsStill reports whether the files are as the attempt before this one left them.
@@ -119,7 +133,7 @@ func (s *supervisor) standsStill() bool {
 // checkProgress returns an error if an attempt has left things as it found them. Otherwise
 // it notes how they are now, for the next.
 func (s *supervisor) checkProgress(ctx context.Context) error {
-	now := &progress{tested: s.latest.tested, failure: s.latest.failure, output: s.row.snapshot().VerifyOutput}
+	now := &progress{tests: s.latest.tests, output: s.row.snapshot().VerifyOutput}
 	watched := s.spec.Artifacts
 	if s.space != nil {
 		now.version = s.space.Version()
@@ -127,7 +141,7 @@ func (s *supervisor) checkProgress(ctx context.Context) error {
 		watched = append([]string{s.spec.Cwd}, watched...)
 	}
 
-	if s.standsStill() && s.progress.tested == now.tested {
+	if s.standsStill() && s.progress.tests.made == now.tests.made {
 		return errors.New("changed nothing")
 	}
 

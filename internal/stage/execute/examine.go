@@ -40,17 +40,16 @@ func (s *supervisor) examine(ctx context.Context, end backend.End, stopped *faul
 	}
 
 	// If they passed now, that would be by chance, or thanks to what they left last time.
-	if s.standsStill() && s.progress.failure != nil {
-		s.latest = findings{tested: true, feedback: s.progress.failure.Message}
+	if s.standsStill() && s.progress.tests.failure != nil {
+		facts.TestFailed = s.progress.tests.failure
+		s.latest = findings{tests: testResult{made: true}, feedback: facts.TestFailed.Message}
 		s.row.setTestOutput(s.progress.output)
-		facts.TestFailed = s.progress.failure
 		return facts
 	}
 
 	if !s.proof.tested && len(s.checks.Tests) > 0 {
 		facts.TestFailed = s.failedTest(ctx, end.State)
-		s.latest.tested = true
-		s.latest.failure = facts.TestFailed
+		s.latest.tests = testResult{made: true, failure: facts.TestFailed}
 		blind := s.look(ctx, (*workspace.Workspace).LookAfterTests)
 		facts.OutOfBounds = cmp.Or(s.outOfBounds(ctx, end.State), blind)
 	}

@@ -22,11 +22,9 @@ type Options struct {
 	// SettingsFile and MCPFile are private files of our making.
 	SettingsFile string
 	MCPFile      string
-	// MoreMCPFiles are such files too, for servers that add to the others.
-	MoreMCPFiles []string
+	// AddedServers are such files too, or JSON without secrets, for MCP servers that add to the project's.
+	AddedServers []string
 
-	// OwnServers is inline JSON, for MCP servers that add to the others.
-	OwnServers string
 	// NewSession is the id for a new session, and OldSession that of one to continue.
 	NewSession string
 	OldSession string
@@ -71,9 +69,7 @@ func (o Options) Args() []string {
 	if !o.KeepsSession() {
 		args.add("--no-session-persistence")
 	}
-	if o.OwnServers != "" {
-		args.variadic("--mcp-config", o.OwnServers)
-	}
+	args.variadic("--mcp-config", o.AddedServers...)
 	if o.MCPFile != "" {
 		args.variadic("--mcp-config", o.MCPFile)
 		args.add("--strict-mcp-config")
@@ -105,7 +101,7 @@ func (o Options) Decided() []string {
 
 	args.value("--system-prompt-file", o.SystemPromptFile)
 	args.value("--append-system-prompt-file", o.AppendSystemPromptFile)
-	args.variadic("--mcp-config", o.MoreMCPFiles...)
+	args.variadic("--mcp-config", o.AddedServers...)
 	return args
 }
 

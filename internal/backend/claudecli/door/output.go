@@ -201,38 +201,50 @@ func (o *Output) End(overruled *fault.Error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 
-	if o.line.decided || len(o.line.head) > 0 || o.midLine { // it was cut off
-		o.put(o.unfinishedLine())
-	}
-
-	// With text or JSON, a failure at the start is told on stderr alone.
-	hasResult := o.result != nil && (o.began || !strings.HasPrefix(o.result.Subtype, "error"))
+	o.endUnfinishedLine()
 	switch {
 	case o.result == nil && overruled != nil && o.format != formatText:
-		if o.isList() {
-			o.beginItem()
-		}
-		o.put(errorResult(overruled))
-		o.endDocument()
+		o.putRefusal(overruled)
 	case o.line.inList:
 		o.endDocument()
-	case hasResult && o.format == formatJSON:
-		o.put(o.result.Raw)
-		o.endDocument()
-	case hasResult && o.format == formatText:
-		o.put([]byte(o.asText()))
+	case o.result != nil:
+		o.putResult()
 	}
 }
 
-func (o *Output) unfinishedLine() []byte {
+// endUnfinishedLine is for a CLI that was cut off.
+func (o *Output) endUnfinishedLine() {
 	f := o.line
+	isHeldBack := !f.decided && len(f.head) > 0
 	switch {
 	case o.midLine:
-		return []byte("\n")
-	case !f.decided && f.head[0] != '{':
-		return f.head
+		o.put([]byte("\n"))
+	case isHeldBack && f.head[0] != '{':
+		o.put(f.head)
 	}
-	return nil
+}
+
+func (o *Output) putRefusal(problem *fault.Error) {
+	if o.isList() {
+		o.beginItem()
+	}
+	o.put(errorResult(problem))
+	o.endDocument()
+}
+
+// putResult is for text and JSON, with which a failure at the start is told on stderr alone.
+func (o *Output) putResult() {
+	if !o.began && strings.HasPrefix(o.result.Subtype, "error") {
+		return
+	}
+
+	switch o.format {
+	case formatJSON:
+		o.put(o.result.Raw)
+		o.endDocument()
+	case formatText:
+		o.put([]byte(o.asText()))
+	}
 }
 
 func (o *Output) endDocument() {

@@ -9,12 +9,20 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 )
 
-// FromCaller parses the document that --settings gave, and refuses one that
-// asks for bypass or for another credential or endpoint.
-func FromCaller(data []byte, laneOnly func(variable string) bool) (*Settings, error) {
+// ParseGiven is Parse for the document that --settings gave. Its error is a refusal.
+func ParseGiven(data []byte) (*Settings, error) {
 	s, err := Parse(data)
 	if err != nil {
 		return nil, refuse(fault.Settings, "%w", err).Try("correct it, since Claude Code would ignore it in silence")
+	}
+	return s, nil
+}
+
+// FromCaller also refuses one that asks for bypass, or for another credential or endpoint.
+func FromCaller(data []byte, laneOnly func(variable string) bool) (*Settings, error) {
+	s, err := ParseGiven(data)
+	if err != nil {
+		return nil, err
 	}
 	if s.SelectsBypass() {
 		return nil, refuse(fault.Policy, "sets permissions.defaultMode to bypassPermissions, which is never allowed").
