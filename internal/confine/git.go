@@ -141,7 +141,8 @@ func (p *Plan) takeGitSettings(ctx context.Context, top string, inRepository boo
 	configHome := cmp.Or(env.Get(envvar.ConfigHome), env.Expand("~/.config"))
 	own := files.Regular(env.Expand("~/.gitconfig"), configHome+"/git/config", env["GIT_CONFIG_GLOBAL"])
 	git, installed := supervise.LookPath("git", env.Get(envvar.Path))
-	if !installed || len(own) == 0 && !inRepository {
+	hasSettings := len(own) > 0 || inRepository
+	if !installed || !hasSettings {
 		return
 	}
 

@@ -153,7 +153,9 @@ func (c *Cell) Amend(state backend.State) backend.State {
 	}
 	_, priced := m.price("", used.tokens)
 	spending.Tokens = used.tokens
-	spending.Unpriced = spending.Unpriced || !priced && used.usd == 0
+	if !priced && used.usd == 0 {
+		spending.Unpriced = true
+	}
 
 	const roundingUSD = 1e-9
 	if unreported := used.usd - (*spending.SessionUSD - earlierUSD); unreported > roundingUSD {

@@ -100,7 +100,8 @@ func (p *Plan) addSiblings(bin string) {
 		return // each link leads to its package
 	case name == "shims" || has("tools/image"):
 		names = slices.Concat(usualSiblings, managerSiblings)
-	case name != "bin" && name != "sbin" || parent == files.Real(p.config.Env.Home()):
+	case name != "bin" && name != "sbin":
+	case parent == files.Real(p.config.Env.Home()):
 	case has("src/runtime") && has("VERSION"):
 		names = slices.Concat(usualSiblings, goSiblings)
 	case has(".git") && !has("Cellar"): // somebody's project

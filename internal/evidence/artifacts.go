@@ -95,8 +95,10 @@ func (a *artifacts) keep(ctx context.Context, dir string) (copies []string, err 
 
 	copies = slices.Clone(a.job.Artifacts)
 	for i, snapshot := range a.snapshots {
-		leadsOut := a.cell != nil && !a.cell.Holds(snapshot.Path)
-		if leadsOut || snapshot.Check(ctx) != nil && ctx.Err() == nil {
+		if a.cell != nil && !a.cell.Holds(snapshot.Path) {
+			continue // it leads out of the sandbox
+		}
+		if snapshot.Check(ctx) != nil && ctx.Err() == nil {
 			continue // it is not the run's work
 		}
 

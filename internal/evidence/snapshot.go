@@ -193,5 +193,8 @@ func (s *Snapshot) Differs(ctx context.Context) bool {
 		same++
 		return nil
 	})
-	return same != len(s.files) || err != nil && !errors.Is(err, ErrMissing)
+	if err != nil && !errors.Is(err, ErrMissing) {
+		return true
+	}
+	return same != len(s.files)
 }

@@ -11,7 +11,10 @@ func (r *Request) ShowsWork() bool { return len(r.Artifacts) > 0 || r.ExpectsCha
 
 // RestsOnItsWord reports whether the model's own word is evidence that the run needs. That word is
 // void unless the session ended well.
-func (r *Request) RestsOnItsWord() bool { return r.ExpectReply || r.ExpectsFinish() && !r.ShowsWork() }
+func (r *Request) RestsOnItsWord() bool {
+	restsOnFinish := r.ExpectsFinish() && !r.ShowsWork()
+	return r.ExpectReply || restsOnFinish
+}
 
 // LacksEvidence reports whether nothing would prove the run.
 func (r *Request) LacksEvidence() bool { return !r.ShowsWork() && !r.ExpectReply && !r.ExpectsFinish() }

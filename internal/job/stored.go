@@ -111,8 +111,8 @@ func (s *Stored) addPrivate(o *Option, value any, secrets secret.Set) {
 func (s Stored) Continue(req Request) (Request, []string, error) {
 	for i := range Options {
 		o := &Options[i]
-		inherits := o.FollowUp == Fixed || o.FollowUp == Kept && !o.Given(&req)
-		if !inherits {
+		isKept := o.FollowUp == Kept && !o.Given(&req)
+		if o.FollowUp != Fixed && !isKept {
 			continue
 		}
 		if err := s.restore(o, &req); err != nil {
@@ -156,7 +156,7 @@ func (s Stored) lacking(req *Request) (warnings []string, err error) {
 	for _, flag := range s.Row.Requested.Unkept {
 		o := Lookup(flag)
 		switch {
-		case o == nil || o.FollowUp == AskedFor && !o.Given(req):
+		case o == nil, o.FollowUp == AskedFor && !o.Given(req):
 			warnings = append(warnings, fmt.Sprintf(
 				"run %s had --%s, which is not stored; give it again if the follow-up needs it", id, flag))
 		case o.FollowUp == Fixed:

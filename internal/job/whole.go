@@ -88,11 +88,16 @@ func (o *Option) cannotBeKept(value string) bool {
 	if o.Secret {
 		return secret.InCommand(value)
 	}
-	if o.Path != File && o.Path != Document || IsInline(value) {
+	takesFile := o.Path == File || o.Path == Document
+	if !takesFile || IsInline(value) {
 		return false
 	}
+
 	info, err := os.Stat(value)
-	return err != nil || !info.Mode().IsRegular() && !info.IsDir() || strings.HasPrefix(value, "/dev/")
+	if err != nil || strings.HasPrefix(value, "/dev/") {
+		return true
+	}
+	return !info.Mode().IsRegular() && !info.IsDir()
 }
 
 func (w *Whole) withoutSecrets(env map[string]string, isSecret func(string) bool) map[string]string {

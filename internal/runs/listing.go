@@ -60,11 +60,20 @@ func (p Place) Has(folder, lane string) bool {
 	if p.Lane != "" && p.Lane != lane {
 		return false
 	}
-	return p.top == "" || folder != "" && (files.Within(folder, p.top) || files.Within(files.Real(folder), p.top))
+	if p.top == "" {
+		return true
+	}
+	if folder == "" {
+		return false
+	}
+	return files.Within(folder, p.top) || files.Within(files.Real(folder), p.top)
 }
 
 func (f Filter) wants(row *registry.Row) bool {
-	if f.Role != "" && row.Role != f.Role || !f.Has(row.Worktree, row.Lane) {
+	if f.Role != "" && row.Role != f.Role {
+		return false
+	}
+	if !f.Has(row.Worktree, row.Lane) {
 		return false
 	}
 	if f.Status == AnyFailure {

@@ -108,6 +108,9 @@ func (b *Backend) keys() (keys []string) {
 func (b *Backend) holdsKey(value string) bool {
 	const unmistakable = 12
 	return slices.ContainsFunc(b.keys(), func(key string) bool {
-		return key == value && len(key) > unmistakable/2 || len(key) >= unmistakable && strings.Contains(value, key)
+		if len(key) >= unmistakable {
+			return strings.Contains(value, key)
+		}
+		return len(key) > unmistakable/2 && key == value
 	})
 }

@@ -114,7 +114,8 @@ func baseURL(l *lane.Lane) string {
 	u.Path = strings.TrimRight(u.Path, "/")
 	speaksMessages := cmp.Or(l.WireAPI, lane.WireMessages) == lane.WireMessages
 	isBare := u.Path == "" || strings.HasSuffix(u.Path, "/api")
-	if isBare || speaksMessages && !strings.HasSuffix(u.Path, "/v1") {
+	lacksVersion := speaksMessages && !strings.HasSuffix(u.Path, "/v1")
+	if isBare || lacksVersion {
 		u.Path += "/v1"
 	}
 	return u.String()

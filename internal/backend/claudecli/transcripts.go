@@ -93,10 +93,10 @@ func (a *agent) continuedTranscript() string {
 
 	// The CLI names a project's folder so.
 	project := strings.Map(func(c rune) rune {
-		if c > unicode.MaxASCII || !unicode.IsLetter(c) && !unicode.IsDigit(c) {
-			return '-'
+		if c <= unicode.MaxASCII && unicode.In(c, unicode.Letter, unicode.Digit) {
+			return c
 		}
-		return c
+		return '-'
 	}, files.Real(a.job.Cwd))
 	dir := filepath.Join(filepath.Dir(a.staging()), project)
 

@@ -25,10 +25,14 @@ var keepPath = []string{"timeout", "nice", "nohup", "time", "exec", "command", "
 // programOf is a command's first word, unless which file that is depends on more than our PATH.
 func (a *analyzer) programOf(c command) string {
 	program := c.args[0]
+	if filepath.IsAbs(program) || strings.HasPrefix(program, "~/") {
+		return program
+	}
+
 	hasOwnPath := func(wrapper string) bool { return !slices.Contains(keepPath, wrapper) }
 	changesPath := a.pathInDoubt || slices.ContainsFunc(c.via, hasOwnPath)
 	isRedefined := a.aliases[program] != "" || a.functions[program] != nil
-	if !filepath.IsAbs(program) && !strings.HasPrefix(program, "~/") && (changesPath || isRedefined || a.depth > 0) {
+	if changesPath || isRedefined || a.depth > 0 {
 		return ""
 	}
 	return program

@@ -25,7 +25,8 @@ func Plainly(source string) ([]Plain, error) {
 	if strings.ContainsAny(source, "\r\x00") { // the parser takes a CR for a space, and bash does not
 		return nil, errors.New("a control character")
 	}
-	if len(Readings(source)) > 1 || strings.Contains(source, continuation) && strings.Contains(source, "<<") {
+	mayContinueDocument := strings.Contains(source, continuation) && strings.Contains(source, "<<")
+	if len(Readings(source)) > 1 || mayContinueDocument {
 		return nil, errors.New("a backslash that ends a line in a word, a comment or a here-document")
 	}
 	file, err := parseAs(syntax.LangBash, source)

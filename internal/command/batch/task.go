@@ -180,7 +180,9 @@ func (t *Task) request(f *File, req job.Request) job.Request {
 		req.Artifacts = []string{}
 	}
 	if len(req.Artifacts) == 0 { // the reply or the finish is the evidence, unless the task itself says otherwise
-		req.ExpectReply = req.ExpectReply || !t.settings.has("expect-reply") && req.LacksEvidence()
+		if req.LacksEvidence() && !t.settings.has("expect-reply") {
+			req.ExpectReply = true
+		}
 		req.KeepArtifact = req.KeepArtifact && t.settings.has("keep-artifact")
 	}
 

@@ -68,8 +68,9 @@ func checkResolved(resolved string) error {
 // connect opens a tunnel to a host, through the user's own proxy if that is for it.
 func (p *Proxy) connect(ctx context.Context, to Host) (net.Conn, error) {
 	via, err := p.upstream(&url.URL{Scheme: "https", Host: to.address()})
+	hasOtherScheme := via != nil && via.Scheme != "http" && via.Scheme != "https"
 	switch {
-	case err != nil || via != nil && via.Scheme != "http" && via.Scheme != "https":
+	case err != nil || hasOtherScheme:
 		return nil, errors.New("HTTPS_PROXY is not an http or https URL")
 	case via == nil:
 		return p.dial(ctx, to)

@@ -58,11 +58,15 @@ func (h Host) address() string { return net.JoinHostPort(h.Name, strconv.Itoa(h.
 // Covers reports whether all that other stands for is allowed by h.
 func (h Host) Covers(other Host) bool {
 	domain, isWild := strings.CutPrefix(h.Name, "*")
-	return h.Port == other.Port && (h.Name == other.Name || isWild && strings.HasSuffix(other.Name, domain))
+	isBelow := isWild && strings.HasSuffix(other.Name, domain)
+	return h.Port == other.Port && (h.Name == other.Name || isBelow)
 }
 
 // IsLoopback reports whether it is a port of this machine's own.
 func (h Host) IsLoopback() bool {
 	address, err := netip.ParseAddr(h.Name)
-	return h.Name == "localhost" || err == nil && address.IsLoopback()
+	if err != nil {
+		return h.Name == "localhost"
+	}
+	return address.IsLoopback()
 }

@@ -19,7 +19,8 @@ func TestParseHost(t *testing.T) {
 		"":                    "",
 	} {
 		host, err := ParseHost(given)
-		if (err != nil) != (want == "") || err == nil && host.String() != want {
+		isOther := err == nil && host.String() != want
+		if (err != nil) != (want == "") || isOther {
 			t.Errorf("ParseHost(%q) = %v, %v; want %q", given, host, err, want)
 		}
 	}

@@ -40,7 +40,8 @@ func ResetOf(problem *fault.Error) time.Time { return LiftsAt(problem).Add(reset
 // resetWithin reports whether err is a spent bank, or a server that is down, and worth waiting for.
 func resetWithin(err error, until time.Time) (reset time.Time, waits bool) {
 	problem, isFault := errors.AsType[*fault.Error](err)
-	if !isFault || !IsSpent(problem) && !problem.Transient {
+	willPass := isFault && (IsSpent(problem) || problem.Transient)
+	if !willPass {
 		return reset, false
 	}
 

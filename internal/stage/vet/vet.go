@@ -157,7 +157,8 @@ func (v *Vetter) route(ctx context.Context, spec Spec, report Report) (Spec, Rep
 // Renew asks the egress matrix again, and looks again at what a sandbox would show, if the
 // run has waited so long that the answers may have aged. A wait that is shorter than the asking would gain nothing.
 func (v *Vetter) Renew(ctx context.Context, spec Spec, waited time.Duration) (Spec, Report) {
-	if spec.Clearance.Gate == nil && spec.Confinement == nil || waited <= spec.goodFor {
+	canAge := spec.Clearance.Gate != nil || spec.Confinement != nil
+	if !canAge || waited <= spec.goodFor {
 		return spec, Report{}
 	}
 	return v.Again(ctx, spec, *spec.Job)

@@ -21,7 +21,8 @@ func (g *Guard) checkCommand(command string) *Denial {
 	}
 
 	whole := Rule{Tool: Bash, Pattern: strings.TrimSpace(command)}
-	if g.allowsAll(Bash) || slices.Contains(g.Allow, whole) && !strings.Contains(command, "*") {
+	isSpelledOut := slices.Contains(g.Allow, whole) && !strings.Contains(command, "*")
+	if g.allowsAll(Bash) || isSpelledOut {
 		return nil
 	}
 	return g.checkAllowRules(command)
@@ -71,7 +72,8 @@ func (g *Guard) checkDenyRules(source string) *Denial {
 func (r Rule) couldMatch(words []string) bool {
 	command := strings.Join(words, " ")
 	known, _, hasUnknown := strings.Cut(command, callsite.Unknown)
-	return r.matchesCommand(command) || hasUnknown && strings.HasPrefix(r.Pattern, known)
+	mayComeToIt := hasUnknown && strings.HasPrefix(r.Pattern, known)
+	return r.matchesCommand(command) || mayComeToIt
 }
 
 // checkAllowRules needs a rule for each command in a line, those in $(...) included.
@@ -199,7 +201,10 @@ func isHarmless(words []string) bool {
 	case "cat", "head", "tail", "wc":
 		isCount := len(args) == 2 && (args[0] == "-n" || args[0] == "-c") && consistsOf(args[1], "+-0123456789")
 		takesCount := words[0] == "head" || words[0] == "tail"
-		return len(operands(args, "0123456789nclw")) == 0 || isCount && takesCount
+		if isCount && takesCount {
+			return true
+		}
+		return len(operands(args, "0123456789nclw")) == 0
 	case "grep":
 		return grepsOnlyItsInput(args)
 	}
@@ -223,7 +228,10 @@ func grepsOnlyItsInput(args []string) bool {
 			return false
 		}
 	}
-	return patterns == 0 || patterns == 1 && given == 0
+	if given > 0 {
+		return patterns == 0
+	}
+	return patterns <= 1
 }
 
 // operands are the arguments that are not short flags made of the given letters.

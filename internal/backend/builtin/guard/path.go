@@ -132,7 +132,16 @@ func (r Rule) coversPathsOf(tool string) bool {
 	if r.Pattern == "" || !slices.Contains(FileTools, tool) {
 		return false
 	}
-	return r.Tool == tool || r.Tool == Read && onlyReads(tool) || r.Tool == Edit && edits(tool)
+
+	switch r.Tool {
+	case tool:
+		return true
+	case Read:
+		return onlyReads(tool)
+	case Edit:
+		return edits(tool)
+	}
+	return false
 }
 
 // matchesPath reads a pattern as Claude Code does: //from/the/root, ~/from/home, and otherwise

@@ -89,9 +89,10 @@ func parseRule(item string) (Rule, error) {
 	pattern, closed := strings.CutSuffix(rest, ")")
 	pattern = strings.TrimSpace(pattern)
 	balanced := strings.Count(item, "(") == strings.Count(item, ")")
+	hasBadPattern := hasPattern && (!closed || pattern == "")
 
 	switch {
-	case tool == "" || !balanced || hasPattern && (!closed || pattern == ""):
+	case tool == "" || !balanced || hasBadPattern:
 		return Rule{}, errors.New("is no rule; write Tool or Tool(pattern)")
 	case pattern == "" || pattern == "*":
 		return Rule{Tool: tool}, nil
@@ -105,7 +106,10 @@ func parseRule(item string) (Rule, error) {
 
 // Narrows reports whether the rule is for some calls of a tool, and not all.
 func (r Rule) Narrows(tool string) bool {
-	return r.Pattern != "" && r.Tool == tool || r.coversPathsOf(tool)
+	if r.Pattern == "" {
+		return false
+	}
+	return r.Tool == tool || r.coversPathsOf(tool)
 }
 
 // IsKnown reports whether the rule could be about a tool that we have.
@@ -119,8 +123,11 @@ func (r Rule) Names(tool string) bool {
 		return matchStars(r.Tool, tool)
 	}
 	spelled := PlainName(r.Tool, '*')
+	if matchStars(spelled, tool) {
+		return true
+	}
 	isServer := strings.Count(r.Tool, "__") == 1
-	return matchStars(spelled, tool) || isServer && matchStars(spelled+"__*", tool)
+	return isServer && matchStars(spelled+"__*", tool)
 }
 
 // PlainName puts _ for each character that a provider refuses in a tool's name, except those in keep.

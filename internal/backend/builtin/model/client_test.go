@@ -297,7 +297,8 @@ func fuzzParser(f *testing.F, wire lane.WireAPI) {
 
 		ids := map[string]bool{"": true}
 		for _, c := range reply.Calls {
-			if ids[c.ID] || c.Input != nil && !isObject(string(c.Input)) {
+			hasBadInput := c.Input != nil && !isObject(string(c.Input))
+			if ids[c.ID] || hasBadInput {
 				t.Fatalf("call %+v cannot be answered", c)
 			}
 			ids[c.ID] = true

@@ -56,7 +56,9 @@ func TestARequestBeginsAsTheLastDid(t *testing.T) {
 		last := ""
 		for range 4 {
 			body := string(encoded(p.encode(&Endpoint{}, request)))
-			if markers := strings.Count(body, "cache_control"); markers > 4 || wire == lane.WireMessages && markers < 2 {
+			markers := strings.Count(body, "cache_control")
+			tooFew := wire == lane.WireMessages && markers < 2
+			if markers > 4 || tooFew {
 				t.Errorf("%s has %d cache markers", wire, markers)
 			}
 

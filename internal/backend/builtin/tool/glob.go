@@ -94,7 +94,8 @@ func (w *Workshop) walk(ctx context.Context, tool, root, pattern string, visit f
 func isSkipped(folder, pattern string) bool {
 	name := filepath.Base(folder)
 	tooDeep := !strings.Contains(pattern, "**") && strings.Count(folder, "/") >= strings.Count(pattern, "/")
-	return tooDeep || slices.Contains(skippedFolders, name) && !strings.Contains(pattern, name+"/")
+	isUnwanted := slices.Contains(skippedFolders, name) && !strings.Contains(pattern, name+"/")
+	return tooDeep || isUnwanted
 }
 
 // shown is a path from the working folder, if it lies in that.
