@@ -8,11 +8,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
 
+	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
@@ -173,15 +173,7 @@ func versionOf(info fs.FileInfo) version {
 	return v
 }
 
-// MetricsPrefix begins the name of each file that --metrics-dir gets.
-const MetricsPrefix = "chokepoint_"
-
-// isNeverWork knows a metrics file by its name, with its lock and its draft,
-// since any other run may be writing it.
-func isNeverWork(name string) bool {
-	isMetrics := strings.HasPrefix(strings.TrimPrefix(name, "."), MetricsPrefix) && strings.Contains(name, ".prom")
-	return name == ".git" || isMetrics
-}
+func isNeverWork(name string) bool { return name == ".git" || state.IsMetrics(name) }
 
 // Differs reports whether any file has been made, changed or removed. In doubt it is true.
 func (s *Snapshot) Differs(ctx context.Context) bool {

@@ -69,12 +69,14 @@ func (g git) between(ctx context.Context, from, to string) ([]entry, error) {
 
 // stale lists the known files that may have changed. Asked whether a submodule is dirty, git would obey its config.
 func (s *snapshot) stale(ctx context.Context) ([]entry, error) {
-	return s.git.differences(ctx, "diff-files", append([]string{"--ignore-submodules=dirty", "--"}, s.Skip...)...)
+	entries, err := s.git.differences(ctx, "diff-files", "--ignore-submodules=dirty")
+	return slices.DeleteFunc(entries, func(e entry) bool { return s.isOwn(e.path) }), err
 }
 
 // untracked lists the other files. A repository ends with a slash.
 func (s *snapshot) untracked(ctx context.Context, rules ...string) ([]string, error) {
-	return s.git.list(ctx, slices.Concat([]string{"ls-files", "-z", "--others"}, rules, []string{"--"}, s.Skip)...)
+	paths, err := s.git.list(ctx, append([]string{"ls-files", "-z", "--others"}, rules...)...)
+	return slices.DeleteFunc(paths, s.isOwn), err
 }
 
 // scan lists both at once.

@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 )
 
@@ -23,8 +21,7 @@ type snapshot struct {
 	Dir string
 	// Start is the tree.
 	Start string
-	// Skip are the pathspecs that leave out what is never a run's work.
-	Skip []string
+	Own   ownFiles
 	// Nested has the repositories inside this one, by their paths.
 	Nested map[string]*snapshot
 	// Hollow are the folders of the submodules that are not checked out.
@@ -35,8 +32,8 @@ type snapshot struct {
 	names []string
 }
 
-// takeSnapshot keeps its files in dir. It passes over the paths in own.
-func takeSnapshot(ctx context.Context, repo Repo, dir string, own []string) (*snapshot, error) {
+// takeSnapshot keeps its files in dir.
+func takeSnapshot(ctx context.Context, repo Repo, dir string, own ownFiles) (*snapshot, error) {
 	err := together(
 		func() error { return makePrivate(ctx, repo, dir) },
 		func() error { return copyIndex(repo.GitDir, dir) },
@@ -44,27 +41,26 @@ func takeSnapshot(ctx context.Context, repo Repo, dir string, own []string) (*sn
 	if err != nil {
 		return nil, err
 	}
-	s := &snapshot{Top: repo.Top, Dir: dir, Skip: skipping(repo.Top, own), git: repo.git.private(repo.Top, dir)}
+	s := &snapshot{Top: repo.Top, Dir: dir, Own: own.below(repo.Top), git: repo.git.private(repo.Top, dir)}
 
-	// With each .gitignore, even one that ignores itself.
-	stale, untracked, err := s.scan(ctx, "--exclude-standard", "--exclude=!"+ignoreFile)
-	if err != nil {
-		return nil, err
-	}
-
-	var found sight
-	var flagged, submodules []string
+	var stale []entry
+	var untracked, flagged, submodules []string
 	err = together(
-		func() (err error) {
-			found, err = s.update(ctx, stale, untracked, nil)
+		func() (err error) { // with each .gitignore, even one that ignores itself
+			stale, untracked, err = s.scan(ctx, "--exclude-standard", "--exclude=!"+ignoreFile)
 			return err
 		},
-		func() error { // it finds the same flags and submodules before that update as after
+		func() error {
 			indexed, err := s.listIndex(ctx)
 			flagged, submodules = s.readIndex(indexed)
 			return err
 		},
 	)
+	if err != nil {
+		return nil, err
+	}
+
+	found, err := s.update(ctx, stale, untracked, nil)
 	s.Start = found.tree
 	s.names = append(s.names, untracked...)
 	if err == nil && len(flagged) > 0 {
@@ -73,20 +69,11 @@ func takeSnapshot(ctx context.Context, repo Repo, dir string, own []string) (*sn
 	if err != nil {
 		return nil, err
 	}
-	return s, cmp.Or(s.freezeRules(), s.takeNested(ctx, append(submodules, found.inner...), own))
+	return s, cmp.Or(s.freezeRules(), s.takeNested(ctx, append(submodules, found.inner...)))
 }
 
-func skipping(top string, own []string) []string {
-	pathspecs := []string{}
-	for _, path := range own {
-		if slices.Contains(metricsFiles, path) {
-			pathspecs = append(pathspecs, path)
-		} else if inside, is := strings.CutPrefix(files.Real(path), top+"/"); is {
-			pathspecs = append(pathspecs, ":(exclude,literal)"+inside)
-		}
-	}
-	return pathspecs
-}
+// isOwn takes a path from the top.
+func (s *snapshot) isOwn(path string) bool { return s.Own.has(filepath.Join(s.Top, path)) }
 
 // listIndex goes by way of a file. Through a pipe, git's many small writes take twice as long.
 func (s *snapshot) listIndex(ctx context.Context) ([]string, error) {
@@ -150,7 +137,7 @@ func (s *snapshot) freezeRules() error {
 	return state.Replace(s.rulesFile(), []byte(rules), state.Buffered)
 }
 
-func (s *snapshot) takeNested(ctx context.Context, paths, own []string) error {
+func (s *snapshot) takeNested(ctx context.Context, paths []string) error {
 	s.Nested = map[string]*snapshot{}
 	for i, path := range paths {
 		top := filepath.Join(s.Top, path)
@@ -163,7 +150,7 @@ func (s *snapshot) takeNested(ctx context.Context, paths, own []string) error {
 
 		repo, err := Find(ctx, s.git.outside, top)
 		if err == nil {
-			s.Nested[path], err = takeSnapshot(ctx, repo, filepath.Join(s.Dir, "nested", strconv.Itoa(i)), own)
+			s.Nested[path], err = takeSnapshot(ctx, repo, filepath.Join(s.Dir, "nested", strconv.Itoa(i)), s.Own)
 		}
 		if err != nil {
 			return fmt.Errorf("in %s: %w", path, err)

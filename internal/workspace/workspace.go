@@ -95,9 +95,6 @@ type Workspace struct {
 	leaks bool
 }
 
-// metricsFiles are pathspecs. Any other run may be writing such a file in a checkout.
-var metricsFiles = []string{":(exclude,glob)**/chokepoint_*.prom", ":(exclude,glob)**/.chokepoint_*.prom.tmp"}
-
 const stateFile = "workspace.json"
 
 func (w *Workspace) stateDir() string { return filepath.Join(w.registry.WorkspacesDir(), w.ID) }
@@ -159,9 +156,8 @@ func (w *Workspace) Move(path string) string {
 // Begin takes the snapshot. The paths in own are never the run's work. The artifacts are saved after a crash.
 func (w *Workspace) Begin(ctx context.Context, own, artifacts []string, secrets secret.Set) (warnings []string, err error) {
 	repo := w.Repo
-	skip := slices.Concat(own, metricsFiles)
+	skip := ownFiles{Paths: own, Metrics: w.Branch == ""}
 	if w.Branch != "" {
-		skip = own
 		w.Secrets = secrets.Credentials().Marks()
 		repo.Top = w.Dir
 		repo.GitDir = w.Entry

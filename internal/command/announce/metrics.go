@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
-	"github.com/chokepoint-cli/chokepoint/internal/evidence"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
@@ -28,14 +27,14 @@ func writeMetrics(dir string, o Outcome, reading preflight.Report) error {
 	if !envvar.ValidName(strings.ReplaceAll(role, "-", "_")) {
 		stem = text.Digest(role)
 	}
-	name := evidence.MetricsPrefix + stem + ".prom"
+	name, lock := state.MetricsFiles(stem)
 	path := filepath.Join(dir, name)
 
 	// The collector runs as another user.
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	release, err := state.LockBriefly(context.Background(), filepath.Join(dir, "."+name+".lock"))
+	release, err := state.LockBriefly(context.Background(), filepath.Join(dir, lock))
 	if err != nil {
 		return err
 	}

@@ -80,8 +80,10 @@ func DropUnfinished(path string) {
 	_ = os.Remove(tempPath(path)) // usually there is none
 }
 
+const draftSuffix = ".tmp"
+
 func tempPath(path string) string {
-	return filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".tmp")
+	return filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+draftSuffix)
 }
 
 // Append adds v to a ledger as one JSON line, in a single write, so that the
