@@ -43,24 +43,25 @@ func takeSnapshot(ctx context.Context, repo Repo, dir string, own ownFiles) (*sn
 	}
 	s := &snapshot{Top: repo.Top, Dir: dir, Own: own.below(repo.Top), git: repo.git.private(repo.Top, dir)}
 
-	var stale []entry
-	var untracked, flagged, submodules []string
+	// With each .gitignore, even one that ignores itself.
+	stale, untracked, err := s.scan(ctx, "--exclude-standard", "--exclude=!"+ignoreFile)
+	if err != nil {
+		return nil, err
+	}
+
+	var found sight
+	var flagged, submodules []string
 	err = together(
-		func() (err error) { // with each .gitignore, even one that ignores itself
-			stale, untracked, err = s.scan(ctx, "--exclude-standard", "--exclude=!"+ignoreFile)
+		func() (err error) {
+			found, err = s.update(ctx, stale, untracked, nil)
 			return err
 		},
-		func() error {
+		func() error { // it finds the same flags and submodules before that update as after
 			indexed, err := s.listIndex(ctx)
 			flagged, submodules = s.readIndex(indexed)
 			return err
 		},
 	)
-	if err != nil {
-		return nil, err
-	}
-
-	found, err := s.update(ctx, stale, untracked, nil)
 	s.Start = found.tree
 	s.names = append(s.names, untracked...)
 	if err == nil && len(flagged) > 0 {

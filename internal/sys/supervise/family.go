@@ -1,6 +1,7 @@
 package supervise
 
 import (
+	"maps"
 	"os"
 	"runtime"
 	"slices"
@@ -142,8 +143,11 @@ func (t *tracker) isExempt(s proc.Stat) bool {
 func (t *tracker) reapAndListOrphans() []proc.Stat {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	hasChildren, _ := peekChildren()
+	hasChildren, hasZombie := peekChildren()
 	if !t.adopting || !hasChildren {
+		return nil
+	}
+	if t.hasJob() && !hasZombie { // reading the process table is costly
 		return nil
 	}
 
@@ -155,13 +159,14 @@ func (t *tracker) reapAndListOrphans() []proc.Stat {
 		}
 	}
 
-	for _, isJob := range t.started {
-		if isJob {
-			return nil
-		}
+	if t.hasJob() {
+		return nil
 	}
 	return t.descendants(byParent, os.Getpid())
 }
+
+// hasJob reports whether one is running. The caller holds t.mu.
+func (t *tracker) hasJob() bool { return slices.Contains(slices.Collect(maps.Values(t.started)), true) }
 
 // sweep ends the known descendants and every orphan, by force after grace.
 // It goes round until none is left, since a dying process may fork.
