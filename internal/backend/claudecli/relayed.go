@@ -104,7 +104,7 @@ func (s *relayed) handle(e *stream.Event) {
 	defer s.mu.Unlock()
 	switch e.Type {
 	case stream.TypeRequest:
-		s.asked[e.RequestID] = e.Request.Tool
+		s.asked[e.RequestID] = e.Request.Tool()
 	case stream.TypeCancel:
 		delete(s.asked, e.RequestID)
 	case stream.TypeResult:
@@ -132,7 +132,7 @@ func (s *relayed) vetLine(line []byte) ([]byte, error) {
 	switch {
 	case changesMode:
 		err = fault.New(fault.Policy, "a run that stands in for bypass mode cannot change its mode")
-	case m.Allows && changesThings(tool) && s.keeper.onlyPlans():
+	case m.Allows && mayChangeThings(tool) && s.keeper.onlyPlans():
 		err = fault.New(fault.Policy, "%s cannot be allowed, since policy keeps this run in plan mode", tool)
 	default:
 		err = s.keeper.vet(m.Demand)
@@ -143,13 +143,16 @@ func (s *relayed) vetLine(line []byte) ([]byte, error) {
 	return s.refuse(m, s.job.Mask(err)), nil
 }
 
-func changesThings(tool string) bool {
-	others := []string{"ExitPlanMode", "Bash", "PowerShell", "Monitor"}
+// unseenCall is the tool of a reply to a request that is not open.
+const unseenCall = "an unknown call"
+
+func mayChangeThings(tool string) bool {
+	others := []string{"ExitPlanMode", "Bash", "PowerShell", "Monitor", unseenCall}
 	return slices.Contains(editTools, tool) || slices.Contains(others, tool)
 }
 
-// noteMessage returns the tool that a reply is about.
-func (s *relayed) noteMessage(m door.Message) (tool string) {
+// noteMessage returns the tool that a reply is about, or "".
+func (s *relayed) noteMessage(m door.Message) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 
@@ -160,9 +163,12 @@ func (s *relayed) noteMessage(m door.Message) (tool string) {
 		return ""
 	}
 
-	tool = s.asked[m.ID]
-	delete(s.asked, m.ID)
 	s.tap.Hear()
+	tool, isOpen := s.asked[m.ID]
+	if !isOpen {
+		return unseenCall
+	}
+	delete(s.asked, m.ID)
 	return tool
 }
 

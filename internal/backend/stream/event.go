@@ -3,6 +3,7 @@
 package stream
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"strings"
@@ -89,10 +90,8 @@ type Event struct {
 	WakeupSource string          `json:"wakeup_source,omitempty"`
 
 	// control_request and control_cancel_request
-	RequestID string `json:"request_id,omitempty"`
-	Request   struct {
-		Tool string `json:"tool_name"`
-	} `json:"request,omitzero"`
+	RequestID string         `json:"request_id,omitempty"`
+	Request   ControlRequest `json:"request,omitzero"`
 
 	// any of the built-in loop's
 	Account *Account `json:"chokepoint,omitempty"`
@@ -163,6 +162,18 @@ func (c Content) Text() string {
 	}
 	return strings.Join(parts, "\n")
 }
+
+// ControlRequest is a question of the CLI's to its caller.
+type ControlRequest struct {
+	// ToolName is set if it asks for permission, and Input.ToolName if it calls a hook.
+	ToolName string `json:"tool_name"`
+	Input    struct {
+		ToolName string `json:"tool_name"`
+	} `json:"input"`
+}
+
+// Tool is the one that it is about, or "".
+func (r ControlRequest) Tool() string { return cmp.Or(r.ToolName, r.Input.ToolName) }
 
 // ControlResponse answers a control request.
 type ControlResponse struct {

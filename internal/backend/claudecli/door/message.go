@@ -114,8 +114,11 @@ func (m *Message) readInitialize(request object) {
 func (m *Message) readReply(response object) {
 	m.ID = idOf(response)
 	body := response.object("response")
+	hook := body.object("hookSpecificOutput")
 
-	for _, decision := range []object{body, body.object("hookSpecificOutput").object("decision")} {
+	// A PreToolUse hook has two spellings of its own.
+	m.Allows = hook.text("permissionDecision") == "allow" || body.text("decision") == "approve"
+	for _, decision := range []object{body, hook.object("decision")} {
 		m.Allows = m.Allows || decision.text("behavior") == "allow"
 		m.addUpdates(decision.objects("updatedPermissions"))
 	}
