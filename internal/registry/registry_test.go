@@ -1,10 +1,15 @@
 package registry_test
 
 import (
+	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/tidwall/sjson"
 
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
@@ -62,8 +67,9 @@ func TestFindRefuses(t *testing.T) {
 	}
 }
 
-func TestUnfinished(t *testing.T) {
-	rows, err := withRows(t).Unfinished()
+func checkUnfinished(t *testing.T, r registry.Registry, want ...string) {
+	t.Helper()
+	rows, err := r.Unfinished()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -72,9 +78,13 @@ func TestUnfinished(t *testing.T) {
 	for _, row := range rows {
 		got = append(got, row.ID)
 	}
-	if want := []string{"abbbbbbb-2", "dddddddd-4"}; !slices.Equal(got, want) {
+	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
+}
+
+func TestUnfinished(t *testing.T) {
+	checkUnfinished(t, withRows(t), "abbbbbbb-2", "dddddddd-4")
 }
 
 func TestAbandonKeepsUndeliveredMessages(t *testing.T) {
@@ -110,4 +120,32 @@ func TestCheckName(t *testing.T) {
 			t.Errorf("%q was accepted", name)
 		}
 	}
+}
+
+func TestUnfinishedInABigRegistry(t *testing.T) {
+	r := withRows(t)
+	write := func(id string, status registry.Status) {
+		t.Helper()
+		if err := r.Write(&registry.Row{ID: id, Status: status}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for i := range 2001 {
+		write(fmt.Sprint("old-", i), registry.Completed)
+	}
+	checkUnfinished(t, r, "abbbbbbb-2", "dddddddd-4")
+
+	// From the index, which is now there: a run that has ended is gone at once.
+	write("abbbbbbb-2", registry.Completed)
+	write("new", registry.Running)
+	checkUnfinished(t, r, "dddddddd-4")
+
+	// A new one is found once the index has aged.
+	index := filepath.Join(string(r), "unfinished.json")
+	data, _ := os.ReadFile(index)
+	data, _ = sjson.SetBytes(data, "scanned", time.Now().Add(-2*time.Minute))
+	if err := os.WriteFile(index, data, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	checkUnfinished(t, r, "new", "dddddddd-4")
 }
