@@ -12,8 +12,8 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
-// Recover saves the patch and the artifacts of each run that has died in a worktree, and removes
-// that. It is no part of reaping, which holds up every admission.
+// Recover saves the patch and the artifacts of each run that has died in a worktree, puts its
+// branch back, and removes the worktree. It is no part of reaping, which holds up every admission.
 func (t *Tracker) Recover(ctx context.Context, warn func(string)) {
 	// In this order, or a run that starts in between would seem dead.
 	ids := workspace.Left(t.Registry)
@@ -30,38 +30,51 @@ func (t *Tracker) Recover(ctx context.Context, warn func(string)) {
 			continue
 		}
 
-		save := func(space *workspace.Workspace) error { return t.salvage(ctx, space) }
-		if err := workspace.Recover(ctx, t.config.Env, t.Registry, id, save); err != nil {
+		salvage := func(space *workspace.Workspace) error { return t.salvage(ctx, space) }
+		if err := workspace.Recover(ctx, t.config.Env, t.Registry, id, salvage); err != nil {
 			warn(fmt.Sprintf("cannot clear up after run %s: %v", id, err))
 		}
 	}
 }
 
+// salvage puts the branches back whatever else fails, or the next run would build on unproven work.
 func (t *Tracker) salvage(ctx context.Context, space *workspace.Workspace) error {
 	row, err := t.Registry.Read(space.ID)
+	hasRow := err == nil // or it never launched, or gc has removed it
+
+	// This comes first, since the run's commits may be lost with its branch.
+	var saveErr error
+	if hasRow && space.HasUnsavedWork() {
+		saveErr = t.saveWork(ctx, space)
+	}
+
+	var notes []string
+	note := func(message string) { notes = append(notes, message) }
+	err = space.Abandon(ctx, note)
+	if space.NeedsRestoring() {
+		return err
+	}
 	if err != nil {
-		return nil // it never launched, or gc has removed it
+		note(err.Error())
 	}
 
-	if space.Changes == nil {
-		secrets, err := space.SecretsIn(ctx)
-		if err != nil {
-			return err
-		}
-		if err := cmp.Or(t.salvageArtifacts(ctx, space), space.Save(ctx, secrets)); err != nil {
-			return err
-		}
+	if !hasRow {
+		return nil
 	}
-
-	note := func(message string) { row.Notes = append(row.Notes, message) }
-	if space.Changes.Commit == "" {
-		if err := space.Abandon(ctx, note); err != nil {
-			note(err.Error())
-		}
-	}
-
+	row.Notes = append(row.Notes, notes...)
 	row.Changes = space.Changes
-	return t.Registry.Write(row)
+	return cmp.Or(saveErr, t.Registry.Write(row))
+}
+
+func (t *Tracker) saveWork(ctx context.Context, space *workspace.Workspace) error {
+	secrets, err := space.SecretsIn(ctx)
+	if err != nil {
+		return err
+	}
+	if err := t.salvageArtifacts(ctx, space); err != nil {
+		return err
+	}
+	return space.Save(ctx, secrets)
 }
 
 func (t *Tracker) salvageArtifacts(ctx context.Context, space *workspace.Workspace) error {

@@ -75,6 +75,9 @@ func (w *Workspace) keepRepositories() error {
 // SecretsIn returns those of the run's credentials that its change holds. It is for a run
 // that has died, whose environment is gone.
 func (w *Workspace) SecretsIn(ctx context.Context) (secret.Set, error) {
+	if err := w.readSetup(ctx); err != nil {
+		return secret.Set{}, err
+	}
 	if err := w.Look(ctx); err != nil {
 		return secret.Set{}, err
 	}
@@ -107,7 +110,7 @@ func (w *Workspace) withoutSetup(ctx context.Context) (string, error) {
 
 // Abandon is for a run that is not proven. It leaves the branches as the run found them.
 func (w *Workspace) Abandon(ctx context.Context, warn func(string)) error {
-	if w.Branch == "" {
+	if !w.NeedsRestoring() {
 		return nil
 	}
 	refs := w.refs(ctx)

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 )
@@ -26,31 +27,38 @@ func Left(reg registry.Registry) (ids []string) {
 	return ids
 }
 
-// Recover reopens the workspace of a run that has died, for one process at a time. If save
-// returns nil, the workspace is then removed. save is called only if there is work to save.
-func Recover(ctx context.Context, env envvar.Env, reg registry.Registry, id string, save func(*Workspace) error) error {
+// load reads what a run has stored of its workspace.
+func load(reg registry.Registry, id string) (*Workspace, error) {
+	w := &Workspace{ID: id, registry: reg}
+	data, err := os.ReadFile(filepath.Join(w.stateDir(), stateFile))
+	if errors.Is(err, fs.ErrNotExist) { // it has no worktree, or has just been recovered
+		return w, nil
+	}
+	return w, cmp.Or(err, json.Unmarshal(data, w))
+}
+
+// Recover reopens the workspace of a run that has died, for one process at a time. If salvage
+// returns nil, the workspace is then removed. salvage is called only if the run may have begun.
+func Recover(ctx context.Context, env envvar.Env, reg registry.Registry, id string, salvage func(*Workspace) error) error {
 	release, err := state.Lock(ctx, filepath.Join(reg.WorkspacesDir(), ".lock"))
 	if err != nil {
 		return err
 	}
 	defer release()
 
-	w := &Workspace{ID: id, registry: reg}
-	data, err := os.ReadFile(filepath.Join(w.stateDir(), stateFile))
-	if errors.Is(err, fs.ErrNotExist) { // it had no worktree, or has just been recovered
-		return w.Close()
-	}
-	if err := cmp.Or(err, json.Unmarshal(data, w)); err != nil {
+	w, err := load(reg, id)
+	if err != nil {
 		return err
 	}
-
-	if w.Snapshot == nil || !hasEntries(w.Dir) {
+	if w.Snapshot == nil {
 		return w.Close()
 	}
-	if err := w.revive(ctx, env); err != nil {
-		return fmt.Errorf("its work stays in %s: %w", w.Dir, err)
+
+	err = w.revive(ctx, env)
+	if err == nil {
+		err = salvage(w)
 	}
-	if err := save(w); err != nil {
+	if err != nil {
 		return fmt.Errorf("its work stays in %s: %w", w.Dir, err)
 	}
 	return w.Close()
@@ -72,5 +80,26 @@ func (w *Workspace) revive(ctx context.Context, env envvar.Env) (err error) {
 	if c := w.Changes; c != nil && c.Commit != "" && !w.Holds(ctx, w.Branch, w.ID) { // it died just before the move
 		c.Commit = ""
 	}
-	return w.readSetup(ctx)
+	return nil
+}
+
+// HasUnsavedWork is false once the patch is saved, or if somebody has removed the worktree.
+func (w *Workspace) HasUnsavedWork() bool {
+	return w.Changes == nil && hasEntries(w.Dir)
+}
+
+// checkPredecessors keeps a run from building on what an earlier one has left on the branch unproven.
+func (w *Workspace) checkPredecessors() error {
+	for _, id := range Left(w.registry) {
+		other, err := load(w.registry, id)
+		if err != nil { // Recover has warned of it, and it may be of any repository
+			continue
+		}
+
+		if other.Common == w.Common && other.Branch == w.Branch && other.NeedsRestoring() {
+			return fault.New(fault.Git, "branch %s may hold unproven work of run %.8s", w.Branch, id).
+				Try("mend what keeps that run from being cleared up, which chokepoint ps names").On("branch")
+		}
+	}
+	return nil
 }

@@ -95,6 +95,32 @@ func (w *Workspace) moveBranch(ctx context.Context, refs git, branch, commit, ol
 // restoreRefs undoes each move of a branch by the run itself, whose work is not proven by that.
 // A move by anybody else stays. If that is of the run's own branch, it is an error.
 func (w *Workspace) restoreRefs(ctx context.Context, refs git, t trail, warn func(string)) error {
+	err := w.restoreOtherBranches(ctx, refs, t, warn)
+	if err == nil {
+		w.missStash(ctx, refs, warn)
+		err = w.restoreOwnBranch(ctx, refs, t)
+	}
+	if err != nil && !isSomebodyElses(err) {
+		return fmt.Errorf("cannot undo what the run did to the branches: %w", err)
+	}
+
+	w.Restored = true
+	return cmp.Or(err, w.store())
+}
+
+// isSomebodyElses is true of a branch that another has moved, checked out or made impossible. No retry would mend that.
+func isSomebodyElses(err error) bool {
+	reason := fault.From(err, fault.Git).Reason
+	return reason == fault.Duplicate || reason == fault.Usage
+}
+
+// NeedsRestoring is true while a branch may be where the run has put it. Until then the workspace
+// must stay, since it alone can tell the run's moves from those of others.
+func (w *Workspace) NeedsRestoring() bool {
+	return w.Branch != "" && w.Snapshot != nil && !w.Restored && hasEntries(w.Common)
+}
+
+func (w *Workspace) restoreOtherBranches(ctx context.Context, refs git, t trail, warn func(string)) error {
 	tips, err := w.readRefs(ctx, refs)
 	if err != nil {
 		return err
@@ -109,9 +135,7 @@ func (w *Workspace) restoreRefs(ctx context.Context, refs git, t trail, warn fun
 		}
 		warn(fmt.Sprintf("the run had put branch %s at %.12s, which was undone", name, tips[ref]))
 	}
-
-	w.missStash(ctx, refs, warn)
-	return w.restoreOwnBranch(ctx, refs, t)
+	return nil
 }
 
 // missStash cannot tell whether the user or the run has taken an entry, so it puts none back.
@@ -134,7 +158,7 @@ func (w *Workspace) restoreOwnBranch(ctx context.Context, refs git, t trail) err
 
 	isAtItsWork := now.tip == t.head && t.head != w.Base
 	switch {
-	case now.worktree != "" && !files.Same(now.worktree, w.Dir):
+	case now.worktree != "" && files.Real(now.worktree) != files.Real(w.Dir):
 		return fault.New(fault.Duplicate, "branch %s was checked out in %s during the run", w.Branch, now.worktree)
 	case now.tip == w.Tip:
 		return nil

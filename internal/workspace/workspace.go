@@ -73,6 +73,8 @@ type Workspace struct {
 	Secrets   []secret.Mark
 	// Changes is nil until the patch has been saved.
 	Changes *registry.Changes
+	// Restored is true once the run's own moves of branches have been undone.
+	Restored bool
 
 	Only    []Glob `json:"-"`
 	Protect []Glob `json:"-"`
@@ -125,6 +127,9 @@ func Open(ctx context.Context, p *Plan, reg registry.Registry, id string) (*Work
 
 	// The name stays, since some tools name a project after its folder.
 	w.Dir = filepath.Join(p.Worktrees, id, filepath.Base(p.Top))
+	if err := w.checkPredecessors(); err != nil {
+		return w, err
+	}
 	origin, err := p.Origin(ctx) // again: the run before ours may have moved it
 	if err != nil {
 		return w, err

@@ -43,6 +43,9 @@ func (r Recorder) keep(ctx context.Context, row *registry.Row, outcome execute.O
 	row.Changes = space.Changes
 
 	err := r.settleBranch(ctx, row, outcome, proven)
+	if space.NeedsRestoring() { // a later command tries again
+		return err
+	}
 	if err := space.Close(); err != nil {
 		r.note(row, spec, "cannot remove %s: %v", space.Dir, err)
 	}
