@@ -1,6 +1,7 @@
 package supervise
 
 import (
+	"errors"
 	"io"
 	"os"
 	"syscall"
@@ -64,19 +65,41 @@ func (p *Process) pipeTo(to io.Writer) (*os.File, error) {
 
 	p.pipes = append(p.pipes, r)
 	p.copying.Go(func() {
-		if _, err := io.Copy(to, r); err != nil {
+		_, err := io.Copy(to, r)
+		switch {
+		case errors.Is(err, os.ErrDeadlineExceeded):
+			copyBuffered(to, r)
+		case err != nil:
 			_, _ = io.Copy(io.Discard, r) // a failed writer must not block the child
 		}
 	})
 	return w, nil
 }
 
+// copyBuffered copies what a pipe holds now, without waiting for more. A slow writer
+// may have left the end of the child's output there.
+func copyBuffered(to io.Writer, pipe *os.File) {
+	const largestPipe = 1 << 20
+
+	raw, err := pipe.SyscallConn()
+	if err != nil {
+		return
+	}
+	_ = raw.Control(func(fd uintptr) { // it fails only on a closed file
+		held := make([]byte, largestPipe)
+		if n, _ := syscall.Read(int(fd), held); n > 0 {
+			_, _ = to.Write(held[:n]) // the writer keeps its own error
+		}
+	})
+}
+
 // finishOutput waits until the child's output is copied, and closes the pipes.
-// The wait is bounded, because a spared descendant may hold a pipe open for ever.
+// The wait for more is bounded, because a spared descendant may hold a pipe open for ever.
 func (p *Process) finishOutput() {
-	cutOff := time.AfterFunc(drainWait, func() { closeAll(p.pipes) })
+	for _, pipe := range p.pipes {
+		_ = pipe.SetDeadline(time.Now().Add(drainWait)) // that of stdin may be closed
+	}
 	p.copying.Wait()
-	cutOff.Stop()
 	closeAll(p.pipes)
 }
 

@@ -39,6 +39,33 @@ func TestOneWriterGetsBothStreamsInOrder(t *testing.T) {
 	}
 }
 
+// stallingWriter lets the child print its end, and then takes longer than the wait for a pipe.
+type stallingWriter struct {
+	resumeChild io.WriteCloser
+	got         strings.Builder
+}
+
+func (w *stallingWriter) Write(data []byte) (int, error) {
+	if w.got.Len() == 0 {
+		_ = w.resumeChild.Close()
+		time.Sleep(time.Second)
+	}
+	return w.got.Write(data)
+}
+
+func TestASlowWriterLosesNothing(t *testing.T) {
+	stdin, resumeChild := io.Pipe()
+	out := &stallingWriter{resumeChild: resumeChild}
+	spec := supervise.Shell("echo start; read -r _; echo end", nil)
+	spec.Stdin = stdin
+	spec.Stdout = out
+
+	_, err := supervise.Run(t.Context(), spec, time.Minute)
+	if err != nil || out.got.String() != "start\nend\n" {
+		t.Errorf("got %q, %v", out.got.String(), err)
+	}
+}
+
 func TestLastLine(t *testing.T) {
 	var secrets secret.Set
 	secrets.AddCredential("hunter22")
