@@ -94,7 +94,7 @@ func (g *Grant) Await(ctx context.Context, spec vet.Spec, limit *fault.Error) er
 		if err := a.sleepToReset(ctx, refusal, g.until); err != nil {
 			return err
 		}
-		if err := g.replace(a.Slots.Acquire(ctx, claim, Patience)); err != nil {
+		if err := g.replace(a.Slots.acquireAsFarAsPossible(ctx, claim, Patience)); err != nil {
 			return err
 		}
 
@@ -112,9 +112,10 @@ func withoutCaps(c slot.Claim) slot.Claim {
 	return c
 }
 
-// replace takes a ticket whose claim has taken the place of ours.
+// replace takes a ticket whose claim has taken the place of ours. It does so even with an
+// error: a run without a claim would be taken for dead while it writes its record.
 func (g *Grant) replace(ticket slot.Ticket, err error) error {
-	if err != nil {
+	if ticket == nil {
 		return err
 	}
 
@@ -124,5 +125,5 @@ func (g *Grant) replace(ticket slot.Ticket, err error) error {
 	}
 	g.ticket.Leave() // Release would remove the new claim's file
 	g.hold(ticket)
-	return nil
+	return err
 }

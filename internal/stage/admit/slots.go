@@ -43,6 +43,16 @@ func (s Slots) pool() (slot.Pool, error) {
 
 // Acquire admits a claim on this machine and, with [shared], on the server.
 func (s Slots) Acquire(ctx context.Context, c slot.Claim, wait time.Duration) (slot.Ticket, error) {
+	ticket, err := s.acquireAsFarAsPossible(ctx, c, wait)
+	if err != nil && ticket != nil {
+		ticket.Release()
+		return nil, errors.Join(err, s.runs.Claims.Drop(c.ID))
+	}
+	return ticket, err
+}
+
+// acquireAsFarAsPossible returns this machine's ticket even if the server then fails or refuses.
+func (s Slots) acquireAsFarAsPossible(ctx context.Context, c slot.Claim, wait time.Duration) (slot.Ticket, error) {
 	server, err := s.config.Server()
 	if err != nil {
 		return nil, err
@@ -61,8 +71,7 @@ func (s Slots) Acquire(ctx context.Context, c slot.Claim, wait time.Duration) (s
 
 	there, err := server.Acquire(ctx, remote, time.Until(deadline))
 	if err != nil {
-		here.Release()
-		return nil, errors.Join(Explain(err, wait), s.runs.Claims.Drop(c.ID))
+		return here, Explain(err, wait)
 	}
 	return bothTickets{Ticket: here, leased: there}, nil
 }

@@ -93,7 +93,12 @@ func (s *supervisor) awaitReset(ctx context.Context, limit *fault.Error) error {
 		row.Attention = "asleep: a usage limit ends at " + string(state.At(admit.ResetOf(limit)))
 	})
 
-	err := s.grant.Await(ctx, s.spec, limit)
+	renamed := *s.spec.Job
+	renamed.Name = s.row.snapshot().Name
+	spec := s.spec
+	spec.Job = &renamed
+
+	err := s.grant.Await(ctx, spec, limit)
 	s.deadline = s.deadline.Add(time.Since(asleep))
 	s.row.update(func(row *registry.Row) { row.WaitMS += time.Since(asleep).Milliseconds() })
 	return err
