@@ -106,7 +106,13 @@ func (d *dispatch) relay(ctx context.Context, relay *claudecli.Relay) error {
 	d.tellOutside(outcome)
 
 	_ = relay.Stderr.Drain(ctx) // as for our own messages, it may be closed
-	if lost := relay.Stdout.Drain(ctx); lost != nil && !errors.Is(lost, syscall.EPIPE) && ctx.Err() == nil {
+	switch lost := relay.Stdout.Drain(ctx); {
+	case lost == nil, errors.Is(lost, syscall.EPIPE):
+	case ctx.Err() != nil:
+		if outcome.Row.Outcome.RC == 0 { // the CLI had ended well, but the caller lacks some of what it said
+			ours = cmp.Or(ours, fault.Of(ctx))
+		}
+	default:
 		ours = cmp.Or(ours, fault.New(fault.NoResult, "cannot write to stdout: %v", text.Cause(lost)))
 	}
 	return d.concludeRelay(outcome, ours)
