@@ -68,25 +68,39 @@ func (r *Runner) Claim(
 	c := admit.New(r.Config, r.Warn).Slots.NewClaim(uuid.NewString())
 	c.Take(slot.Key(fmt.Sprintf(claimFormat, source, shard.Index%shard.Count, shard.Count)), 1)
 
-	others, err := pool.List()
-	if err != nil {
-		return nil, state.Explain(err)
+	// The pool keeps out the same shard. Which others overlap can be told only once ours is there for them to see.
+	deadline := time.Now().Add(wait)
+	for {
+		ticket, err := pool.Acquire(ctx, c, time.Until(deadline))
+		if _, full := errors.AsType[*slot.Full](err); full {
+			return nil, fault.New(fault.Duplicate,
+				"another batch is running these tasks; try again when it has ended, or queue with --wait 1h")
+		}
+		if err != nil {
+			return nil, state.Explain(err)
+		}
+
+		rivals, err := overlapping(pool, c.ID, source, shard)
+		if err == nil && len(rivals) == 0 {
+			return ticket.Release, nil
+		}
+		ticket.Release()
+		if err != nil {
+			return nil, state.Explain(err)
+		}
+		c.Limits = append(c.Limits, rivals...)
 	}
-	for _, other := range others {
-		if key := other.Holds[0]; sharesTasks(key, source, shard) {
-			c.Limits = append(c.Limits, slot.Limit{Key: key, Max: 1})
+}
+
+// overlapping returns a limit for each other batch that is running some of a shard's tasks.
+func overlapping(pool *slot.Local, ownID, source string, shard Shard) (limits []slot.Limit, err error) {
+	entries, err := pool.List()
+	for _, other := range entries {
+		if key := other.Holds[0]; other.ID != ownID && !other.Queued && sharesTasks(key, source, shard) {
+			limits = append(limits, slot.Limit{Key: key, Max: 1})
 		}
 	}
-
-	ticket, err := pool.Acquire(ctx, c, wait)
-	if _, full := errors.AsType[*slot.Full](err); full {
-		return nil, fault.New(fault.Duplicate,
-			"another batch is running these tasks; try again when it has ended, or queue with --wait 1h")
-	}
-	if err != nil {
-		return nil, state.Explain(err)
-	}
-	return ticket.Release, nil
+	return limits, err
 }
 
 // claimFormat spells a source and its shard.

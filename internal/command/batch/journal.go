@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/chokepoint-cli/chokepoint/internal/evidence"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
@@ -36,22 +37,53 @@ func (r *Runner) openJournal(ctx context.Context, jobs []*Job) ([]*Job, error) {
 		return jobs, r.beginRound(jobs, last)
 	}
 
+	proven := map[*Job]bool{}
+	for _, j := range jobs {
+		proven[j] = r.proves(ctx, last[j.identity], j)
+	}
+	if err := r.beginRound(r.outdate(jobs, proven), last); err != nil {
+		return nil, err
+	}
+
 	var unproven []*Job
 	for _, j := range jobs {
-		line := last[j.identity]
-		if !r.proves(ctx, line, j) {
+		if !proven[j] {
 			unproven = append(unproven, j)
 			continue
 		}
 
 		result := j.result(Skipped)
-		result.Run = line.Run
+		result.Run = last[j.identity].Run
 		j.over = true
 		r.Ended(result)
 	}
 	return unproven, nil
 }
 
+// outdate takes the proof from each job that needs one which runs again, and returns those jobs.
+// A commit on a branch stays a proof: run on top of itself, the task would have nothing to change.
+func (r *Runner) outdate(jobs []*Job, proven map[*Job]bool) (outdated []*Job) {
+	again := slices.DeleteFunc(slices.Clone(jobs), func(j *Job) bool { return proven[j] })
+	for ; len(again) > 0; again = again[1:] {
+		needed := again[0]
+		for _, j := range needed.neededBy {
+			switch {
+			case !proven[j]:
+			case j.Request.Branch != "":
+				r.Warn(fmt.Sprintf("task %s stays proven by its commit on %s, although %s, which it needs, runs again",
+					j.ID, j.Request.Branch, needed.ID))
+			default:
+				r.Warn(fmt.Sprintf("task %s was proven, but it needs %s, so it runs again too", j.ID, needed.ID))
+				proven[j] = false
+				again = append(again, j)
+				outdated = append(outdated, j)
+			}
+		}
+	}
+	return outdated
+}
+
+// beginRound voids the earlier proofs of some jobs.
 func (r *Runner) beginRound(jobs []*Job, last map[string]journalLine) error {
 	var lines []journalLine
 	for _, j := range jobs {
