@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -26,6 +27,8 @@ type Glob struct {
 	literal string
 	// target is where that leads, if it is a link.
 	target string
+	// toTop leads from the run's cwd to the top of the repository.
+	toTop string
 }
 
 // ParseGlob reads one that is relative to cwd. One with a wildcard and no slash, or that begins
@@ -55,6 +58,7 @@ func (r Repo) ParseGlob(given, cwd string) (Glob, error) {
 
 	dir, _ = filepath.Rel(r.Top, files.Real(dir))
 	g := Glob{Given: given, pattern: filepath.Join(escapeGlob(dir), rest)}
+	g.toTop, _ = filepath.Rel(files.Real(cwd), r.Top)
 	if _, err := os.Lstat(r.absolute(path)); isLiteral || err == nil { // such as app/[id]
 		g.literal = path
 		g.target, _ = filepath.Rel(r.Top, files.Real(r.absolute(path)))
@@ -93,13 +97,33 @@ func (w *Workspace) unmatched() (warnings []string, err error) {
 		if w.named[g.literal] != "" || slices.ContainsFunc(w.Snapshot.names, g.Matches) {
 			continue
 		}
-		if meant := w.nearly(g.literal); meant != "" {
+		if meant := cmp.Or(w.fromTop(g), w.nearly(g.literal)); meant != "" {
 			return nil, fault.New(fault.Usage, "--protect-path %s matches nothing (did you mean %q?)", g.Given, meant).
 				Try("to protect a name that is not there yet, end it with *").On("protect-path")
 		}
-		warnings = append(warnings, fmt.Sprintf("--protect-path %s matches no file that git sees", g.Given))
+
+		warning := fmt.Sprintf("--protect-path %s matches no file that git sees", g.Given)
+		anywhere := Glob{pattern: "**/" + filepath.Clean(g.Given)}
+		if slices.ContainsFunc(w.Snapshot.names, anywhere.Matches) {
+			warning += "; for that name in any folder, write " + anywhere.pattern
+		}
+		warnings = append(warnings, warning)
 	}
 	return warnings, nil
+}
+
+// fromTop is for a glob that would match if it were read from the top of the repository, and not
+// from the run's cwd. It returns the spelling that does that, or "".
+func (w *Workspace) fromTop(g Glob) string {
+	if _, err := os.Lstat(filepath.Join(w.Dir, g.literal)); g.literal != "" && err == nil {
+		return ""
+	}
+
+	meant := Glob{pattern: filepath.Clean(strings.TrimSpace(g.Given))}
+	if !slices.ContainsFunc(w.Snapshot.names, meant.Matches) {
+		return ""
+	}
+	return filepath.Join(g.toTop, meant.pattern)
 }
 
 // nearly returns what git sees beside a path that is not there, and has almost its name, or "".
