@@ -10,6 +10,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/judge"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
@@ -122,6 +123,15 @@ func (s *supervisor) isProven(ctx context.Context, state backend.State) bool {
 
 	s.proof.tested = s.box.Finish() // false if a message has come meanwhile
 	return s.proof.tested
+}
+
+// explainStop says what a worker lacked if it sat idle until its deadline, since more time would not have helped.
+func (s *supervisor) explainStop(cause *fault.Error) *fault.Error {
+	if cause.Reason != fault.Timeout || s.proof.lacking == "" || !s.session.State().Idle {
+		return cause
+	}
+	return fault.New(fault.Timeout, "the run passed its deadline of %s, idle and not proven: %s",
+		text.Span(s.spec.Timeout), s.proof.lacking)
 }
 
 // isDue reports whether it is time for the checks, and if so sets the pause after them.

@@ -166,7 +166,7 @@ func (s *supervisor) watch(ctx context.Context, bank *feeder) *fault.Error {
 	for {
 		select {
 		case <-ctx.Done():
-			return fault.Of(ctx)
+			return s.explainStop(fault.Of(ctx))
 		case <-s.session.Exited():
 			return nil
 		case <-s.wake:
