@@ -1,7 +1,10 @@
 package job
 
 // ExpectsChange reports whether the run must change its checkout.
-func (r *Request) ExpectsChange() bool { return r.ExpectChange || r.Branch != "" }
+func (r *Request) ExpectsChange() bool {
+	isQuestion := r.Resume != "" && r.ExpectReply
+	return r.ExpectChange || (r.Branch != "" && !isQuestion)
+}
 
 // ExpectsFinish reports whether the model must say that it is done.
 func (r *Request) ExpectsFinish() bool { return r.ExpectFinish || r.IsBuiltin() }

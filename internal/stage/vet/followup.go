@@ -1,6 +1,9 @@
 package vet
 
 import (
+	"errors"
+	"io/fs"
+	"os"
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
@@ -32,18 +35,32 @@ func (v *Vetter) inherit(j job.Job, remarks *job.Remarks) (job.Job, error) {
 		return j, err
 	}
 
+	if _, err := os.Stat(req.Cwd); errors.Is(err, fs.ErrNotExist) {
+		return j, fault.New(fault.Usage, "run %.8s worked in %s, which is gone, and its session cannot move", old.ID, req.Cwd).
+			Try("start it afresh with chokepoint rerun %.8s --cwd DIR", old.ID)
+	}
+
+	noteDifferences(tracker.Registry, old, req, remarks)
+	j.Request = req
+	j.Resumed = old
+	return j, nil
+}
+
+// noteDifferences warns where a follow-up is held to less than its run was, or starts with less.
+func noteDifferences(reg registry.Registry, old *registry.Row, req job.Request, remarks *job.Remarks) {
 	// Earlier releases stored no check, but its log may tell that there was one.
-	if req.Verify == "" && files.IsRegular(tracker.Registry.RunPath(old.ID, registry.VerifyFile)) {
+	if req.Verify == "" && files.IsRegular(reg.RunPath(old.ID, registry.VerifyFile)) {
 		remarks.Note("run %s had a --verify that was not stored; give it again to have the follow-up checked", old.ID)
+	}
+
+	if old.Status != registry.Completed && old.Artifact != "" && len(req.Artifacts) == 0 {
+		remarks.Note("run %.8s was to make %s and was not proven; give --artifact again to hold the follow-up to that",
+			old.ID, old.Artifact)
 	}
 
 	if req.Branch != "" {
 		remarks.Note("the follow-up gets a new worktree, with only what has landed on %s", req.Branch)
 	}
-
-	j.Request = req
-	j.Resumed = old
-	return j, nil
 }
 
 // findEnded returns a run whose session can be continued.

@@ -27,12 +27,15 @@ func loadPrompt(ctx context.Context, j job.Job, r *job.Remarks) job.Job {
 	if j.Shape == claude.Headed { // it goes on the command line
 		limit = job.MaxArgument
 	}
+	isEmpty := strings.TrimSpace(j.Prompt) == ""
 	mayBeEmpty := j.Shape == claude.Headed && j.PromptFile == ""
 
 	switch {
 	case err != nil:
 		r.Refuse(fault.Usage, flag, "%v", err)
-	case strings.TrimSpace(j.Prompt) == "" && !mayBeEmpty:
+	case isEmpty && j.Resume != "" && j.PromptFile == "":
+		r.Refuse(fault.Usage, flag, "%s is empty; give the message as an argument, or pipe it in", source)
+	case isEmpty && !mayBeEmpty:
 		r.Refuse(fault.Usage, flag, "%s is empty; pipe a prompt in, or name a file with --prompt-file", source)
 	case len(j.Inputs.Message) > limit:
 		r.Refuse(fault.Usage, flag, "%s is over the limit of %s; put the bulk in a file for the job to read",
