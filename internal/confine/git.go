@@ -14,7 +14,6 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/sandbox"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
-	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
@@ -122,15 +121,9 @@ func (p *Plan) addWorktree(top string) {
 
 // pointer returns the real path that one of git's files holds after prefix, or "".
 func pointer(dir, name, prefix string) string {
-	data, err := text.ReadFound(filepath.Join(dir, name), 8*text.KiB)
-	target, found := strings.CutPrefix(string(data), prefix)
-	if dir == "" || err != nil || !found {
+	target := workspace.Pointer(dir, name, prefix)
+	if target == "" {
 		return ""
-	}
-
-	target = strings.TrimSpace(target)
-	if !filepath.IsAbs(target) {
-		target = filepath.Join(dir, target)
 	}
 	return files.Real(target)
 }

@@ -36,7 +36,7 @@ type Filter struct {
 
 // Place picks runs by their repository and lane. The zero value takes all.
 type Place struct {
-	top  string
+	tops []string
 	Lane string
 }
 
@@ -50,8 +50,10 @@ func (p *Place) SetRepository(dir string) error {
 		return fmt.Errorf("%s: %w", dir, text.Cause(err))
 	}
 
-	top, _ := workspace.TopAbove(dir)
-	p.top = cmp.Or(top, files.Real(dir))
+	p.tops = []string{files.Real(dir)}
+	if top, found := workspace.TopAbove(dir); found {
+		p.tops = workspace.Checkouts(top)
+	}
 	return nil
 }
 
@@ -60,13 +62,17 @@ func (p Place) Has(folder, lane string) bool {
 	if p.Lane != "" && p.Lane != lane {
 		return false
 	}
-	if p.top == "" {
+	if p.tops == nil {
 		return true
 	}
 	if folder == "" {
 		return false
 	}
-	return files.Within(folder, p.top) || files.Within(files.Real(folder), p.top)
+
+	resolved := files.Real(folder)
+	return slices.ContainsFunc(p.tops, func(top string) bool {
+		return files.Within(folder, top) || files.Within(resolved, top)
+	})
 }
 
 func (f Filter) wants(row *registry.Row) bool {

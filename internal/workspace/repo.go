@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -24,18 +23,6 @@ type Repo struct {
 	Common string
 
 	git git
-}
-
-// TopAbove returns the nearest folder at or above dir that has a .git, without asking git.
-func TopAbove(dir string) (top string, found bool) {
-	for dir = files.Real(dir); ; dir = filepath.Dir(dir) {
-		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
-			return dir, true
-		}
-		if dir == filepath.Dir(dir) {
-			return "", false
-		}
-	}
 }
 
 // Find returns the checkout that dir is in.

@@ -71,26 +71,6 @@ func (w *Workspace) findEntry() string {
 	return ""
 }
 
-// linked is a worktree other than the main one.
-type linked struct {
-	gitDir string
-	top    string
-}
-
-func (r Repo) linkedWorktrees() (all []linked) {
-	dir := filepath.Join(r.Common, "worktrees")
-	entries, _ := os.ReadDir(dir) // most repositories have none
-	for _, entry := range entries {
-		gitDir := filepath.Join(dir, entry.Name())
-		pointer := strings.TrimSpace(readGitFile(filepath.Join(gitDir, "gitdir")))
-		if !filepath.IsAbs(pointer) {
-			pointer = filepath.Join(gitDir, pointer)
-		}
-		all = append(all, linked{gitDir: gitDir, top: filepath.Dir(pointer)})
-	}
-	return all
-}
-
 // inWorktree points g at the worktree's own folder in the repository, whatever its .git says by now.
 func (w *Workspace) inWorktree(g git) git {
 	return g.with("GIT_DIR", w.Entry).with("GIT_COMMON_DIR", w.Common)

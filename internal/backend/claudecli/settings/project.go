@@ -3,16 +3,13 @@ package settings
 import (
 	"os"
 	"path/filepath"
-	"strings"
 
-	"github.com/chokepoint-cli/chokepoint/internal/text"
+	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
 const (
 	sharedFile = ".claude/settings.json"
 	localFile  = ".claude/settings.local.json"
-	// maxPointer bounds one of git's files that hold a path.
-	maxPointer = 8 * text.KiB
 )
 
 // projectFiles are those that the CLI loads in cwd. Local settings belong to the
@@ -36,7 +33,7 @@ func projectFiles(cwd string) []string {
 func RepositoryRoot(dir string) string {
 	for top := dir; ; top = filepath.Dir(top) {
 		if _, err := os.Lstat(filepath.Join(top, ".git")); err == nil {
-			return mainCheckout(top)
+			return workspace.MainCheckout(top)
 		}
 		if top == filepath.Dir(top) {
 			return dir
@@ -44,37 +41,3 @@ func RepositoryRoot(dir string) string {
 	}
 }
 
-// mainCheckout follows a linked worktree's pointers. A bare repository stands for itself.
-func mainCheckout(top string) string {
-	entry, isLinked := followPointer(top, ".git", "gitdir:")
-	if !isLinked {
-		return top
-	}
-
-	common, isWorktree := followPointer(entry, "commondir", "")
-	switch {
-	case !isWorktree: // a submodule
-		return top
-	case filepath.Base(common) == ".git":
-		return filepath.Dir(common)
-	}
-	return common
-}
-
-// followPointer returns the path that one of git's files holds after prefix.
-func followPointer(dir, name, prefix string) (string, bool) {
-	data, err := text.ReadFound(filepath.Join(dir, name), maxPointer)
-	if err != nil {
-		return "", false
-	}
-	target, ok := strings.CutPrefix(string(data), prefix)
-	if !ok {
-		return "", false
-	}
-
-	target = strings.TrimSpace(target)
-	if !filepath.IsAbs(target) {
-		target = filepath.Join(dir, target)
-	}
-	return filepath.Clean(target), true
-}

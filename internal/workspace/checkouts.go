@@ -1,0 +1,84 @@
+package workspace
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+// These find a repository's checkouts from its files, and need no git.
+
+// TopAbove returns the nearest folder at or above dir that has a .git.
+func TopAbove(dir string) (top string, found bool) {
+	for dir = files.Real(dir); ; dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
+			return dir, true
+		}
+		if dir == filepath.Dir(dir) {
+			return "", false
+		}
+	}
+}
+
+// Pointer returns the path that one of git's files holds after prefix, or "". dir may be "".
+func Pointer(dir, name, prefix string) string {
+	const maxPointer = 8 * text.KiB
+
+	data, err := text.ReadFound(filepath.Join(dir, name), maxPointer)
+	target, found := strings.CutPrefix(string(data), prefix)
+	if dir == "" || err != nil || !found {
+		return ""
+	}
+
+	target = strings.TrimSpace(target)
+	if !filepath.IsAbs(target) {
+		target = filepath.Join(dir, target)
+	}
+	return filepath.Clean(target)
+}
+
+// MainCheckout is top itself, unless that is a linked worktree. A bare repository stands for itself.
+func MainCheckout(top string) string {
+	common := Pointer(Pointer(top, ".git", "gitdir:"), "commondir", "")
+	if common == "" {
+		return top
+	}
+	return strings.TrimSuffix(common, "/.git")
+}
+
+// Checkouts lists all those of the repository that top is one of.
+func Checkouts(top string) []string {
+	main := MainCheckout(top)
+	tops := []string{top, main}
+
+	isBare := !hasEntries(filepath.Join(main, ".git"))
+	repo := Repo{Common: filepath.Join(main, ".git")}
+	if isBare {
+		repo.Common = main
+	}
+	for _, entry := range repo.linkedWorktrees() {
+		tops = append(tops, entry.top)
+	}
+	return tops
+}
+
+// linked is a worktree other than the main one.
+type linked struct {
+	gitDir string
+	top    string
+}
+
+func (r Repo) linkedWorktrees() (all []linked) {
+	dir := filepath.Join(r.Common, "worktrees")
+	entries, _ := os.ReadDir(dir) // most repositories have none
+	for _, entry := range entries {
+		gitDir := filepath.Join(dir, entry.Name())
+		if dotGit := Pointer(gitDir, "gitdir", ""); dotGit != "" {
+			all = append(all, linked{gitDir: gitDir, top: filepath.Dir(dotGit)})
+		}
+	}
+	return all
+}
