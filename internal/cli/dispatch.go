@@ -198,6 +198,9 @@ func (d *dispatch) plan(ctx context.Context, pipeline *stage.Pipeline) error {
 		report += "read: " + text.Quote(c.Read...) + "\n"
 		report += "write: " + text.Quote(c.Write...) + "\n"
 		report += "hosts: " + strings.Join(c.Hosts, " ") + "\n"
+		if d.request.Branch != "" {
+			report += "worktree: the run gets one in place of the checkout, whose files it cannot reach\n"
+		}
 	}
 	return cmp.Or(d.Answer(plan, "%s", report), refusal)
 }
