@@ -21,30 +21,64 @@ import (
 // With Resume, that run's lane, folder, mode, model and tool limits replace those given
 // here, and its Verify applies unless another is given.
 //
-// Each of these is the flag of claude-headless or claude-worker with that name:
+// Each of these is a flag of claude-headless or claude-worker:
 //
-//	PermissionMode, PromptFile, Name, Role, Ticket       string
-//	Backend, Preset                                      string
-//	Lane, Profile, Worktree, Cwd, Reviewed               string
-//	Model, FallbackModel, Effort, Autocompact            string
-//	Settings, SystemPromptFile, AppendSystemPromptFile   string
-//	SchemaFile                                           string, --json-schema-file
-//	MCPConfig, Verify, Branch, Base, Setup               string
-//	Artifacts, AddDirs, Skills                           []string
-//	AllowedTools, DisallowedTools                        []string
-//	AllowHosts, AllowRead, AllowWrite                    []string
-//	OnlyPaths, ProtectPaths                              []string
-//	Confine                                              *bool, nil for the default
-//	FailOn                                               []string, nil for the default
-//	Tools                                                *string, nil for all and "" for none
-//	Env                                                  map[string]string
-//	ExpectReply, KeepArtifact, Isolated                  bool
-//	ExpectChange, ExpectFinish                           bool
-//	MaxTurns, Attempts                                   int
-//	MaxTotalTokens, ContextTokenLimit                    int
-//	MaxBudgetUSD                                         float64
-//	Timeout, IdleTimeout, VerifyTimeout, Wait, Until     time.Duration
+//	PermissionMode          string             --permission-mode
+//	PromptFile              string             --prompt-file
+//	Artifacts               []string           --artifact
+//	ExpectReply             bool               --expect-reply
+//	Verify                  string             --verify
+//	Branch                  string             --branch
+//	Confine                 *bool              --confine
+//	AllowedTools            []string           --allowed-tools
+//	Model                   string             --model
+//	Timeout                 time.Duration      --timeout
+//	Wait                    time.Duration      --wait
+//	ExpectChange            bool               --expect-change
+//	ExpectFinish            bool               --expect-finish
+//	VerifyTimeout           time.Duration      --verify-timeout
+//	Attempts                int                --attempts
+//	FailOn                  []string           --fail-on
+//	KeepArtifact            bool               --keep-artifact
+//	Base                    string             --base
+//	Setup                   string             --setup
+//	OnlyPaths               []string           --only-path
+//	ProtectPaths            []string           --protect-path
+//	AllowHosts              []string           --allow-host
+//	AllowRead               []string           --allow-read
+//	AllowWrite              []string           --allow-write
+//	Cwd                     string             --cwd
+//	Worktree                string             --worktree
+//	AddDirs                 []string           --add-dir
+//	Reviewed                string             --reviewed
+//	Effort                  string             --effort
+//	FallbackModel           string             --fallback-model
+//	Tools                   *string            --tools
+//	DisallowedTools         []string           --disallowed-tools
+//	Settings                string             --settings
+//	MCPConfig               string             --mcp-config
+//	Skills                  []string           --skill
+//	SystemPromptFile        string             --system-prompt-file
+//	AppendSystemPromptFile  string             --append-system-prompt-file
+//	SchemaFile              string             --json-schema-file
+//	Env                     map[string]string  --env
+//	Isolated                bool               --isolated
+//	Autocompact             string             --autocompact
+//	Lane                    string             --lane
+//	Profile                 string             --profile
+//	Backend                 string             --backend
+//	Preset                  string             --preset
+//	MaxTurns                int                --max-turns
+//	MaxBudgetUSD            float64            --max-budget-usd
+//	MaxTotalTokens          int                --max-total-tokens
+//	ContextTokenLimit       int                --context-token-limit
+//	IdleTimeout             time.Duration      --idle-timeout
+//	Until                   time.Duration      --until
+//	Name                    string             --name
+//	Role                    string             --role
+//	Ticket                  string             --ticket
 //
+// A nil Confine or FailOn is the default. A nil Tools is all of them, and "" is none.
 // MCPServers, a map from names to [MCPServer], takes the place of MCPConfig unless it is nil.
 type Request job.Request
 

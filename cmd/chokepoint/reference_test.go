@@ -17,26 +17,47 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
 )
 
-var update = flag.Bool("update", false, "write the reference's tables of flags")
-
-const (
-	tablesBegin = "<!-- The tables from here on are made from the option table. -->\n"
-	tablesEnd   = "<!-- The made tables end here. -->\n"
-)
+var update = flag.Bool("update", false, "write the docs that are made from the option table")
 
 func TestReferenceHasTheOptionTable(t *testing.T) {
-	reference := read(t, "docs/reference.md")
-	before, rest, _ := strings.Cut(reference, tablesBegin)
-	_, after, _ := strings.Cut(rest, tablesEnd)
-	want := before + tablesBegin + flagTables() + "\n" + tablesEnd + after
+	const begin = "<!-- The tables from here on are made from the option table. -->\n"
+	const end = "<!-- The made tables end here. -->\n"
+	checkMade(t, "docs/reference.md", begin, flagTables()+"\n", end)
+}
+
+func TestReferenceOfTheGoAPIHasTheOptionTable(t *testing.T) {
+	const begin = "// Each of these is a flag of claude-headless or claude-worker:\n//\n"
+	const end = "// A nil Confine"
+	checkMade(t, "chokepoint/request.go", begin, fieldTable()+"//\n", end)
+}
+
+// checkMade holds a file to have made between two marks. With -update it puts it there.
+func checkMade(t *testing.T, path, begin, made, end string) {
+	t.Helper()
+	content := read(t, path)
+	before, rest, _ := strings.Cut(content, begin)
+	_, after, found := strings.Cut(rest, end)
+	if !found {
+		t.Fatalf("%s lacks %q or %q", path, begin, end)
+	}
+	want := before + begin + made + end + after
 
 	if *update {
-		if err := os.WriteFile("../../docs/reference.md", []byte(want), 0o644); err != nil {
+		if err := os.WriteFile("../../"+path, []byte(want), 0o644); err != nil {
 			t.Fatal(err)
 		}
-	} else if reference != want {
-		t.Error("docs/reference.md is behind the option table; run this test with -update")
+	} else if content != want {
+		t.Errorf("%s is behind the option table; run this test with -update", path)
 	}
+}
+
+func fieldTable() string {
+	var table strings.Builder
+	for _, o := range job.Options {
+		kind := reflect.TypeOf(o.In(&job.Request{})).Elem().String()
+		fmt.Fprintf(&table, "//\t%-23s %-18s --%s\n", o.Field, kind, o.Flag)
+	}
+	return table.String()
 }
 
 func flagTables() string {

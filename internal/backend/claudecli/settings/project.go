@@ -40,4 +40,3 @@ func RepositoryRoot(dir string) string {
 		}
 	}
 }
-
