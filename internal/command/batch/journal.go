@@ -61,7 +61,7 @@ func (r *Runner) openJournal(ctx context.Context, jobs []*Job) ([]*Job, error) {
 }
 
 // outdate takes the proof from each job that needs one which runs again, and returns those jobs.
-// A commit on a branch stays a proof: run on top of itself, the task would have nothing to change.
+// A change to code stays a proof: run on top of itself, the task would have nothing to change.
 func (r *Runner) outdate(jobs []*Job, proven map[*Job]bool) (outdated []*Job) {
 	again := slices.DeleteFunc(slices.Clone(jobs), func(j *Job) bool { return proven[j] })
 	for ; len(again) > 0; again = again[1:] {
@@ -69,9 +69,9 @@ func (r *Runner) outdate(jobs []*Job, proven map[*Job]bool) (outdated []*Job) {
 		for _, j := range needed.neededBy {
 			switch {
 			case !proven[j]:
-			case j.Request.Branch != "":
-				r.Warn(fmt.Sprintf("task %s stays proven by its commit on %s, although %s, which it needs, runs again",
-					j.ID, j.Request.Branch, needed.ID))
+			case j.Request.ExpectsChange():
+				r.Warn(fmt.Sprintf("task %s stays proven by its change, although %s, which it needs, runs again",
+					j.ID, needed.ID))
 			default:
 				r.Warn(fmt.Sprintf("task %s was proven, but it needs %s, so it runs again too", j.ID, needed.ID))
 				proven[j] = false
