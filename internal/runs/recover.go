@@ -30,7 +30,7 @@ func (t *Tracker) Recover(ctx context.Context, warn func(string)) {
 			continue
 		}
 
-		salvage := func(space *workspace.Workspace) error { return t.salvage(ctx, space) }
+		salvage := func(space *workspace.Workspace) error { return t.salvage(ctx, space, warn) }
 		if err := workspace.Recover(ctx, t.config.Env, t.Registry, id, salvage); err != nil {
 			warn(fmt.Sprintf("cannot clear up after run %s: %v", id, err))
 		}
@@ -38,7 +38,7 @@ func (t *Tracker) Recover(ctx context.Context, warn func(string)) {
 }
 
 // salvage puts the branches back whatever else fails, or the next run would build on unproven work.
-func (t *Tracker) salvage(ctx context.Context, space *workspace.Workspace) error {
+func (t *Tracker) salvage(ctx context.Context, space *workspace.Workspace, warn func(string)) error {
 	row, err := t.Registry.Read(space.ID)
 	hasRow := err == nil // or it never launched, or gc has removed it
 
@@ -49,21 +49,22 @@ func (t *Tracker) salvage(ctx context.Context, space *workspace.Workspace) error
 	}
 
 	var notes []string
-	note := func(message string) { notes = append(notes, message) }
-	err = space.Abandon(ctx, note)
-	if space.NeedsRestoring() {
-		return err
+	note := func(message string) {
+		notes = append(notes, message)
+		warn(fmt.Sprintf("clearing up after run %.8s: %s", space.ID, message))
 	}
-	if err != nil {
-		note(err.Error())
+	restoreErr := space.Abandon(ctx, note)
+	if restoreErr != nil && !space.NeedsRestoring() { // no retry would mend it
+		note(restoreErr.Error())
+		restoreErr = nil
 	}
 
 	if !hasRow {
-		return nil
+		return restoreErr
 	}
 	row.Notes = append(row.Notes, notes...)
 	row.Changes = space.Changes
-	return cmp.Or(saveErr, t.Registry.Write(row))
+	return cmp.Or(restoreErr, saveErr, t.Registry.Write(row))
 }
 
 func (t *Tracker) saveWork(ctx context.Context, space *workspace.Workspace) error {

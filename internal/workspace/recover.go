@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
-	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 )
@@ -86,20 +85,4 @@ func (w *Workspace) revive(ctx context.Context, env envvar.Env) (err error) {
 // HasUnsavedWork is false once the patch is saved, or if somebody has removed the worktree.
 func (w *Workspace) HasUnsavedWork() bool {
 	return w.Changes == nil && hasEntries(w.Dir)
-}
-
-// checkPredecessors keeps a run from building on what an earlier one has left on the branch unproven.
-func (w *Workspace) checkPredecessors() error {
-	for _, id := range Left(w.registry) {
-		other, err := load(w.registry, id)
-		if err != nil { // Recover has warned of it, and it may be of any repository
-			continue
-		}
-
-		if other.Common == w.Common && other.Branch == w.Branch && other.NeedsRestoring() {
-			return fault.New(fault.Git, "branch %s may hold unproven work of run %.8s", w.Branch, id).
-				Try("mend what keeps that run from being cleared up, which chokepoint ps names").On("branch")
-		}
-	}
-	return nil
 }

@@ -3,13 +3,7 @@ package workspace
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"maps"
-	"slices"
 	"strings"
-
-	"github.com/chokepoint-cli/chokepoint/internal/fault"
-	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 )
 
 // Refs are shared with the user's checkout, so a run that is not confined can move any of them.
@@ -90,83 +84,6 @@ func (w *Workspace) moveBranch(ctx context.Context, refs git, branch, commit, ol
 		return refs.do(ctx, append(args, "-d", heads+branch, old)...)
 	}
 	return refs.do(ctx, append(args, heads+branch, commit, old)...)
-}
-
-// restoreRefs undoes each move of a branch by the run itself, whose work is not proven by that.
-// A move by anybody else stays. If that is of the run's own branch, it is an error.
-func (w *Workspace) restoreRefs(ctx context.Context, refs git, t trail, warn func(string)) error {
-	err := w.restoreOtherBranches(ctx, refs, t, warn)
-	if err == nil {
-		w.missStash(ctx, refs, warn)
-		err = w.restoreOwnBranch(ctx, refs, t)
-	}
-	if err != nil && !isSomebodyElses(err) {
-		return fmt.Errorf("cannot undo what the run did to the branches: %w", err)
-	}
-
-	w.Restored = true
-	return cmp.Or(err, w.store())
-}
-
-// isSomebodyElses is true of a branch that another has moved, checked out or made impossible. No retry would mend that.
-func isSomebodyElses(err error) bool {
-	reason := fault.From(err, fault.Git).Reason
-	return reason == fault.Duplicate || reason == fault.Usage
-}
-
-// NeedsRestoring is true while a branch may be where the run has put it. Until then the workspace
-// must stay, since it alone can tell the run's moves from those of others.
-func (w *Workspace) NeedsRestoring() bool {
-	return w.Branch != "" && w.Snapshot != nil && !w.Restored && hasEntries(w.Common)
-}
-
-func (w *Workspace) restoreOtherBranches(ctx context.Context, refs git, t trail, warn func(string)) error {
-	tips, err := w.readRefs(ctx, refs)
-	if err != nil {
-		return err
-	}
-	for _, ref := range slices.Sorted(maps.Keys(tips)) {
-		name, isLocal := strings.CutPrefix(ref, heads)
-		if !isLocal || name == w.Branch || tips[ref] == w.Refs[ref] || !t.moved(name, tips[ref]) {
-			continue
-		}
-		if err := w.moveBranch(ctx, refs, name, w.Refs[ref], tips[ref]); err != nil {
-			return err
-		}
-		warn(fmt.Sprintf("the run had put branch %s at %.12s, which was undone", name, tips[ref]))
-	}
-	return nil
-}
-
-// missStash cannot tell whether the user or the run has taken an entry, so it puts none back.
-func (w *Workspace) missStash(ctx context.Context, refs git, warn func(string)) {
-	if len(w.Stash) == 0 {
-		return
-	}
-
-	left := setOf(readStash(ctx, refs))
-	for _, entry := range only(w.Stash, func(entry string) bool { return !left[entry] }) {
-		warn("an entry of your stash went during the run; if the run took it, restore it with git stash store " + entry)
-	}
-}
-
-func (w *Workspace) restoreOwnBranch(ctx context.Context, refs git, t trail) error {
-	now, err := w.readBranch(ctx, refs, w.Branch)
-	if err != nil {
-		return err
-	}
-
-	isAtItsWork := now.tip == t.head && t.head != w.Base
-	switch {
-	case now.worktree != "" && files.Real(now.worktree) != files.Real(w.Dir):
-		return fault.New(fault.Duplicate, "branch %s was checked out in %s during the run", w.Branch, now.worktree)
-	case now.tip == w.Tip:
-		return nil
-	case isAtItsWork || t.moved(w.Branch, now.tip):
-		return w.moveBranch(ctx, refs, w.Branch, w.Tip, now.tip)
-	}
-	return fault.New(fault.Duplicate, "something else moved branch %s during the run, and nothing has checked that",
-		w.Branch)
 }
 
 // committed lists the files that the run's commits add to the base.

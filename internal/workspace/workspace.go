@@ -73,8 +73,9 @@ type Workspace struct {
 	Secrets   []secret.Mark
 	// Changes is nil until the patch has been saved.
 	Changes *registry.Changes
-	// Restored is true once the run's own moves of branches have been undone.
-	Restored bool
+	// Moves are those of the run that have yet to be undone. They are known once Traced is true.
+	Moves  []move
+	Traced bool
 
 	Only    []Glob `json:"-"`
 	Protect []Glob `json:"-"`
@@ -127,9 +128,6 @@ func Open(ctx context.Context, p *Plan, reg registry.Registry, id string) (*Work
 
 	// The name stays, since some tools name a project after its folder.
 	w.Dir = filepath.Join(p.Worktrees, id, filepath.Base(p.Top))
-	if err := w.checkPredecessors(); err != nil {
-		return w, err
-	}
 	origin, err := p.Origin(ctx) // again: the run before ours may have moved it
 	if err != nil {
 		return w, err
@@ -140,6 +138,9 @@ func Open(ctx context.Context, p *Plan, reg registry.Registry, id string) (*Work
 		w.Tip = origin.Commit
 	}
 	w.fromHead = !origin.Exists && p.Base == ""
+	if err := w.checkPredecessors(); err != nil {
+		return w, err
+	}
 
 	w.Refs, err = w.readRefs(ctx, w.git)
 	if err != nil {
