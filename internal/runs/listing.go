@@ -68,11 +68,11 @@ func (p Place) Has(folder, lane string) bool {
 	if folder == "" {
 		return false
 	}
+	return p.contains(folder) || p.contains(files.Real(folder))
+}
 
-	resolved := files.Real(folder)
-	return slices.ContainsFunc(p.tops, func(top string) bool {
-		return files.Within(folder, top) || files.Within(resolved, top)
-	})
+func (p Place) contains(folder string) bool {
+	return slices.ContainsFunc(p.tops, func(top string) bool { return files.Within(folder, top) })
 }
 
 func (f Filter) wants(row *registry.Row) bool {

@@ -26,10 +26,13 @@ func TopAbove(dir string) (top string, found bool) {
 // Pointer returns the path that one of git's files holds after prefix, or "". dir may be "".
 func Pointer(dir, name, prefix string) string {
 	const maxPointer = 8 * text.KiB
+	if dir == "" {
+		return ""
+	}
 
 	data, err := text.ReadFound(filepath.Join(dir, name), maxPointer)
 	target, found := strings.CutPrefix(string(data), prefix)
-	if dir == "" || err != nil || !found {
+	if err != nil || !found {
 		return ""
 	}
 
