@@ -106,16 +106,24 @@ func (d *dispatch) relay(ctx context.Context, relay *claudecli.Relay) error {
 	d.tellOutside(outcome)
 
 	_ = relay.Stderr.Drain(ctx) // as for our own messages, it may be closed
-	switch lost := relay.Stdout.Drain(ctx); {
-	case lost == nil, errors.Is(lost, syscall.EPIPE):
-	case ctx.Err() != nil:
-		if outcome.Row.Outcome.RC == 0 { // the CLI had ended well, but the caller lacks some of what it said
-			ours = cmp.Or(ours, fault.Of(ctx))
-		}
-	default:
-		ours = cmp.Or(ours, fault.New(fault.NoResult, "cannot write to stdout: %v", text.Cause(lost)))
+	lost := drainStdout(ctx, relay, &outcome.Row)
+	return d.concludeRelay(outcome, cmp.Or(ours, lost))
+}
+
+// drainStdout returns a problem if the caller has missed output that it was still reading.
+func drainStdout(ctx context.Context, relay *claudecli.Relay, row *registry.Row) *fault.Error {
+	endedWell := row.Outcome != nil && row.Outcome.RC == 0 // a refusal has no outcome
+
+	err := relay.Stdout.Drain(ctx)
+	switch {
+	case err == nil, errors.Is(err, syscall.EPIPE):
+		return nil
+	case ctx.Err() == nil:
+		return fault.New(fault.NoResult, "cannot write to stdout: %v", text.Cause(err))
+	case endedWell: // a signal has cut the output off, which must not pass for success
+		return fault.Of(ctx)
 	}
-	return d.concludeRelay(outcome, ours)
+	return nil
 }
 
 // concludeRelay exits as the CLI did, unless there is a problem of ours.
