@@ -31,7 +31,7 @@ func TestReferenceOfTheGoAPIHasTheOptionTable(t *testing.T) {
 	checkMade(t, "chokepoint/request.go", begin, fieldTable()+"//\n", end)
 }
 
-// checkMade holds a file to have made between two marks. With -update it puts it there.
+// checkMade fails unless a file has the generated text between two marks. With -update it writes it there.
 func checkMade(t *testing.T, path, begin, made, end string) {
 	t.Helper()
 	content := read(t, path)

@@ -1,5 +1,5 @@
 // Package evidence holds the checks that prove a run's work. To add one, implement
-// [Check] and list it in [For], and evidence in [job.Request.ShowsWork] too.
+// [Check] and list it in [For]. If it is evidence, name it in [job.Request.ShowsWork] too.
 package evidence
 
 import (

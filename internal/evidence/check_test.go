@@ -21,7 +21,8 @@ func TestARequestKnowsWhichOptionsAreEvidence(t *testing.T) {
 			*field = []string{"x"}
 		}
 
-		if isProven := len(For(j, Setting{}).Evidence) > 0; isProven == j.LacksEvidence() {
+		lacksEvidence := len(For(j, Setting{}).Evidence) == 0
+		if lacksEvidence != j.LacksEvidence() {
 			t.Errorf("--%s: For and job.Request.ShowsWork disagree on whether it is evidence", option.Flag)
 		}
 	}

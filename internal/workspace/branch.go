@@ -52,7 +52,7 @@ func (r Repo) detachedFrom(name string) string {
 	if isDetachedFrom(r.Common, name) {
 		return strings.TrimSuffix(r.Common, "/.git")
 	}
-	for _, entry := range r.linkedWorktrees() {
+	for _, entry := range linkedWorktrees(r.Common) {
 		if isDetachedFrom(entry.gitDir, name) {
 			return entry.top
 		}

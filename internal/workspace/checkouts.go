@@ -52,17 +52,16 @@ func MainCheckout(top string) string {
 	return strings.TrimSuffix(common, "/.git")
 }
 
-// Checkouts lists all those of the repository that top is one of.
+// Checkouts lists the main checkout and every linked worktree of top's repository.
 func Checkouts(top string) []string {
 	main := MainCheckout(top)
 	tops := []string{top, main}
 
-	isBare := !hasEntries(filepath.Join(main, ".git"))
-	repo := Repo{Common: filepath.Join(main, ".git")}
-	if isBare {
-		repo.Common = main
+	common := filepath.Join(main, ".git")
+	if !hasEntries(common) { // it is bare
+		common = main
 	}
-	for _, entry := range repo.linkedWorktrees() {
+	for _, entry := range linkedWorktrees(common) {
 		tops = append(tops, entry.top)
 	}
 	return tops
@@ -74,8 +73,8 @@ type linked struct {
 	top    string
 }
 
-func (r Repo) linkedWorktrees() (all []linked) {
-	dir := filepath.Join(r.Common, "worktrees")
+func linkedWorktrees(common string) (all []linked) {
+	dir := filepath.Join(common, "worktrees")
 	entries, _ := os.ReadDir(dir) // most repositories have none
 	for _, entry := range entries {
 		gitDir := filepath.Join(dir, entry.Name())

@@ -75,7 +75,7 @@ func (w *Workspace) keepRepositories() error {
 // SecretsIn returns those of the run's credentials that its change holds. It is for a run
 // that has died, whose environment is gone.
 func (w *Workspace) SecretsIn(ctx context.Context) (secret.Set, error) {
-	if err := w.readSetup(ctx); err != nil {
+	if err := w.readSetup(ctx); err != nil { // Look needs it, and it is not stored
 		return secret.Set{}, err
 	}
 	if err := w.Look(ctx); err != nil {

@@ -12,7 +12,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 )
 
-// move is one of a branch, by the run itself.
+// move says that the run itself took a branch from one commit to another.
 type move struct {
 	Branch string
 	// From is "" for a branch that the run has made.
@@ -25,8 +25,12 @@ type move struct {
 // NeedsRestoring is true while a branch may be where the run has put it. Until then the workspace
 // must stay, since it alone can tell the run's moves from those of others.
 func (w *Workspace) NeedsRestoring() bool {
+	beganOnBranch := w.Branch != "" && w.Snapshot != nil
 	isRestored := w.Traced && len(w.Moves) == 0
-	return w.Branch != "" && w.Snapshot != nil && !isRestored && hasEntries(w.Common)
+	if !beganOnBranch || isRestored {
+		return false
+	}
+	return hasEntries(w.Common) // the repository may have been deleted
 }
 
 // restoreRefs undoes each move of a branch by the run itself, whose work is not proven by that.
@@ -40,19 +44,23 @@ func (w *Workspace) restoreRefs(ctx context.Context, refs git, t trail, warn fun
 		w.missStash(ctx, refs, warn)
 	}
 
+	var stuck []move
 	var failure error
-	w.Moves = slices.DeleteFunc(w.Moves, func(m move) bool {
-		err := w.undo(ctx, refs, m, warn)
-		failure = cmp.Or(failure, err)
-		return err == nil
-	})
+	for _, m := range w.Moves {
+		if err := w.undo(ctx, refs, m, warn); err != nil {
+			stuck = append(stuck, m)
+			failure = cmp.Or(failure, err)
+		}
+	}
+
+	w.Moves = stuck
 	if err := cmp.Or(failure, w.store()); err != nil {
 		return fmt.Errorf("cannot undo what the run did to the branches: %w", err)
 	}
 	return w.checkOwnBranch(ctx, refs)
 }
 
-// traceMoves sets Moves.
+// traceMoves sets Moves to the branches that the trail shows the run to have moved.
 func (w *Workspace) traceMoves(ctx context.Context, refs git, t trail) error {
 	tips, err := w.readRefs(ctx, refs)
 	if err != nil {
@@ -78,10 +86,11 @@ func (w *Workspace) traceMoves(ctx context.Context, refs git, t trail) error {
 		if err != nil {
 			return err
 		}
-		m.Worktree = now.worktree
-		if !isOwn || !w.isElsewhere(now) {
-			moves = append(moves, m)
+		if isOwn && w.isElsewhere(now) { // the user has taken it, which checkOwnBranch reports
+			continue
 		}
+		m.Worktree = now.worktree
+		moves = append(moves, m)
 	}
 
 	w.Moves = moves
@@ -89,21 +98,30 @@ func (w *Workspace) traceMoves(ctx context.Context, refs git, t trail) error {
 	return nil
 }
 
-// undo leaves a branch alone that somebody has since moved, deleted or checked out.
+// undo puts a branch back, unless somebody has since moved, deleted or checked it out.
 func (w *Workspace) undo(ctx context.Context, refs git, m move, warn func(string)) error {
 	tips, err := w.readRefs(ctx, refs)
-	if err != nil || tips[heads+m.Branch] != m.To {
+	if err != nil {
 		return err
 	}
+	if tips[heads+m.Branch] != m.To {
+		return nil
+	}
+
+	// Only for a branch that exists: readBranch refuses a name that git could not make again.
 	now, err := w.readBranch(ctx, refs, m.Branch)
-	if err != nil || (now.worktree != "" && now.worktree != m.Worktree) {
+	if err != nil {
 		return err
+	}
+	if now.worktree != "" && now.worktree != m.Worktree {
+		return nil
 	}
 
 	if err := w.moveBranch(ctx, refs, m.Branch, m.From, m.To); err != nil {
 		return err
 	}
-	if hasPatch := w.Changes != nil; m.Branch != w.Branch || !hasPatch {
+	isInPatch := m.Branch == w.Branch && w.Changes != nil
+	if !isInPatch {
 		warn(fmt.Sprintf("the run had put branch %s at %.12s, which was undone", m.Branch, m.To))
 	}
 	return nil
@@ -152,7 +170,7 @@ func (w *Workspace) checkPredecessors() error {
 			continue
 		}
 
-		if branch := other.taints(w); branch != "" {
+		if branch := other.unrestoredUnder(w); branch != "" {
 			return fault.New(fault.Git, "branch %s may hold unproven work of run %.8s", branch, id).
 				Try("mend what keeps that run from being cleared up, which chokepoint ps names").On("branch")
 		}
@@ -160,10 +178,11 @@ func (w *Workspace) checkPredecessors() error {
 	return nil
 }
 
-// taints returns a branch that is still to be put back and that next would build on, or "".
-func (w *Workspace) taints(next *Workspace) string {
+// unrestoredUnder returns a branch that is still to be put back and that next would build on, or "".
+func (w *Workspace) unrestoredUnder(next *Workspace) string {
 	for _, m := range w.Moves {
-		if m.Branch == next.Branch || (m.To == next.Base && m.To != w.Base) {
+		startsAtOurWork := next.Base == m.To && m.To != w.Base
+		if m.Branch == next.Branch || startsAtOurWork {
 			return m.Branch
 		}
 	}

@@ -115,7 +115,8 @@ func (w *Workspace) unmatched() (warnings []string, err error) {
 // fromTop is for a glob that would match if it were read from the top of the repository, and not
 // from the run's cwd. It returns the spelling that does that, or "".
 func (w *Workspace) fromTop(g Glob) string {
-	if _, err := os.Lstat(filepath.Join(w.Dir, g.literal)); g.literal != "" && err == nil {
+	_, err := os.Lstat(filepath.Join(w.Dir, g.literal))
+	if g.literal != "" && err == nil { // it is there, and git does not see it
 		return ""
 	}
 

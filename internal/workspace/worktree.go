@@ -63,7 +63,7 @@ func (w *Workspace) leftBehind(ctx context.Context) (paths []string) {
 
 // findEntry returns the folder in which git keeps the worktree, or "".
 func (w *Workspace) findEntry() string {
-	for _, entry := range w.linkedWorktrees() {
+	for _, entry := range linkedWorktrees(w.Common) {
 		if strings.Contains(entry.top, "/"+w.ID+"/") {
 			return entry.gitDir
 		}

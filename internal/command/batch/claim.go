@@ -68,7 +68,7 @@ func (r *Runner) Claim(
 	c := admit.New(r.Config, r.Warn).Slots.NewClaim(uuid.NewString())
 	c.Take(slot.Key(fmt.Sprintf(claimFormat, source, shard.Index%shard.Count, shard.Count)), 1)
 
-	// The pool keeps out the same shard. Which others overlap can be told only once ours is there for them to see.
+	// Claim first and look second, so that two overlapping shards which start together see each other.
 	deadline := time.Now().Add(wait)
 	for {
 		ticket, err := pool.Acquire(ctx, c, time.Until(deadline))
@@ -96,7 +96,10 @@ func (r *Runner) Claim(
 func overlapping(pool *slot.Local, ownID, source string, shard Shard) (limits []slot.Limit, err error) {
 	entries, err := pool.List()
 	for _, other := range entries {
-		if key := other.Holds[0]; other.ID != ownID && !other.Queued && sharesTasks(key, source, shard) {
+		if other.ID == ownID || other.Queued {
+			continue
+		}
+		if key := other.Holds[0]; sharesTasks(key, source, shard) {
 			limits = append(limits, slot.Limit{Key: key, Max: 1})
 		}
 	}

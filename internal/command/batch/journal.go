@@ -34,14 +34,15 @@ func (r *Runner) openJournal(ctx context.Context, jobs []*Job) ([]*Job, error) {
 		return nil, state.Explain(err)
 	}
 	if !r.Resume {
-		return jobs, r.beginRound(jobs, last)
+		return jobs, r.voidProofs(jobs, last)
 	}
 
 	proven := map[*Job]bool{}
 	for _, j := range jobs {
 		proven[j] = r.proves(ctx, last[j.identity], j)
 	}
-	if err := r.beginRound(r.outdate(jobs, proven), last); err != nil {
+	outdated := r.outdate(jobs, proven)
+	if err := r.voidProofs(outdated, last); err != nil {
 		return nil, err
 	}
 
@@ -67,24 +68,26 @@ func (r *Runner) outdate(jobs []*Job, proven map[*Job]bool) (outdated []*Job) {
 	for ; len(again) > 0; again = again[1:] {
 		needed := again[0]
 		for _, j := range needed.neededBy {
-			switch {
-			case !proven[j]:
-			case j.Request.ExpectsChange():
+			if !proven[j] {
+				continue
+			}
+			if j.Request.ExpectsChange() {
 				r.Warn(fmt.Sprintf("task %s stays proven by its change, although %s, which it needs, runs again",
 					j.ID, needed.ID))
-			default:
-				r.Warn(fmt.Sprintf("task %s was proven, but it needs %s, so it runs again too", j.ID, needed.ID))
-				proven[j] = false
-				again = append(again, j)
-				outdated = append(outdated, j)
+				continue
 			}
+
+			r.Warn(fmt.Sprintf("task %s was proven, but it needs %s, so it runs again too", j.ID, needed.ID))
+			proven[j] = false
+			again = append(again, j)
+			outdated = append(outdated, j)
 		}
 	}
 	return outdated
 }
 
-// beginRound voids the earlier proofs of some jobs.
-func (r *Runner) beginRound(jobs []*Job, last map[string]journalLine) error {
+// voidProofs keeps a later --resume from skipping the jobs.
+func (r *Runner) voidProofs(jobs []*Job, last map[string]journalLine) error {
 	var lines []journalLine
 	for _, j := range jobs {
 		if last[j.identity].Run != "" {

@@ -93,6 +93,7 @@ func (s *supervisor) awaitReset(ctx context.Context, limit *fault.Error) error {
 		row.Attention = "asleep: a usage limit ends at " + string(state.At(admit.ResetOf(limit)))
 	})
 
+	// The new claim must hold the name that the run has now, which chokepoint rename may have changed.
 	renamed := *s.spec.Job
 	renamed.Name = s.row.snapshot().Name
 	spec := s.spec

@@ -69,7 +69,8 @@ func keepArtifacts(ctx context.Context, reg registry.Registry, row *registry.Row
 func (r Recorder) settleBranch(ctx context.Context, row *registry.Row, outcome execute.Outcome, proven bool) error {
 	spec := outcome.Spec
 	warn := func(warning string) { r.note(row, spec, "%s", warning) }
-	if !proven || len(outcome.Workspace.Seen.Changed) == 0 { // a follow-up may be only a question
+	hasChange := len(outcome.Workspace.Seen.Changed) > 0 // a follow-up may be only a question
+	if !proven || !hasChange {
 		return outcome.Workspace.Abandon(ctx, warn)
 	}
 
