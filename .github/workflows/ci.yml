@@ -13,5 +13,6 @@ jobs:
       - uses: actions/setup-go@v5
         with:
           go-version-file: go.mod
+      - uses: mamba-org/setup-micromamba@v2
       - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0 # for the tests of --confine
       - run: .ci/run

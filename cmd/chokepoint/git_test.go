@@ -1,8 +1,16 @@
 package main
 
 import (
+	"cmp"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/chokepoint-cli/chokepoint/internal/testonly/rig"
 )
 
 // repo makes work/ a repository, with its files in one commit on main, and moves there.
@@ -31,4 +39,38 @@ func (s script) tidy([]string) {
 			s.Fatalf("left behind: %q", left)
 		}
 	}
+}
+
+// The scenarios that depend on git run again on each further version of it.
+func TestOtherGits(t *testing.T) {
+	programs := filepath.SplitList(os.Getenv(rig.GitsVar))
+	if len(programs) == 0 {
+		rig.Lack(t, "this test needs other versions of git; list their programs in "+rig.GitsVar)
+	}
+
+	root, _ := filepath.Abs("../..")
+	for _, program := range programs {
+		version, err := exec.Command(program, "version").Output()
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Run(strings.TrimSpace(strings.TrimPrefix(string(version), "git version ")), func(t *testing.T) {
+			t.Parallel()
+			testscript.Run(t, withGit(params(root, root+"/testdata/git", rig.ClaudeVar), program))
+		})
+	}
+}
+
+// withGit puts a git program first on each script's PATH, and nothing that lies beside it.
+func withGit(p testscript.Params, program string) testscript.Params {
+	setup := p.Setup
+	p.Setup = func(e *testscript.Env) error {
+		if err := setup(e); err != nil {
+			return err
+		}
+		dir := e.WorkDir + "/.git-bin"
+		e.Setenv("PATH", dir+":"+e.Getenv("PATH"))
+		return cmp.Or(os.Mkdir(dir, 0o755), os.Symlink(program, dir+"/git"))
+	}
+	return p
 }

@@ -24,18 +24,13 @@ import (
 const keptSettings = `^(core\.(autocrlf|eol|filemode|symlinks|ignorecase|precomposeunicode|sharedrepository|` +
 	`excludesfile|attributesfile)$|extensions\.objectformat$|filter\.|lfs\.(storage|extension)|user\.(name|email)$)`
 
-// ownSettings come last, and so outrank those. A split index is not written whole at each step.
+// ownSettings come last, and so outrank those.
 const ownSettings = `[core]
 	repositoryformatversion = 1
 	excludesFile = /dev/null
 	untrackedCache = false
-	splitIndex = true
-	looseCompression = 1
+	splitIndex = false
 	quotePath = false
-[splitIndex]
-	sharedIndexExpire = never
-[index]
-	skipHash = true
 `
 
 // gitsOwn are the folders in a repository that are no filter's.

@@ -11,6 +11,8 @@ const (
 	ClaudeVar = "CHOKEPOINT_TEST_CLAUDE"
 	// OldestClaudeVar names the oldest release of it that works.
 	OldestClaudeVar = "CHOKEPOINT_TEST_OLDEST_CLAUDE"
+	// GitsVar lists further git programs, as PATH lists folders.
+	GitsVar = "CHOKEPOINT_TEST_GITS"
 	// strictVar turns each skip into a failure.
 	strictVar = "CHOKEPOINT_TEST_STRICT"
 )
