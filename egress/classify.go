@@ -75,6 +75,15 @@ func (c *Classifier) Decide(path, provider, purpose string) ([]Finding, error) {
 	return withEachCorpus(findings, inside), err
 }
 
+// Classify returns the first finding of Decide, and searches no folder.
+func (c *Classifier) Classify(path, provider, purpose string) (Finding, error) {
+	top, err := locate(path)
+	if err != nil {
+		return Finding{}, fmt.Errorf("%s cannot be resolved: %w", path, cause(err))
+	}
+	return c.classify(top, provider, purpose)
+}
+
 // DecideCopy is Decide for a copy of what has the finding original. That takes the place of
 // the corpus which the copy has from where it lies, and its content is searched.
 func (c *Classifier) DecideCopy(path string, original Finding, provider, purpose string) ([]Finding, error) {

@@ -43,7 +43,7 @@ type Exposure struct {
 	// Reviewed, if set, is the folder that Snapshot is a copy of. Snapshot must
 	// be in the temporary folder; what is unclassified there is judged as Reviewed is.
 	Reviewed, Snapshot string
-	// Copy, if set, is a worktree that has been made of the folder Checkout. It is in
+	// Copy, if set, is a copy of the folder Checkout. It is in
 	// that one's corpus, wherever it lies, unless its own content says otherwise.
 	Checkout, Copy string
 }
@@ -127,10 +127,10 @@ func (g *Gate) collect(x Exposure) (all []egress.Finding, err error) {
 			return all, err
 		}
 
-		if g.isOnlyACopy(x, findings[0]) {
-			findings, err = g.classifier.DecideCopy(path, all[0], g.lane.Provider, egress.Inference)
+		if checkout := g.originalOf(x, findings[0]); checkout != "" {
+			findings, err = g.decideCopy(path, checkout)
 			if err != nil {
-				return all, hintAsFix(err)
+				return all, err
 			}
 		}
 
@@ -150,13 +150,34 @@ func (g *Gate) collect(x Exposure) (all []egress.Finding, err error) {
 	return all, nil
 }
 
-// isOnlyACopy reports whether a path is in the Copy, and has no corpus but that of the place where that lies.
-func (g *Gate) isOnlyACopy(x Exposure, f egress.Finding) bool {
-	if x.Copy == "" || !files.Within(f.Path, x.Copy) {
-		return false
+// originalOf returns the checkout of which a path is in a copy: the Copy, or that of any run on a
+// branch. It is "" for any other path, and for one that has a corpus other than that of the copy's place.
+func (g *Gate) originalOf(x Exposure, f egress.Finding) string {
+	top, checkout, isCopy := state.HomeAbove(f.Path)
+	if x.Copy != "" && files.Within(f.Path, x.Copy) {
+		top, checkout, isCopy = x.Copy, x.Checkout, true
 	}
-	place, err := g.decide(filepath.Dir(x.Copy))
-	return err == nil && place[0].Corpus == f.Corpus && place[0].Because == f.Because
+	if !isCopy {
+		return ""
+	}
+
+	place, err := g.classifier.Classify(filepath.Dir(top), g.lane.Provider, egress.Inference)
+	if err != nil || place.Corpus != f.Corpus || place.Because != f.Because {
+		return ""
+	}
+	return checkout
+}
+
+func (g *Gate) decideCopy(path, checkout string) ([]egress.Finding, error) {
+	original, err := g.decide(checkout)
+	if err != nil {
+		return nil, err
+	}
+	findings, err := g.classifier.DecideCopy(path, original[0], g.lane.Provider, egress.Inference)
+	if err != nil {
+		return nil, hintAsFix(err)
+	}
+	return findings, nil
 }
 
 // isNameless is true for <(command) or a here-document, which lie in no folder.

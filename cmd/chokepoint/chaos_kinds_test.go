@@ -74,9 +74,17 @@ func (c chaos) git(args ...string) string {
 	return string(out)
 }
 
-// checkBranches checks that no worktree is left, that each branch holds its job's work, and that no work is lost.
+// clearUp saves the work of the runs that were killed, and removes their repositories.
+func (c chaos) clearUp() {
+	out, err := c.command("gc", "--older-than=1d").CombinedOutput()
+	if err != nil || strings.Contains(string(out), "warning") {
+		c.Errorf("gc: %v\n%s", err, out)
+	}
+}
+
+// checkBranches checks that no run's repository is left, that each branch holds its job's work, and that no work is lost.
 func (c chaos) checkBranches(jobs []chaosJob, rows map[string][]*registry.Row) {
-	for _, pattern := range []string{".local/state/chokepoint/worktrees/*", ".himmel/registry/workspaces/[^.]*", "repo/.git/worktrees/*"} {
+	for _, pattern := range []string{"runs/*", ".himmel/registry/snapshots/*"} {
 		if left, _ := filepath.Glob(filepath.Join(c.home, pattern)); len(left) > 0 {
 			c.Errorf("left behind: %q", left)
 		}

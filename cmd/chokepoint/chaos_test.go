@@ -81,6 +81,7 @@ func TestChaos(t *testing.T) {
 	wg.Wait()
 
 	c.awaitQuiet()
+	c.clearUp()
 	c.checkCap()
 	rows := c.checkRows(len(codes))
 	c.checkSuccesses(codes, rows)

@@ -69,6 +69,7 @@ func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 		"canconfine": script.canConfine,
 		"ordinary":   script.ordinary,
 		"repo":       script.repo,
+		"released":   script.released,
 		"tidy":       script.tidy,
 		"mcphttp":    script.mcpHTTP,
 	}

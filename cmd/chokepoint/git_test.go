@@ -28,11 +28,11 @@ func (s script) repo([]string) {
 		git commit -qm first`})
 }
 
-// tidy checks that no worktree or snapshot is left, of the repository that the script is in.
+// tidy checks that no run's repository or snapshot is left, of the repository that the script is in.
 func (s script) tidy([]string) {
 	for _, pattern := range []string{
-		s.Getenv("HOME") + "/.local/state/chokepoint/worktrees/*",
-		s.Getenv("STATE") + "/registry/workspaces/[^.]*",
+		s.Getenv("CHOKEPOINT_WORK_DIR") + "/*",
+		s.Getenv("STATE") + "/registry/snapshots/*",
 		s.MkAbs(".git/worktrees/*"),
 	} {
 		if left, _ := filepath.Glob(pattern); len(left) > 0 {

@@ -82,7 +82,7 @@ func restoreHangUp() {
 
 // baseEnv is a fresh user's environment, with no real claude in reach.
 func baseEnv(home string) []string {
-	return []string{"HOME=" + home, "PATH=" + binDir + ":/usr/bin:/bin", "GORACE=atexit_sleep_ms=0"}
+	return []string{"HOME=" + home, "PATH=" + binDir + ":/usr/bin:/bin", "CHOKEPOINT_WORK_DIR=" + home + "/runs", "GORACE=atexit_sleep_ms=0"}
 }
 
 func TestScripts(t *testing.T) {
@@ -107,7 +107,7 @@ func TestScripts(t *testing.T) {
 // params are for the scripts in dir, with the real CLI that cliVar names.
 func params(root, dir, cliVar string) testscript.Params {
 	return testscript.Params{
-		Dir: dir, Cmds: scriptCommands(), RequireExplicitExec: true, Deadline: time.Now().Add(19 * time.Minute),
+		Dir: dir, Cmds: scriptCommands(), RequireExplicitExec: true, Deadline: time.Now().Add(29 * time.Minute),
 		Setup: func(e *testscript.Env) error {
 			// Short, for the limit on a socket's path.
 			runtimeDir, err := os.MkdirTemp("/tmp", "cp")

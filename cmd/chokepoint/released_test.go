@@ -94,3 +94,15 @@ func members(path string, t reflect.Type) []string {
 	}
 	return lines
 }
+
+// released unpacks the home and the project that release 82482ba has left, and moves to that project.
+func (s script) released([]string) {
+	s.run(0, []string{"sh", "-ec", `
+		cd "$WORK"
+		tar -xzf "$ROOT/testdata/released/82482ba.tar.gz" --no-same-owner
+		for file in $(grep -rIl /srv/rel home work); do
+			sed "s|/srv/rel|$WORK|g" "$file" >moved && cat moved >"$file"
+		done
+		for link in $(find home -type l); do ln -sf "$BIN/chokepoint" "$link"; done`})
+	s.Check(s.Chdir(s.Getenv("WORK") + "/work"))
+}

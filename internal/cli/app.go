@@ -92,7 +92,7 @@ func (a *app) tolerantConfig() *policy.Config {
 // recoveredConfig is tolerantConfig for a command that looks at runs. It first saves the work of any that has died.
 func (a *app) recoveredConfig() *policy.Config {
 	config := a.tolerantConfig()
-	runs.Track(config).Recover(context.Background(), a.Warn)
+	runs.Track(config).Glance(context.Background(), a.Warn)
 	return config
 }
 

@@ -26,7 +26,7 @@ func gcCommand(a *app) *cli.Command {
 				return errors.New("--older-than is required, such as --older-than 30d")
 			}
 
-			tracker := runs.Track(a.recoveredConfig())
+			tracker := runs.Track(a.tolerantConfig())
 			cutoff := time.Now().Add(-age)
 			if dryRun {
 				return listExpired(a, tracker, cutoff)
@@ -57,7 +57,9 @@ func listExpired(a *app, tracker *runs.Tracker, cutoff time.Time) error {
 }
 
 func collect(a *app, tracker *runs.Tracker, cutoff time.Time) error {
-	rows, err := tracker.Collect(a.Interruptible(), cutoff, a.Warn)
+	ctx := a.Interruptible()
+	tracker.Recover(ctx, runs.FilterLimit, a.Warn)
+	rows, err := tracker.Collect(ctx, cutoff, a.Warn)
 	if err != nil {
 		return err
 	}

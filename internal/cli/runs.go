@@ -48,9 +48,9 @@ func showCommand(a *app) *cli.Command {
 		Flags:     []cli.Flag{toggle("diff", "print the patch of what it changed", &diff)},
 	}
 
-	return onRun(a, c, func(_ context.Context, tracker *runs.Tracker, row *registry.Row) error {
+	return onRun(a, c, func(ctx context.Context, tracker *runs.Tracker, row *registry.Row) error {
 		if diff {
-			return printPatch(a, tracker.Registry, row)
+			return printPatch(ctx, a, tracker, row)
 		}
 		if !row.Status.Ended() {
 			row.Undelivered = tracker.Registry.Journal(row.ID).Undelivered()
@@ -64,12 +64,26 @@ func showCommand(a *app) *cli.Command {
 	})
 }
 
-func printPatch(a *app, reg registry.Registry, row *registry.Row) error {
+func printPatch(ctx context.Context, a *app, tracker *runs.Tracker, row *registry.Row) error {
 	switch {
 	case a.JSON:
 		return errors.New("--diff prints a patch, not JSON; drop one of the two")
 	case !row.Status.Ended():
 		return errors.New("the run has not ended; chokepoint wait waits for that")
+	}
+
+	reg := tracker.Registry
+	lacksFilters, err := tracker.SaveWork(ctx, row.ID, a.Warn)
+	if err != nil {
+		a.Warn(err.Error())
+	} else if lacksFilters {
+		a.Warn("the patch has files as they were on disk, since show runs no filter; the next run on a branch saves it with them")
+	}
+
+	row, err = reg.Read(row.ID)
+	switch {
+	case err != nil:
+		return err
 	case row.Changes == nil:
 		return errors.New("the run kept no patch; that takes --branch, --expect-change, --only-path or --protect-path")
 	case row.Changes.Files == 0:

@@ -30,6 +30,10 @@ func (p *Plan) addGit(ctx context.Context) {
 		p.addRepository(dir)
 	}
 
+	for _, dir := range p.job.Borrowed {
+		p.showUnlessRefused(dir)
+	}
+
 	cwd := files.Real(p.job.Cwd)
 	top, inRepository := workspace.TopAbove(cwd)
 	if inRepository && !p.view.Shows(top) {
@@ -103,12 +107,8 @@ func (p *Plan) addWorktree(top string) {
 	}
 
 	// All else there stays read-only: its hooks, its config and its other worktrees.
-	writable := []string{"objects", "lfs"}
-	if p.job.Branch == "" { // a detached HEAD needs no ref, and so the run can move no branch
-		writable = append(writable, "refs", "reftable")
-		p.view.Add(sandbox.Mount{Path: filepath.Join(common, "logs"), Kind: sandbox.Writable, Make: true})
-	}
-	for _, name := range writable {
+	p.view.Add(sandbox.Mount{Path: filepath.Join(common, "logs"), Kind: sandbox.Writable, Make: true})
+	for _, name := range []string{"objects", "lfs", "refs", "reftable"} {
 		p.view.Add(sandbox.Mount{Path: filepath.Join(common, name), Kind: sandbox.Writable})
 	}
 	p.view.Add(sandbox.Mount{Path: own, Kind: sandbox.Writable})

@@ -18,20 +18,26 @@ type change struct {
 
 func (change) Before(context.Context) error { return nil }
 
-func (c change) After(context.Context, backend.State) Result {
-	if len(c.space.Seen.Changed) > 0 {
+func (c change) After(ctx context.Context, _ backend.State) Result {
+	if !c.space.Seen.IsEmpty() {
 		return Result{}
 	}
 
 	result := failed(fault.NoEvidence, "the run changed nothing that git would commit; see chokepoint logs %s", c.job.ID)
-	if c.space.Tip != "" {
+	if c.space.Tip != "" && c.space.Tip == c.space.Base {
 		result.Problem = result.Problem.Try("branch %s was there already, and may have the work", c.job.Branch)
 	}
 	result.Feedback = "You have changed no file that git would commit."
-	return result
+	if c.job.Branch == "" {
+		return result
+	}
+
+	ctx, cancel := workspace.Lenient(ctx, 0)
+	defer cancel()
+	return WithOmitted(ctx, c.space, result)
 }
 
-// paths is --only-path and --protect-path. It also fails a change that the run's branch cannot take.
+// paths is --only-path and --protect-path.
 type paths struct{ space *workspace.Workspace }
 
 func (paths) Before(context.Context) error { return nil }
@@ -46,9 +52,6 @@ func (p paths) After(context.Context, backend.State) Result {
 		return p.failed("the run changed what --protect-path protects: %s", protected)
 	case len(p.space.Only) > 0 && len(outside) > 0:
 		return p.failed("the run changed what is outside --only-path: %s", outside)
-	case len(work.Stranded) > 0:
-		return p.failed("a branch cannot take a change inside another repository, or to a file that --setup changed: %s",
-			work.Stranded)
 	}
 	return Result{}
 }

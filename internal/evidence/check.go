@@ -42,6 +42,9 @@ type Checks struct {
 	// Evidence is looked at however the run ended. Declaring some is what lets a
 	// one-shot run start, and if it fails the status is artifact-missing.
 	Evidence []Check
+	// Landing is made of a run on a branch that would otherwise be complete. If one fails,
+	// the status is incomplete.
+	Landing []Check
 	// Tests are made only of a run that would otherwise be complete. If one fails,
 	// the status is verify-failed.
 	Tests []Check
@@ -91,6 +94,9 @@ func For(j job.Job, setting Setting) Checks {
 	if j.ExpectReply {
 		c.Evidence = append(c.Evidence, reply{job: j})
 	}
+	if j.Branch != "" {
+		c.Landing = append(c.Landing, landable{space: setting.Workspace})
+	}
 	if j.Verify != "" {
 		c.Tests = append(c.Tests, verify{job: j, setting: setting})
 	}
@@ -99,7 +105,7 @@ func For(j job.Job, setting Setting) Checks {
 
 // Before returns the first refusal of any check.
 func (c Checks) Before(ctx context.Context) error {
-	for _, check := range slices.Concat(c.Bounds, c.Evidence, c.Tests) {
+	for _, check := range slices.Concat(c.Bounds, c.Evidence, c.Landing, c.Tests) {
 		if err := check.Before(ctx); err != nil {
 			return err
 		}

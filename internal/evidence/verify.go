@@ -62,15 +62,15 @@ func (v verify) After(ctx context.Context, _ backend.State) Result {
 }
 
 // Explain adds to a command's failure why it may have missed a file that the user can see. output is its last lines.
-func Explain(problem *fault.Error, output []string, inWorktree, confined bool) *fault.Error {
+func Explain(problem *fault.Error, output []string, onBranch, confined bool) *fault.Error {
 	said := strings.ToLower(strings.Join(output, "\n"))
 	signs := []string{"no such file", ": not found", "command not found", "cannot find module", "no module named"}
 	if !slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(said, sign) }) {
 		return problem
 	}
 
-	if inWorktree {
-		problem = problem.Try("a worktree has only what is committed, and --setup can add the rest")
+	if onBranch {
+		problem = problem.Try("on a branch the check has only what is committed, and --setup can add the rest")
 	}
 	if confined {
 		problem = problem.Try("a confined run sees only its folders, and --allow-read shows it another")

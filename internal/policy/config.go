@@ -4,6 +4,7 @@ package policy
 
 import (
 	"cmp"
+	"path/filepath"
 	"strings"
 	"sync"
 
@@ -124,6 +125,12 @@ func (c *Config) Secrets() secret.Set {
 		secrets.AddCredential(server.Password)
 	}
 	return secrets
+}
+
+// WorkDir holds the repository of each run on a branch. The default survives a reboot, and lies below no hidden folder.
+func (c *Config) WorkDir() string {
+	dir, _ := filepath.Abs(c.Env.Expand(cmp.Or(c.Env.Get(envvar.WorkDir), c.Dispatch.WorkDir, "/var/tmp")))
+	return dir
 }
 
 // OwnFiles lists the files and folders that any run makes us write. They are never evidence.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -40,6 +41,8 @@ type Dispatch struct {
 	Preset  string `toml:"preset"`
 	// PresetDirs hold presets, besides the folder next to the config file.
 	PresetDirs []string `toml:"preset_dirs"`
+	// WorkDir holds the repository of each run on a branch.
+	WorkDir string `toml:"work_dir"`
 }
 
 // Role is a [roles.NAME] table. It can only tighten.
@@ -61,6 +64,9 @@ func (f *File) validateLimits() error {
 	}
 	if slices.Contains(d.PresetDirs, "") {
 		return errors.New("dispatch.preset_dirs: holds an empty path")
+	}
+	if dir := d.WorkDir; dir != "" && !filepath.IsAbs(dir) && !strings.HasPrefix(dir, "~/") {
+		return errors.New("dispatch.work_dir: must begin with / or ~/")
 	}
 
 	err := cmp.Or(

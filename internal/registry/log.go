@@ -48,9 +48,6 @@ func (l *Log) Appending() *Log {
 
 func (l *Log) Write(p []byte) (int, error) { return l.masked.Write(p) }
 
-// HasMasked reports whether a secret has come by. It follows Close.
-func (l *Log) HasMasked() bool { return l.masked.HasMasked }
-
 // Create makes the file now, which may be done while a first Write is under way.
 func (l *Log) Create() { l.file.create() }
 

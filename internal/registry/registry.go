@@ -28,7 +28,9 @@ const (
 	ConversationFile   = "conversation.jsonl"
 	PatchFile          = "changes.patch"
 	JobFile            = "job.json"
-	RepositoriesDir    = "repositories"
+	BundleFile         = "commits.bundle"
+	IgnoredDir         = "ignored"
+	LFSDir             = "lfs"
 	ArtifactsDir       = "artifacts"
 )
 
@@ -60,7 +62,10 @@ func (r Registry) ActiveDir() string { return r.path("active") }
 // BatchDir holds the journals of batches.
 func (r Registry) BatchDir() string { return r.path("batches") }
 
-// WorkspacesDir holds a folder for each run whose checkout is being watched.
+// SnapshotsDir holds a folder for each run whose checkout is being watched.
+func (r Registry) SnapshotsDir() string { return r.path("snapshots") }
+
+// WorkspacesDir holds those of version 1. A binary that writes these would misread a later one, and remove its work.
 func (r Registry) WorkspacesDir() string { return r.path("workspaces") }
 
 // Write replaces a row. Only the run's supervisor calls it while that lives.

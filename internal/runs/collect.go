@@ -12,6 +12,7 @@ import (
 
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
+	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
 // Expired lists the runs that ended before cutoff.
@@ -21,9 +22,10 @@ func (t *Tracker) Expired(ctx context.Context, cutoff time.Time) (iter.Seq[*regi
 		return nil, err
 	}
 
+	unsaved := workspace.Left(t.Registry) // without its row, a run's work would be thrown away
 	old, err := t.Registry.Briefs(time.Time{}, func(row *registry.Row) bool {
 		ended := cmp.Or(row.TerminalAt, &row.DispatchedAt).Time()
-		return row.Status.Ended() && !ended.After(cutoff) && claimOf(entries, row.ID) == nil
+		return row.Status.Ended() && !ended.After(cutoff) && claimOf(entries, row.ID) == nil && unsaved[row.ID] == ""
 	})
 	return t.Registry.Rows(old), state.Explain(err)
 }

@@ -3,8 +3,16 @@ package runs
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
+	"maps"
 	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/gofrs/flock"
 
 	"github.com/chokepoint-cli/chokepoint/internal/evidence"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
@@ -12,70 +20,156 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
-// Recover saves the patch and the artifacts of each run that has died in a worktree, puts its
-// branch back, and removes the worktree. It is no part of reaping, which holds up every admission.
-func (t *Tracker) Recover(ctx context.Context, warn func(string)) {
+// Recovery is no part of reaping, which holds up every admission.
+
+const (
+	// glanceLimit is how long a command that only shows runs may spend on the work of dead ones.
+	glanceLimit = 2 * time.Second
+	// FilterLimit is how long the user's filters get for the work of one dead run.
+	FilterLimit = time.Minute
+)
+
+// Glance saves the work of each run that has died on a branch, if that is quick. It is for a command
+// that only shows runs, so it runs no filter, and changes and removes no repository.
+func (t *Tracker) Glance(ctx context.Context, warn func(string)) {
+	ctx, cancel := context.WithTimeout(ctx, glanceLimit)
+	defer cancel()
+
+	t.eachDead(ctx, warn, func(space *workspace.Workspace) error {
+		if space.IsSlow() {
+			return nil
+		}
+		err := t.salvage(ctx, space, warn)
+		if err != nil && ctx.Err() != nil {
+			return space.MarkSlow()
+		}
+		if workspace.IsGone(err) { // it may only be in another mount namespace, as under systemd's PrivateTmp
+			return nil
+		}
+		return err
+	})
+}
+
+// SaveWork is Glance for one run, however long it takes. It reports whether the patch has files without their filters.
+func (t *Tracker) SaveWork(ctx context.Context, id string, warn func(string)) (lacksFilters bool, err error) {
+	dir := t.dead()[id]
+	if dir == "" {
+		return false, nil
+	}
+
+	const retry = 20 * time.Millisecond
+	wait := func(lock *flock.Flock) (bool, error) { return lock.TryLockContext(ctx, retry) }
+	err = t.reopen(dir, wait, func(space *workspace.Workspace) error {
+		err := t.salvage(ctx, space, warn)
+		lacksFilters = !space.IsSaved()
+		return err
+	})
+	return lacksFilters, err
+}
+
+// Recover saves the work of each run that has died, with the user's filters if those
+// answer within limit, and removes its repository.
+func (t *Tracker) Recover(ctx context.Context, limit time.Duration, warn func(string)) {
+	t.eachDead(ctx, warn, func(space *workspace.Workspace) error {
+		err := t.salvage(ctx, space, warn)
+		if workspace.IsGone(err) {
+			warn(fmt.Sprintf("the work of run %.8s cannot be saved: %s is gone", space.ID, space.Dir))
+			return space.Close()
+		}
+		if err != nil {
+			return err
+		}
+
+		if row, err := t.Registry.Read(space.ID); err == nil && !space.IsSaved() {
+			if err := space.Refilter(ctx, limit); err != nil {
+				return err
+			}
+			row.Changes = space.Changes
+			if err := t.Registry.Write(row); err != nil {
+				return err
+			}
+		}
+		return space.Close()
+	})
+}
+
+// dead returns the folder of each workspace whose run has died, by the run's id.
+func (t *Tracker) dead() map[string]string {
 	// In this order, or a run that starts in between would seem dead.
-	ids := workspace.Left(t.Registry)
-	if len(ids) == 0 {
-		return
+	dirs := workspace.Left(t.Registry)
+	if len(dirs) == 0 {
+		return nil
 	}
 	entries, err := t.Claims.List()
 	if err != nil {
-		return // whoever asks next will hear of that
+		return nil // whoever asks next will hear of that
 	}
 
-	for _, id := range ids {
-		if claimOf(entries, id) != nil {
-			continue
-		}
+	maps.DeleteFunc(dirs, func(id, _ string) bool { return claimOf(entries, id) != nil })
+	return dirs
+}
 
-		salvage := func(space *workspace.Workspace) error { return t.salvage(ctx, space, warn) }
-		if err := workspace.Recover(ctx, t.config.Env, t.Registry, id, salvage); err != nil {
+// eachDead passes over a workspace that another process is busy with.
+func (t *Tracker) eachDead(ctx context.Context, warn func(string), act func(*workspace.Workspace) error) {
+	dirs := t.dead()
+	for _, id := range slices.Sorted(maps.Keys(dirs)) {
+		if ctx.Err() != nil {
+			return
+		}
+		if err := t.reopen(dirs[id], (*flock.Flock).TryLock, act); err != nil {
 			warn(fmt.Sprintf("cannot clear up after run %s: %v", id, err))
 		}
 	}
 }
 
-// salvage puts the branches back whatever else fails, or the next run would build on unproven work.
-func (t *Tracker) salvage(ctx context.Context, space *workspace.Workspace, warn func(string)) error {
-	row, err := t.Registry.Read(space.ID)
-	hasRow := err == nil // or it never launched, or gc has removed it
-
-	// This comes first, since the run's commits may be lost with its branch.
-	var saveErr error
-	if hasRow && space.HasUnsavedWork() {
-		saveErr = t.saveWork(ctx, space)
+// reopen calls act with the workspace in dir, if take gets its lock.
+func (t *Tracker) reopen(dir string, take func(*flock.Flock) (bool, error), act func(*workspace.Workspace) error) error {
+	lock := flock.New(filepath.Join(dir, "lock"))
+	isTaken, err := take(lock)
+	if errors.Is(err, fs.ErrNotExist) { // it has just been recovered
+		return nil
 	}
-
-	var notes []string
-	note := func(message string) {
-		notes = append(notes, message)
-		warn(fmt.Sprintf("clearing up after run %.8s: %s", space.ID, message))
+	if !isTaken {
+		return err
 	}
-	restoreErr := space.Abandon(ctx, note)
-	if restoreErr != nil && !space.NeedsRestoring() { // no retry would mend it
-		note(restoreErr.Error())
-		restoreErr = nil
-	}
+	defer func() { _ = lock.Unlock() }() // closing the descriptor frees it in any case
 
-	if !hasRow {
-		return restoreErr
-	}
-	row.Notes = append(row.Notes, notes...)
-	row.Changes = space.Changes
-	return cmp.Or(restoreErr, saveErr, t.Registry.Write(row))
-}
-
-func (t *Tracker) saveWork(ctx context.Context, space *workspace.Workspace) error {
-	secrets, err := space.SecretsIn(ctx)
+	space, err := workspace.Reopen(t.config.Env, t.Registry, dir)
 	if err != nil {
 		return err
 	}
-	if err := t.salvageArtifacts(ctx, space); err != nil {
+	return act(space)
+}
+
+// salvage saves the patch and the artifacts, unless that has been done, and puts them on the row.
+func (t *Tracker) salvage(ctx context.Context, space *workspace.Workspace, warn func(string)) error {
+	row, err := t.Registry.Read(space.ID)
+	if !space.HasBegun() || errors.Is(err, fs.ErrNotExist) { // it never launched
+		return nil
+	}
+	if err != nil {
 		return err
 	}
-	return space.Save(ctx, secrets)
+
+	var notes []string
+	if space.LacksPatch() {
+		notes, err = space.Salvage(ctx, func() error { return t.salvageArtifacts(ctx, space) })
+	}
+	if err != nil {
+		err = fmt.Errorf("its work stays in %s: %w", space.Dir, err)
+	}
+
+	notes = slices.DeleteFunc(notes, func(note string) bool { return slices.Contains(row.Notes, note) })
+	isOnRow := space.Changes == nil || row.Changes != nil && *row.Changes == *space.Changes
+	if isOnRow && len(notes) == 0 {
+		return err
+	}
+	for _, note := range notes {
+		row.Notes = append(row.Notes, note)
+		warn(fmt.Sprintf("run %.8s has died: %s", space.ID, note))
+	}
+	row.Changes = space.Changes
+	return cmp.Or(err, t.Registry.Write(row))
 }
 
 func (t *Tracker) salvageArtifacts(ctx context.Context, space *workspace.Workspace) error {

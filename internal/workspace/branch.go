@@ -23,8 +23,6 @@ type branch struct {
 
 // readBranch also refuses a name that git could not make.
 func (r Repo) readBranch(ctx context.Context, g git, name string) (branch, error) {
-	defer r.lock(ctx)()
-
 	first, _, _ := strings.Cut(name, "/")
 	out, err := g.ask(ctx, "for-each-ref", "--format=%(objectname) %(refname) %(worktreepath)", heads+first)
 	if err != nil {
@@ -74,38 +72,67 @@ func isDetachedFrom(gitDir, name string) bool {
 // Origin is where a run on a branch begins.
 type Origin struct {
 	Commit string
-	// Exists is true if that is the branch's own tip.
-	Exists bool
+	// Tip is the branch's, or "" if the branch does not exist.
+	Tip string
 }
 
 // Origin refuses a branch that a run could not move.
 func (p *Plan) Origin(ctx context.Context) (Origin, error) {
-	g := p.git
-	isAmbiguous := p.Branch == "HEAD" || strings.HasPrefix(p.Branch, "-") || strings.HasPrefix(p.Branch, "refs/")
-	if isAmbiguous || isNo(g.do(ctx, "check-ref-format", heads+p.Branch)) {
-		return Origin{}, fault.New(fault.Usage, "--branch %q is no name for a branch", p.Branch).
-			Try("write it as bot/fix").On("branch")
+	tip, err := p.tip(ctx)
+	if err != nil {
+		return Origin{}, err
 	}
+	base, err := p.git.commitOf(ctx, cmp.Or(p.Base, "HEAD"))
 
-	b, err := p.readBranch(ctx, g, p.Branch)
 	switch {
 	case err != nil:
 		return Origin{}, err
-	case b.worktree != "" && !files.Within(b.worktree, p.Worktrees): // there a run has it, which Admit will say
-		return Origin{}, fault.New(fault.Usage, "branch %s is checked out in %s", p.Branch, b.worktree).
-			Try("end any rebase or bisect there and switch to another branch, or choose another name").On("branch")
-	case b.tip != "":
-		return Origin{Commit: b.tip, Exists: true}, nil
+	case tip != "":
+		return p.originBeside(ctx, tip, base)
+	case base != "":
+		return Origin{Commit: base}, nil
+	case p.Base == "":
+		return Origin{}, fault.New(fault.Usage, "%s has no commit to start from", p.Top).Try("make one").On("branch")
+	}
+	return Origin{}, fault.New(fault.Usage, "--base %s is no commit of %s", p.Base, p.Top).
+		Try("fetch it, or correct the name").On("base")
+}
+
+// tip is "" for a new branch.
+func (p *Plan) tip(ctx context.Context) (string, error) {
+	isValid, err := p.git.isTrue(ctx, "check-ref-format", heads+p.Branch)
+	if err != nil {
+		return "", err
+	}
+	isAmbiguous := p.Branch == "HEAD" || strings.HasPrefix(p.Branch, "-") || strings.HasPrefix(p.Branch, "refs/")
+	if isAmbiguous || !isValid {
+		return "", fault.New(fault.Usage, "--branch %q is no name for a branch", p.Branch).
+			Try("write it as bot/fix").On("branch")
 	}
 
-	base := cmp.Or(p.Base, "HEAD")
-	commit, err := g.ask(ctx, "rev-parse", "--quiet", "--verify", "--end-of-options", base+"^{commit}")
-	switch {
-	case isNo(err) && p.Base == "":
-		return Origin{}, fault.New(fault.Usage, "%s has no commit to start from", p.Top).Try("make one").On("branch")
-	case isNo(err):
-		return Origin{}, fault.New(fault.Usage, "--base %s is no commit of %s", base, p.Top).
-			Try("fetch it, or correct the name").On("base")
+	b, err := p.readBranch(ctx, p.git, p.Branch)
+	if b.worktree != "" {
+		return "", fault.New(fault.Usage, "branch %s is checked out in %s", p.Branch, b.worktree).
+			Try("end any rebase or bisect there and switch to another branch, or choose another name").On("branch")
 	}
-	return Origin{Commit: commit}, err
+	return b.tip, err
+}
+
+// originBeside is the tip, unless that is a commit of ours which base has merged. Such a
+// branch is finished, and a run from there would prove old code. base may be "".
+func (p *Plan) originBeside(ctx context.Context, tip, base string) (Origin, error) {
+	atTip := Origin{Commit: tip, Tip: tip}
+	if base == "" || base == tip {
+		return atTip, nil
+	}
+
+	last, err := p.git.readCommit(ctx, tip)
+	if err != nil || !strings.Contains(last.message, "\n"+trailer+": ") {
+		return atTip, err
+	}
+	isMerged, err := p.git.isTrue(ctx, "merge-base", "--is-ancestor", tip, base)
+	if !isMerged {
+		return atTip, err
+	}
+	return Origin{Commit: base, Tip: tip}, nil
 }

@@ -26,7 +26,7 @@ const gitLimit = 30 * time.Minute
 // locators lead git to a repository. A git hook that dispatches a run has some of them set.
 var locators = []string{
 	"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY",
-	"GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_NAMESPACE",
+	"GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_NAMESPACE", "GIT_CONFIG",
 }
 
 // git runs the git program in one folder and environment.
@@ -38,7 +38,9 @@ type git struct {
 	dir     string
 	// options come before each subcommand.
 	options []string
-	stdin   string
+	// stdin serves one call. It may be nil, and so may stderr, which gets a copy of what git says.
+	stdin  io.Reader
+	stderr io.Writer
 }
 
 func newGit(env envvar.Env, dir string) (git, error) {
@@ -51,7 +53,7 @@ func newGit(env envvar.Env, dir string) (git, error) {
 	maps.DeleteFunc(env, func(name, _ string) bool {
 		return slices.Contains(locators, name) || strings.HasSuffix(name, "_PATHSPECS")
 	})
-	return git{program: program, env: env, outside: env, dir: dir}, nil
+	return git{program: program, env: env, outside: env, dir: dir}.with("GIT_TERMINAL_PROMPT", "0"), nil
 }
 
 // with sets a variable.
@@ -68,13 +70,36 @@ func (g git) configured(setting string) git {
 }
 
 func (g git) reading(stdin string) git {
-	g.stdin = stdin
+	g.stdin = strings.NewReader(stdin)
 	return g
+}
+
+func (g git) readingLines(lines []string) git {
+	return g.reading(strings.Join(lines, "\n") + "\n")
 }
 
 // readingList gives it records as its -z option takes them.
 func (g git) readingList(records []string) git {
 	return g.reading(strings.Join(records, "\x00") + "\x00")
+}
+
+// offline fetches nothing, not even what a partial clone lacks.
+func (g git) offline() git { return g.with("GIT_ALLOW_PROTOCOL", "none") }
+
+// online undoes offline. A git folder of ours knows only the remotes from before the run.
+func (g git) online() git {
+	allowed, isSet := g.outside["GIT_ALLOW_PROTOCOL"]
+	g = g.with("GIT_ALLOW_PROTOCOL", allowed)
+	if !isSet {
+		delete(g.env, "GIT_ALLOW_PROTOCOL")
+	}
+	return g
+}
+
+// borrowing also reads the objects in a folder.
+func (g git) borrowing(objects string) git {
+	quoted := `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(objects) + `"` // a colon would end the path
+	return g.with("GIT_ALTERNATE_OBJECT_DIRECTORIES", quoted)
 }
 
 // forTrees spares a command that only compares trees the loading of a large index.
@@ -89,12 +114,30 @@ type gitFailure struct {
 	said       string
 }
 
-func (f *gitFailure) Error() string { return fmt.Sprintf("git %s failed: %s", f.subcommand, f.said) }
+func (f *gitFailure) Error() string {
+	return fmt.Sprintf("git %s failed: %s", f.subcommand, cmp.Or(f.said, fmt.Sprint("exit ", f.code)))
+}
+
+// Exit codes of git's. A git that was killed has neither.
+const (
+	exitNo    = 1
+	exitFatal = 128
+)
 
 // isNo reports whether git has answered a question with no, as opposed to failing.
-func isNo(err error) bool {
+func isNo(err error) bool { return hasExited(err, exitNo) }
+
+func hasExited(err error, code int) bool {
 	failure, failed := errors.AsType[*gitFailure](err)
-	return failed && failure.code == 1
+	return failed && failure.code == code
+}
+
+// unlessNo keeps only a failure.
+func unlessNo(err error) error {
+	if isNo(err) {
+		return nil
+	}
+	return err
 }
 
 func (g git) run(ctx context.Context, stdout io.Writer, args ...string) error {
@@ -107,11 +150,12 @@ func (g git) run(ctx context.Context, stdout io.Writer, args ...string) error {
 		Args:   slices.Concat(g.options, args),
 		Env:    g.env.List(),
 		Dir:    g.dir,
+		Stdin:  g.stdin,
 		Stdout: stdout,
 		Stderr: stderr,
 	}
-	if g.stdin != "" {
-		spec.Stdin = strings.NewReader(g.stdin)
+	if g.stderr != nil {
+		spec.Stderr = io.MultiWriter(stderr, g.stderr)
 	}
 
 	exit, err := supervise.Run(ctx, spec, gitLimit)
@@ -129,11 +173,29 @@ func (g git) run(ctx context.Context, stdout io.Writer, args ...string) error {
 // do is for a command whose output does not matter.
 func (g git) do(ctx context.Context, args ...string) error { return g.run(ctx, nil, args...) }
 
+// isTrue is for a command that answers by its exit code.
+func (g git) isTrue(ctx context.Context, args ...string) (bool, error) {
+	err := g.do(ctx, args...)
+	return err == nil, unlessNo(err)
+}
+
 // ask returns the output, less its last newline.
 func (g git) ask(ctx context.Context, args ...string) (string, error) {
 	var out strings.Builder
 	err := g.run(ctx, &out, args...)
 	return strings.TrimSuffix(out.String(), "\n"), err
+}
+
+// words splits the output at white space.
+func (g git) words(ctx context.Context, args ...string) ([]string, error) {
+	out, err := g.ask(ctx, args...)
+	return strings.Fields(out), err
+}
+
+// commitOf returns the commit that a revision names, or "".
+func (g git) commitOf(ctx context.Context, revision string) (string, error) {
+	commit, err := g.ask(ctx, "rev-parse", "--quiet", "--verify", "--end-of-options", revision+"^{commit}")
+	return commit, unlessNo(err)
 }
 
 // list returns the records that a command prints with -z.
@@ -155,4 +217,29 @@ func together(steps ...func() error) error {
 	}
 	running.Wait()
 	return cmp.Or(errs...)
+}
+
+// Bounds on git work that follows a session.
+const (
+	// leastLimit applies even when the run's own time is up.
+	leastLimit = 5 * time.Second
+	// stopGrace is how long such work outlasts a signal.
+	stopGrace = 3 * time.Second
+)
+
+// Lenient returns a context for the git work that must follow a session, even one that was stopped.
+func Lenient(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	lenient, stop := context.WithCancelCause(context.WithoutCancel(ctx))
+	forget := context.AfterFunc(ctx, func() {
+		time.AfterFunc(stopGrace, func() { stop(fault.Of(ctx)) })
+	})
+
+	late := fault.New(fault.Timeout, "git did not finish by the run's deadline").
+		Try("raise --timeout, unless one of the repository's filters hangs")
+	limited, cancel := context.WithTimeoutCause(lenient, max(limit, leastLimit), late)
+	return limited, func() {
+		forget()
+		cancel()
+		stop(nil)
+	}
 }

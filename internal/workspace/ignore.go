@@ -62,7 +62,7 @@ func (s *snapshot) sortOutIgnored(ctx context.Context, paths []string) (kept, ig
 		asked[i] = "./" + path // or a leading colon would be magic
 	}
 	answers, err := s.git.readingList(asked).list(ctx, "check-ignore", "--no-index", "-z", "--stdin")
-	if err != nil && !isNo(err) {
+	if unlessNo(err) != nil {
 		return nil, nil, err
 	}
 
@@ -83,4 +83,8 @@ func setOf(items []string) map[string]bool {
 		set[item] = true
 	}
 	return set
+}
+
+func only[T any](items []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
 }

@@ -3,166 +3,67 @@ package workspace
 import (
 	"context"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
-	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
-
-// entry is a path that differs, with what it is now.
-type entry struct {
-	path   string
-	mode   string
-	object string
-	// status is git's letter.
-	status byte
-	// was is its version before.
-	was string
-}
-
-func (e entry) version() string { return e.mode + e.object }
-
-// Letters of git's.
-const (
-	added   = 'A'
-	deleted = 'D'
-)
-
-// differences runs one of git's diff commands, in its raw format.
-func (g git) differences(ctx context.Context, command string, args ...string) ([]entry, error) {
-	options := []string{command, "-z", "--raw", "--no-renames", "--no-abbrev"}
-	records, err := g.list(ctx, append(options, args...)...)
-	if err != nil {
-		return nil, err
-	}
-
-	var entries []entry
-	for pair := range slices.Chunk(records, 2) {
-		fields := strings.Fields(pair[0]) // the old and the new mode, the old and the new object, and the status
-		if len(pair) != 2 || len(fields) != 5 {
-			return nil, fmt.Errorf("git %s printed %q", command, text.Line(pair[0], 100))
-		}
-		entries = append(entries, entry{
-			path:   pair[1],
-			mode:   fields[1],
-			object: fields[3],
-			status: fields[4][0],
-			was:    strings.TrimPrefix(fields[0], ":") + fields[2],
-		})
-	}
-	return entries, nil
-}
-
-// between lists how two trees differ.
-func (g git) between(ctx context.Context, from, to string) ([]entry, error) {
-	if from == to {
-		return nil, nil
-	}
-	return g.forTrees().differences(ctx, "diff-tree", "-r", "--ignore-submodules=none", from, to)
-}
-
-// stale lists the known files that may have changed. Asked whether a submodule is dirty, git would obey its config.
-func (s *snapshot) stale(ctx context.Context) ([]entry, error) {
-	entries, err := s.git.differences(ctx, "diff-files", "--ignore-submodules=dirty")
-	return slices.DeleteFunc(entries, func(e entry) bool { return s.isOwn(e.path) }), err
-}
-
-// untracked lists the other files. A repository ends with a slash.
-func (s *snapshot) untracked(ctx context.Context, rules ...string) ([]string, error) {
-	paths, err := s.git.list(ctx, append([]string{"ls-files", "-z", "--others"}, rules...)...)
-	return slices.DeleteFunc(paths, s.isOwn), err
-}
-
-// scan lists both at once.
-func (s *snapshot) scan(ctx context.Context, rules ...string) (stale []entry, untracked []string, err error) {
-	err = together(
-		func() (err error) {
-			stale, err = s.stale(ctx)
-			return err
-		},
-		func() (err error) {
-			untracked, err = s.untracked(ctx, rules...)
-			return err
-		},
-	)
-	return stale, untracked, err
-}
 
 // sight is a checkout at one moment.
 type sight struct {
+	of   *snapshot
 	tree string
 	// entries are how that differs from the start.
 	entries []entry
-	// hidden are the new files that only a new rule ignores. They are not in the tree.
-	hidden []string
+	// hidden are the new files that only a new rule ignores, and caches the new folders that a tool has marked as its own.
+	// Neither is in the tree, nor is a change to what is unreadable.
+	hidden     []string
+	caches     []string
+	unreadable []string
 	// inner are the changes in repositories inside this one.
-	inner []string
-	// repositories are the new ones among them.
-	repositories []string
-	nested       map[string]sight
+	inner  []string
+	nested map[string]sight
+	// lacksFilters is true if a file was read without its filter.
+	lacksFilters bool
 }
 
-// update brings our index up to date. It is not git add, which runs git in each submodule.
-func (s *snapshot) update(ctx context.Context, stale []entry, untracked, forced []string) (found sight, err error) {
-	untracked, found.hidden, err = s.sortOutIgnored(ctx, untracked)
+// hints say what the files alone cannot.
+type hints struct {
+	// forced are new files that no rule ignores.
+	forced []string
+	// sparse are the files that are absent, and not deleted.
+	sparse []entry
+}
+
+// look compares the checkout with its start, by content.
+func (s *snapshot) look(ctx context.Context, h hints) (sight, error) {
+	if err := copyIfThere(filepath.Join(s.Dir, startIndexFile), filepath.Join(s.Dir, indexFile)); err != nil {
+		return sight{}, err
+	}
+	listed, err := s.scan(ctx, s.frozenRulesOption())
 	if err != nil {
-		return found, err
+		return sight{}, err
 	}
-
-	isForced := setOf(forced)
-	found.hidden = only(found.hidden, func(path string) bool { return !isForced[path] })
-	untracked = append(untracked, forced...)
-
-	var gone, present []string
-	for _, e := range stale {
-		if e.status == deleted {
-			gone = append(gone, e.path)
-		} else {
-			present = append(present, e.path)
-		}
-	}
-	for _, path := range untracked {
-		if repository, is := strings.CutSuffix(path, "/"); is {
-			found.inner = append(found.inner, repository)
-		} else {
-			present = append(present, path)
-		}
-	}
-
-	if err := s.updateIndex(ctx, gone, "--force-remove"); err != nil {
-		return found, err
-	}
-	if err := s.updateIndex(ctx, present, "--add", "--remove", "--replace"); err != nil {
-		return found, err
-	}
-	found.tree, err = s.git.ask(ctx, "write-tree", "--missing-ok")
-	return found, err
-}
-
-func (s *snapshot) updateIndex(ctx context.Context, paths []string, options ...string) error {
-	if len(paths) == 0 {
-		return nil
-	}
-	return s.git.readingList(paths).do(ctx, slices.Concat([]string{"update-index"}, options, []string{"-z", "--stdin"})...)
-}
-
-// look compares the checkout with its start, by content. No rule ignores the files in forced.
-func (s *snapshot) look(ctx context.Context, forced []string) (sight, error) {
-	stale, untracked, err := s.scan(ctx, "--exclude-from="+s.rulesFile())
+	listed, worktrees, err := s.sortOutRepositories(ctx, listed)
 	if err != nil {
 		return sight{}, err
 	}
 
-	found, err := s.update(ctx, stale, untracked, forced)
+	caches := s.markedCaches(listed.untracked)
+	listed.untracked = outside(listed.untracked, caches)
+	h.forced = outside(h.forced, caches)
+
+	found, err := s.update(ctx, listed, h)
 	if err != nil {
 		return found, err
 	}
+	found.caches = caches
+	found.hidden = append(found.hidden, worktrees...)
+	found.unreadable = only(found.unreadable, func(path string) bool { return s.Unreadable[path] != s.stamp(path) })
+
 	found.entries, err = s.git.between(ctx, s.Start, found.tree)
 	if err != nil {
 		return found, err
@@ -170,53 +71,117 @@ func (s *snapshot) look(ctx context.Context, forced []string) (sight, error) {
 	return s.lookInside(ctx, found)
 }
 
+// sortOutRepositories leaves a new submodule in the listing, and of any other new repository its files.
+// It returns the linked worktrees, which are only copies.
+func (s *snapshot) sortOutRepositories(ctx context.Context, listed listing) (_ listing, worktrees []string, err error) {
+	if !slices.ContainsFunc(listed.untracked, isRepository) {
+		return listed, nil, nil
+	}
+	isDeclared, err := s.declaredSubmodules(ctx)
+	if err != nil {
+		return listed, nil, err
+	}
+
+	isOld := func(dir string) bool { return s.Nested[dir] != nil || s.Unreadable[dir] != "" }
+	isWorktree := func(dir string) bool { return MainCheckout(filepath.Join(s.Top, dir)) != filepath.Join(s.Top, dir) }
+	listed, err = s.openRepositories(ctx, listed, func(dir string) bool { return isOld(dir) || isDeclared[dir] || isWorktree(dir) })
+
+	var untracked []string
+	for _, path := range listed.untracked {
+		dir, isClosed := strings.CutSuffix(path, "/")
+		switch {
+		case isClosed && isOld(dir):
+		case isClosed && !isDeclared[dir]:
+			worktrees = append(worktrees, dir)
+		default:
+			untracked = append(untracked, dir)
+		}
+	}
+	listed.untracked = untracked
+	return listed, worktrees, err
+}
+
+// update brings our index up to date. It is not git add, which runs git in each submodule.
+func (s *snapshot) update(ctx context.Context, listed listing, h hints) (sight, error) {
+	untracked, hidden, err := s.sortOutIgnored(ctx, listed.untracked)
+	if err != nil {
+		return sight{}, err
+	}
+	found := sight{of: s, hidden: outside(hidden, h.forced), unreadable: slices.DeleteFunc(listed.unreadable, s.isOwn)}
+
+	var gone, present []string
+	for _, e := range listed.stale {
+		if e.status == deleted {
+			gone = append(gone, e.path)
+		} else {
+			present = append(present, e.path)
+		}
+	}
+
+	var readable []string
+	for _, path := range slices.Concat(present, untracked, outside(h.forced, untracked)) {
+		if s.canRead(path) {
+			readable = append(readable, path)
+		} else {
+			found.unreadable = append(found.unreadable, path)
+		}
+	}
+	readable, found.lacksFilters, err = s.withoutOldFiltered(ctx, readable)
+	if err != nil {
+		return found, err
+	}
+
+	if err := s.git.updateIndex(ctx, gone, "--force-remove"); err != nil {
+		return found, err
+	}
+	if err := s.git.setEntries(ctx, s.absent(h.sparse)); err != nil {
+		return found, err
+	}
+	if err := s.git.updateIndex(ctx, readable, "--add", "--remove", "--replace"); err != nil {
+		return found, err
+	}
+	found.tree, err = s.git.writeTree(ctx)
+	return found, err
+}
+
+// lookInside adds the repositories inside this one.
 func (s *snapshot) lookInside(ctx context.Context, found sight) (sight, error) {
-	found.inner = slices.DeleteFunc(found.inner, func(path string) bool { return s.Nested[path] != nil })
-	found.repositories = slices.Clone(found.inner)
+	nested, unpublished, err := s.submodulesNow(ctx, found.entries)
+	if err != nil {
+		return found, err
+	}
+	found.inner = unpublished
 	for _, path := range s.Hollow {
-		top := filepath.Join(s.Top, path)
-		if _, err := os.Lstat(filepath.Join(top, ".git")); err != nil && hasEntries(top) { // a checkout of it is no change
+		if nested[path] == nil && hasEntries(filepath.Join(s.Top, path)) {
 			found.inner = append(found.inner, path)
 		}
 	}
 
 	found.nested = map[string]sight{}
-	for _, path := range slices.Sorted(maps.Keys(s.Nested)) {
-		nested := s.Nested[path]
-		if info, err := os.Lstat(nested.Top); err != nil || !info.IsDir() || files.Real(nested.Top) != nested.Top {
+	for _, path := range slices.Sorted(maps.Keys(nested)) {
+		top := nested[path].Top
+		if info, err := os.Lstat(top); err != nil || !info.IsDir() || files.Real(top) != top {
 			found.inner = append(found.inner, path)
 			continue
 		}
 
-		inside, err := nested.look(ctx, nil)
+		inside, err := nested[path].look(ctx, hints{sparse: nested[path].sparse})
 		if err != nil {
 			return found, fmt.Errorf("in %s: %w", path, err)
 		}
 		found.nested[path] = inside
 		found.inner = append(found.inner, below(path, append(pathsOf(inside.entries), inside.inner...))...)
 		found.hidden = append(found.hidden, below(path, inside.hidden)...)
+		found.unreadable = append(found.unreadable, below(path, inside.unreadable)...)
+		found.lacksFilters = found.lacksFilters || inside.lacksFilters
 	}
 	return found, nil
-}
-
-func pathsOf(entries []entry) (paths []string) {
-	for _, e := range entries {
-		paths = append(paths, e.path)
-	}
-	return paths
-}
-
-func below(dir string, paths []string) (joined []string) {
-	for _, path := range paths {
-		joined = append(joined, dir+"/"+path)
-	}
-	return joined
 }
 
 // versions says what each changed path is now.
 func (found sight) versions() map[string]string {
 	versions := map[string]string{}
-	for _, path := range slices.Concat(found.hidden, found.inner) {
+	for _, path := range slices.Concat(found.hidden, found.caches, found.unreadable, found.inner) {
 		versions[path] = "there"
 	}
 	for _, e := range found.entries {
@@ -228,43 +193,4 @@ func (found sight) versions() map[string]string {
 		}
 	}
 	return versions
-}
-
-// writePatch goes from one tree to that of a sight, and adds its size to changes.
-func (s *snapshot) writePatch(
-	ctx context.Context, to io.Writer, from string, found sight, prefix string, changes *registry.Changes,
-) error {
-	if from != found.tree {
-		diff := []string{"diff-tree", "-r", "--ignore-submodules=none", "--no-ext-diff", "--no-textconv", from, found.tree}
-		g := s.git.forTrees()
-		patch := slices.Concat(diff, []string{"--binary", "--src-prefix=a/" + prefix, "--dst-prefix=b/" + prefix})
-
-		var counts []string
-		err := together(
-			func() error { return g.run(ctx, to, patch...) },
-			func() (err error) {
-				counts, err = g.list(ctx, append(diff, "-z", "--numstat")...)
-				return err
-			},
-		)
-		if err != nil {
-			return err
-		}
-
-		for _, count := range counts {
-			var insertions, deletions int
-			_, _ = fmt.Sscan(count, &insertions, &deletions) // a binary file has dashes
-			changes.Files++
-			changes.Insertions += insertions
-			changes.Deletions += deletions
-		}
-	}
-
-	for _, path := range slices.Sorted(maps.Keys(found.nested)) {
-		nested := s.Nested[path]
-		if err := nested.writePatch(ctx, to, nested.Start, found.nested[path], prefix+path+"/", changes); err != nil {
-			return err
-		}
-	}
-	return nil
 }

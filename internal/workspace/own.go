@@ -18,7 +18,7 @@ type ownFiles struct {
 	Metrics bool
 }
 
-// below keeps the paths that lie in a checkout. One around it, such as the folder of all worktrees, hides nothing.
+// below keeps the paths that lie in a checkout. One around it, such as the work folder, hides nothing.
 func (o ownFiles) below(top string) ownFiles {
 	inside := ownFiles{Metrics: o.Metrics}
 	for _, path := range o.Paths {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -14,95 +13,83 @@ import (
 
 	"github.com/otiai10/copy"
 
-	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
-// keptSettings are those that decide what git makes of a file, and who commits.
-const keptSettings = `^(core\.(autocrlf|eol|filemode|symlinks|ignorecase|precomposeunicode|sharedrepository|` +
-	`excludesfile|attributesfile)$|extensions\.objectformat$|filter\.|lfs\.(storage|extension)|user\.(name|email)$)`
-
-// ownSettings come last, and so outrank those.
-const ownSettings = `[core]
-	repositoryformatversion = 1
-	excludesFile = /dev/null
-	untrackedCache = false
-	splitIndex = false
-	quotePath = false
-`
+// Files in a git folder.
+const (
+	alternatesFile = "objects/info/alternates"
+	attributesFile = "info/attributes"
+	configFile     = "config"
+	excludeFile    = "info/exclude"
+	indexFile      = "index"
+	shallowFile    = "shallow"
+	sparseFile     = "info/sparse-checkout"
+)
 
 // gitsOwn are the folders in a repository that are no filter's.
-var gitsOwn = []string{"branches", "hooks", "info", "logs", "modules", "objects", "refs", "reftable", "worktrees"}
+var gitsOwn = []string{
+	"branches", "hooks", "info", "lfs", "logs", "modules", "objects", "rebase-apply", "rebase-merge", "refs", "reftable",
+	"remotes", "rr-cache", "sequencer", "worktrees",
+}
 
 // maxGitFile bounds a file of git's, such as one of ignore rules.
 const maxGitFile = 16 * text.MiB
 
-// makePrivate makes a git folder of our own for a checkout. It has the settings, attributes and
-// ignore rules of this moment, and reads the repository's objects. So nothing that a run later
-// plants in the repository can reach our calls, and they write nothing there.
-func makePrivate(ctx context.Context, repo Repo, dir string) error {
-	settings, err := repo.git.list(ctx, "config", "-z", "--get-regexp", keptSettings)
-	if err != nil && !isNo(err) {
+// makePrivate makes a git folder of our own for a checkout, with the settings in kept. It has the
+// attributes and ignore rules of this moment, and reads the repository's objects. So nothing that
+// a run plants later can reach our calls, and they write nothing in the repository.
+func (r Repo) makePrivate(ctx context.Context, dir string, all, kept settings) error {
+	if err := r.initialize(ctx, dir); err != nil {
 		return err
 	}
 
-	env := repo.git.env
-	userDir := filepath.Join(cmp.Or(env.Get(envvar.ConfigHome), env.Expand("~/.config")), "git")
-	paths := map[string]string{
-		"core.excludesfile":   filepath.Join(userDir, "ignore"),
-		"core.attributesfile": filepath.Join(userDir, "attributes"),
+	own := settings{
+		{key: "core.attributesfile", value: filepath.Join(dir, "attributes")},
+		{key: "core.excludesfile", value: os.DevNull},
+		{key: "core.hookspath", value: os.DevNull},
+		{key: "core.quotepath", value: "false"},
+		{key: "core.untrackedcache", value: "false"},
+		{key: "core.splitindex", value: "false"},
+	}
+	err := appendTo(dir, map[string]string{
+		configFile:     slices.Concat(kept, own).String(),
+		alternatesFile: filepath.Join(r.Common, "objects") + "\n",
+		"attributes":   r.userFile(all, "core.attributesfile", "attributes"),
+		attributesFile: readGitFile(filepath.Join(r.Common, attributesFile)),
+		excludeFile:    r.userFile(all, "core.excludesfile", "ignore") + readGitFile(filepath.Join(r.Common, excludeFile)),
+	})
+	return cmp.Or(err, copyGitFile(r.Common, dir, shallowFile), linkShared(r.GitDir, dir), linkShared(r.Common, dir))
+}
+
+// initialize makes an empty git folder for the repository's kind of objects, with its refs in files.
+func (r Repo) initialize(ctx context.Context, dir string) error {
+	if err := os.MkdirAll(dir, state.DirMode); err != nil {
+		return err
 	}
 
-	var config strings.Builder
-	config.WriteString(ConfigEntry("lfs.storage", filepath.Join(repo.Common, "lfs")))
-	for _, setting := range settings {
-		key, value, hasValue := strings.Cut(setting, "\n")
-		if !hasValue {
-			value = "true"
-		}
-		if _, isPath := paths[key]; isPath {
-			paths[key] = repo.absolute(env.Expand(value))
-		}
-		config.WriteString(ConfigEntry(key, value))
+	g := r.git.isolated().with("GIT_DEFAULT_REF_FORMAT", "files")
+	if err := g.do(ctx, "init", "--quiet", "--bare", "--template=", "--object-format="+r.Format, dir); err != nil {
+		return err
 	}
-	config.WriteString(ConfigEntry("core.attributesfile", filepath.Join(dir, "attributes")) + ownSettings)
+	return appendTo(dir, map[string]string{configFile: ConfigEntry("core.bare", "false")})
+}
 
-	excluded := readGitFile(paths["core.excludesfile"]) + readGitFile(filepath.Join(repo.Common, "info/exclude"))
-	for name, content := range map[string]string{
-		"HEAD":                    "ref: refs/heads/none\n",
-		"refs/.keep":              "",
-		"config":                  config.String(),
-		"objects/info/alternates": filepath.Join(repo.Common, "objects") + "\n",
-		"attributes":              readGitFile(paths["core.attributesfile"]),
-		"info/attributes":         readGitFile(filepath.Join(repo.Common, "info/attributes")),
-		"info/exclude":            excluded,
-	} {
-		if err := state.Replace(filepath.Join(dir, name), []byte(content), state.Buffered); err != nil {
+// appendTo adds text to files of a folder, by their names. It makes those that are missing.
+func appendTo(dir string, contents map[string]string) error {
+	for name, content := range contents {
+		f, err := state.Open(filepath.Join(dir, name), os.O_WRONLY|os.O_APPEND)
+		if err != nil {
+			return err
+		}
+		_, err = f.WriteString(content)
+		if err := cmp.Or(err, f.Close()); err != nil {
 			return err
 		}
 	}
-	return cmp.Or(linkShared(repo.GitDir, dir), linkShared(repo.Common, dir))
-}
-
-func (r Repo) absolute(path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(r.Top, path)
-}
-
-// ConfigEntry spells one setting for a config file of git's.
-func ConfigEntry(key, value string) string {
-	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
-
-	dot := strings.LastIndex(key, ".")
-	header := key[:dot]
-	if section, subsection, has := strings.Cut(header, "."); has {
-		header = section + ` "` + quote(subsection) + `"`
-	}
-	return fmt.Sprintf("[%s]\n\t%s = \"%s\"\n", header, key[dot+1:], quote(value))
+	return nil
 }
 
 // readGitFile takes a file that cannot be read to be empty, as git does. It ends with a line break.
@@ -111,41 +98,62 @@ func readGitFile(path string) string {
 	return string(data) + "\n"
 }
 
-// linkShared lets filters find their keys and stores, and git the rest of a split index or a shallow history.
+// linkShared lets filters find their keys and stores, and git the rest of a split index.
 func linkShared(from, to string) error {
 	entries, err := os.ReadDir(from)
 	for _, entry := range entries {
 		name := entry.Name()
 		isFilters := entry.IsDir() && !slices.Contains(gitsOwn, name)
-		if isFilters || name == "shallow" || strings.HasPrefix(name, "sharedindex.") {
-			_ = os.Symlink(filepath.Join(from, name), filepath.Join(to, name)) // the first of a name stays
+		if !isFilters && !strings.HasPrefix(name, "sharedindex.") {
+			continue
+		}
+
+		err := os.Symlink(filepath.Join(from, name), filepath.Join(to, name))
+		if err != nil && !errors.Is(err, fs.ErrExist) { // the first of a name stays
+			return err
 		}
 	}
 	return err
 }
 
-// copyIndex spares us reading every file. It keeps the index's time, by which git knows which entries to doubt.
-func copyIndex(from, to string) error {
-	if err := os.MkdirAll(to, state.DirMode); err != nil {
+// copyGitFile copies a file or folder from one git folder to another, if it is there.
+func copyGitFile(from, to, name string) error {
+	return copyIfThere(filepath.Join(from, name), filepath.Join(to, name))
+}
+
+// copyIfThere keeps the time, by which git knows which entries of an index to doubt.
+func copyIfThere(from, to string) error {
+	if _, err := os.Stat(from); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(to), state.DirMode); err != nil {
 		return err
 	}
 
-	options := copy.Options{PreserveTimes: true, PermissionControl: state.PrivateCopy}
-	err := copy.Copy(files.Real(filepath.Join(from, "index")), filepath.Join(to, "index"), options)
-	if errors.Is(err, fs.ErrNotExist) { // nothing has been added yet
-		return nil
-	}
-	return err
+	return copy.Copy(files.Real(from), to, copy.Options{
+		PreserveTimes:     true,
+		PermissionControl: state.PrivateCopy,
+		Skip: func(info fs.FileInfo, _, _ string) (bool, error) {
+			return info.Mode().Type()&^(fs.ModeDir|fs.ModeSymlink) != 0, nil
+		},
+	})
 }
 
-// private returns the git that works on top with the folder from makePrivate.
-func (g git) private(top, dir string) git {
-	g = g.with("GIT_DIR", dir)
-	g.dir = top
-	maps.DeleteFunc(g.env, func(name, _ string) bool { return strings.HasPrefix(name, "GIT_CONFIG") })
-	delete(g.env, "GIT_COMMON_DIR") // or the repository's config and hooks would apply
-	g.env["GIT_WORK_TREE"] = top
-	g.env["GIT_CONFIG_GLOBAL"] = os.DevNull
-	g.env["GIT_CONFIG_NOSYSTEM"] = "1"
+// isolated reads no config but that of its git folder.
+func (g git) isolated() git {
+	g = g.with("GIT_CONFIG_GLOBAL", os.DevNull).with("GIT_CONFIG_NOSYSTEM", "1")
+	maps.DeleteFunc(g.env, func(name, _ string) bool { return name == "GIT_CONFIG_COUNT" || name == "GIT_CONFIG_PARAMETERS" })
 	return g
+}
+
+// private returns the git that works on top with a folder from makePrivate.
+func (g git) private(top, dir string) git {
+	g.dir = top
+	return g.isolated().offline().with("GIT_DIR", dir).with("GIT_WORK_TREE", top)
+}
+
+// untrusted returns a git that only reads a repository which a run could write. It runs nothing that the config there names.
+func (g git) untrusted(top string) git {
+	reader := git{program: g.program, env: g.outside, outside: g.outside}
+	return reader.private(top, filepath.Join(top, ".git")).configured("core.fsmonitor=")
 }

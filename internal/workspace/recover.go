@@ -5,84 +5,129 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
-	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 )
 
-// Left lists the runs that have a workspace. One that holds no claim has died.
-func Left(reg registry.Registry) (ids []string) {
-	entries, _ := os.ReadDir(reg.WorkspacesDir()) // most machines have none
-	for _, entry := range entries {
-		if entry.IsDir() {
-			ids = append(ids, entry.Name())
+// Left returns the folder of each run that has a workspace, by the run's id. One that holds no claim has died.
+func Left(reg registry.Registry) map[string]string {
+	dirs := map[string]string{}
+	for _, parent := range []string{reg.WorkspacesDir(), reg.SnapshotsDir()} {
+		entries, _ := os.ReadDir(parent) // most machines have none
+		for _, entry := range entries {
+			if entry.IsDir() {
+				dirs[entry.Name()] = filepath.Join(parent, entry.Name())
+			}
 		}
 	}
-	return ids
+	return dirs
 }
 
-// load reads what a run has stored of its workspace.
-func load(reg registry.Registry, id string) (*Workspace, error) {
-	w := &Workspace{ID: id, registry: reg}
-	data, err := os.ReadFile(filepath.Join(w.stateDir(), stateFile))
-	if errors.Is(err, fs.ErrNotExist) { // it has no worktree, or has just been recovered
+// Reopen reads what a run that has died stored in dir, which the caller must have to itself.
+func Reopen(env envvar.Env, reg registry.Registry, dir string) (*Workspace, error) {
+	w := &Workspace{stored: stored{ID: filepath.Base(dir)}, registry: reg, stateDir: dir}
+	data, err := os.ReadFile(filepath.Join(dir, stateFile))
+	if errors.Is(err, fs.ErrNotExist) { // it ran in place, or has just been recovered
 		return w, nil
 	}
-	return w, cmp.Or(err, json.Unmarshal(data, w))
+	if err := cmp.Or(err, json.Unmarshal(data, &w.stored)); err != nil {
+		return nil, err
+	}
+
+	if filepath.Dir(dir) == reg.WorkspacesDir() {
+		w.locateWorktree()
+	}
+	w.git, err = newGit(env, "/")
+	return w, err
 }
 
-// Recover reopens the workspace of a run that has died, for one process at a time. If salvage
-// returns nil, the workspace is then removed. salvage is called only if the run may have begun.
-func Recover(ctx context.Context, env envvar.Env, reg registry.Registry, id string, salvage func(*Workspace) error) error {
-	release, err := state.Lock(ctx, filepath.Join(reg.WorkspacesDir(), ".lock"))
-	if err != nil {
-		return err
-	}
-	defer release()
+// HasBegun is false if the run died before its launch.
+func (w *Workspace) HasBegun() bool { return w.Snapshot != nil }
 
-	w, err := load(reg, id)
-	if err != nil {
-		return err
-	}
-	if w.Snapshot == nil {
-		return w.Close()
-	}
+// LacksPatch reports whether nothing of the run's work has been saved yet.
+func (w *Workspace) LacksPatch() bool { return w.Saved == notSaved || w.Saved == tooSlow }
 
-	err = w.revive(ctx, env)
-	if err == nil {
-		err = salvage(w)
-	}
-	if err != nil {
-		return fmt.Errorf("its work stays in %s: %w", w.Dir, err)
-	}
-	return w.Close()
+// IsSlow reports whether MarkSlow has been called.
+func (w *Workspace) IsSlow() bool { return w.Saved == tooSlow }
+
+// MarkSlow spares other commands that must stay quick the attempt to save the work.
+func (w *Workspace) MarkSlow() error {
+	w.Saved = tooSlow
+	return w.record()
 }
 
-func (w *Workspace) revive(ctx context.Context, env envvar.Env) (err error) {
-	w.git, err = newGit(env, w.Common)
-	if err != nil {
-		return err
+// Salvage saves the work of a run that has died. It runs no filter, and changes no repository of the user's.
+// before is called first, once the run's files are in their place.
+func (w *Workspace) Salvage(ctx context.Context, before func() error) (notes []string, err error) {
+	if hasLanded, err := w.hasLanded(ctx); hasLanded || err != nil {
+		return nil, err
 	}
-	w.Snapshot.revive(w.git)
+	if _, err := w.restoreTree(); err != nil {
+		return nil, err
+	}
+	if !hasEntries(w.Dir) {
+		return nil, errGone
+	}
 
-	// Our own git may have died with the run.
-	locks, _ := filepath.Glob(filepath.Join(escapeGlob(w.Snapshot.Dir), "*.lock"))
-	for _, lock := range locks {
-		_ = os.Remove(lock)
+	if w.Entry != "" {
+		if notes, err = w.migrate(ctx); err != nil {
+			return nil, err
+		}
 	}
-
-	if c := w.Changes; c != nil && c.Commit != "" && !w.Holds(ctx, w.Branch, w.ID) { // it died just before the move
-		c.Commit = ""
+	if err := before(); err != nil {
+		return nil, err
 	}
-	return nil
+	more, err := w.Keep(ctx)
+	return append(notes, more...), err
 }
 
-// HasUnsavedWork is false once the patch is saved, or if somebody has removed the worktree.
-func (w *Workspace) HasUnsavedWork() bool {
-	return w.Changes == nil && hasEntries(w.Dir)
+var errGone = errors.New("its folder is gone, or has no file")
+
+// IsGone reports whether Salvage has failed because somebody has removed the run's files.
+func IsGone(err error) bool { return errors.Is(err, errGone) }
+
+// hasLanded is for a run that died around the move of its branch. If it has, its work counts as saved.
+func (w *Workspace) hasLanded(ctx context.Context) (bool, error) {
+	if w.Changes == nil || w.Changes.Commit == "" {
+		return false, nil
+	}
+	holds := false
+	if hasEntries(w.Common) { // the repository may have been deleted
+		var err error
+		if holds, err = w.Holds(ctx, w.Branch, w.ID); err != nil {
+			return false, err
+		}
+	}
+
+	if !holds {
+		w.Changes.Commit = ""
+		return false, nil
+	}
+	w.Saved = savedWhole
+	return true, w.record()
+}
+
+// Refilter follows Salvage, and writes the patch again if that lacks filters. If those fail or take
+// longer than limit, the patch stays as it is. Either way the work then counts as saved.
+func (w *Workspace) Refilter(ctx context.Context, limit time.Duration) error {
+	if w.Saved != savedUnfiltered {
+		return nil
+	}
+
+	limited, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	if hasEntries(w.Dir) && w.lookAgain(limited, true) == nil {
+		_, err := w.Keep(ctx) // its notes are those of Salvage
+		return err
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	w.Saved = savedWhole
+	return w.record()
 }

@@ -4,12 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/gofrs/flock"
 
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
@@ -21,6 +17,8 @@ type Repo struct {
 	// GitDir is the checkout's own, and Common the one that all worktrees share.
 	GitDir string
 	Common string
+	// Format is the hash that names its objects.
+	Format string
 
 	git git
 }
@@ -36,49 +34,47 @@ func Find(ctx context.Context, env envvar.Env, dir string) (Repo, error) {
 		return Repo{}, err
 	}
 
-	out, err := g.ask(ctx, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir")
+	out, err := g.ask(ctx, "rev-parse", "--path-format=absolute",
+		"--show-toplevel", "--git-dir", "--git-common-dir", "--show-object-format")
 	if err != nil {
 		return Repo{}, err
 	}
 	paths := strings.Split(out, "\n")
-	if len(paths) != 3 {
-		return Repo{}, errors.New("git is older than 2.32, or the repository's path holds a line break")
+	if len(paths) != 4 {
+		return Repo{}, errors.New("git is older than 2.34, or the repository's path holds a line break")
 	}
 	if !files.Same(paths[0], top) {
 		return Repo{}, fmt.Errorf("git takes %s for the top of the checkout, and not %s", paths[0], top)
 	}
-	return Repo{Top: top, GitDir: files.Real(paths[1]), Common: files.Real(paths[2]), git: g}, nil
+	return Repo{Top: top, GitDir: files.Real(paths[1]), Common: files.Real(paths[2]), Format: paths[3], git: g}, nil
 }
 
-// lock keeps our own calls from meeting a worktree that is half made or half removed, on
-// which git fails. It is on the folder itself, so as to leave no file there.
-func (r Repo) lock(ctx context.Context) (release func()) {
-	const retry = 5 * time.Millisecond
-	lock := flock.New(r.Common, flock.SetFlag(os.O_RDONLY))
-	_, _ = lock.TryLockContext(ctx, retry) // NFS cannot, and most runs meet no other
-	return func() { _ = lock.Unlock() }
-}
-
-// refs returns a git for the repository's refs. It runs no hook, and fetches nothing.
-func (r Repo) refs(ctx context.Context) git {
-	g := r.git.with("GIT_DIR", r.Common).with("GIT_ALLOW_PROTOCOL", "none").with("GIT_NO_REPLACE_OBJECTS", "1")
+// refs returns a git for the repository's refs and objects, which works without the checkout.
+func (r Repo) refs() git {
+	g := r.git.with("GIT_DIR", r.Common).with("GIT_NO_REPLACE_OBJECTS", "1").offline()
 	g.dir = r.Common
-	return withoutHooks(ctx, g)
+	return g
 }
 
-func withoutHooks(ctx context.Context, g git) git {
-	events, _ := g.list(ctx, "config", "-z", "--name-only", "--get-regexp", `^hook\..*\.event$`) // it fails on none
+// withoutHooks is for a call that would run the user's hooks, which may be code that a run has landed.
+func withoutHooks(ctx context.Context, g git) (git, error) {
+	events, err := g.list(ctx, "config", "-z", "--name-only", "--get-regexp", `^hook\..*\.event$`)
 	for _, key := range events {
-		g = g.with("CHOKEPOINT_FALSE", "false") // not -c, which would split a name at its =
-		g.options = slices.Concat(g.options, []string{
-			"--config-env=" + strings.TrimSuffix(key, "event") + "enabled=CHOKEPOINT_FALSE",
-		})
+		g = g.overriding(strings.TrimSuffix(key, "event")+"enabled", "false")
 	}
-	return g.configured("core.hooksPath=/dev/null").configured("core.fsmonitor=false")
+	return g.configured("core.hooksPath=/dev/null").configured("core.fsmonitor="), unlessNo(err)
+}
+
+// overriding is configured for a key that may hold an equals sign, at which -c would split it.
+func (g git) overriding(key, value string) git {
+	variable := fmt.Sprint("CHOKEPOINT_GIT_", len(g.options))
+	g.options = slices.Concat(g.options, []string{"--config-env=" + key + "=" + variable})
+	return g.with(variable, value)
 }
 
 // Holds reports whether a branch has the commit of a run.
-func (r Repo) Holds(ctx context.Context, branch, run string) bool {
-	found, err := r.git.ask(ctx, "rev-list", "-1", "--grep=^"+trailer+": "+run+"$", heads+branch, "--")
-	return err == nil && found != ""
+func (r Repo) Holds(ctx context.Context, branch, run string) (bool, error) {
+	grep := "--grep=^" + trailer + ": " + run + "$"
+	found, err := r.refs().ask(ctx, "rev-list", "-1", "--ignore-missing", grep, heads+branch, "--")
+	return found != "", err
 }

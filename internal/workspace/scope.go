@@ -148,17 +148,17 @@ func (w *Workspace) nearly(path string) string {
 func (w *Workspace) digestNamed() map[string]string {
 	digests := map[string]string{}
 	for _, g := range w.Protect {
-		path := filepath.Join(w.Dir, g.literal)
-		if _, err := os.Lstat(path); err != nil {
-			digests[g.literal] = ""
-		} else if files.IsRegular(path) {
-			digests[g.literal] = digestFile(path)
-		}
+		digests[g.literal] = digestFile(filepath.Join(w.Dir, g.literal))
 	}
 	return digests
 }
 
+// digestFile is "" for what is no regular file.
 func digestFile(path string) string {
+	if !files.IsRegular(path) {
+		return ""
+	}
+
 	sum := sha256.New()
 	if f, err := os.Open(path); err == nil {
 		defer f.Close()
@@ -167,29 +167,12 @@ func digestFile(path string) string {
 	return string(sum.Sum(nil))
 }
 
-// namedChanged lists those of them that differ from the start.
-func (w *Workspace) namedChanged() (paths []string) {
-	for path, digest := range w.digestNamed() {
-		if digest != w.named[path] {
+// differing lists the files whose digest is no longer the one given.
+func (w *Workspace) differing(digests map[string]string) (paths []string) {
+	for path, digest := range digests {
+		if digestFile(filepath.Join(w.Dir, path)) != digest {
 			paths = append(paths, path)
 		}
 	}
 	return paths
-}
-
-// cacheMarks are files by which a tool says that a folder is its own, as pytest, cargo and venv do.
-var cacheMarks = []string{"CACHEDIR.TAG", "pyvenv.cfg"}
-
-// sortOutCaches takes the files of each such folder out of paths, if it is new, and lists the folders.
-func (w *Workspace) sortOutCaches(paths []string) (others, caches []string) {
-	others = slices.Clone(paths)
-	for _, path := range paths {
-		dir, name := filepath.Split(path)
-		isInside := func(other string) bool { return strings.HasPrefix(other, dir) }
-		if slices.Contains(cacheMarks, name) && !slices.ContainsFunc(w.Snapshot.names, isInside) {
-			others = slices.DeleteFunc(others, isInside)
-			caches = append(caches, filepath.Clean(dir))
-		}
-	}
-	return others, caches
 }

@@ -2,40 +2,127 @@ package workspace
 
 import (
 	"context"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 )
 
-// AroundSetup calls setUp, and notes what tells its doings from those of git and of the run.
-func (w *Workspace) AroundSetup(ctx context.Context, setUp func() error) (err error) {
-	g := w.inWorktree(withoutHooks(ctx, w.git)).with("GIT_WORK_TREE", w.Dir)
-	g.dir = w.Dir
+// Bounds on the search for credentials in what --setup has brought.
+const (
+	maxSettingsFile  = 256 * text.KiB
+	maxSettingsFiles = 1000
+)
 
-	w.Unclean, err = g.list(ctx, "ls-files", "-z", "--modified")
+// settingsNames are those of files that hold settings or keys, as opposed to code.
+var settingsNames = []string{
+	".*", "*.env", "*.json", "*.yaml", "*.yml", "*.toml", "*.ini", "*.cfg", "*.conf", "*.properties", "*.tfvars",
+	"*.pem", "*.key", "id_*", "*secret*", "*credential*", "*token", "*password*", "*settings*", "*config*",
+}
+
+// BeforeSetup notes what tells the doings of --setup from those of git.
+func (w *Workspace) BeforeSetup(ctx context.Context) error {
+	modified, err := w.store().list(ctx, "ls-files", "-z", "--modified")
+	w.Unclean = append([]string{}, modified...) // not nil, which stands for a run without --setup
+	return err
+}
+
+// readPreparation finds what is in the tree besides the base.
+func (w *Workspace) readPreparation(ctx context.Context) (err error) {
+	if err := w.readSetup(ctx); err != nil {
+		return err
+	}
+
+	var brought []string
+	hadSetup := w.Unclean != nil
+	for path, e := range w.bySetup {
+		if e.status == added {
+			brought = append(brought, path)
+		} else if !hadSetup {
+			w.Unclean = append(w.Unclean, path)
+		}
+	}
+	w.Unclean = only(w.Unclean, func(path string) bool { return !strings.HasSuffix(path, claude.LocalSettings) })
+
+	w.Prepared, err = w.ignored(ctx)
 	if err != nil {
 		return err
 	}
-	if err := setUp(); err != nil {
-		return err
+	for path, e := range w.bySetup {
+		if e.status != added && !slices.Contains(w.Unclean, path) {
+			brought = append(brought, path)
+		}
 	}
-	w.wasSetUp = true
-
-	made, err := g.list(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-	for _, path := range made {
-		w.Prepared = append(w.Prepared, strings.TrimSuffix(path, "/"))
-	}
-	return err
+	w.learnCredentials(append(brought, w.Prepared...))
+	return nil
 }
 
 // readSetup finds how the start differs from the base.
 func (w *Workspace) readSetup(ctx context.Context) error {
-	if w.Branch == "" {
-		return nil
-	}
-
 	entries, err := w.Snapshot.git.between(ctx, w.Base, w.Snapshot.Start)
 	w.bySetup = map[string]entry{}
 	for _, e := range entries {
 		w.bySetup[e.path] = e
 	}
 	return err
+}
+
+// ignored lists the files and folders that git ignores now.
+func (w *Workspace) ignored(ctx context.Context) ([]string, error) {
+	paths, err := w.Snapshot.git.list(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+	for i, path := range paths {
+		paths[i] = strings.TrimSuffix(path, "/")
+	}
+	return paths, err
+}
+
+// learnCredentials reads the files of settings among some paths, and below them. Dependencies are
+// passed over: their examples and tests are full of what only looks like a credential.
+func (w *Workspace) learnCredentials(paths []string) {
+	var found []string
+	for _, path := range paths {
+		w.walk(path, func(file string, _ fs.FileInfo) {
+			name := strings.ToLower(filepath.Base(file))
+			isPlain := file == path && (filepath.Ext(name) == "" || filepath.Ext(name) == ".txt")
+			if isPlain || matchesAny(name, settingsNames) {
+				found = append(found, file)
+			}
+		})
+	}
+
+	slices.SortStableFunc(found, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
+	for _, file := range found[:min(len(found), maxSettingsFiles)] {
+		content, _ := text.ReadFound(filepath.Join(w.Dir, file), maxSettingsFile) // a larger one is data
+		w.credentials.AddCredential(secret.InFile(filepath.Base(file), string(content))...)
+	}
+}
+
+// walk visits each file and link at or below a path that is neither a cache nor git's own. Paths are from the top.
+func (w *Workspace) walk(path string, visit func(file string, info fs.FileInfo)) {
+	_ = filepath.WalkDir(filepath.Join(w.Dir, path), func(found string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return nil // the run could not read it either
+		}
+
+		file, _ := filepath.Rel(w.Dir, found)
+		isPassedOver := entry.Name() == ".git" || isCache(w.Dir, file) || w.isVendored(file, entry)
+		if isPassedOver && entry.IsDir() {
+			return fs.SkipDir
+		}
+		if info, err := entry.Info(); err == nil && !isPassedOver && !entry.IsDir() {
+			visit(file, info)
+		}
+		return nil
+	})
+}
+
+// isVendored is true of a folder of dependencies that --setup has filled.
+func (w *Workspace) isVendored(path string, entry os.DirEntry) bool {
+	isDependencies := slices.Contains([]string{"vendor", "deps", "Pods", "site-packages"}, entry.Name())
+	return isDependencies && entry.IsDir() && len(outside([]string{path}, w.Prepared)) == 0
 }

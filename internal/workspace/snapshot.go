@@ -6,14 +6,19 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 )
 
-// submoduleMode is that of an entry which is another repository's commit.
-const submoduleMode = "160000"
+// Files of a snapshot.
+const (
+	// startIndexFile is the index at the start, from which each look begins.
+	startIndexFile = "start-index"
+	rulesFile      = "frozen-rules"
+)
 
 // snapshot is the content of a checkout before a run, in a git folder of our own.
 type snapshot struct {
@@ -26,121 +31,119 @@ type snapshot struct {
 	Nested map[string]*snapshot
 	// Hollow are the folders of the submodules that are not checked out.
 	Hollow []string
+	// Unreadable has the stamp of each file and folder that could not be read.
+	Unreadable map[string]string
 
 	git git
-	// names are the paths of its files. They are not stored.
+	// names are the paths of its files.
 	names []string
+	// sparse are the files that a sparse checkout has left out.
+	sparse []entry
+	// filters is nil unless they are turned off. Then it has their names.
+	filters map[string]bool
 }
 
-// takeSnapshot keeps its files in dir.
-func takeSnapshot(ctx context.Context, repo Repo, dir string, own ownFiles) (*snapshot, error) {
-	err := together(
-		func() error { return makePrivate(ctx, repo, dir) },
-		func() error { return copyIndex(repo.GitDir, dir) },
-	)
+// snapshotInPlace is of a checkout that has its own repository. It keeps its files in dir.
+func snapshotInPlace(ctx context.Context, repo Repo, dir string, own ownFiles) (*snapshot, error) {
+	all, err := repo.readSettings(ctx)
 	if err != nil {
 		return nil, err
 	}
+
+	kept := append(all.of(contentKeys, diskKeys), setting{key: "lfs.storage", value: repo.lfsStorage(all)})
+	if err := repo.makePrivate(ctx, dir, all, kept); err != nil {
+		return nil, err
+	}
+	if err := copyGitFile(repo.GitDir, dir, indexFile); err != nil { // which spares us reading every file
+		return nil, err
+	}
+
 	s := &snapshot{Top: repo.Top, Dir: dir, Own: own.below(repo.Top), git: repo.git.private(repo.Top, dir)}
+	indexed, err := s.readTracked(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s, s.take(ctx, indexed)
+}
+
+// readTracked sets names to the files of the index, and has git ignore the caches that are not among them.
+func (s *snapshot) readTracked(ctx context.Context) ([]entry, error) {
+	indexed, err := s.git.readIndex(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s.names = pathsOf(indexed)
+
+	// The user's own rules come later, and so outrank these.
+	path := filepath.Join(s.Dir, excludeFile)
+	return indexed, state.Replace(path, []byte(cacheRules(s.names)+readGitFile(path)), state.Buffered)
+}
+
+// take notes the files as they are now. indexed are the entries of our index.
+func (s *snapshot) take(ctx context.Context, indexed []entry) error {
+	flagged := only(indexed, entry.isFlagged)
+	s.sparse = s.absent(only(flagged, entry.isSparse))
+	for _, flag := range []string{"--no-assume-unchanged", "--no-skip-worktree"} {
+		if err := s.git.updateIndex(ctx, pathsOf(flagged), flag); err != nil {
+			return err
+		}
+	}
 
 	// With each .gitignore, even one that ignores itself.
-	stale, untracked, err := s.scan(ctx, "--exclude-standard", "--exclude=!"+ignoreFile)
+	listed, err := s.scan(ctx, "--exclude-standard", "--exclude=!"+ignoreFile)
 	if err != nil {
-		return nil, err
+		return err
+	}
+	s.names = append(s.names, listed.untracked...)
+	repositories := only(listed.untracked, isRepository)
+	listed.untracked = slices.DeleteFunc(listed.untracked, isRepository)
+
+	found, err := s.update(ctx, listed, hints{sparse: s.sparse})
+	if err != nil {
+		return err
+	}
+	s.Start = found.tree
+	s.Unreadable = map[string]string{}
+	for _, path := range found.unreadable {
+		s.Unreadable[path] = s.stamp(path)
 	}
 
-	var found sight
-	var flagged, submodules []string
-	err = together(
-		func() (err error) {
-			found, err = s.update(ctx, stale, untracked, nil)
-			return err
-		},
-		func() error { // it finds the same flags and submodules before that update as after
-			indexed, err := s.listIndex(ctx)
-			flagged, submodules = s.readIndex(indexed)
-			return err
-		},
-	)
-	s.Start = found.tree
-	s.names = append(s.names, untracked...)
-	if err == nil && len(flagged) > 0 {
-		s.Start, err = s.unflag(ctx, flagged)
+	if err := s.freeze(); err != nil {
+		return err
 	}
-	if err != nil {
-		return nil, err
-	}
-	return s, cmp.Or(s.freezeRules(), s.takeNested(ctx, append(submodules, found.inner...)))
+	return s.takeNested(ctx, append(pathsOf(only(indexed, isSubmodule)), repositories...))
+}
+
+func isRepository(untracked string) bool { return strings.HasSuffix(untracked, "/") }
+
+func isSubmodule(e entry) bool { return e.mode == submoduleMode }
+
+// absent keeps the entries that have no file.
+func (s *snapshot) absent(entries []entry) []entry {
+	return only(entries, func(e entry) bool { return !exists(filepath.Join(s.Top, e.path)) })
 }
 
 // isOwn takes a path from the top.
 func (s *snapshot) isOwn(path string) bool { return s.Own.has(filepath.Join(s.Top, path)) }
 
-// listIndex goes by way of a file. Through a pipe, git's many small writes take twice as long.
-func (s *snapshot) listIndex(ctx context.Context) ([]string, error) {
-	f, err := state.Open(filepath.Join(s.Dir, "listing"), os.O_WRONLY)
-	if err != nil {
-		return nil, err
-	}
-	if err := cmp.Or(s.git.run(ctx, f, "ls-files", "-z", "-v", "--stage"), f.Close()); err != nil {
-		return nil, err
-	}
-
-	listing, err := os.ReadFile(f.Name())
-	return records(string(listing)), err
+func (s *snapshot) frozenRulesOption() string {
+	return "--exclude-from=" + filepath.Join(s.Dir, rulesFile)
 }
 
-// readIndex takes those records. flagged are the files that git has been told not to look at.
-func (s *snapshot) readIndex(indexed []string) (flagged, submodules []string) {
-	s.names = make([]string, 0, len(indexed))
-	for _, record := range indexed {
-		details, path, _ := strings.Cut(record, "\t")
-		s.names = append(s.names, path)
-
-		if tag := details[0]; tag != 'H' && tag != 'M' {
-			flagged = append(flagged, path)
-		}
-		if strings.HasPrefix(details[2:], submoduleMode) {
-			submodules = append(submodules, path)
-		}
-	}
-	return flagged, submodules
-}
-
-// unflag has git look at those files after all, and returns the tree with them as they are.
-func (s *snapshot) unflag(ctx context.Context, paths []string) (tree string, err error) {
-	for _, flag := range []string{"--no-assume-unchanged", "--no-skip-worktree"} {
-		if err := s.updateIndex(ctx, paths, flag); err != nil {
-			return "", err
-		}
-	}
-
-	stale, err := s.stale(ctx)
-	if err != nil {
-		return "", err
-	}
-	found, err := s.update(ctx, stale, nil, nil)
-	return found.tree, err
-}
-
-func (s *snapshot) rulesFile() string { return filepath.Join(s.Dir, "frozen-rules") }
-
-// freezeRules keeps what is ignored now, so that no rule of the run's can hide a file from us.
-func (s *snapshot) freezeRules() error {
-	var paths []string
-	for _, path := range s.names {
-		if path == ignoreFile || strings.HasSuffix(path, "/"+ignoreFile) {
-			paths = append(paths, path)
-		}
-	}
-
-	rules := readGitFile(filepath.Join(s.Dir, "info/exclude")) + frozenRules(s.Top, paths)
-	return state.Replace(s.rulesFile(), []byte(rules), state.Buffered)
+// freeze keeps the index, and what is ignored now, so that no rule of the run's can hide a file from us.
+func (s *snapshot) freeze() error {
+	paths := only(s.names, func(path string) bool { return path == ignoreFile || strings.HasSuffix(path, "/"+ignoreFile) })
+	rules := readGitFile(filepath.Join(s.git.env["GIT_DIR"], excludeFile)) + frozenRules(s.Top, paths)
+	return cmp.Or(
+		state.Replace(filepath.Join(s.Dir, rulesFile), []byte(rules), state.Buffered),
+		copyIfThere(filepath.Join(s.Dir, indexFile), filepath.Join(s.Dir, startIndexFile)),
+	)
 }
 
 func (s *snapshot) takeNested(ctx context.Context, paths []string) error {
 	s.Nested = map[string]*snapshot{}
 	for i, path := range paths {
+		path = strings.TrimSuffix(path, "/")
 		top := filepath.Join(s.Top, path)
 		if _, err := os.Lstat(filepath.Join(top, ".git")); err != nil {
 			if !hasEntries(top) {
@@ -150,29 +153,46 @@ func (s *snapshot) takeNested(ctx context.Context, paths []string) error {
 		}
 
 		repo, err := Find(ctx, s.git.outside, top)
+		if hasExited(err, exitFatal) { // it is broken, or another user's
+			s.Unreadable[path] = s.stamp(path)
+			continue
+		}
 		if err == nil {
-			s.Nested[path], err = takeSnapshot(ctx, repo, filepath.Join(s.Dir, "nested", strconv.Itoa(i)), s.Own)
+			s.Nested[path], err = snapshotInPlace(ctx, repo, filepath.Join(s.Dir, "nested", strconv.Itoa(i)), s.Own)
 		}
 		if err != nil {
 			return fmt.Errorf("in %s: %w", path, err)
 		}
-
-		for _, name := range s.Nested[path].names {
-			s.names = append(s.names, path+"/"+name)
-		}
+		s.names = append(s.names, below(path, s.Nested[path].names)...)
 	}
 	return nil
 }
 
-func hasEntries(dir string) bool {
-	entries, _ := os.ReadDir(dir)
-	return len(entries) > 0
+func below(dir string, paths []string) (joined []string) {
+	for _, path := range paths {
+		joined = append(joined, dir+"/"+path)
+	}
+	return joined
 }
 
-// revive is for one that was stored.
-func (s *snapshot) revive(g git) {
+// revive is for one that was stored, or whose git was stopped.
+func (s *snapshot) revive(ctx context.Context, g git) error {
 	s.git = g.private(s.Top, s.Dir)
-	for _, nested := range s.Nested {
-		nested.revive(g)
+	s.filters = nil
+
+	locks, _ := filepath.Glob(filepath.Join(escapeGlob(s.Dir), "*.lock")) // the pattern is valid
+	for _, lock := range locks {
+		if err := os.Remove(lock); err != nil {
+			return err
+		}
 	}
+
+	reader := s.git.with("GIT_INDEX_FILE", filepath.Join(s.Dir, startIndexFile))
+	reader.dir = s.Dir // the run may have removed a nested one's folder
+	indexed, err := reader.readIndex(ctx)
+	s.names = pathsOf(indexed)
+	for _, nested := range s.Nested {
+		err = cmp.Or(err, nested.revive(ctx, g))
+	}
+	return err
 }

@@ -20,23 +20,110 @@ type Work struct {
 	Touched []string
 	// Guarded are those, and all else that --protect-path applies to.
 	Guarded []string
-	// Stranded are changes that a branch cannot take.
-	Stranded []string
+
+	// A branch cannot take these: changes inside submodules, to files that --setup has changed, and to what we cannot read.
+	InSubmodules []string
+	OverSetup    []string
+	Unreadable   []string
 	// LeftOut are the others that will not land, although git did not ignore them at the start.
 	LeftOut []string
 }
 
+// IsEmpty reports whether the run has changed nothing, not even what a branch cannot take.
+func (work Work) IsEmpty() bool {
+	return len(work.Changed)+len(work.InSubmodules)+len(work.OverSetup)+len(work.Unreadable) == 0
+}
+
 // Look sets Seen. None of the run's processes may be left.
 func (w *Workspace) Look(ctx context.Context) error {
-	found, err := w.Snapshot.look(ctx, w.forced(ctx))
+	w.last = sight{}
+	h, err := w.hints(ctx)
 	if err != nil {
 		return err
 	}
-	w.last = found
+	return w.lookWith(ctx, h)
+}
 
+func (w *Workspace) lookWith(ctx context.Context, h hints) error {
+	found, err := w.Snapshot.look(ctx, h)
+	if err == nil && w.Branch != "" && len(found.unreadable) > 0 {
+		grantAccess(w.Dir)
+		found, err = w.Snapshot.look(ctx, h)
+	}
+	if err != nil {
+		return err
+	}
+
+	w.change = found.tree
+	if w.Branch != "" {
+		if w.change, err = w.changeIn(ctx, found, h); err != nil {
+			return err
+		}
+	}
+	w.last = found
+	w.Seen = w.workIn(found)
+	return nil
+}
+
+// hints come from the run's own index on a branch, where they can only decide what lands and is checked.
+// In place they could hide a deletion from the scope.
+func (w *Workspace) hints(ctx context.Context) (hints, error) {
+	atStart := hints{sparse: w.Snapshot.sparse}
+	if w.Branch == "" {
+		return atStart, nil
+	}
+	if has, err := w.hasRepository(ctx); !has {
+		return atStart, err
+	}
+	indexed, err := w.git.untrusted(w.Dir).readIndex(ctx)
+	if err != nil || len(indexed) == 0 {
+		return atStart, err
+	}
+
+	// What the run has added is its work, even if git ignores it.
+	isKnown := setOf(w.Snapshot.names)
+	isNew := func(path string) bool { return !isKnown[path] && w.isFile(path) }
+	return hints{
+		forced: outside(only(pathsOf(indexed), isNew), w.Prepared),
+		sparse: only(indexed, entry.isSparse),
+	}, nil
+}
+
+// hasRepository is false if the run has removed its own.
+func (w *Workspace) hasRepository(ctx context.Context) (bool, error) {
+	err := w.git.untrusted(w.Dir).do(ctx, "rev-parse", "--git-dir")
+	if hasExited(err, exitFatal) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// isFile is true of a link too, and false of what lies beyond one.
+func (w *Workspace) isFile(path string) bool {
+	dir := filepath.Join(w.Dir, filepath.Dir(path))
+	info, err := os.Lstat(filepath.Join(w.Dir, path))
+	return err == nil && !info.IsDir() && files.Real(dir) == dir
+}
+
+// changeIn returns the tree that is the base with the run's change alone, and sees to it that the store has all of that.
+func (w *Workspace) changeIn(ctx context.Context, found sight, h hints) (string, error) {
+	isSparse := setOf(pathsOf(h.sparse))
+	unseen := only(found.entries, func(e entry) bool { return isSparse[e.path] })
+	if err := w.takeObjects(ctx, objectsOf(unseen)); err != nil {
+		return "", err
+	}
+
+	if len(w.bySetup) == 0 {
+		return found.tree, nil
+	}
+	own := only(found.entries, func(e entry) bool { return w.bySetup[e.path].status != added })
+	return w.Snapshot.git.treeWith(ctx, w.Base, own)
+}
+
+// workIn sorts out what a look has found.
+func (w *Workspace) workIn(found sight) (work Work) {
 	versions := found.versions()
 	isTheRuns := func(path string) bool { return w.byTests[path] != versions[path] }
-	var work Work
 	for _, e := range found.entries {
 		if isTheRuns(e.path) {
 			w.sortIn(&work, e)
@@ -44,18 +131,27 @@ func (w *Workspace) Look(ctx context.Context) error {
 	}
 
 	inner := only(found.inner, isTheRuns)
+	hidden := only(found.hidden, isTheRuns)
+	unreadable := only(found.unreadable, isTheRuns)
 	if w.Branch == "" {
 		work.Changed = append(work.Changed, inner...)
 	} else {
-		work.Stranded = append(work.Stranded, inner...)
+		work.InSubmodules = inner
+		work.Unreadable = unreadable
 	}
 
-	hidden, caches := w.sortOutCaches(only(found.hidden, isTheRuns))
 	work.LeftOut = append(work.LeftOut, hidden...)
-	work.Touched = slices.Concat(work.Touched, inner, hidden)
-	work.Guarded = slices.Concat(work.Touched, caches, w.namedChanged())
-	w.Seen = work
-	return nil
+	work.Touched = slices.Concat(work.Touched, inner, hidden, unreadable, w.namesIn(unreadable))
+	work.Guarded = slices.Concat(work.Touched, only(found.caches, isTheRuns), w.differing(w.named))
+	return work
+}
+
+// namesIn lists the files that lay in some folders at the start.
+func (w *Workspace) namesIn(dirs []string) (names []string) {
+	for _, dir := range dirs {
+		names = append(names, only(w.Snapshot.names, func(name string) bool { return name != dir && files.Within(name, dir) })...)
+	}
+	return names
 }
 
 // sortIn adds a file that the run has changed.
@@ -69,32 +165,15 @@ func (w *Workspace) sortIn(work *Work, e entry) {
 	case before.status == added:
 		work.LeftOut = append(work.LeftOut, e.path)
 	default:
-		work.Stranded = append(work.Stranded, e.path)
+		work.OverSetup = append(work.OverSetup, e.path)
 	}
 	work.Touched = append(work.Touched, e.path)
 }
 
-// forced are the files that a run on a branch has committed. They are its work even if git ignores them.
-func (w *Workspace) forced(ctx context.Context) []string {
-	if w.Branch == "" {
-		return nil
-	}
-
-	return only(w.committed(ctx), func(path string) bool {
-		isSetups := slices.ContainsFunc(w.Prepared, func(made string) bool { return files.Within(path, made) })
-		info, err := os.Lstat(filepath.Join(w.Dir, path))
-		return !isSetups && err == nil && !info.IsDir()
-	})
-}
-
-func only(paths []string, keep func(string) bool) []string {
-	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !keep(path) })
-}
-
-// LookAfterTests tells their doings from the run's. What they have made is no work and breaks no
-// scope, but a test runs the model's code, so it may not alter a protected file either.
+// LookAfterTests tells their doings from those of a run in place. What they have made is no work and
+// breaks no scope, but a test runs the model's code, so it may not alter a protected file either.
 func (w *Workspace) LookAfterTests(ctx context.Context) error {
-	found, err := w.Snapshot.look(ctx, nil)
+	found, err := w.Snapshot.look(ctx, hints{sparse: w.Snapshot.sparse})
 	if err != nil {
 		return err
 	}
@@ -113,33 +192,11 @@ func (w *Workspace) LookAfterTests(ctx context.Context) error {
 			w.Seen.Guarded = append(w.Seen.Guarded, path)
 		}
 	}
-	w.Seen.Guarded = append(w.Seen.Guarded, w.namedChanged()...)
+	w.Seen.Guarded = slices.Concat(w.Seen.Guarded, w.namesIn(found.unreadable), w.differing(w.named))
 
-	if w.Branch == "" { // there the files are the result, and a test may have undone the work
-		w.Seen.Changed = only(w.Seen.Changed, func(path string) bool { return after[path] != "" })
-	}
+	// The files are the result, and a test may have undone the work.
+	w.Seen.Changed = only(w.Seen.Changed, func(path string) bool { return after[path] != "" })
 	return nil
-}
-
-// UndoTests takes out of a worktree what its tests have left, so that the next attempt cannot pass thanks to that.
-func (w *Workspace) UndoTests(ctx context.Context) error {
-	if w.Branch == "" {
-		return nil
-	}
-
-	// What the reset reaches is gone, so the same from now on is the run's own.
-	now, err := w.Snapshot.git.ask(ctx, "write-tree", "--missing-ok")
-	if err != nil {
-		return err
-	}
-	undone, err := w.Snapshot.git.between(ctx, w.last.tree, now)
-	if err != nil || len(undone) == 0 {
-		return err
-	}
-	for _, e := range undone {
-		delete(w.byTests, e.path)
-	}
-	return w.Snapshot.git.do(ctx, "read-tree", "-u", "--reset", "--no-recurse-submodules", w.last.tree)
 }
 
 // Version changes whenever a look finds other content.

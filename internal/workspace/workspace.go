@@ -1,5 +1,5 @@
-// Package workspace knows what a run has changed in a git checkout. For a run on a branch it
-// also makes a worktree, and lands the proven change.
+// Package workspace knows what a run has changed in a git checkout. A run on a branch gets a
+// repository of its own from it, each check a fresh tree, and the user's repository the proven commit.
 //
 // It trusts nothing that the run can write: not HEAD, the index, ignore rules, config or hooks.
 package workspace
@@ -11,9 +11,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"time"
 
-	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
@@ -24,15 +22,19 @@ import (
 // Plan is what Vet has found out about a job's repository.
 type Plan struct {
 	Repo
+	// Cwd is the folder of the checkout in which the job starts.
+	Cwd string
 	// Branch is "" for a run in the checkout itself.
 	Branch string
 	// Base is where a new branch starts, or "" for HEAD.
 	Base string
-	// Worktrees is the folder that holds those of all runs.
-	Worktrees string
+	// WorkDir holds the home of each run on a branch.
+	WorkDir string
 
-	Only    []Glob `json:"-"`
-	Protect []Glob `json:"-"`
+	Only    []Glob
+	Protect []Glob
+	// Scripts are the paths, from the top, that the job's set-up and check may run.
+	Scripts []string
 }
 
 // Turf names what the run needs to itself: its branch, or else the checkout. The receiver may be nil.
@@ -46,108 +48,123 @@ func (p *Plan) Turf() string {
 	return p.Branch + " of " + p.Common
 }
 
-// Workspace is the files that one run works on. Its exported fields are stored, for after a crash.
+// Workspace is the files that one run works on.
 type Workspace struct {
+	stored
+
+	Only    []Glob
+	Protect []Glob
+	// Seen is what the run had done at the last look.
+	Seen Work
+
+	registry registry.Registry
+	stateDir string
+	plan     *Plan
+	// settings and symbolicRefs are the user's at the start.
+	settings     settings
+	symbolicRefs map[string]string
+	// credentials are the run's, and those in the files that --setup has brought.
+	credentials secret.Set
+
+	// named has the digest of each protected file that is named outright.
+	named map[string]string
+	// bySetup is how --setup has left the base. It has the Unclean files too.
+	bySetup map[string]entry
+	// byTests has the version of each path that a test has changed, in a run in place.
+	byTests map[string]string
+
+	// last is the look that the tests were run on. Its tree is "" until one has succeeded.
+	last sight
+	// change is the tree that is the base with the run's change alone.
+	change    string
+	candidate candidate
+}
+
+// stored is what it takes to save the work of a run that has died.
+type stored struct {
 	Repo
 	ID string
-	// Dir is the top of the run's own worktree, or of the checkout.
+	// Dir is the top of the run's own repository, or of the checkout.
 	Dir string
+	// Home is the private folder of a run on a branch. It holds Dir and Store.
+	Home  string
+	Store string
 
 	Branch string
 	// Tip is the branch's at the start, or "". Base is the commit that the run began on.
 	Tip  string
 	Base string
-	// Entry is git's folder for the worktree.
-	Entry string
-	// Refs and Stash are the repository's at the start.
-	Refs  map[string]string
-	Stash []string
 	// Unclean are the files that git calls changed as soon as it has checked them out, such as for their line ends.
 	Unclean []string
-	// Prepared are the ignored files and folders that --setup has made.
+	// Prepared are the ignored files and folders that were there before the run.
 	Prepared []string
 
 	// Snapshot is nil until Begin.
 	Snapshot  *snapshot
 	Artifacts []string
-	Secrets   []secret.Mark
-	// Changes is nil until the patch has been saved.
+	// Changes is nil until the patch has been written.
 	Changes *registry.Changes
-	// Moves are those of the run that have yet to be undone. They are known once Traced is true.
-	Moves  []move
-	Traced bool
+	Saved   progress
 
-	Only    []Glob `json:"-"`
-	Protect []Glob `json:"-"`
-	// Seen is what the run had done at the last look.
-	Seen Work `json:"-"`
-
-	registry registry.Registry
-	// fromHead is true if the worktree began at the checkout's HEAD because nothing else was asked for.
-	fromHead bool
-	// named has the digest of each protected file that is named outright.
-	named map[string]string
-	// last is that look, which is the one that the tests were run on.
-	last sight
-	// bySetup is how --setup has left the base. It has the Unclean files too.
-	bySetup  map[string]entry
-	wasSetUp bool
-	// byTests has the version of each path that a test has changed.
-	byTests map[string]string
-	// leaks is true if the patch has shown a credential.
-	leaks bool
+	// Entry is git's folder for a linked worktree, in which a run of version 1 worked. It is "" for any other.
+	Entry string `json:",omitempty"`
 }
 
 const stateFile = "workspace.json"
 
-func (w *Workspace) stateDir() string { return filepath.Join(w.registry.WorkspacesDir(), w.ID) }
-
-func (w *Workspace) store() error {
+func (w *Workspace) record() error {
 	if w.Branch == "" { // after a crash, nobody could tell the run's changes from later ones
 		return nil
 	}
-	data, _ := json.Marshal(w) // text and numbers always encode
-	return state.Replace(filepath.Join(w.stateDir(), stateFile), data, state.Buffered)
+	data, _ := json.Marshal(w.stored) // text and numbers always encode
+	return state.Replace(filepath.Join(w.stateDir, stateFile), data, state.Buffered)
 }
 
-// Open makes the worktree of a run on a branch. Close must follow, even an error.
+// Open makes the repository of a run on a branch. Close must follow, even an error.
 func Open(ctx context.Context, p *Plan, reg registry.Registry, id string) (*Workspace, error) {
 	w := &Workspace{
-		Repo:     p.Repo,
-		ID:       id,
-		Dir:      p.Top,
-		Branch:   p.Branch,
+		stored:   stored{Repo: p.Repo, ID: id, Dir: p.Top, Branch: p.Branch},
 		Only:     p.Only,
 		Protect:  p.Protect,
 		registry: reg,
+		stateDir: filepath.Join(reg.SnapshotsDir(), id),
+		plan:     p,
 		byTests:  map[string]string{},
 	}
 	if p.Branch == "" {
 		return w, nil
 	}
 
-	// The name stays, since some tools name a project after its folder.
-	w.Dir = filepath.Join(p.Worktrees, id, filepath.Base(p.Top))
 	origin, err := p.Origin(ctx) // again: the run before ours may have moved it
 	if err != nil {
 		return w, err
 	}
-
 	w.Base = origin.Commit
-	if origin.Exists {
-		w.Tip = origin.Commit
-	}
-	w.fromHead = !origin.Exists && p.Base == ""
-	if err := w.checkPredecessors(); err != nil {
+	w.Tip = origin.Tip
+	w.Home = state.RunHome(p.WorkDir, id)
+	w.Dir = treeIn(w.Home, p.Top)
+	w.Store = filepath.Join(w.Home, storeDir)
+
+	if err := w.record(); err != nil {
 		return w, err
 	}
-
-	w.Refs, err = w.readRefs(ctx, w.git)
+	if err := w.makeHome(); err != nil {
+		return w, err
+	}
+	if err := w.makeStore(ctx); err != nil {
+		return w, err
+	}
+	if err := w.makeRepository(ctx, w.Base); err != nil {
+		return w, err
+	}
+	err = together(
+		func() error { return w.checkOut(ctx, w.sparseStore(), w.Base) },
+		func() error { return w.holdBase(ctx) },
+	)
 	if err != nil {
 		return w, err
 	}
-	w.Stash = readStash(ctx, w.git)
-	return w, w.addWorktree(ctx)
+	return w, cmp.Or(copyGitFile(filepath.Join(w.Dir, ".git"), w.Store, indexFile), w.carryLocalSettings())
 }
 
 // Move returns where a path of the checkout is in the workspace. Any other stays.
@@ -161,51 +178,64 @@ func (w *Workspace) Move(path string) string {
 
 // Begin takes the snapshot. The paths in own are never the run's work. The artifacts are saved after a crash.
 func (w *Workspace) Begin(ctx context.Context, own, artifacts []string, secrets secret.Set) (warnings []string, err error) {
-	repo := w.Repo
-	skip := ownFiles{Paths: own, Metrics: w.Branch == ""}
-	if w.Branch != "" {
-		w.Secrets = secrets.Credentials().Marks()
-		repo.Top = w.Dir
-		repo.GitDir = w.Entry
-		repo.git = w.inWorktree(w.git)
+	w.Artifacts = artifacts
+	w.credentials = secrets.Credentials()
+	if w.Branch == "" {
+		err = w.beginInPlace(ctx, own)
+	} else {
+		warnings, err = w.beginOnBranch(ctx, own)
 	}
-
-	var s *snapshot
-	err = together(
-		func() (err error) {
-			s, err = takeSnapshot(ctx, repo, filepath.Join(w.stateDir(), "git"), skip)
-			return err
-		},
-		func() error {
-			if w.Branch == "" {
-				w.Base, _ = w.git.ask(ctx, "rev-parse", "--quiet", "--verify", "HEAD") // there may be no commit yet
-			}
-			return nil
-		},
-	)
 	if err != nil {
 		return nil, err
 	}
-	w.Snapshot = s
-	w.Artifacts = artifacts
-	w.named = w.digestNamed()
 
-	warnings, err = w.unmatched()
-	if err := cmp.Or(err, w.readSetup(ctx)); err != nil {
-		return warnings, err
+	if paths := slices.Sorted(maps.Keys(w.Snapshot.Unreadable)); len(paths) > 0 && len(w.Protect)+len(w.Only) > 0 {
+		warnings = append(warnings, "the scope does not cover what cannot be read: "+text.Some(paths))
 	}
-	if !w.wasSetUp {
-		w.Unclean = slices.Collect(maps.Keys(w.bySetup))
-	}
-	if edited := w.leftBehind(ctx); len(edited) > 0 {
-		warnings = append(warnings, "the run starts from HEAD, without your uncommitted edits to "+text.Some(edited))
-	}
-	return warnings, w.store()
+	w.named = w.digestNamed()
+	unmatched, err := w.unmatched()
+	return append(unmatched, warnings...), cmp.Or(err, w.record())
 }
 
-// Lenient returns a context for the work that must follow a run, even one that was stopped.
-func Lenient(ctx context.Context) (context.Context, context.CancelFunc) {
-	const limit = 10 * time.Minute
-	late := fault.New(fault.Git, "git did not finish within %s", text.Span(limit))
-	return context.WithTimeoutCause(context.WithoutCancel(ctx), limit, late)
+func (w *Workspace) beginInPlace(ctx context.Context, own []string) (err error) {
+	w.Base, err = w.git.commitOf(ctx, "HEAD")
+	if err != nil {
+		return err
+	}
+	w.Snapshot, err = snapshotInPlace(ctx, w.Repo, filepath.Join(w.stateDir, "git"), ownFiles{Paths: own, Metrics: true})
+	return err
+}
+
+func (w *Workspace) beginOnBranch(ctx context.Context, own []string) (warnings []string, err error) {
+	s := &snapshot{Top: w.Dir, Dir: w.Store, Own: ownFiles{Paths: own}.below(w.Dir), git: w.store()}
+	indexed, err := s.readTracked(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.take(ctx, indexed); err != nil {
+		return nil, err
+	}
+
+	// So that git add in the run passes over caches too.
+	if err := copyGitFile(w.Store, filepath.Join(w.Dir, ".git"), excludeFile); err != nil {
+		return nil, err
+	}
+	w.Snapshot = s
+	if err := w.readPreparation(ctx); err != nil {
+		return nil, err
+	}
+	return w.checkEdits(ctx, ownFiles{Paths: own, Metrics: true}.below(w.Top))
+}
+
+// Close removes the run's repository and the snapshot. What it cannot remove, Recover tries again.
+func (w *Workspace) Close() error {
+	if err := w.forgetWorktree(); err != nil {
+		return err
+	}
+	if w.Home != "" {
+		if err := removeAll(w.Home); err != nil {
+			return err
+		}
+	}
+	return removeAll(w.stateDir)
 }

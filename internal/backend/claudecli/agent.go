@@ -18,6 +18,7 @@ type agent struct {
 	job     job.Job
 	route   *Route
 	overlay *overlay
+	project claude.Project
 	// literal is true if the prompt must reach the model as it is.
 	literal bool
 	// inside are the variables that differ in a sandbox. It is nil for a run that is not confined.
@@ -119,6 +120,11 @@ func (a *agent) documents(options *argv.Options) []document {
 		for i, content := range a.relay.servers {
 			documents = append(documents, document{registry.MCPFile, content, &options.AddedServers[i]})
 		}
+	}
+	if len(a.project.Servers) > 0 {
+		options.AddedServers = append(options.AddedServers, "")
+		path := &options.AddedServers[len(options.AddedServers)-1]
+		documents = append(documents, document{registry.MCPFile, a.project.Servers.JSON(), path})
 	}
 	if inputs.SystemPrompt != nil {
 		documents = append(documents, document{

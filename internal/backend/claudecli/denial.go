@@ -48,7 +48,7 @@ func (a denialAdvice) explain(denials []registry.Denial, stderr string) *fault.E
 		return fault.New(fault.Denied,
 			"%s, and the project's allow rules were ignored since %s is not trusted; "+
 				"run claude there once to trust it, or allow it with %s",
-			cause, a.job.Cwd, a.waysToAllow(denials))
+			cause, cmp.Or(a.job.Checkout, a.job.Cwd), a.waysToAllow(denials))
 	}
 	return fault.New(fault.Denied, "%s; allow it with %s", cause, a.waysToAllow(denials))
 }

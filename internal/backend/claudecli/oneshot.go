@@ -49,6 +49,9 @@ func (p *printed) State() backend.State     { return p.state() }
 func (p *printed) ExitTime() time.Duration  { return p.exitTime() }
 
 func (p *printed) Conclude(end backend.End) backend.End {
+	if p.project.IsTrusted { // the overlay has what the CLI says it ignores
+		end.Stderr = stream.WithoutDistrust(end.Stderr)
+	}
 	end.CutShort = p.route.Advise(end.CutShort)
 	end.Denied = p.denied(end.Stderr)
 	end.Warnings = slices.Concat(claudeSays(stderrWarnings(end)), end.Warnings)

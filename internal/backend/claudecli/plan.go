@@ -24,6 +24,8 @@ import (
 type routedJob struct {
 	job     job.Job
 	overlay *overlay
+	// project is what the user has granted the checkout, if the job has left that.
+	project claude.Project
 	// relay is nil unless the job is a call of the door.
 	relay *Relay
 }
@@ -64,6 +66,7 @@ func (r *routedJob) mentioned() []string {
 // Pin builds the overlay, and has the CLI check it and the settings files.
 func (r *routedJob) Pin(ctx context.Context, clearance backend.Clearance) (backend.Plan, error) {
 	route := r.overlay.route
+	r.project = checkoutsProject(r.job, route)
 	plan := backend.Plan{Lane: route.Lane, Login: route, Secrets: r.secrets()}
 	if err := route.identify(ctx); err != nil {
 		return plan, err
@@ -72,7 +75,7 @@ func (r *routedJob) Pin(ctx context.Context, clearance backend.Clearance) (backe
 	maps.Copy(r.overlay.Env, r.job.Env) // in the overlay too, or a project's settings would outrank them
 	overridden := ignoring(r.overlay.pinRoute())
 	plan.Detail = cmp.Or(strings.Join(overridden, "; "), "endpoint, proxy, CAs and credential are pinned")
-	plan.Notes = slices.Concat(r.otherProtocol(), r.unattached(), overridden, r.completeOverlay(clearance))
+	plan.Notes = slices.Concat(r.otherProtocol(), r.unattached(), overridden, r.inheritProject(), r.completeOverlay(clearance))
 
 	var keeper *gatekeeper
 	if r.relay != nil {
@@ -91,7 +94,7 @@ func (r *routedJob) Pin(ctx context.Context, clearance backend.Clearance) (backe
 
 	j := r.job
 	j.Secrets = plan.Secrets
-	a := &agent{job: j, route: route, overlay: r.overlay, literal: r.isLiteral(), relay: r.relay, keeper: keeper}
+	a := &agent{job: j, route: route, overlay: r.overlay, project: r.project, literal: r.isLiteral(), relay: r.relay, keeper: keeper}
 	plan.Agent = a
 	plan.Model = cmp.Or(j.Model, r.overlay.model())
 	plan.OwnFiles = []string{route.Lane.Profile(), claude.GlobalFile(route.Env)}
@@ -106,6 +109,7 @@ func (r *routedJob) Pin(ctx context.Context, clearance backend.Clearance) (backe
 
 func (r *routedJob) secrets() secret.Set {
 	secrets := r.overlay.route.addSecrets(r.job.Secrets)
+	r.project.Servers.AddSecrets(&secrets)
 	for _, source := range r.overlay.sources {
 		secrets.AddEnv(source.Settings.Env)
 	}

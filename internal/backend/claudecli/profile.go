@@ -58,7 +58,7 @@ func (a *agent) showProfile(needs *backend.Needs) {
 	add(sandbox.Mount{Path: filepath.Join(profile, transcripts), Kind: sandbox.Writable, Source: a.staging(), Make: true})
 	global := claude.GlobalFile(a.route.Env)
 	cwd := files.Real(a.job.Cwd)
-	content := claude.GlobalFor(global, cwd, settings.RepositoryRoot(cwd)) // a worktree has its repository's trust
+	content := claude.GlobalFor(global, cwd, settings.RepositoryRoot(cwd)) // a linked worktree has its repository's trust
 	add(sandbox.Mount{Path: global, Kind: sandbox.File, Content: content})
 }
 

@@ -46,3 +46,14 @@ func IgnoredAllowRules(stderr string) bool {
 		return strings.Contains(message, "permissions.allow") && strings.Contains(message, "not been trusted")
 	})
 }
+
+// WithoutDistrust drops the lines that say that a project's permissions were left out for want of trust.
+func WithoutDistrust(stderr string) string {
+	var kept strings.Builder
+	for line := range strings.Lines(stderr) {
+		if !strings.Contains(line, " permissions.") || !strings.Contains(line, "not been trusted") {
+			kept.WriteString(line)
+		}
+	}
+	return kept.String()
+}

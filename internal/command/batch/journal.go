@@ -128,11 +128,17 @@ func (r *Runner) isOnBranch(ctx context.Context, line journalLine, j *Job) bool 
 	req := j.Request
 	dir, _ := filepath.Abs(r.Config.Env.Expand(cmp.Or(req.Cwd, req.Worktree))) // it has been vetted
 	repo, err := workspace.Find(ctx, r.Config.Env, dir)
-	if err == nil && repo.Holds(ctx, req.Branch, line.Run) {
-		return true
+	holds := false
+	if err == nil {
+		holds, err = repo.Holds(ctx, req.Branch, line.Run)
 	}
 
-	if line.Proven {
+	switch {
+	case holds:
+		return true
+	case err != nil:
+		r.Warn(fmt.Sprintf("task %s runs again, since %s cannot be searched for its commit: %v", j.ID, req.Branch, err))
+	case line.Proven:
 		r.Warn(fmt.Sprintf("task %s was proven, but its commit is not on %s now, so it runs again", j.ID, req.Branch))
 	}
 	return false

@@ -218,7 +218,7 @@ func (r *Runner) start(ctx context.Context, j *Job, done chan<- finished) {
 	r.running = append(r.running, j)
 	req := j.Request
 	req.MaxBudgetUSD = cmp.Or(req.MaxBudgetUSD, j.reservedUSD)
-	if req.Branch != "" { // it waits by itself, since a new start would be in a new worktree
+	if req.Branch != "" { // it waits by itself, since a new start would be in a new repository
 		req.Until = cmp.Or(req.Until, max(0, time.Until(r.deadline)))
 	}
 

@@ -122,6 +122,7 @@ func (l *listing) dispatch() {
 	l.add("dispatch.backend", cmp.Or(l.config.Dispatch.Backend, job.ClaudeCLI), nil)
 	l.add("dispatch.preset", l.config.Dispatch.Preset, nil)
 	l.add("dispatch.preset_dirs", l.config.PresetDirs(), nil)
+	l.add("dispatch.work_dir", l.config.WorkDir(), envvar.WorkDir)
 
 	for _, name := range slices.Sorted(maps.Keys(l.config.Roles)) {
 		role := l.config.Limits(name)

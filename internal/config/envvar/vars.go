@@ -85,6 +85,7 @@ var (
 	ConfigHome  = declare(Locator, "XDG_CONFIG_HOME")
 	ConfigFile  = declare(Locator, "CHOKEPOINT_CONFIG")
 	RegistryDir = renamed(Seam, "REGISTRY_DIR")
+	WorkDir     = declare(Seam, "CHOKEPOINT_WORK_DIR")
 	HimmelRepo  = renamed(Free, "REPO")
 	RuntimeDir  = declare(Free, "XDG_RUNTIME_DIR")
 	TempDir     = declare(Free, "TMPDIR")

@@ -52,7 +52,7 @@ func (s *supervisor) work(ctx context.Context) (backend.End, judge.Facts) {
 
 // isFinal reports whether no further session could change the verdict.
 func (s *supervisor) isFinal(facts judge.Facts) bool {
-	if !s.spec.MayContinue() || facts.OutOfBounds != nil {
+	if !s.spec.MayContinue() || facts.OutOfBounds != nil || facts.StoppedLate != nil {
 		return true
 	}
 	return judge.Judge(facts).Status == registry.Completed
@@ -151,11 +151,6 @@ func (s *supervisor) checkProgress(ctx context.Context) error {
 		return errors.New("changed nothing")
 	}
 
-	if s.space != nil {
-		if err := s.space.UndoTests(ctx); err != nil {
-			return fmt.Errorf("left what cannot be undone: %w", err)
-		}
-	}
 	for _, path := range watched {
 		snapshot, err := evidence.Take(ctx, path, s.executor.ownFiles(s.spec)...)
 		if err != nil { // then no attempt can be shown to have changed nothing

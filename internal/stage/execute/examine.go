@@ -20,9 +20,13 @@ const maxPause = 5 * time.Minute
 // examine has the checks report on a session that has ended.
 func (s *supervisor) examine(ctx context.Context, end backend.End, stopped *fault.Error) judge.Facts {
 	s.latest = findings{moved: s.progress.filesMoved(ctx)}
-	if blind := s.look(ctx, (*workspace.Workspace).Look); blind != nil {
+	if blind := s.look(ctx, s.timeLeft(), (*workspace.Workspace).Look); blind != nil {
 		s.row.setChecked()
-		return judge.Facts{OutOfBounds: cmp.Or(s.outOfBounds(ctx, end.State), blind), Missing: blind}
+		return judge.Facts{
+			OutOfBounds: cmp.Or(s.outOfBounds(ctx, end.State), unlessStop(blind)),
+			Stopped:     cmp.Or(stopped, blind),
+			Missing:     blind,
+		}
 	}
 
 	facts := judge.Facts{
@@ -48,11 +52,13 @@ func (s *supervisor) examine(ctx context.Context, end backend.End, stopped *faul
 		return facts
 	}
 
-	if !s.proof.tested && len(s.checks.Tests) > 0 {
-		facts.TestFailed = s.failedTest(ctx, end.State)
+	facts.CannotLand = s.commit(ctx, end.State)
+	if facts.CannotLand == nil && !s.proof.tested && len(s.checks.Tests) > 0 {
+		var blind *fault.Error
+		facts.TestFailed, blind = s.test(ctx, end.State)
 		s.latest.tests = testResult{made: true, failure: facts.TestFailed}
-		blind := s.look(ctx, (*workspace.Workspace).LookAfterTests)
-		facts.OutOfBounds = cmp.Or(s.outOfBounds(ctx, end.State), blind)
+		facts.OutOfBounds = cmp.Or(s.outOfBounds(ctx, end.State), unlessStop(blind))
+		facts.StoppedLate = blind
 	}
 	if ctx.Err() != nil {
 		facts.StoppedLate = fault.Of(ctx)
@@ -62,6 +68,14 @@ func (s *supervisor) examine(ctx context.Context, end backend.End, stopped *faul
 		facts.Undone = s.missingEvidence(ctx, end.State)
 	}
 	return facts
+}
+
+// unlessStop is nil for a deadline or a signal, which has a status of its own.
+func unlessStop(cause *fault.Error) *fault.Error {
+	if cause == nil || judge.StatusOf(cause) != registry.Incomplete {
+		return nil
+	}
+	return cause
 }
 
 func (s *supervisor) outOfBounds(ctx context.Context, work backend.State) *fault.Error {

@@ -81,14 +81,19 @@ func (e Executor) Execute(ctx, untilLaunch context.Context, spec vet.Spec, grant
 	ctx = grant.Bind(ctx)
 	untilLaunch = grant.Bind(untilLaunch)
 
-	spec, space, err := e.enter(untilLaunch, spec)
+	entered, space, err := e.enter(untilLaunch, spec)
 	if err != nil {
 		return Outcome{}, e.refuse(spec, space, err)
+	}
+	spec, err = e.furnish(untilLaunch, entered, space)
+	if err != nil {
+		return Outcome{}, e.refuse(entered, space, err)
 	}
 	s, err := e.prepare(untilLaunch, spec, space, grant)
 	if err != nil {
 		return Outcome{}, e.refuse(spec, space, err)
 	}
+	s.beforeSetup = entered
 
 	end, facts := s.work(ctx)
 	s.noteBlocked()
@@ -200,6 +205,7 @@ func (s *supervisor) open(ctx context.Context, spec vet.Spec, budgetUSD float64)
 		Note:      s.row.note,
 		Wake:      s.wakeUp,
 	}
+	maps.Copy(run.Variables, s.space.Variables())
 	if s.cell != nil {
 		run.Launcher = s.cell.ForProgram(run.Slot)
 	}

@@ -30,6 +30,8 @@ type supervisor struct {
 	session backend.Session
 	// space is nil for a run that needs no git.
 	space *workspace.Workspace
+	// beforeSetup is the spec by which --setup has run. A sandbox for the later one would show what that has made.
+	beforeSetup vet.Spec
 	// cell is nil for a run that is not confined.
 	cell *confine.Cell
 	// box is nil for a run without a name.

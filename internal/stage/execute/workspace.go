@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/confine"
@@ -28,16 +29,16 @@ func (e Executor) enter(ctx context.Context, spec vet.Spec) (vet.Spec, *workspac
 		return spec, nil, nil
 	}
 
-	late := fault.New(fault.Timeout, "preparing the checkout passed the deadline of %s; raise --timeout",
-		text.Span(spec.Timeout))
-	ctx, cancel := context.WithTimeoutCause(ctx, spec.Timeout, late)
+	runs.Track(e.Config).Recover(ctx, min(spec.Timeout, runs.FilterLimit), e.Warn)
+	ctx, cancel := whilePreparing(ctx, spec)
 	defer cancel()
 
-	// A run that died may have left this very branch moved.
-	runs.Track(e.Config).Recover(ctx, e.Warn)
 	space, err := workspace.Open(ctx, spec.Workspace, e.registry(), spec.ID)
-	if err != nil || spec.Branch == "" {
-		return spec, space, gitFault("cannot make the worktree", err)
+	if err != nil {
+		return spec, space, gitFault("cannot make the run's repository", err)
+	}
+	if spec.Branch == "" {
+		return spec, space, nil
 	}
 
 	moved, err := move(*spec.Job, space, e.Config.Env)
@@ -45,21 +46,40 @@ func (e Executor) enter(ctx context.Context, spec vet.Spec) (vet.Spec, *workspac
 		return spec, space, err
 	}
 	spec, err = e.vetAgain(ctx, spec, moved)
-	if err != nil || spec.Setup == "" {
-		return spec, space, err
-	}
-
-	if err := space.AroundSetup(ctx, func() error { return e.setUp(ctx, spec) }); err != nil {
-		return spec, space, gitFault("cannot look at the worktree", err)
-	}
-	spec, err = e.vetAgain(ctx, spec, *spec.Job) // it may have brought settings, or private files
 	return spec, space, err
 }
 
+// furnish runs --setup, if there is one, and returns the spec as it is then.
+func (e Executor) furnish(ctx context.Context, spec vet.Spec, space *workspace.Workspace) (vet.Spec, error) {
+	if spec.Setup == "" {
+		return spec, nil
+	}
+	ctx, cancel := whilePreparing(ctx, spec)
+	defer cancel()
+
+	if err := space.BeforeSetup(ctx); err != nil {
+		return spec, gitFault("cannot look at the run's repository", err)
+	}
+	if err := e.setUp(ctx, spec); err != nil {
+		return spec, err
+	}
+	return e.vetAgain(ctx, spec, *spec.Job) // it may have brought settings, or private files
+}
+
+// whilePreparing gives one step before the launch the length of the run's deadline.
+func whilePreparing(ctx context.Context, spec vet.Spec) (context.Context, context.CancelFunc) {
+	late := fault.New(fault.Timeout, "preparing the checkout passed the deadline of %s; raise --timeout",
+		text.Span(spec.Timeout))
+	return context.WithTimeoutCause(ctx, spec.Timeout, late)
+}
+
 // gitFault gives an error of git's its reason. err may be nil.
-func gitFault(what string, err error) error {
-	if _, hasReason := errors.AsType[*fault.Error](err); hasReason || err == nil {
-		return err
+func gitFault(what string, err error) *fault.Error {
+	if err == nil {
+		return nil
+	}
+	if reasoned, hasReason := errors.AsType[*fault.Error](err); hasReason {
+		return reasoned
 	}
 	return fault.New(fault.Git, "%s: %w", what, err)
 }
@@ -72,15 +92,16 @@ func (e Executor) vetAgain(ctx context.Context, spec vet.Spec, j job.Job) (vet.S
 	return spec, report.Refusal()
 }
 
-// move takes a job from the checkout into its worktree.
+// move takes a job from the checkout into its own repository.
 func move(j job.Job, space *workspace.Workspace, env envvar.Env) (job.Job, error) {
 	cwd := space.Move(j.Cwd)
 	if info, err := os.Stat(cwd); err != nil || !info.IsDir() || !files.Within(files.Real(cwd), space.Dir) {
-		return j, fault.New(fault.Usage, "%s is not in commit %.12s, so the worktree lacks it", j.Cwd, space.Base).
+		return j, fault.New(fault.Usage, "%s is not in commit %.12s, so the run's repository lacks it", j.Cwd, space.Base).
 			Try("commit it, or start in another folder").On("cwd")
 	}
 
 	j.Checkout = space.Top
+	j.Borrowed = space.Borrowed()
 	j.Worktree = space.Dir
 	j.Cwd = cwd
 	job.Lookup("artifact").Rewrite(&j.Request, space.Move)
@@ -157,25 +178,30 @@ func (s *supervisor) beginWatching(ctx context.Context) error {
 		return nil
 	}
 
-	own := append(s.executor.ownFiles(s.spec), s.executor.Config.Dirs.Worktrees)
+	ctx, cancel := whilePreparing(ctx, s.spec)
+	defer cancel()
+
+	own := append(s.executor.ownFiles(s.spec), s.spec.Workspace.WorkDir)
 	own = append(own, files.Behind(os.Stdout, os.Stderr)...)
 	warnings, err := s.space.Begin(ctx, own, s.spec.Artifacts, s.spec.Secrets)
 	for _, warning := range warnings {
 		s.row.note(warning)
 	}
-	return gitFault("cannot take a snapshot of "+s.space.Dir, err)
+	if err != nil {
+		return gitFault("cannot take a snapshot of "+s.space.Dir, err)
+	}
+	return nil
 }
 
-// look has the workspace look at its files, even after a signal: a run's work is saved however it ends.
-func (s *supervisor) look(ctx context.Context, look func(*workspace.Workspace, context.Context) error) *fault.Error {
+// look has the workspace look at its files within limit, even after a signal: a run's work is saved however it ends.
+func (s *supervisor) look(
+	ctx context.Context, limit time.Duration, look func(*workspace.Workspace, context.Context) error,
+) *fault.Error {
 	if s.space == nil {
 		return nil
 	}
 
-	ctx, cancel := workspace.Lenient(ctx)
+	ctx, cancel := workspace.Lenient(ctx, limit)
 	defer cancel()
-	if err := look(s.space, ctx); err != nil {
-		return fault.New(fault.Git, "cannot tell what the run has changed: %v", err)
-	}
-	return nil
+	return gitFault("cannot tell what the run has changed", look(s.space, ctx))
 }

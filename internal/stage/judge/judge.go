@@ -35,6 +35,8 @@ type Facts struct {
 
 	// StoppedLate is why we gave up after the session had ended.
 	StoppedLate *fault.Error
+	// CannotLand is why the run's branch cannot take its change.
+	CannotLand *fault.Error
 	// TestFailed is the first test that did not pass.
 	TestFailed *fault.Error
 	// Undone is evidence that no longer held after the tests.
@@ -78,6 +80,8 @@ func Judge(f Facts) Verdict {
 
 	case f.StoppedLate != nil:
 		return verdict(StatusOf(f.StoppedLate), f.StoppedLate)
+	case f.CannotLand != nil:
+		return verdict(StatusOf(f.CannotLand), f.CannotLand)
 	case f.TestFailed != nil:
 		return verdict(registry.VerifyFailed, f.TestFailed)
 	case isStop(f.Undone):

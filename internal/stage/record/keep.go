@@ -5,19 +5,13 @@ import (
 	"context"
 	"errors"
 	"io"
-	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/execute"
-	"github.com/chokepoint-cli/chokepoint/internal/stage/vet"
-	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
-
-// maxSubject is the customary length of a commit's first line.
-const maxSubject = 72
 
 // keep puts the answer, the artifacts if that was asked for, and the patch into the run's
 // folder. Only then does proven work land on its branch.
@@ -34,22 +28,34 @@ func (r Recorder) keep(ctx context.Context, row *registry.Row, outcome execute.O
 		return errors.Join(replyErr, keepArtifacts(ctx, reg, row, outcome))
 	}
 
-	ctx, cancel := workspace.Lenient(ctx)
+	ctx, cancel := workspace.Lenient(ctx, spec.Timeout)
 	defer cancel()
-	if err := cmp.Or(replyErr, keepArtifacts(ctx, reg, row, outcome), space.Save(ctx, spec.Secrets)); err != nil {
-		_ = space.Abandon(ctx, r.Warn) // err is the one to report
-		return fault.New(fault.Git, "cannot save the run's work, which stays in %s: %v", space.Dir, err)
+	err := cmp.Or(replyErr, keepArtifacts(ctx, reg, row, outcome))
+	switch {
+	case spec.Branch == "" && space.HasLooked():
+		err = cannotSave(space, cmp.Or(err, space.Save(ctx)))
+	case spec.Branch != "" && err != nil:
+		err = cannotSave(space, err)
+	case spec.Branch != "":
+		err = r.settleBranch(ctx, row, outcome, proven)
 	}
 	row.Changes = space.Changes
 
-	err := r.settleBranch(ctx, row, outcome, proven)
-	if space.NeedsRestoring() { // a later command tries again
+	if !space.IsSaved() { // a later command tries again
 		return err
 	}
 	if err := space.Close(); err != nil {
-		r.note(row, spec, "cannot remove %s: %v", space.Dir, err)
+		r.note(row, spec, "cannot remove what the run has left: %v", err)
 	}
 	return err
+}
+
+// cannotSave passes nil on.
+func cannotSave(space *workspace.Workspace, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fault.New(fault.Git, "cannot save the run's work, which stays in %s: %v", space.Dir, err)
 }
 
 func keepArtifacts(ctx context.Context, reg registry.Registry, row *registry.Row, outcome execute.Outcome) error {
@@ -59,36 +65,36 @@ func keepArtifacts(ctx context.Context, reg registry.Registry, row *registry.Row
 	}
 
 	copies, err := outcome.Checks.KeepArtifacts(ctx, reg.RunPath(spec.ID, registry.ArtifactsDir))
-	if err == nil && spec.Branch != "" { // the originals go with the worktree
+	if err == nil && spec.Branch != "" { // the originals go with the run's repository
 		row.Artifacts = copies
 		row.Artifact = copies[0]
 	}
 	return err
 }
 
+// settleBranch lands the change if it is proven, and otherwise keeps all of the run's work.
 func (r Recorder) settleBranch(ctx context.Context, row *registry.Row, outcome execute.Outcome, proven bool) error {
 	spec := outcome.Spec
+	space := outcome.Workspace
 	warn := func(warning string) { r.note(row, spec, "%s", warning) }
-	hasChange := len(outcome.Workspace.Seen.Changed) > 0 // a follow-up may be only a question
-	if !proven || !hasChange {
-		return outcome.Workspace.Abandon(ctx, warn)
-	}
 
-	err := outcome.Workspace.Land(ctx, subjectOf(spec), spec.Secrets, warn)
-	if err == nil {
-		return nil
-	}
-	cause := fault.From(err, fault.Git)
-	return fault.New(cause.Reason, "nothing was committed: %v", cause).
-		Try("chokepoint show %.8s --diff has the change", spec.ID)
-}
-
-// subjectOf is the first line of the task, less the marks of a Markdown heading.
-func subjectOf(spec vet.Spec) string {
-	for line := range strings.Lines(cmp.Or(spec.Brief, spec.Prompt)) {
-		if line = strings.Trim(line, "#- \t\r\n"); line != "" {
-			return text.Line(spec.Secrets.Mask(line), maxSubject)
+	var refusal error
+	if proven && len(space.Seen.Changed) > 0 { // a follow-up may be only a question
+		err := space.Save(ctx)
+		if err == nil {
+			err = space.Land(ctx, warn)
 		}
+		if err == nil {
+			return nil
+		}
+		cause := fault.From(err, fault.Git)
+		refusal = fault.New(cause.Reason, "nothing was committed: %v", cause).
+			Try("chokepoint show %.8s --diff has the change", spec.ID)
 	}
-	return "Unattended change"
+
+	notes, err := space.Keep(ctx)
+	for _, note := range notes {
+		warn(note)
+	}
+	return cmp.Or(refusal, cannotSave(space, err))
 }

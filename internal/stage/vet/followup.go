@@ -59,7 +59,7 @@ func noteDifferences(reg registry.Registry, old *registry.Row, req job.Request, 
 	}
 
 	if req.Branch != "" {
-		remarks.Note("the follow-up gets a new worktree, with only what has landed on %s", req.Branch)
+		remarks.Note("the follow-up gets a new repository, with only what has landed on %s", req.Branch)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
@@ -41,17 +42,19 @@ func (v *Vetter) planWorkspace(ctx context.Context, j *job.Job, given job.Reques
 		return nil
 	}
 	plan := &workspace.Plan{
-		Repo:      repo,
-		Branch:    j.Branch,
-		Base:      j.Base,
-		Worktrees: files.Real(v.Config.Dirs.Worktrees),
-		Only:      parseGlobs(repo, j.Cwd, "only-path", j.OnlyPaths, r),
-		Protect:   parseGlobs(repo, j.Cwd, "protect-path", j.ProtectPaths, r),
+		Repo:    repo,
+		Branch:  j.Branch,
+		Base:    j.Base,
+		Cwd:     j.Cwd,
+		WorkDir: files.Real(v.Config.WorkDir()),
+		Only:    parseGlobs(repo, j.Cwd, "only-path", j.OnlyPaths, r),
+		Protect: parseGlobs(repo, j.Cwd, "protect-path", j.ProtectPaths, r),
 	}
 	if j.Branch == "" {
 		return plan
 	}
 
+	plan.Scripts = slices.Concat(scriptsOf(j.Setup, j.Cwd, repo.Top, v.Config.Env), scriptsOf(j.Verify, j.Cwd, repo.Top, v.Config.Env))
 	v.checkBranch(ctx, *j, plan, r)
 	j.Worktree = repo.Top // the run gets all of it, so all of it must pass the matrix
 	j.KeepArtifact = len(j.Artifacts) > 0
@@ -93,17 +96,20 @@ func parseGlobs(repo workspace.Repo, cwd, flag string, given []string, r *job.Re
 func (v *Vetter) checkBranch(ctx context.Context, j job.Job, plan *workspace.Plan, r *job.Remarks) {
 	for _, name := range []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"} {
 		if cmp.Or(j.Env[name], v.Config.Env[name]) != "" {
-			r.Refuse(fault.Usage, "branch", "%s is set, and would lead the run's git out of its worktree; unset it", name)
+			r.Refuse(fault.Usage, "branch", "%s is set, and would lead the run's git out of its repository; unset it", name)
 		}
 	}
 
 	origin, err := plan.Origin(ctx)
-	if err != nil {
+	if err = cmp.Or(err, plan.CheckWorkDir()); err != nil {
 		r.Faults = append(r.Faults, fault.From(err, fault.Git))
 		return
 	}
 
-	if origin.Exists && j.Base != "" && j.Resumed == nil {
+	if strings.Contains(plan.WorkDir, "/.") {
+		r.Note("the work folder %s is in a hidden folder, where the tests of some projects fail", plan.WorkDir)
+	}
+	if origin.Commit == origin.Tip && j.Base != "" && j.Resumed == nil {
 		r.Note("branch %s exists, so the run starts from its tip and not from --base", j.Branch)
 	}
 	if strings.Contains(j.Verify, plan.Top) {
@@ -114,7 +120,7 @@ func (v *Vetter) checkBranch(ctx context.Context, j job.Job, plan *workspace.Pla
 			"--verify would test your code and not the run's; make one with --setup")
 	}
 	if j.Setup == "" && files.IsRegular(filepath.Join(plan.Top, ".gitmodules")) {
-		r.Note("a new worktree has no submodules; if the job needs them, add --setup 'git submodule update --init'")
+		r.Note("the run's repository has no submodules; if the job needs them, add --setup 'git submodule update --init'")
 	}
 }
 
@@ -122,5 +128,5 @@ func describeWorkspace(plan *workspace.Plan) string {
 	if plan.Branch == "" {
 		return "changes in " + plan.Top + " are watched"
 	}
-	return fmt.Sprintf("a fresh worktree takes the place of %s, and proven work lands on %s", plan.Top, plan.Branch)
+	return fmt.Sprintf("a repository of the run's own takes the place of %s, and proven work lands on %s", plan.Top, plan.Branch)
 }

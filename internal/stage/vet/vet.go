@@ -164,7 +164,7 @@ func (v *Vetter) Renew(ctx context.Context, spec Spec, waited time.Duration) (Sp
 	return v.Again(ctx, spec, *spec.Job)
 }
 
-// Again asks the gates from the lane on, for a job that has moved into its worktree, or
+// Again asks the gates from the lane on, for a job that has moved into its own repository, or
 // that goes on among files which it has changed.
 func (v *Vetter) Again(ctx context.Context, spec Spec, j job.Job) (Spec, Report) {
 	clear(v.matrices)

@@ -20,8 +20,6 @@ type Dirs struct {
 	Registry   string
 	Runtime    string // sockets
 	BankLedger string
-	// Worktrees is apart from Root, which no run is shown.
-	Worktrees string
 }
 
 // Locate reads the locations from env. It creates nothing.
@@ -32,7 +30,6 @@ func Locate(env envvar.Env) Dirs {
 		Registry:   pathFrom(env, envvar.RegistryDir, filepath.Join(root, "registry")),
 		Runtime:    filepath.Join(root, "run"),
 		BankLedger: pathFrom(env, envvar.BankLedger, filepath.Join(root, "cadence-ledger.jsonl")),
-		Worktrees:  filepath.Join(env.Home(), ".local/state/chokepoint/worktrees"),
 	}
 	if dir := env.Get(envvar.RuntimeDir); filepath.IsAbs(dir) {
 		d.Runtime = filepath.Join(dir, "chokepoint")

@@ -1,24 +1,53 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+	"time"
+)
 
-// gitWork measures what the git options add to a dispatch, in a repository of 50,000 files.
+// gitWork measures runs in a repository of 50,000 files, and then landings in a small one. git has its ordinary settings.
 func gitWork(b *bench) {
-	for i := range 50_000 {
-		b.write(fmt.Sprintf("repo/%d/%d/%d", i/5_000, i/50, i), fmt.Sprintln("file", i))
-	}
-	b.write(".gitconfig", "[user]\nname = bench\nemail = bench@localhost\n[gc]\nauto = 0\n")
+	b = b.with("CHOKEPOINT_WORK_DIR=" + b.home + "/runs")
+	b.write(".gitconfig", "[user]\nname = bench\nemail = bench@localhost\n")
 	b.write("worker", trivial+"date +%s%N >0/0/0\n")
-	b.write("worktree", shebang+"git -C repo worktree add -q --detach ../copy && git -C repo worktree remove ../copy\n")
-	for _, step := range []string{"init -q", "add -A", "commit -qm first", "gc -q", "status"} {
-		b.run("git -C repo " + step)
+
+	b.makeRepository("repo", 50_000)
+	ms := medians(31, b.timer(headless+" --cwd repo --expect-change"), b.timer("git -C repo status"))
+	ratio("A run in place with `--expect-change`, on 50,000 files ÷ `git status`", ms[0], ms[1], 5)
+
+	const checkout = "git -C repo worktree add -q --detach ../copy && git -C repo worktree remove ../copy\n"
+	b.write("checkouts", shebang+"set -e\n"+checkout+checkout)
+	ms = medians(5, b.timer(headless+" --cwd repo --branch bot --verify true"), b.timer("./checkouts"))
+	ratio("A run with `--branch` and `--verify true` there ÷ twice `git worktree add` and `remove`", ms[0], ms[1], 2)
+
+	landings(b, "onto one branch", "one", func(int) string { return "bot" })
+	landings(b, "each onto a new branch", "many", func(n int) string { return fmt.Sprint("bot/", n) })
+}
+
+func (b *bench) makeRepository(name string, files int) {
+	for i := range files {
+		b.write(fmt.Sprintf("%s/%d/%d/%d", name, i/5_000, i/50, i), fmt.Sprintln("file", i))
+	}
+	for _, step := range []string{"init -q", "add -A", "-c gc.auto=0 commit -qm first", "gc -q", "status"} {
+		b.run("git -C " + name + " " + step)
+	}
+}
+
+// landings compares a repository's first with those from the 500th on in another. branch names that of the nth.
+func landings(b *bench, how, name string, branch func(n int) string) {
+	landing := func(repository string) timer {
+		b.makeRepository(repository, 100)
+		n := 0
+		return func() time.Duration {
+			n++
+			return b.run(headless + " --cwd " + repository + " --verify true --branch " + branch(n))
+		}
 	}
 
-	const dispatch = headless + " --cwd repo"
-	ms := medians(31, b.timer(dispatch+" --expect-change"), b.timer(dispatch), b.timer("git -C repo status"))
-	ratio("What `--expect-change` adds on 50,000 files ÷ `git status`", ms[0]-ms[1], ms[2], 3)
-
-	plain := ms[1]
-	ms = medians(5, b.timer(dispatch+" --branch bot"), b.timer("./worktree"))
-	ratio("What `--branch` adds there ÷ `git worktree add` and `remove`", ms[0]-plain, ms[1], 1.5)
+	used := landing(name + "-used")
+	for range 499 {
+		used()
+	}
+	ms := medians(21, used, landing(name+"-new"))
+	ratio("The 500th landing in a repository of 100 files ÷ the first, "+how, ms[0], ms[1], 1.25)
 }

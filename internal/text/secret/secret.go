@@ -25,6 +25,8 @@ type Set struct {
 type value struct {
 	text       string
 	credential bool
+	// isLine is true for one line of a longer value.
+	isLine bool
 }
 
 // AddCredential adds values that are known to be credentials.
@@ -84,6 +86,7 @@ func (s *Set) add(text string, credential bool) {
 	}
 
 	forms := []string{text, escapeJSON(text), url.QueryEscape(text)}
+	wholeForms := len(forms)
 	if strings.Contains(text, "\n") { // such as a private key, of which a part may be printed
 		for line := range strings.Lines(text) {
 			forms = append(forms, strings.TrimSpace(line))
@@ -91,9 +94,9 @@ func (s *Set) add(text string, credential bool) {
 	}
 
 	values := slices.Clone(s.values) // a copy of the set may be in use
-	for _, form := range forms {
+	for i, form := range forms {
 		if len(form) >= minLength {
-			values = append(values, value{text: form, credential: credential})
+			values = append(values, value{text: form, credential: credential, isLine: i >= wholeForms})
 		}
 	}
 	slices.SortStableFunc(values, func(a, b value) int { return len(b.text) - len(a.text) })

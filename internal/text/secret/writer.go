@@ -14,9 +14,7 @@ const maxLine = 1 << 20
 type Writer struct {
 	Secrets Set
 	To      io.Writer
-	// HasMasked is true once a secret has come by.
-	HasMasked bool
-	held      []byte
+	held    []byte
 }
 
 func (w *Writer) Write(p []byte) (int, error) {
@@ -52,7 +50,6 @@ func (w *Writer) release(n int) error {
 	for line := range strings.Lines(string(w.held[:n])) {
 		masked.WriteString(w.Secrets.Mask(line))
 	}
-	w.HasMasked = w.HasMasked || !bytes.Equal(masked.Bytes(), w.held[:n])
 	w.held = append(w.held[:0], w.held[n:]...)
 	_, err := masked.WriteTo(w.To)
 	return err
@@ -62,7 +59,6 @@ func (w *Writer) release(n int) error {
 func (w *Writer) releaseLongLine() error {
 	ready := len(w.held) - w.Secrets.openEnding(w.held)
 	if line := string(w.held); w.Secrets.foundIn(line) {
-		w.HasMasked = true
 		copy(w.held, w.Secrets.maskPlain(line)) // masking keeps the length
 	}
 

@@ -3,6 +3,7 @@ package settings
 import (
 	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -64,6 +65,47 @@ func (s *Settings) Sourced(env envvar.Env, cwd string) []string {
 // AllowReads lets the file tools read a folder outside the working directory.
 func (s *Settings) AllowReads(dir string) { s.allow = append(s.allow, folderRule("Read", dir)) }
 
+// Grant adds the allow rules and the folders of a project's file, for a run in cwd.
+func (s *Settings) Grant(source Source, env envvar.Env, cwd string) {
+	project := filepath.Dir(filepath.Dir(source.Path))
+	for _, rule := range source.Settings.allow {
+		tool, argument, _ := strings.Cut(rule, "(")
+		if slices.Contains(fileTools, tool) && isFromDocument(argument) {
+			rule = tool + "(/" + escapeRule(project) + argument
+		}
+		s.allow = append(s.allow, rule)
+	}
+	s.addDirs(source.ExtraDirs(env, cwd))
+}
+
+// fileTools are those whose rules hold a path.
+var fileTools = []string{"Read", "Edit", "Write", "MultiEdit", "NotebookEdit", "Glob", "Grep"}
+
+// isFromDocument is true of a rule's path that begins with one slash.
+func isFromDocument(argument string) bool {
+	return strings.HasPrefix(argument, "/") && !strings.HasPrefix(argument, "//")
+}
+
+func (s *Settings) addDirs(more []string) {
+	if len(more) == 0 {
+		return
+	}
+	var dirs []string
+	_ = json.Unmarshal(s.permissions[extraDirsKey], &dirs) // most documents have none
+	s.permissions.set(extraDirsKey, append(dirs, more...))
+}
+
+// DeclineServers keeps some servers of a project's .mcp.json from starting.
+func (s *Settings) DeclineServers(names []string) {
+	const key = "disabledMcpjsonServers"
+	if len(names) == 0 {
+		return
+	}
+	var declined []string
+	_ = json.Unmarshal(s.top[key], &declined) // most documents have none
+	s.top.set(key, append(declined, names...))
+}
+
 // DenyReads keeps the file tools and @ mentions out of absolute paths.
 func (s *Settings) DenyReads(paths []string) {
 	for _, path := range paths {
@@ -76,8 +118,7 @@ func (s *Settings) DenyReads(paths []string) {
 func (s *Settings) KeepDenyRules(other *Settings) {
 	for _, rule := range other.deny {
 		_, argument, _ := strings.Cut(rule, "(")
-		relativeToDocument := strings.HasPrefix(argument, "/") && !strings.HasPrefix(argument, "//")
-		if !relativeToDocument {
+		if !isFromDocument(argument) {
 			s.denyOnce(rule)
 		}
 	}
@@ -94,14 +135,7 @@ func (s *Settings) denyOnce(rule string) {
 // run's in which edits are denied.
 func (s *Settings) BlockOutsideReads(except []string) {
 	s.permissions.set("blockReadsOutsideWorkingDirectories", true)
-	if len(except) == 0 {
-		return
-	}
-
-	var dirs []string
-	_ = json.Unmarshal(s.permissions[extraDirsKey], &dirs) // most documents have none
-	s.permissions.set(extraDirsKey, append(dirs, except...))
-
+	s.addDirs(except)
 	for _, dir := range except {
 		s.deny = append(s.deny, folderRule("Edit", dir))
 	}
@@ -110,6 +144,9 @@ func (s *Settings) BlockOutsideReads(except []string) {
 // folderRule matches a tool's use on all that is below an absolute path.
 // A rule holds a gitignore pattern, in which // begins an absolute path.
 func folderRule(tool, path string) string {
-	escape := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`)
-	return fmt.Sprintf("%s(/%s/**)", tool, strings.TrimSuffix(escape.Replace(path), "/"))
+	return fmt.Sprintf("%s(/%s/**)", tool, strings.TrimSuffix(escapeRule(path), "/"))
+}
+
+func escapeRule(path string) string {
+	return strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`).Replace(path)
 }

@@ -4,12 +4,13 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
 const (
 	sharedFile = ".claude/settings.json"
-	localFile  = ".claude/settings.local.json"
+	localFile  = claude.LocalSettings
 )
 
 // projectFiles are those that the CLI loads in cwd. Local settings belong to the

@@ -1,0 +1,54 @@
+package claudecli
+
+import (
+	"encoding/json"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
+	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+// The CLI knows a project by its path, so to it the repository of a run on a branch is a stranger. We give
+// it what the user has granted the checkout, and do not write the user's .claude.json.
+
+// checkoutsProject is zero unless the job has moved into a repository of its own.
+func checkoutsProject(j job.Job, route *Route) claude.Project {
+	if j.Checkout == "" {
+		return claude.Project{}
+	}
+
+	project := claude.ReadProject(claude.GlobalFile(route.Env), settings.RepositoryRoot(j.Checkout))
+	if j.Isolated || j.Inputs.Servers != nil { // then the CLI loads no server by itself
+		project.Servers = nil
+	}
+	maps.DeleteFunc(project.Servers, func(name string, _ json.RawMessage) bool { return slices.Contains(project.Disabled, name) })
+	return project
+}
+
+// inheritProject puts into the overlay what the CLI would take from the checkout's settings and not from a stranger's.
+func (r *routedJob) inheritProject() (warnings []string) {
+	r.overlay.DeclineServers(slices.Concat(r.project.Declined, r.project.Disabled))
+	if !r.project.IsTrusted {
+		return nil
+	}
+
+	for _, source := range r.overlay.sources {
+		if !source.Own {
+			r.overlay.Grant(source, r.overlay.route.user, r.job.Cwd)
+		}
+	}
+
+	agents, _ := filepath.Glob(filepath.Join(r.job.Cwd, ".claude", "agents", "*.md"))
+	for _, path := range agents {
+		if content, _ := text.ReadFound(path, settings.MaxSize); strings.Contains(string(content), "\nhooks:") {
+			warnings = append(warnings, "on a branch, claude skips the hooks of the subagent in "+filepath.Base(path)+
+				"; move them to .claude/settings.json")
+		}
+	}
+	return warnings
+}

@@ -1,0 +1,64 @@
+package claude
+
+import (
+	"encoding/json"
+	"errors"
+
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+// LocalSettings is a project's file of settings that are the user's alone.
+const LocalSettings = ".claude/settings.local.json"
+
+// Project is what .claude.json has on one repository. The CLI finds it by the path of the main checkout.
+type Project struct {
+	IsTrusted bool `json:"hasTrustDialogAccepted"`
+	// Servers are the MCP servers that the user has added for it alone.
+	Servers MCPServers `json:"mcpServers"`
+	// Disabled are the servers that the user has turned off there, and Declined those of its .mcp.json.
+	Disabled []string `json:"disabledMcpServers"`
+	Declined []string `json:"disabledMcpjsonServers"`
+}
+
+// ReadProject takes a .claude.json that is missing or broken to say nothing.
+func ReadProject(globalFile, root string) Project {
+	var global struct {
+		Projects map[string]json.RawMessage `json:"projects"`
+	}
+	var project Project
+	data, _ := text.ReadFound(globalFile, maxGlobal)
+	_ = json.Unmarshal(data, &global)
+	_ = json.Unmarshal(global.Projects[root], &project)
+	return project
+}
+
+// JoinSettings makes one document of two, as the CLI does: lists add up, and otherwise the stronger counts.
+// If either is empty, the other is returned as it is.
+func JoinSettings(weaker, stronger []byte) ([]byte, error) {
+	if len(weaker) == 0 || len(stronger) == 0 {
+		return append(weaker, stronger...), nil
+	}
+	if !json.Valid(weaker) || !json.Valid(stronger) {
+		return nil, errors.New("a worktree's and its main checkout's are not both JSON")
+	}
+	return json.Marshal(joinJSON(weaker, stronger))
+}
+
+func joinJSON(weaker, stronger json.RawMessage) any {
+	var weakerList, strongerList []json.RawMessage
+	if json.Unmarshal(weaker, &weakerList) == nil && json.Unmarshal(stronger, &strongerList) == nil {
+		return append(weakerList, strongerList...)
+	}
+
+	var weakerObject, strongerObject map[string]json.RawMessage
+	if json.Unmarshal(weaker, &weakerObject) != nil || json.Unmarshal(stronger, &strongerObject) != nil || weakerObject == nil {
+		return stronger
+	}
+	for key, value := range strongerObject {
+		if old, has := weakerObject[key]; has {
+			value, _ = json.Marshal(joinJSON(old, value)) // both were parsed from JSON
+		}
+		weakerObject[key] = value
+	}
+	return weakerObject
+}

@@ -1,0 +1,64 @@
+package secret
+
+import (
+	"regexp"
+	"strings"
+)
+
+// These patterns are compiled on use, since most commands need none of them.
+const (
+	// longWord may be a token.
+	longWord = `[\w.-]{19,}\w`
+	// variable is NAME=value in prose.
+	variable = `\b([A-Z][A-Z0-9_]*)=["']?([^\s"']+)`
+	// entry is a line of a .env, .npmrc, INI, TOML, YAML or JSON file that gives a name a value.
+	entry = `(?m)(?:^|[{,:])[ \t]*(?:export[ \t]+)?["']?([\w.-]+)["']?[ \t]*[=:][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s{\[]\S*))`
+	// privateKey is the body of one in PEM's form.
+	privateKey = `(?s)PRIVATE KEY-----(.+?)-----END`
+)
+
+// InProse returns what a text spells out in the form of a credential: a well-known
+// token, a password in a URL, or a variable that is named like one.
+func InProse(text string) (found []string) {
+	for _, word := range regexp.MustCompile(longWord).FindAllString(text, -1) {
+		if hasTokenPrefix(word) {
+			found = append(found, word)
+		}
+	}
+	for _, match := range regexp.MustCompile(variable).FindAllStringSubmatch(text, -1) {
+		found = appendIfCredential(found, match[1], match[2])
+	}
+	for _, word := range strings.FieldsFunc(text, func(r rune) bool { return r <= ' ' || r == '"' || r == '\'' }) {
+		for _, value := range InURLs(word) {
+			if isLiteral(value) {
+				found = append(found, value)
+			}
+		}
+	}
+	return found
+}
+
+// InFile returns the credentials in a file of settings or keys. name is its base name.
+func InFile(name, content string) []string {
+	found := InProse(content)
+	for _, match := range regexp.MustCompile(entry).FindAllStringSubmatch(content, -1) {
+		found = appendIfCredential(found, strings.ReplaceAll(match[1], ".", "_"), match[2]+match[3]+match[4])
+	}
+	for _, match := range regexp.MustCompile(privateKey).FindAllStringSubmatch(content, -1) {
+		found = append(found, strings.ReplaceAll(match[1], `\n`, "\n")) // as JSON has it
+	}
+
+	if words := strings.Fields(content); len(words) == 1 && !strings.Contains(strings.TrimRight(words[0], "="), "=") {
+		found = appendIfCredential(found, strings.ReplaceAll(name, ".", "_"), words[0]) // as in master.key
+	}
+	return found
+}
+
+// appendIfCredential passes over a value that is code, or that refers to another.
+func appendIfCredential(found []string, name, value string) []string {
+	isReference := strings.HasPrefix(value, "$") || strings.HasPrefix(value, "<") || strings.HasSuffix(value, ")")
+	if isReference || !isCredential(name, value) {
+		return found
+	}
+	return append(found, value)
+}

@@ -1,0 +1,89 @@
+package workspace
+
+import (
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
+)
+
+// What tools leave in a project that does not ignore it. None of it is a run's work.
+var (
+	cacheFolders = []string{
+		"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox", ".ipynb_checkpoints",
+		"*.egg-info", ".nyc_output", ".parcel-cache", ".turbo", ".gradle", ".zig-cache", ".dart_tool",
+	}
+	cacheFiles = []string{"*.pyc", ".coverage", ".eslintcache", "*.tsbuildinfo", ".phpunit.result.cache", ".DS_Store"}
+	// packagesFolder is one too, except where a project tracks it.
+	packagesFolder = "node_modules"
+	// cacheMarks are files by which a tool says that a folder is its own, as cargo and venv do.
+	cacheMarks = []string{"CACHEDIR.TAG", "pyvenv.cfg"}
+)
+
+// cacheRules has git ignore those, in a project that tracks some paths.
+func cacheRules(tracked []string) string {
+	vendored := map[string]bool{}
+	for _, path := range tracked {
+		if at := strings.LastIndex("/"+path, "/"+packagesFolder+"/"); at >= 0 {
+			vendored[path[:at]+packagesFolder] = true
+		}
+	}
+
+	rules := slices.Clone(cacheFiles)
+	for _, name := range append([]string{packagesFolder}, cacheFolders...) {
+		rules = append(rules, name+"/")
+	}
+	for _, dir := range slices.Sorted(maps.Keys(vendored)) {
+		rules = append(rules, "!/"+escapeGlob(dir)+"/")
+	}
+	return strings.Join(rules, "\n") + "\n"
+}
+
+// isCache reports whether a path is one of those, or lies in one.
+func isCache(top, path string) bool {
+	for ; path != "."; path = filepath.Dir(path) {
+		hasMark := func(mark string) bool { return files.IsRegular(filepath.Join(top, path, mark)) }
+		if matchesAny(filepath.Base(path), cacheFolders, cacheFiles, []string{packagesFolder}) ||
+			slices.ContainsFunc(cacheMarks, hasMark) {
+			return true
+		}
+	}
+	return false
+}
+
+func matchesAny(name string, patterns ...[]string) bool {
+	return slices.ContainsFunc(slices.Concat(patterns...), func(pattern string) bool {
+		matches, _ := filepath.Match(pattern, name) // the patterns are ours
+		return matches
+	})
+}
+
+// markedCaches returns the new folders that have a mark among the new files.
+func (s *snapshot) markedCaches(added []string) (dirs []string) {
+	for _, path := range added {
+		dir, name := filepath.Split(path)
+		isInside := func(other string) bool { return strings.HasPrefix(other, dir) }
+		if dir != "" && slices.Contains(cacheMarks, name) && !slices.ContainsFunc(s.names, isInside) {
+			dirs = append(dirs, filepath.Clean(dir))
+		}
+	}
+	return dirs
+}
+
+// outside keeps the paths that are none of some others, and lie in none.
+func outside(paths, others []string) []string {
+	isOther := setOf(others)
+	return only(paths, func(path string) bool { return !liesIn(path, isOther) })
+}
+
+// liesIn reports whether a set has a path from the top, or a folder above it.
+func liesIn(path string, set map[string]bool) bool {
+	for path = strings.TrimSuffix(path, "/"); path != "."; path = filepath.Dir(path) {
+		if set[path] {
+			return true
+		}
+	}
+	return false
+}

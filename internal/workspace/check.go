@@ -1,0 +1,133 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+// InFreshTree follows Commit. It checks the candidate out within limit, and calls setUp and then, if that
+// returns true, test. A protected file that either has altered is added to Seen.
+//
+// The fresh tree takes the path of the run's own, which is set aside meanwhile. So the job's paths and its
+// sandbox stay right, and no absolute path in the change can lead back to a file that does not land.
+func (w *Workspace) InFreshTree(ctx context.Context, limit time.Duration, setUp func() bool, test func()) (err error) {
+	if err := os.Rename(filepath.Dir(w.Dir), filepath.Join(w.Home, asideDir)); err != nil {
+		return err
+	}
+	defer func() {
+		used, restoreErr := w.restoreTree()
+		err = cmp.Or(err, restoreErr)
+		_ = removeAll(used) // Close will say what is wrong
+	}()
+
+	late := fault.New(fault.Timeout, "checking the change out took over %s", text.Span(limit)).
+		Try("raise --timeout, unless one of the repository's filters hangs")
+	limited, cancel := context.WithTimeoutCause(ctx, limit, late)
+	defer cancel()
+	if err := w.checkOutCandidate(limited); err != nil {
+		return err
+	}
+
+	digests := w.digestProtected()
+	if setUp() {
+		named := w.digestNamed()
+		maps.Copy(named, digests)
+		digests = named
+		test()
+	}
+	w.Seen.Guarded = append(w.Seen.Guarded, w.differing(digests)...)
+	return nil
+}
+
+func (w *Workspace) checkOutCandidate(ctx context.Context) error {
+	if err := w.makeRepository(ctx, w.candidate.commit); err != nil {
+		return err
+	}
+
+	// LFS has all that it needs by now. It would download from wherever the run's .lfsconfig says.
+	g := w.sparseStore().configured("lfs.url=file:///dev/null")
+	if err := w.checkOut(ctx, g, w.candidate.commit); err != nil {
+		return err
+	}
+	if err := w.widenIfSparse(ctx, g); err != nil {
+		return err
+	}
+	return w.bringArtifacts()
+}
+
+// widenIfSparse checks all files out, if a sparse checkout like the user's lacks some of the change.
+func (w *Workspace) widenIfSparse(ctx context.Context, g git) error {
+	isChanged := setOf(w.Seen.Changed)
+	written := only(w.last.entries, func(e entry) bool { return e.status != deleted && isChanged[e.path] })
+	if len(w.Snapshot.absent(written)) == 0 {
+		return nil
+	}
+
+	dir := filepath.Join(w.Dir, ".git")
+	err := cmp.Or(
+		os.Remove(filepath.Join(dir, indexFile)),
+		appendTo(dir, map[string]string{configFile: ConfigEntry("core.sparsecheckout", "false")}),
+	)
+	if err != nil {
+		return err
+	}
+	return w.checkOut(ctx, g.configured("core.sparsecheckout=false"), w.candidate.commit)
+}
+
+// bringArtifacts copies each artifact of which nothing lands, since git ignores it. The user gets it in the run's folder.
+func (w *Workspace) bringArtifacts() error {
+	aside := filepath.Join(w.Home, asideDir, filepath.Base(w.Dir))
+	for _, dest := range w.Artifacts {
+		inside, _ := filepath.Rel(w.Dir, dest) // both are absolute
+		source := filepath.Join(aside, inside)
+		staysInside := files.Within(files.Real(dest), w.Dir) && files.Within(files.Real(source), aside)
+		if !staysInside || exists(dest) {
+			continue
+		}
+		if err := copyIfThere(source, dest); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// digestProtected looks at the protected files that --setup leaves alone.
+func (w *Workspace) digestProtected() map[string]string {
+	protected, _ := Matching(w.Protect, w.Snapshot.names)
+	protected = outside(protected, slices.Concat(slices.Collect(maps.Keys(w.Snapshot.Nested)), w.Prepared))
+
+	digests := map[string]string{}
+	for _, path := range protected {
+		if _, isSetups := w.bySetup[path]; !isSetups && files.IsRegular(filepath.Join(w.Dir, path)) {
+			digests[path] = digestFile(filepath.Join(w.Dir, path))
+		}
+	}
+	return digests
+}
+
+// restoreTree puts the run's own tree back, if it is aside. It returns the folder to remove, or "".
+func (w *Workspace) restoreTree() (used string, err error) {
+	aside := filepath.Join(w.Home, asideDir)
+	tree := filepath.Dir(w.Dir)
+	if w.Entry != "" || !exists(aside) {
+		return "", nil
+	}
+
+	if exists(tree) {
+		used = filepath.Join(w.Home, fmt.Sprint("used-", time.Now().UnixNano()))
+		if err := os.Rename(tree, used); err != nil {
+			return "", err
+		}
+	}
+	return used, os.Rename(aside, tree)
+}

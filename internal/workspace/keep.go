@@ -1,0 +1,164 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+// progress says how far the work of a run on a branch is safe outside its repository.
+type progress string
+
+const (
+	notSaved progress = ""
+	// tooSlow is notSaved, after a command that must stay quick has tried.
+	tooSlow progress = "too-slow"
+	// savedUnfiltered is whole, but some files in the patch are as they were on disk, without their filters.
+	savedUnfiltered progress = "unfiltered"
+	savedWhole      progress = "whole"
+)
+
+// IsSaved reports whether Close would lose nothing, and no later command could save the work better.
+func (w *Workspace) IsSaved() bool { return w.Branch == "" || w.Saved == savedWhole }
+
+// HasLooked is false unless the last look has succeeded.
+func (w *Workspace) HasLooked() bool { return w.last.tree != "" }
+
+// Keep saves all the work of a run on a branch that does not land: the patch, the run's own commits, and what git
+// ignores. None of it depends on the user's repository keeping an object. The notes say where the last two are.
+func (w *Workspace) Keep(ctx context.Context) (notes []string, err error) {
+	if !w.HasLooked() { // a filter may be why
+		if err := w.lookAgain(ctx, false); err != nil {
+			return nil, err
+		}
+	}
+	tree, err := w.withLFSContent(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := w.savePatch(ctx, tree); err != nil {
+		return nil, err
+	}
+
+	notes, err = w.keepOmitted(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if w.Entry == "" { // a linked worktree's commits are in the user's repository
+		note, err := w.keepCommits(ctx)
+		if err != nil {
+			return nil, err
+		}
+		notes = append(notes, note...)
+	}
+	if len(w.Seen.Unreadable) > 0 {
+		return notes, errors.New("cannot read " + text.Some(w.Seen.Unreadable))
+	}
+
+	w.Saved = savedWhole
+	if w.last.lacksFilters {
+		w.Saved = savedUnfiltered
+	}
+	return notes, cmp.Or(w.syncSaved(), w.record())
+}
+
+// lookAgain is Look for a run whose own look has failed or never came.
+func (w *Workspace) lookAgain(ctx context.Context, withFilters bool) error {
+	w.last = sight{}
+	if _, err := w.restoreTree(); err != nil {
+		return err
+	}
+	if err := w.Snapshot.revive(ctx, w.git); err != nil {
+		return err
+	}
+	if !withFilters {
+		if err := w.Snapshot.turnFiltersOff(ctx); err != nil {
+			return err
+		}
+	}
+	if err := w.readSetup(ctx); err != nil {
+		return err
+	}
+
+	h, err := w.hints(ctx)
+	if err != nil && !hasExited(err, exitFatal) { // a crash may have left the run's index torn
+		return err
+	}
+	return w.lookWith(ctx, h)
+}
+
+// keepCommits bundles the run's own, with its stash, and copies the LFS content that they and the change need.
+func (w *Workspace) keepCommits(ctx context.Context) (notes []string, err error) {
+	tips, err := w.ownTips(ctx)
+	if err != nil {
+		return nil, err
+	}
+	commits := slices.Collect(maps.Values(tips))
+	storage := w.registry.RunPath(w.ID, registry.LFSDir)
+	if err := w.copyLFS(ctx, append([]string{w.change}, commits...), storage, state.DirMode); err != nil || len(tips) == 0 {
+		return nil, err
+	}
+
+	g := w.Snapshot.git.forTrees()
+	listed, err := w.newSince(ctx, g, commits, "--boundary")
+	if err != nil {
+		return nil, err
+	}
+	var updates, revisions []string
+	for name, tip := range tips {
+		updates = append(updates, "update "+heads+name+" "+tip)
+		revisions = append(revisions, heads+name)
+	}
+	for _, commit := range listed {
+		if boundary, isBoundary := strings.CutPrefix(commit, "-"); isBoundary {
+			revisions = append(revisions, "^"+boundary)
+		}
+	}
+
+	// A git of ours that was killed may have left a lock among the refs.
+	if err := os.RemoveAll(filepath.Join(w.Store, heads)); err != nil {
+		return nil, err
+	}
+	if err := g.readingLines(updates).do(ctx, "update-ref", "--stdin"); err != nil {
+		return nil, err
+	}
+	path := w.registry.RunPath(w.ID, registry.BundleFile)
+	bundle, err := state.Open(path, os.O_WRONLY|os.O_TRUNC)
+	if err != nil {
+		return nil, err
+	}
+	err = cmp.Or(g.run(ctx, bundle, append([]string{"bundle", "create", "--quiet", "-"}, revisions...)...), bundle.Close())
+
+	others := slices.DeleteFunc(slices.Sorted(maps.Keys(tips)), func(name string) bool { return tips[name] == tips["head"] })
+	if len(others) > 0 {
+		notes = []string{"the patch lacks what the run stashed or left on other branches, which is in " + path + ": " + text.Some(others)}
+	}
+	return notes, err
+}
+
+// syncSaved waits for the disk, since the other copy is about to be removed.
+func (w *Workspace) syncSaved() error {
+	for _, name := range []string{registry.PatchFile, registry.BundleFile} {
+		f, err := os.Open(w.registry.RunPath(w.ID, name))
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		if err := cmp.Or(f.Sync(), f.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,104 @@
+package workspace
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
+)
+
+// withRunsObjects is the store's git, which then reads the objects of the run's repository too.
+func (w *Workspace) withRunsObjects() git {
+	return w.Snapshot.git.forTrees().borrowing(filepath.Join(w.Dir, ".git", "objects"))
+}
+
+// newSince runs git rev-list on some revisions, short of the history that the user had at the start.
+func (w *Workspace) newSince(ctx context.Context, g git, revisions []string, options ...string) ([]string, error) {
+	old, err := w.notAtStart()
+	if err != nil {
+		return nil, err
+	}
+	args := slices.Concat([]string{"rev-list", "--ignore-missing"}, options, []string{"--stdin"}) // the user may have dropped some
+	return g.readingLines(slices.Concat(revisions, old)).words(ctx, args...)
+}
+
+// newObjects lists all that some revisions add to the user's history.
+func (w *Workspace) newObjects(ctx context.Context, g git, revisions []string, options ...string) ([]string, error) {
+	return w.newSince(ctx, g, revisions, append(options, "--objects", "--no-object-names", "--missing=allow-any")...)
+}
+
+// takeObjects copies some of the run's own into the store, with all that they need. git hashes each anew on the way.
+func (w *Workspace) takeObjects(ctx context.Context, wanted []string) error {
+	if len(wanted) == 0 || w.Entry != "" {
+		return nil
+	}
+	objects, err := w.newObjects(ctx, w.withRunsObjects(), wanted)
+	if err != nil || len(objects) == 0 {
+		return err
+	}
+
+	pack, err := state.Open(filepath.Join(w.Store, "incoming"), os.O_RDWR|os.O_TRUNC)
+	if err != nil {
+		return err
+	}
+	defer pack.Close()
+	if err := w.withRunsObjects().readingLines(objects).run(ctx, pack, "pack-objects", "--quiet", "--stdout"); err != nil {
+		return err
+	}
+	if _, err := pack.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+
+	receiver := w.Snapshot.git
+	receiver.stdin = pack
+	return receiver.do(ctx, "index-pack", "--stdin")
+}
+
+// readBlobs calls read for each of the objects that is a file's content.
+func (g git) readBlobs(ctx context.Context, objects []string, read func(object string, content *bufio.Reader) error) error {
+	if len(objects) == 0 {
+		return nil
+	}
+
+	output, input := io.Pipe()
+	return together(
+		func() error {
+			defer input.Close()
+			return g.forTrees().online().readingLines(objects).run(ctx, input, "cat-file", "--batch")
+		},
+		func() error {
+			defer output.Close()
+			return readBatch(bufio.NewReader(output), len(objects), read)
+		},
+	)
+}
+
+func readBatch(batch *bufio.Reader, count int, read func(object string, content *bufio.Reader) error) error {
+	for range count {
+		var object, kind string
+		var size int64
+		header, _ := batch.ReadString('\n') // a part of one does not parse
+		if _, err := fmt.Sscanln(header, &object, &kind, &size); err != nil {
+			return fmt.Errorf("git cat-file printed %q", header)
+		}
+
+		content := bufio.NewReader(io.LimitReader(batch, size))
+		if kind == "blob" {
+			if err := read(object, content); err != nil {
+				return err
+			}
+		}
+		if _, err := io.Copy(io.Discard, content); err != nil {
+			return err
+		}
+		if _, err := batch.Discard(len("\n")); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,128 @@
+package workspace
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+// What a run's home holds.
+const (
+	// treeDir has the run's repository. While a check runs it has the fresh one, and the run's own is asideDir.
+	treeDir  = "tree"
+	asideDir = "aside"
+	// storeDir is our git folder, from which both are checked out.
+	storeDir = "store"
+	// globalFile stands in for the user's git config.
+	globalFile = "gitconfig"
+)
+
+const moveWorkDir = "set dispatch.work_dir to another folder"
+
+// soughtAbove are what Claude Code and build tools look for in each folder above their own, and obey.
+var soughtAbove = []string{
+	".claude", ".mcp.json", "CLAUDE.md", "CLAUDE.local.md", "AGENTS.md",
+	".cargo", ".git", "go.work", "node_modules", "package.json", "conftest.py", "pytest.ini",
+}
+
+// CheckWorkDir refuses a work folder above which another user has left something that would steer a run.
+func (p *Plan) CheckWorkDir() error {
+	for dir := p.WorkDir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		for _, name := range soughtAbove {
+			if path := filepath.Join(dir, name); isWorldWritable(dir) && isStrangers(path) {
+				return fault.New(fault.Git, "%s is another user's, and would steer a run in %s", path, p.WorkDir).
+					Try("have it removed, or " + moveWorkDir)
+			}
+		}
+	}
+	return nil
+}
+
+func isWorldWritable(dir string) bool {
+	info, err := os.Stat(dir)
+	return err == nil && info.Mode()&0o002 != 0
+}
+
+func isStrangers(path string) bool {
+	info, err := os.Lstat(path)
+	if err != nil {
+		return false
+	}
+	owner := info.Sys().(*syscall.Stat_t).Uid
+	return owner != 0 && int(owner) != os.Geteuid()
+}
+
+// treeIn keeps the checkout's name, since some tools name a project after its folder. It drops
+// a leading dot, since others take all below such a folder to be hidden.
+func treeIn(home, top string) string {
+	return filepath.Join(home, treeDir, cmp.Or(strings.TrimLeft(filepath.Base(top), "./"), "project"))
+}
+
+// makeHome takes no folder that is there already, since another user may have made that.
+func (w *Workspace) makeHome() error {
+	workDir := filepath.Dir(w.Home)
+	err := os.MkdirAll(workDir, state.DirMode)
+	if err == nil {
+		err = os.Mkdir(w.Home, state.DirMode)
+	}
+	if err != nil {
+		w.Home = ""
+		return fault.New(fault.Git, "cannot make a folder for the run in %s: %v", workDir, text.Cause(err)).Try(moveWorkDir)
+	}
+
+	probe := filepath.Join(w.Home, "probe")
+	if err := os.WriteFile(probe, nil, state.DirMode); err != nil {
+		return err
+	}
+	if unix.Access(probe, unix.X_OK) != nil {
+		return fault.New(fault.Git, "%s is mounted noexec, so no script could run there", workDir).Try(moveWorkDir)
+	}
+	return cmp.Or(os.Remove(probe), state.NoteCheckout(w.Home, w.Top))
+}
+
+// removeAll also takes folders that are read-only, as those of Go's module cache are.
+func removeAll(dir string) error {
+	if os.RemoveAll(dir) == nil {
+		return nil
+	}
+	grantAccess(dir)
+	return os.RemoveAll(dir)
+}
+
+// grantAccess lets us read all below a folder of ours. git records no mode that this changes.
+func grantAccess(dir string) {
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return nil // whoever reads there next will say what is wrong
+		}
+
+		var needed fs.FileMode = 0o400
+		if entry.IsDir() {
+			needed = state.DirMode
+		}
+		if info, err := entry.Info(); err == nil && info.Mode()&needed != needed && entry.Type() != fs.ModeSymlink {
+			_ = os.Chmod(path, info.Mode()|needed)
+		}
+		return nil
+	})
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR)
+}
+
+func hasEntries(dir string) bool {
+	entries, _ := os.ReadDir(dir)
+	return len(entries) > 0
+}

@@ -1,0 +1,158 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+)
+
+// Kinds of git's settings, as patterns for their keys.
+const (
+	// contentKeys decide what git makes of a file.
+	contentKeys = `core\.(autocrlf|eol)|filter\..*|lfs\.extension\..*`
+	// diskKeys describe the file system of one checkout.
+	diskKeys     = `core\.(filemode|symlinks|ignorecase|precomposeunicode)`
+	identityKeys = `(user|author|committer)\.(name|email)`
+	signingKeys  = `commit\.gpgsign|user\.signingkey|gpg\..*`
+	sparseKeys   = `core\.sparsecheckout(cone)?`
+	// accessKeys reach a remote, for what a partial clone or LFS has yet to download. They may hold tokens.
+	accessKeys = `(remote|url|http|credential|lfs|ssh|protocol)\..*|core\.(sshcommand|askpass|gitproxy)`
+	// layoutKeys describe one repository's own files, or lead to them.
+	layoutKeys = `core\.(repositoryformatversion|bare|worktree|sharedrepository|splitindex|untrackedcache)|` +
+		`(extensions|include|includeif|index|maintenance)\..*|lfs\.storage|` + diskKeys
+	pushKeys = `remote\..*\.pushurl|url\..*\.pushinsteadof`
+)
+
+// setting is one entry of git's config.
+type setting struct {
+	key   string
+	value string
+	// isLocal is true if the repository's own files have it.
+	isLocal bool
+}
+
+// settings are in the order in which git reads them, so the last of a key counts.
+type settings []setting
+
+// readSettings returns all that apply in the checkout, with includes followed.
+func (r Repo) readSettings(ctx context.Context) (settings, error) {
+	records, err := r.git.list(ctx, "config", "-z", "--list", "--show-scope")
+	if err != nil {
+		return nil, err
+	}
+
+	var all settings
+	for pair := range slices.Chunk(records, 2) {
+		key, value, hasValue := strings.Cut(pair[len(pair)-1], "\n")
+		if !hasValue {
+			value = "true"
+		}
+		s := setting{key: key, value: value, isLocal: pair[0] == "local" || pair[0] == "worktree"}
+		all = append(all, r.portable(s))
+	}
+	return all, nil
+}
+
+// portable makes a setting mean the same in another repository.
+func (r Repo) portable(s setting) setting {
+	_, isRemote := remoteOf(s)
+	switch {
+	case isRemote && !strings.Contains(s.value, ":") && !strings.HasPrefix(s.value, "~"):
+		s.value = r.absolute(s.value)
+	case s.key == "extensions.partialclone": // the older way to say this
+		s.key = "remote." + s.value + ".promisor"
+		s.value = "true"
+	}
+	return s
+}
+
+// remoteOf returns the name of the remote whose URL a setting gives.
+func remoteOf(s setting) (name string, isURL bool) {
+	rest, isRemote := strings.CutPrefix(s.key, "remote.")
+	name, isURL = strings.CutSuffix(rest, ".url")
+	return name, isRemote && isURL
+}
+
+func (r Repo) absolute(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(r.Top, path)
+}
+
+func keyPattern(kinds []string) *regexp.Regexp {
+	return regexp.MustCompile(`^(` + strings.Join(kinds, "|") + `)$`)
+}
+
+// of keeps the settings of some kinds.
+func (all settings) of(kinds ...string) settings {
+	pattern := keyPattern(kinds)
+	return only(all, func(s setting) bool { return pattern.MatchString(s.key) })
+}
+
+func (all settings) without(kinds ...string) settings {
+	pattern := keyPattern(kinds)
+	return only(all, func(s setting) bool { return !pattern.MatchString(s.key) })
+}
+
+// get returns the value that counts, or "".
+func (all settings) get(key string) string {
+	for _, s := range slices.Backward(all) {
+		if s.key == key {
+			return s.value
+		}
+	}
+	return ""
+}
+
+// identity is the user's, or else ours.
+func (all settings) identity(env envvar.Env) settings {
+	fallback := settings{
+		{key: "user.name", value: "chokepoint"},
+		{key: "user.email", value: cmp.Or(env["EMAIL"], "chokepoint@localhost")},
+	}
+	return append(fallback, all.of(identityKeys)...)
+}
+
+// userFile reads the file that a key names. Without the key, git takes the one of that name in its config folder.
+func (r Repo) userFile(all settings, key, name string) string {
+	env := r.git.env
+	fallback := filepath.Join(cmp.Or(env.Get(envvar.ConfigHome), env.Expand("~/.config")), "git", name)
+	return readGitFile(r.absolute(env.Expand(cmp.Or(all.get(key), fallback))))
+}
+
+// lfsStorage is the folder in which the repository keeps what LFS stores.
+func (r Repo) lfsStorage(all settings) string {
+	storage := cmp.Or(all.get("lfs.storage"), "lfs")
+	if filepath.IsAbs(storage) {
+		return storage
+	}
+	return filepath.Join(r.Common, storage)
+}
+
+// String is the text of a config file.
+func (all settings) String() string {
+	var config strings.Builder
+	for _, s := range all {
+		config.WriteString(ConfigEntry(s.key, s.value))
+	}
+	return config.String()
+}
+
+// ConfigEntry spells one setting for a config file of git's.
+func ConfigEntry(key, value string) string {
+	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
+
+	dot := strings.LastIndex(key, ".")
+	header := key[:dot]
+	if section, subsection, has := strings.Cut(header, "."); has {
+		header = section + ` "` + quote(subsection) + `"`
+	}
+	return fmt.Sprintf("[%s]\n\t%s = \"%s\"\n", header, key[dot+1:], quote(value))
+}

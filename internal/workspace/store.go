@@ -1,0 +1,144 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
+)
+
+// The store is our git folder for a run on a branch. Each tree is checked out from it, and
+// the commit that lands is made there.
+
+// refsFile has the user's refs at the start, as a packed-refs file lists them.
+const refsFile = "start-refs"
+
+// lfsLender is an empty folder of objects. LFS borrows from the folder lfs beside any alternate.
+const lfsLender = "lender/objects"
+
+// makeStore notes how the user's repository is now.
+func (w *Workspace) makeStore(ctx context.Context) (err error) {
+	w.settings, err = w.readSettings(ctx)
+	if err != nil {
+		return err
+	}
+
+	kept := w.settings.of(contentKeys, signingKeys, accessKeys).without(layoutKeys)
+	kept = append(kept, w.settings.identity(w.git.env)...)
+	if err := w.makePrivate(ctx, w.Store, w.settings, kept); err != nil {
+		return err
+	}
+
+	lender := filepath.Join(w.Store, lfsLender)
+	err = cmp.Or(
+		os.MkdirAll(lender, state.DirMode),
+		os.MkdirAll(filepath.Join(w.Store, "lfs"), state.DirMode),
+		os.Symlink(w.lfsStorage(w.settings), filepath.Join(filepath.Dir(lender), "lfs")),
+		appendTo(w.Store, map[string]string{alternatesFile: lender + "\n"}),
+		copyGitFile(w.GitDir, w.Store, sparseFile),
+	)
+	return cmp.Or(err, w.freezeRefs(ctx), w.standInForGlobal())
+}
+
+// store returns the git that works on the tree with the store.
+func (w *Workspace) store() git { return w.git.private(w.Dir, w.Store) }
+
+// freezeRefs leaves out the stash, and the refs of a rebase or bisect.
+func (w *Workspace) freezeRefs(ctx context.Context) error {
+	out, err := w.git.ask(ctx, "for-each-ref", "--format=%(objectname) %(refname) %(symref)",
+		"refs/heads", "refs/tags", "refs/remotes", "refs/notes", "refs/replace")
+	if err != nil {
+		return err
+	}
+
+	var packed strings.Builder
+	w.symbolicRefs = map[string]string{}
+	for line := range strings.Lines(out) {
+		fields := strings.Split(strings.TrimSuffix(line, "\n"), " ")
+		if target := fields[len(fields)-1]; target != "" {
+			w.symbolicRefs[fields[1]] = target
+			continue
+		}
+		packed.WriteString(fields[0] + " " + fields[1] + "\n")
+	}
+	return appendTo(w.Store, map[string]string{refsFile: packed.String()})
+}
+
+// notAtStart are the lines that keep git rev-list from the history that the user had.
+func (w *Workspace) notAtStart() ([]string, error) {
+	packed, err := os.ReadFile(filepath.Join(w.Store, refsFile))
+	exclusions := []string{"^" + w.Base}
+	for line := range strings.Lines(string(packed)) {
+		tip, _, _ := strings.Cut(line, " ")
+		exclusions = append(exclusions, "^"+tip)
+	}
+	return exclusions, err
+}
+
+// standInForGlobal makes the file that git config --global writes in the run. It includes the user's own.
+func (w *Workspace) standInForGlobal() error {
+	env := w.git.outside
+	paths := []string{
+		filepath.Join(cmp.Or(env.Get(envvar.ConfigHome), env.Expand("~/.config")), "git", "config"),
+		env.Expand("~/.gitconfig"),
+	}
+	if chosen, isSet := env["GIT_CONFIG_GLOBAL"]; isSet {
+		paths = []string{chosen}
+	}
+
+	var includes settings
+	for _, path := range files.Regular(paths...) {
+		includes = append(includes, setting{key: "include.path", value: path})
+	}
+	return appendTo(w.Home, map[string]string{globalFile: includes.String()})
+}
+
+// Variables are for the run's program. The receiver may be nil.
+func (w *Workspace) Variables() envvar.Env {
+	if w == nil || w.Branch == "" {
+		return nil
+	}
+	return envvar.Env{"GIT_CONFIG_GLOBAL": filepath.Join(w.Home, globalFile)}
+}
+
+// holdBase copies the base's own files into the store. The run's change can then be told
+// even if the user drops that commit, and git gc removes it.
+func (w *Workspace) holdBase(ctx context.Context) error {
+	g := w.store().forTrees()
+	objects, err := g.ask(ctx, "rev-list", "--objects", "--no-object-names", "--missing=allow-any", "-1", w.Base, "--")
+	if err != nil {
+		return err
+	}
+	pack := filepath.Join(w.Store, "objects", "pack", "pack")
+	return g.reading(objects+"\n").do(ctx, "pack-objects", "--quiet", "--window=0", "--compression=1", pack)
+}
+
+// alternates are the folders of objects that a tree's repository names.
+func (w *Workspace) alternates() []string {
+	return []string{
+		filepath.Join(w.Store, "objects"), filepath.Join(w.Common, "objects"), filepath.Join(w.Store, lfsLender),
+	}
+}
+
+// Borrowed are the folders outside the run's repository that git and LFS read there.
+func (w *Workspace) Borrowed() []string {
+	dirs := w.alternates()
+	for i := 0; i < len(dirs); i++ { // not range: dirs grows
+		for line := range strings.Lines(readGitFile(filepath.Join(dirs[i], "info", "alternates"))) {
+			dir := strings.TrimSuffix(line, "\n")
+			if !filepath.IsAbs(dir) {
+				dir = filepath.Join(dirs[i], dir)
+			}
+			if !slices.Contains(dirs, dir) {
+				dirs = append(dirs, dir)
+			}
+		}
+	}
+	return append(dirs, filepath.Join(w.Store, "lfs"), filepath.Join(w.Store, lfsLender, "../lfs/objects"))
+}

@@ -1,0 +1,87 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// noPush is where each push from a run's repository goes. git quotes it in its error.
+const noPush = "/dev/null/a chokepoint run cannot push"
+
+// copiedFolders are those of the user's repository that the run's own commits need: hooks, and filters' keys.
+var copiedFolders = []string{"hooks", "git-crypt", "crypt"}
+
+// makeRepository makes one in Dir that has the user's refs and settings from the start, with HEAD detached at a commit.
+func (w *Workspace) makeRepository(ctx context.Context, commit string) error {
+	dir := filepath.Join(w.Dir, ".git")
+	if err := w.initialize(ctx, dir); err != nil {
+		return err
+	}
+
+	contents := map[string]string{
+		configFile:     w.treeSettings().String(),
+		alternatesFile: strings.Join(w.alternates(), "\n") + "\n",
+		attributesFile: readGitFile(filepath.Join(w.Store, attributesFile)),
+		excludeFile:    readGitFile(filepath.Join(w.Store, excludeFile)),
+	}
+	for name, target := range w.symbolicRefs {
+		contents[name] = "ref: " + target + "\n"
+	}
+	err := cmp.Or(
+		appendTo(dir, contents),
+		copyIfThere(filepath.Join(w.Store, refsFile), filepath.Join(dir, "packed-refs")),
+		copyGitFile(w.Store, dir, shallowFile),
+		copyGitFile(w.Store, dir, sparseFile),
+	)
+	for _, name := range copiedFolders {
+		err = cmp.Or(err, copyGitFile(w.Common, dir, name))
+	}
+	return cmp.Or(err, os.WriteFile(filepath.Join(dir, "HEAD"), []byte(commit+"\n"), 0o600))
+}
+
+// treeSettings are the checkout's own. They add those that the user's other files give this checkout alone,
+// or that a sandbox would lack.
+func (w *Workspace) treeSettings() settings {
+	local := only(w.settings, func(s setting) bool { return s.isLocal })
+	all := slices.Concat(
+		settings(local).without(layoutKeys, pushKeys, contentKeys, identityKeys),
+		w.settings.of(contentKeys, sparseKeys, `core\.sshcommand`),
+		w.settings.identity(w.git.env),
+		settings{
+			{key: "commit.gpgsign", value: "false"}, // we sign what lands
+			{key: "tag.gpgsign", value: "false"},
+			{key: "core.fsmonitor", value: ""},
+			{key: "gc.auto", value: "0"},
+			{key: "maintenance.auto", value: "false"},
+			{key: "lfs.storage", value: "lfs"},
+			{key: "url." + noPush + "/.pushinsteadof", value: ""},
+		},
+	)
+
+	for _, s := range w.settings {
+		if name, isURL := remoteOf(s); isURL {
+			all = append(all, setting{key: "remote." + name + ".pushurl", value: noPush})
+		}
+	}
+	return all
+}
+
+// checkOut writes a commit's files into Dir, and the index of the repository there. g is the store's
+// git, so no hook runs, and what has to be downloaded is there for the next checkout.
+func (w *Workspace) checkOut(ctx context.Context, g git, commit string) error {
+	g = g.online().with("GIT_INDEX_FILE", filepath.Join(w.Dir, ".git", indexFile))
+	return g.do(ctx, "read-tree", "--reset", "-u", "--no-recurse-submodules", commit)
+}
+
+// sparseStore is the store's git for a checkout that is as sparse as the user's.
+func (w *Workspace) sparseStore() git {
+	g := w.store()
+	for _, s := range w.settings.of(sparseKeys) {
+		g = g.configured(s.key + "=" + s.value)
+	}
+	return g
+}
