@@ -22,26 +22,30 @@ var (
 	cacheMarks = []string{"CACHEDIR.TAG", "pyvenv.cfg"}
 )
 
-// cacheRules has git ignore those, in a project that tracks some paths.
-func cacheRules(tracked []string) string {
+// vendoredFolders are the folders of packages in which a project tracks files.
+func vendoredFolders(tracked []string) []string {
 	vendored := map[string]bool{}
 	for _, path := range tracked {
 		if at := strings.LastIndex("/"+path, "/"+packagesFolder+"/"); at >= 0 {
 			vendored[path[:at]+packagesFolder] = true
 		}
 	}
+	return slices.Sorted(maps.Keys(vendored))
+}
 
+// cacheRules has git ignore the caches, and not those folders.
+func cacheRules(vendored []string) string {
 	rules := slices.Clone(cacheFiles)
 	for _, name := range append([]string{packagesFolder}, cacheFolders...) {
 		rules = append(rules, name+"/")
 	}
-	for _, dir := range slices.Sorted(maps.Keys(vendored)) {
+	for _, dir := range vendored {
 		rules = append(rules, "!/"+escapeGlob(dir)+"/")
 	}
 	return strings.Join(rules, "\n") + "\n"
 }
 
-// isCache reports whether a path is one of those, or lies in one.
+// isCache reports whether a path is a cache, or lies in one.
 func isCache(top, path string) bool {
 	for ; path != "."; path = filepath.Dir(path) {
 		hasMark := func(mark string) bool { return files.IsRegular(filepath.Join(top, path, mark)) }

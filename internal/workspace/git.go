@@ -219,6 +219,17 @@ func together(steps ...func() error) error {
 	return cmp.Or(errs...)
 }
 
+// despiteGC repeats a step that git fails. The user's git gc may remove a folder or a pack just as another git turns to it.
+func despiteGC(step func() error) (err error) {
+	const tries = 4
+	for range tries {
+		if err = step(); !hasExited(err, exitFatal) {
+			break
+		}
+	}
+	return err
+}
+
 // Bounds on git work that follows a session.
 const (
 	// leastLimit applies even when the run's own time is up.

@@ -61,8 +61,8 @@ func (w *Workspace) Keep(ctx context.Context) (notes []string, err error) {
 		}
 		notes = append(notes, note...)
 	}
-	if len(w.Seen.Unreadable) > 0 {
-		return notes, errors.New("cannot read " + text.Some(w.Seen.Unreadable))
+	if unread := only(w.Seen.Unreadable, w.mayHoldData); len(unread) > 0 {
+		return notes, errors.New("cannot read " + text.Some(unread))
 	}
 
 	w.Saved = savedWhole
@@ -70,6 +70,12 @@ func (w *Workspace) Keep(ctx context.Context) (notes []string, err error) {
 		w.Saved = savedUnfiltered
 	}
 	return notes, cmp.Or(w.syncSaved(), w.record())
+}
+
+// mayHoldData is false of a pipe or a socket.
+func (w *Workspace) mayHoldData(path string) bool {
+	info, err := os.Lstat(filepath.Join(w.Dir, path))
+	return err != nil || info.IsDir() || info.Mode().IsRegular()
 }
 
 // lookAgain is Look for a run whose own look has failed or never came.
@@ -104,13 +110,26 @@ func (w *Workspace) keepCommits(ctx context.Context) (notes []string, err error)
 		return nil, err
 	}
 	commits := slices.Collect(maps.Values(tips))
-	storage := w.registry.RunPath(w.ID, registry.LFSDir)
-	if err := w.copyLFS(ctx, append([]string{w.change}, commits...), storage, state.DirMode); err != nil || len(tips) == 0 {
+	g := w.Snapshot.git.forTrees()
+	changed, err := g.between(ctx, w.Base, w.change)
+	if err != nil {
 		return nil, err
 	}
+	committed, err := w.newObjects(ctx, g, commits)
+	if err != nil {
+		return nil, err
+	}
+	err = w.copyLFS(ctx, append(objectsOf(changed), committed...), w.registry.RunPath(w.ID, registry.LFSDir), state.DirMode)
+	if err != nil || len(tips) == 0 {
+		return nil, err
+	}
+	return w.bundle(ctx, tips)
+}
 
+// bundle writes the commits up to some tips, by their names. It returns a note if the patch lacks any.
+func (w *Workspace) bundle(ctx context.Context, tips map[string]string) (notes []string, err error) {
 	g := w.Snapshot.git.forTrees()
-	listed, err := w.newSince(ctx, g, commits, "--boundary")
+	listed, err := w.newSince(ctx, g, slices.Collect(maps.Values(tips)), "--boundary")
 	if err != nil {
 		return nil, err
 	}

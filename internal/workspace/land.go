@@ -3,16 +3,15 @@ package workspace
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
-
-// candidateRef is the name under which the store offers the commit.
-const candidateRef = "refs/heads/candidate"
 
 // refLockWait is in milliseconds. The user's git gc locks each ref for a moment.
 const refLockWait = "2000"
@@ -28,18 +27,21 @@ func (w *Workspace) Land(ctx context.Context, warn func(string)) error {
 	if err != nil {
 		return err
 	}
-	if err := w.fetch(ctx, user, commit); err != nil {
-		return err
-	}
 
 	// Noted first, so that after a crash we know to look whether the branch has moved.
 	w.Changes.Commit = commit
-	if err = w.record(); err == nil {
-		err = w.moveBranch(ctx, user, commit)
-	}
+	err = despiteGC(func() error {
+		if err := cmp.Or(w.record(), w.fetch(ctx, user, commit)); err != nil {
+			return err
+		}
+		return w.moveBranch(ctx, user, commit)
+	})
 	if err != nil {
 		w.Changes.Commit = ""
 		return err
+	}
+	if err := w.outlastPruning(ctx, user, commit); err != nil {
+		warn("git gc may have removed a part of what has landed; run git fsck: " + err.Error())
 	}
 
 	w.Saved = savedWhole
@@ -67,34 +69,55 @@ func (w *Workspace) checkBranch(ctx context.Context) error {
 
 // fetch gives the user's repository the objects of a commit, those of LFS included. It changes no ref.
 func (w *Workspace) fetch(ctx context.Context, user git, commit string) error {
-	objects, err := os.Stat(w.Common + "/objects")
+	store := w.Snapshot.git.forTrees()
+	objects, err := store.words(ctx, slices.Concat([]string{"rev-list"}, listObjects, []string{commit, "^" + w.Base, "--"})...)
 	if err != nil {
 		return err
 	}
-	if err := w.copyLFS(ctx, []string{commit}, w.lfsStorage(w.settings), objects.Mode().Perm()); err != nil {
+	folder, err := os.Stat(filepath.Join(w.Common, "objects"))
+	if err != nil {
+		return err
+	}
+
+	if err := w.copyLFS(ctx, objects, w.lfsStorage(w.settings), folder.Mode().Perm()); err != nil {
 		return err
 	}
 	if err := w.handOverDownloads(ctx, user); err != nil {
 		return err
 	}
-	if err := w.Snapshot.git.do(ctx, "update-ref", candidateRef, commit); err != nil {
+	if err := w.pack(ctx, store, objects); err != nil {
 		return err
 	}
+	if err := user.receive(ctx, w.packFile(), "unpack-objects", "-q"); err != nil {
+		return err
+	}
+	return w.checkWhole(ctx, user, commit)
+}
 
-	return user.with("GIT_ALLOW_PROTOCOL", "file").do(ctx, "fetch", "--quiet", "--no-tags", "--no-prune", "--no-auto-gc",
-		"--no-write-fetch-head", "--no-write-commit-graph", "--no-recurse-submodules", w.Store, candidateRef)
+// checkWhole returns an error unless the user's repository has all that a commit needs.
+func (w *Workspace) checkWhole(ctx context.Context, user git, commit string) error {
+	if err := user.do(ctx, "cat-file", "-e", w.Base); err != nil {
+		return fmt.Errorf("cannot find commit %.12s, on which the run began: %w", w.Base, err)
+	}
+	return user.do(ctx, "rev-list", "--objects", "--quiet", "--exclude-promisor-objects", commit, "^"+w.Base, "--")
+}
+
+// outlastPruning follows the move. A git gc --prune=now that began before it removes
+// the new objects, but no pack that is newer than the branch.
+func (w *Workspace) outlastPruning(ctx context.Context, user git, commit string) error {
+	isCollecting := exists(filepath.Join(w.Common, "gc.pid"))
+	if !isCollecting && w.checkWhole(ctx, user, commit) == nil {
+		return nil
+	}
+	return despiteGC(func() error { return user.receive(ctx, w.packFile(), "index-pack", "--stdin") })
 }
 
 // handOverDownloads gives a partial clone what the store has had to download, since the commit may build on that.
 func (w *Workspace) handOverDownloads(ctx context.Context, user git) error {
 	marks, _ := filepath.Glob(escapeGlob(w.Store) + "/objects/pack/*.promisor") // the pattern is valid
 	for _, mark := range marks {
-		pack, err := os.Open(strings.TrimSuffix(mark, ".promisor") + ".pack")
-		if err != nil {
-			return err
-		}
-		user.stdin = pack
-		if err := cmp.Or(user.do(ctx, "index-pack", "--stdin", "--promisor"), pack.Close()); err != nil {
+		pack := strings.TrimSuffix(mark, ".promisor") + ".pack"
+		if err := user.receive(ctx, pack, "index-pack", "--stdin", "--promisor"); err != nil {
 			return err
 		}
 	}

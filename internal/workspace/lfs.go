@@ -63,12 +63,8 @@ func (w *Workspace) lfsFiles(ctx context.Context, objects []string) (map[string]
 	return found, err
 }
 
-// copyLFS puts the content that some revisions add into a storage of LFS's. Folders there get a mode.
-func (w *Workspace) copyLFS(ctx context.Context, revisions []string, storage string, mode os.FileMode) error {
-	objects, err := w.newObjects(ctx, w.Snapshot.git.forTrees(), revisions)
-	if err != nil {
-		return err
-	}
+// copyLFS puts the content that some objects point to into a storage of LFS's. Folders there get a mode.
+func (w *Workspace) copyLFS(ctx context.Context, objects []string, storage string, mode os.FileMode) error {
 	sources, err := w.lfsFiles(ctx, objects)
 	if err != nil {
 		return err

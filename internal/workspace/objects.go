@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -11,6 +12,9 @@ import (
 
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 )
+
+// listObjects are the options with which git rev-list prints each object that it has, and downloads none.
+var listObjects = []string{"--objects", "--no-object-names", "--missing=allow-any"}
 
 // withRunsObjects is the store's git, which then reads the objects of the run's repository too.
 func (w *Workspace) withRunsObjects() git {
@@ -28,8 +32,8 @@ func (w *Workspace) newSince(ctx context.Context, g git, revisions []string, opt
 }
 
 // newObjects lists all that some revisions add to the user's history.
-func (w *Workspace) newObjects(ctx context.Context, g git, revisions []string, options ...string) ([]string, error) {
-	return w.newSince(ctx, g, revisions, append(options, "--objects", "--no-object-names", "--missing=allow-any")...)
+func (w *Workspace) newObjects(ctx context.Context, g git, revisions []string) ([]string, error) {
+	return w.newSince(ctx, g, revisions, listObjects...)
 }
 
 // takeObjects copies some of the run's own into the store, with all that they need. git hashes each anew on the way.
@@ -41,22 +45,36 @@ func (w *Workspace) takeObjects(ctx context.Context, wanted []string) error {
 	if err != nil || len(objects) == 0 {
 		return err
 	}
+	if err := w.pack(ctx, w.withRunsObjects(), objects); err != nil {
+		return err
+	}
+	return w.Snapshot.git.receive(ctx, w.packFile(), "unpack-objects", "-q")
+}
 
-	pack, err := state.Open(filepath.Join(w.Store, "incoming"), os.O_RDWR|os.O_TRUNC)
+// Objects travel as in a small git fetch: the sender packs them, and the receiver unpacks them. git fetch
+// itself would leave a pack of a large change, and take longer with each branch that the user has.
+
+func (w *Workspace) packFile() string { return filepath.Join(w.Store, "transfer.pack") }
+
+// pack writes some objects to packFile.
+func (w *Workspace) pack(ctx context.Context, sender git, objects []string) error {
+	f, err := state.Open(w.packFile(), os.O_WRONLY|os.O_TRUNC)
 	if err != nil {
 		return err
 	}
-	defer pack.Close()
-	if err := w.withRunsObjects().readingLines(objects).run(ctx, pack, "pack-objects", "--quiet", "--stdout"); err != nil {
-		return err
-	}
-	if _, err := pack.Seek(0, io.SeekStart); err != nil {
-		return err
-	}
+	return cmp.Or(sender.readingLines(objects).run(ctx, f, "pack-objects", "--quiet", "--window=0", "--stdout"), f.Close())
+}
 
-	receiver := w.Snapshot.git
-	receiver.stdin = pack
-	return receiver.do(ctx, "index-pack", "--stdin")
+// receive runs a command that reads a pack.
+func (g git) receive(ctx context.Context, pack string, args ...string) error {
+	f, err := os.Open(pack)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+
+	g.stdin = f
+	return g.do(ctx, args...)
 }
 
 // readBlobs calls read for each of the objects that is a file's content.

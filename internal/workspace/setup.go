@@ -3,7 +3,6 @@ package workspace
 import (
 	"context"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,6 +16,7 @@ import (
 const (
 	maxSettingsFile  = 256 * text.KiB
 	maxSettingsFiles = 1000
+	maxCredentials   = 500
 )
 
 // settingsNames are those of files that hold settings or keys, as opposed to code.
@@ -38,28 +38,22 @@ func (w *Workspace) readPreparation(ctx context.Context) (err error) {
 		return err
 	}
 
-	var brought []string
 	hadSetup := w.Unclean != nil
+	var brought []string
 	for path, e := range w.bySetup {
-		if e.status == added {
+		switch {
+		case e.status == added, hadSetup && !slices.Contains(w.Unclean, path):
 			brought = append(brought, path)
-		} else if !hadSetup {
+		case !hadSetup:
 			w.Unclean = append(w.Unclean, path)
 		}
 	}
 	w.Unclean = only(w.Unclean, func(path string) bool { return !strings.HasSuffix(path, claude.LocalSettings) })
 
 	w.Prepared, err = w.ignored(ctx)
-	if err != nil {
-		return err
-	}
-	for path, e := range w.bySetup {
-		if e.status != added && !slices.Contains(w.Unclean, path) {
-			brought = append(brought, path)
-		}
-	}
+	slices.Sort(brought)
 	w.learnCredentials(append(brought, w.Prepared...))
-	return nil
+	return err
 }
 
 // readSetup finds how the start differs from the base.
@@ -96,10 +90,12 @@ func (w *Workspace) learnCredentials(paths []string) {
 	}
 
 	slices.SortStableFunc(found, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
+	var values []string
 	for _, file := range found[:min(len(found), maxSettingsFiles)] {
 		content, _ := text.ReadFound(filepath.Join(w.Dir, file), maxSettingsFile) // a larger one is data
-		w.credentials.AddCredential(secret.InFile(filepath.Base(file), string(content))...)
+		values = append(values, secret.InFile(filepath.Base(file), string(content))...)
 	}
+	w.credentials.AddCredential(values[:min(len(values), maxCredentials)]...)
 }
 
 // walk visits each file and link at or below a path that is neither a cache nor git's own. Paths are from the top.
@@ -122,7 +118,7 @@ func (w *Workspace) walk(path string, visit func(file string, info fs.FileInfo))
 }
 
 // isVendored is true of a folder of dependencies that --setup has filled.
-func (w *Workspace) isVendored(path string, entry os.DirEntry) bool {
+func (w *Workspace) isVendored(path string, entry fs.DirEntry) bool {
 	isDependencies := slices.Contains([]string{"vendor", "deps", "Pods", "site-packages"}, entry.Name())
 	return isDependencies && entry.IsDir() && len(outside([]string{path}, w.Prepared)) == 0
 }

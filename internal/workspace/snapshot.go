@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -59,59 +58,84 @@ func snapshotInPlace(ctx context.Context, repo Repo, dir string, own ownFiles) (
 	}
 
 	s := &snapshot{Top: repo.Top, Dir: dir, Own: own.below(repo.Top), git: repo.git.private(repo.Top, dir)}
-	indexed, err := s.readTracked(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return s, s.take(ctx, indexed)
+	return s, s.take(ctx)
 }
 
-// readTracked sets names to the files of the index, and has git ignore the caches that are not among them.
-func (s *snapshot) readTracked(ctx context.Context) ([]entry, error) {
-	indexed, err := s.git.readIndex(ctx)
-	if err != nil {
-		return nil, err
+// take notes the files as they are now. Our index must have the tracked ones.
+func (s *snapshot) take(ctx context.Context) error {
+	startIndex := filepath.Join(s.Dir, startIndexFile)
+	usersRules := readGitFile(filepath.Join(s.Dir, excludeFile))
+	if err := cmp.Or(copyIfThere(filepath.Join(s.Dir, indexFile), startIndex), s.ignoreCaches(nil, usersRules)); err != nil {
+		return err
 	}
-	s.names = pathsOf(indexed)
 
-	// The user's own rules come later, and so outrank these.
-	path := filepath.Join(s.Dir, excludeFile)
-	return indexed, state.Replace(path, []byte(cacheRules(s.names)+readGitFile(path)), state.Buffered)
-}
+	var indexed []entry
+	var untracked []string
+	err := together(
+		func() (err error) {
+			untracked, err = s.noteStart(ctx)
+			return err
+		},
+		func() (err error) {
+			indexed, err = s.git.with("GIT_INDEX_FILE", startIndex).readIndex(ctx)
+			return err
+		},
+	)
+	if err != nil {
+		return err
+	}
 
-// take notes the files as they are now. indexed are the entries of our index.
-func (s *snapshot) take(ctx context.Context, indexed []entry) error {
+	// Few projects have either, so only those scan twice.
 	flagged := only(indexed, entry.isFlagged)
-	s.sparse = s.absent(only(flagged, entry.isSparse))
-	for _, flag := range []string{"--no-assume-unchanged", "--no-skip-worktree"} {
-		if err := s.git.updateIndex(ctx, pathsOf(flagged), flag); err != nil {
+	vendored := vendoredFolders(pathsOf(indexed))
+	if len(flagged)+len(vendored) > 0 {
+		if err := cmp.Or(s.unflag(ctx, flagged), s.ignoreCaches(vendored, usersRules)); err != nil {
 			return err
 		}
+		more, err := s.noteStart(ctx)
+		if err != nil {
+			return err
+		}
+		untracked = append(untracked, outside(more, untracked)...)
 	}
 
-	// With each .gitignore, even one that ignores itself.
+	s.names = append(pathsOf(indexed), untracked...)
+	if err := s.freeze(); err != nil {
+		return err
+	}
+	return s.takeNested(ctx, append(pathsOf(only(indexed, isSubmodule)), only(untracked, isRepository)...))
+}
+
+// noteStart sets Start and Unreadable. It returns the untracked files that are not ignored, and each .gitignore.
+func (s *snapshot) noteStart(ctx context.Context) (untracked []string, err error) {
 	listed, err := s.scan(ctx, "--exclude-standard", "--exclude=!"+ignoreFile)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	s.names = append(s.names, listed.untracked...)
-	repositories := only(listed.untracked, isRepository)
-	listed.untracked = slices.DeleteFunc(listed.untracked, isRepository)
+	untracked = listed.untracked
+	listed.untracked = only(untracked, func(path string) bool { return !isRepository(path) })
 
 	found, err := s.update(ctx, listed, hints{sparse: s.sparse})
-	if err != nil {
-		return err
-	}
 	s.Start = found.tree
 	s.Unreadable = map[string]string{}
 	for _, path := range found.unreadable {
 		s.Unreadable[path] = s.stamp(path)
 	}
+	return untracked, err
+}
 
-	if err := s.freeze(); err != nil {
-		return err
-	}
-	return s.takeNested(ctx, append(pathsOf(only(indexed, isSubmodule)), repositories...))
+// unflag has git look at files that it was told not to.
+func (s *snapshot) unflag(ctx context.Context, flagged []entry) error {
+	s.sparse = s.absent(only(flagged, entry.isSparse))
+	return cmp.Or(
+		s.git.updateIndex(ctx, pathsOf(flagged), "--no-assume-unchanged"),
+		s.git.updateIndex(ctx, pathsOf(flagged), "--no-skip-worktree"),
+	)
+}
+
+// ignoreCaches puts the user's own rules last, where they outrank ours.
+func (s *snapshot) ignoreCaches(vendored []string, usersRules string) error {
+	return state.Replace(filepath.Join(s.Dir, excludeFile), []byte(cacheRules(vendored)+usersRules), state.Buffered)
 }
 
 func isRepository(untracked string) bool { return strings.HasSuffix(untracked, "/") }

@@ -111,7 +111,7 @@ func (w *Workspace) Variables() envvar.Env {
 // even if the user drops that commit, and git gc removes it.
 func (w *Workspace) holdBase(ctx context.Context) error {
 	g := w.store().forTrees()
-	objects, err := g.ask(ctx, "rev-list", "--objects", "--no-object-names", "--missing=allow-any", "-1", w.Base, "--")
+	objects, err := g.ask(ctx, slices.Concat([]string{"rev-list"}, listObjects, []string{"-1", w.Base, "--"})...)
 	if err != nil {
 		return err
 	}

@@ -159,7 +159,7 @@ func Open(ctx context.Context, p *Plan, reg registry.Registry, id string) (*Work
 	}
 	err = together(
 		func() error { return w.checkOut(ctx, w.sparseStore(), w.Base) },
-		func() error { return w.holdBase(ctx) },
+		func() error { return despiteGC(func() error { return w.holdBase(ctx) }) },
 	)
 	if err != nil {
 		return w, err
@@ -208,11 +208,7 @@ func (w *Workspace) beginInPlace(ctx context.Context, own []string) (err error) 
 
 func (w *Workspace) beginOnBranch(ctx context.Context, own []string) (warnings []string, err error) {
 	s := &snapshot{Top: w.Dir, Dir: w.Store, Own: ownFiles{Paths: own}.below(w.Dir), git: w.store()}
-	indexed, err := s.readTracked(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if err := s.take(ctx, indexed); err != nil {
+	if err := s.take(ctx); err != nil {
 		return nil, err
 	}
 

@@ -5,6 +5,7 @@
 package execute
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"os"
@@ -205,7 +206,9 @@ func (s *supervisor) open(ctx context.Context, spec vet.Spec, budgetUSD float64)
 		Note:      s.row.note,
 		Wake:      s.wakeUp,
 	}
-	maps.Copy(run.Variables, s.space.Variables())
+	for name, value := range s.space.Variables() {
+		run.Variables[name] = cmp.Or(spec.Env[name], value)
+	}
 	if s.cell != nil {
 		run.Launcher = s.cell.ForProgram(run.Slot)
 	}

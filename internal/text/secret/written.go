@@ -54,10 +54,11 @@ func InFile(name, content string) []string {
 	return found
 }
 
-// appendIfCredential passes over a value that is code, or that refers to another.
+// appendIfCredential passes over a value that is code or a label, or that refers to another.
 func appendIfCredential(found []string, name, value string) []string {
 	isReference := strings.HasPrefix(value, "$") || strings.HasPrefix(value, "<") || strings.HasSuffix(value, ")")
-	if isReference || !isCredential(name, value) {
+	isLabel := strings.Contains(value, " ") && name != strings.ToUpper(name)
+	if isReference || isLabel || !isCredential(name, value) {
 		return found
 	}
 	return append(found, value)

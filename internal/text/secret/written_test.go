@@ -34,6 +34,7 @@ TOKEN_LIMIT=1000000
 API_TOKEN=${FROM_THE_SHELL}
 API_KEY=<your-key-here>
 DATABASE_URL=postgres://postgres:postgres@localhost/app
+"resetPassword": "Reset your password"
 token = lexer.next_token()
 `
 	var found Set
