@@ -4,7 +4,8 @@ linters:
   settings:
     errcheck:
       # Only ever deferred on what was merely read, or is being thrown away.
-      exclude-functions: [(*os.File).Close, (io.Closer).Close, (net.Conn).Close, (net.Listener).Close, (*net.conn).Close,
+      exclude-functions: [(*os.File).Close, (*os.Root).Close, (*io.PipeReader).Close, (*io.PipeWriter).Close,
+        (io.Closer).Close, (net.Conn).Close, (net.Listener).Close, (*net.conn).Close,
         (github.com/gomodule/redigo/redis.Conn).Close, os.RemoveAll, (*github.com/chokepoint-cli/chokepoint/internal/registry.Log).Close]
     revive:
       rules: [{name: exported}, {name: package-comments}, {name: error-strings}, {name: receiver-naming}, {name: unreachable-code}]

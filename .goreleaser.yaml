@@ -23,6 +23,7 @@ archives:
     files:
       - LICENSE
       - README.md
+      - CHANGELOG.md
       - docs/*
       - {src: bin/share/man/*, dst: man, strip_parent: true}
       - {src: bin/share/chokepoint.*, dst: completions, strip_parent: true}
