@@ -67,6 +67,10 @@ func (w *Workspace) Salvage(ctx context.Context, before func() error) (notes []s
 	if hasLanded, err := w.hasLanded(ctx); hasLanded || err != nil {
 		return nil, err
 	}
+	if w.Entry != "" && w.Changes != nil { // version 1 has saved it, and may have begun to remove the files
+		w.Saved = savedWhole
+		return nil, w.record()
+	}
 	if _, err := w.restoreTree(); err != nil {
 		return nil, err
 	}
