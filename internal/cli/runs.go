@@ -73,17 +73,17 @@ func printPatch(ctx context.Context, a *app, tracker *runs.Tracker, row *registr
 	}
 
 	reg := tracker.Registry
-	lacksFilters, err := tracker.SaveWork(ctx, row.ID, a.Warn)
-	if err != nil {
-		a.Warn(err.Error())
-	} else if lacksFilters {
+	lacksFilters, saveErr := tracker.SaveWork(ctx, row.ID, a.Warn)
+	if lacksFilters && saveErr == nil {
 		a.Warn("the patch has files as they were on disk, since show runs no filter; the next run on a branch saves it with them")
 	}
 
-	row, err = reg.Read(row.ID)
+	row, err := reg.Read(row.ID)
 	switch {
 	case err != nil:
 		return err
+	case row.Changes == nil && saveErr != nil:
+		return fmt.Errorf("the run has no patch: %w", saveErr)
 	case row.Changes == nil:
 		return errors.New("the run kept no patch; that takes --branch, --expect-change, --only-path or --protect-path")
 	case row.Changes.Files == 0:

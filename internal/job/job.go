@@ -45,10 +45,11 @@ type Job struct {
 	// Resumed is the run that this one continues, or nil.
 	Resumed *registry.Row
 	// Checkout is the user's own, once the job has moved from there into a repository of its own.
-	// Borrowed are the folders outside that repository from which it reads objects.
-	Checkout string
-	Borrowed []string
-	Door     Door
+	// Borrowed are the folders outside that repository from which it reads objects, and Variables keep its git there.
+	Checkout  string
+	Borrowed  []string
+	Variables envvar.Env
+	Door      Door
 	// Secrets are the values that no record may show.
 	Secrets secret.Set
 }

@@ -75,19 +75,3 @@ func (s *snapshot) markedCaches(added []string) (dirs []string) {
 	}
 	return dirs
 }
-
-// outside keeps the paths that are none of some others, and lie in none.
-func outside(paths, others []string) []string {
-	isOther := setOf(others)
-	return only(paths, func(path string) bool { return !liesIn(path, isOther) })
-}
-
-// liesIn reports whether a set has a path from the top, or a folder above it.
-func liesIn(path string, set map[string]bool) bool {
-	for path = strings.TrimSuffix(path, "/"); path != "."; path = filepath.Dir(path) {
-		if set[path] {
-			return true
-		}
-	}
-	return false
-}

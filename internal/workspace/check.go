@@ -54,8 +54,10 @@ func (w *Workspace) checkOutCandidate(ctx context.Context) error {
 		return err
 	}
 
-	// LFS has all that it needs by now. It would download from wherever the run's .lfsconfig says.
-	g := w.sparseStore().configured("lfs.url=file:///dev/null")
+	g := w.sparseStore()
+	if slices.Contains(w.Seen.Changed, ".lfsconfig") { // LFS would download from wherever the run has told it to
+		g = g.configured("lfs.url=file:///dev/null")
+	}
 	if err := w.checkOut(ctx, g, w.candidate.commit); err != nil {
 		return err
 	}

@@ -71,6 +71,17 @@ func (w *Workspace) uncommitted(ctx context.Context, withNew bool) (edited, crea
 			created = append(created, path)
 		}
 	}
+	if err != nil || !withNew {
+		return edited, created, err
+	}
+
+	// git status does not look at these.
+	indexed, err := g.readIndex(ctx)
+	for _, e := range only(indexed, entry.isFlagged) {
+		if exists(filepath.Join(w.Top, e.path)) {
+			edited = append(edited, e.path)
+		}
+	}
 	return edited, created, err
 }
 

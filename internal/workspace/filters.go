@@ -3,8 +3,6 @@ package workspace
 import (
 	"cmp"
 	"context"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -37,10 +35,6 @@ func (s *snapshot) withoutOldFiltered(ctx context.Context, paths []string) (kept
 	if len(s.filters) == 0 || len(paths) == 0 {
 		return paths, false, nil
 	}
-	began, err := os.Stat(filepath.Join(s.Dir, rulesFile))
-	if err != nil {
-		return nil, false, err
-	}
 	answers, err := s.git.readingList(paths).list(ctx, "check-attr", "-z", "--stdin", "filter")
 	if err != nil {
 		return nil, false, err
@@ -51,10 +45,7 @@ func (s *snapshot) withoutOldFiltered(ctx context.Context, paths []string) (kept
 		path := answer[0]
 		isFiltered := s.filters[answer[len(answer)-1]]
 		hasFilter = hasFilter || isFiltered
-
-		info, err := os.Lstat(filepath.Join(s.Top, path))
-		isOld := err == nil && isKnown[path] && !info.ModTime().After(began.ModTime())
-		if !isFiltered || !isOld {
+		if !isFiltered || !isKnown[path] || s.isWrittenSince(path) {
 			kept = append(kept, path)
 		}
 	}

@@ -77,19 +77,18 @@ func (s *snapshot) sortOutIgnored(ctx context.Context, paths []string) (kept, ig
 	return kept, ignored, nil
 }
 
-func setOf(items []string) map[string]bool {
-	set := make(map[string]bool, len(items))
-	for _, item := range items {
-		set[item] = true
-	}
-	return set
-}
+func isIgnoreFile(path string) bool { return filepath.Base(path) == ignoreFile }
 
-func only[T any](items []T, keep func(T) bool) (kept []T) {
-	for _, item := range items {
-		if keep(item) {
-			kept = append(kept, item)
-		}
+// addRevealed adds the run's files that were ignored at the start, and are no longer since it has changed a rule.
+func (s *snapshot) addRevealed(ctx context.Context, listed listing, isRuns func(string) bool) (listing, error) {
+	if !slices.ContainsFunc(append(pathsOf(listed.stale), listed.untracked...), isIgnoreFile) {
+		return listed, nil
 	}
-	return kept
+	if isRuns == nil {
+		isRuns = s.isWrittenSince
+	}
+
+	now, err := s.scanOthers(ctx, s.git, "--exclude-standard")
+	listed.untracked = append(listed.untracked, only(without(now.untracked, listed.untracked), isRuns)...)
+	return listed, err
 }

@@ -30,14 +30,6 @@ type sight struct {
 	lacksFilters bool
 }
 
-// hints say what the files alone cannot.
-type hints struct {
-	// forced are new files that no rule ignores.
-	forced []string
-	// sparse are the files that are absent, and not deleted.
-	sparse []entry
-}
-
 // look compares the checkout with its start, by content.
 func (s *snapshot) look(ctx context.Context, h hints) (sight, error) {
 	if err := copyIfThere(filepath.Join(s.Dir, startIndexFile), filepath.Join(s.Dir, indexFile)); err != nil {
@@ -47,7 +39,11 @@ func (s *snapshot) look(ctx context.Context, h hints) (sight, error) {
 	if err != nil {
 		return sight{}, err
 	}
-	listed, worktrees, err := s.sortOutRepositories(ctx, listed)
+	listed, err = s.addRevealed(ctx, listed, h.isRuns)
+	if err != nil {
+		return sight{}, err
+	}
+	listed, worktrees, err := s.sortOutRepositories(ctx, s.withReplaced(listed, h.dropped))
 	if err != nil {
 		return sight{}, err
 	}
@@ -71,6 +67,29 @@ func (s *snapshot) look(ctx context.Context, h hints) (sight, error) {
 	return s.lookInside(ctx, found)
 }
 
+// withReplaced lists as a new repository each folder that git does not enter since it has taken
+// the place of an entry: a repository where a file was, and plain files where a submodule was.
+func (s *snapshot) withReplaced(listed listing, dropped []entry) listing {
+	hasGit := func(e entry) bool { return exists(filepath.Join(s.Top, e.path, ".git")) }
+	replaced := slices.Concat(
+		only(listed.stale, func(e entry) bool { return !wasSubmodule(e) && s.isFolder(e.path) && hasGit(e) }),
+		only(dropped, func(e entry) bool { return isSubmodule(e) && s.isFolder(e.path) && !hasGit(e) }),
+	)
+
+	for _, e := range replaced {
+		listed.stale = append(listed.stale, entry{path: e.path, status: deleted})
+		listed.untracked = append(listed.untracked, e.path+"/")
+	}
+	return listed
+}
+
+// isFolder is false of a link, and of what lies beyond one.
+func (s *snapshot) isFolder(path string) bool {
+	path = filepath.Join(s.Top, path)
+	info, err := os.Lstat(path)
+	return err == nil && info.IsDir() && files.Real(path) == path
+}
+
 // sortOutRepositories leaves a new submodule in the listing, and of any other new repository its files.
 // It returns the linked worktrees, which are only copies.
 func (s *snapshot) sortOutRepositories(ctx context.Context, listed listing) (_ listing, worktrees []string, err error) {
@@ -82,7 +101,9 @@ func (s *snapshot) sortOutRepositories(ctx context.Context, listed listing) (_ l
 		return listed, nil, err
 	}
 
-	isOld := func(dir string) bool { return s.Nested[dir] != nil || s.Unreadable[dir] != "" }
+	isOld := func(dir string) bool {
+		return s.Nested[dir] != nil && exists(filepath.Join(s.Top, dir, ".git")) || s.Unreadable[dir] != ""
+	}
 	isWorktree := func(dir string) bool { return MainCheckout(filepath.Join(s.Top, dir)) != filepath.Join(s.Top, dir) }
 	listed, err = s.openRepositories(ctx, listed, func(dir string) bool { return isOld(dir) || isDeclared[dir] || isWorktree(dir) })
 
@@ -101,49 +122,6 @@ func (s *snapshot) sortOutRepositories(ctx context.Context, listed listing) (_ l
 	return listed, worktrees, err
 }
 
-// update brings our index up to date. It is not git add, which runs git in each submodule.
-func (s *snapshot) update(ctx context.Context, listed listing, h hints) (sight, error) {
-	untracked, hidden, err := s.sortOutIgnored(ctx, listed.untracked)
-	if err != nil {
-		return sight{}, err
-	}
-	found := sight{of: s, hidden: outside(hidden, h.forced), unreadable: slices.DeleteFunc(listed.unreadable, s.isOwn)}
-
-	var gone, present []string
-	for _, e := range listed.stale {
-		if e.status == deleted {
-			gone = append(gone, e.path)
-		} else {
-			present = append(present, e.path)
-		}
-	}
-
-	var readable []string
-	for _, path := range slices.Concat(present, untracked, outside(h.forced, untracked)) {
-		if s.canRead(path) {
-			readable = append(readable, path)
-		} else {
-			found.unreadable = append(found.unreadable, path)
-		}
-	}
-	readable, found.lacksFilters, err = s.withoutOldFiltered(ctx, readable)
-	if err != nil {
-		return found, err
-	}
-
-	if err := s.git.updateIndex(ctx, gone, "--force-remove"); err != nil {
-		return found, err
-	}
-	if err := s.git.setEntries(ctx, s.absent(h.sparse)); err != nil {
-		return found, err
-	}
-	if err := s.git.updateIndex(ctx, readable, "--add", "--remove", "--replace"); err != nil {
-		return found, err
-	}
-	found.tree, err = s.git.writeTree(ctx)
-	return found, err
-}
-
 // lookInside adds the repositories inside this one.
 func (s *snapshot) lookInside(ctx context.Context, found sight) (sight, error) {
 	nested, unpublished, err := s.submodulesNow(ctx, found.entries)
@@ -151,7 +129,7 @@ func (s *snapshot) lookInside(ctx context.Context, found sight) (sight, error) {
 		return found, err
 	}
 	found.inner = unpublished
-	for _, path := range s.Hollow {
+	for _, path := range without(s.Hollow, pathsOf(found.entries)) {
 		if nested[path] == nil && hasEntries(filepath.Join(s.Top, path)) {
 			found.inner = append(found.inner, path)
 		}
@@ -159,8 +137,7 @@ func (s *snapshot) lookInside(ctx context.Context, found sight) (sight, error) {
 
 	found.nested = map[string]sight{}
 	for _, path := range slices.Sorted(maps.Keys(nested)) {
-		top := nested[path].Top
-		if info, err := os.Lstat(top); err != nil || !info.IsDir() || files.Real(top) != top {
+		if !s.isFolder(path) {
 			found.inner = append(found.inner, path)
 			continue
 		}

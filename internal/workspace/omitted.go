@@ -41,27 +41,24 @@ func (w *Workspace) omissions(ctx context.Context) (all []omission, err error) {
 	if err != nil {
 		return nil, err
 	}
-	began, err := os.Stat(filepath.Join(w.Store, rulesFile))
-	if err != nil {
-		return nil, err
-	}
 
-	isListed := map[string]bool{}
+	isListed := setOf(w.Seen.Changed)
 	for _, path := range w.Artifacts {
 		inside, _ := filepath.Rel(w.Dir, path) // both are absolute
 		isListed[inside] = true
 	}
 	isPrepared := setOf(w.Prepared)
-	for _, path := range slices.Concat(ignored, w.Seen.LeftOut) {
+	for _, path := range slices.Concat(ignored, w.Seen.LeftOut, w.Prepared) {
 		o := omission{path: path}
 		w.walk(path, func(file string, info fs.FileInfo) {
-			isOld := liesIn(file, isPrepared) && !info.ModTime().After(began.ModTime())
+			isOld := liesIn(file, isPrepared) && !w.Snapshot.isWrittenSince(file)
 			if !isOld && !liesIn(file, isListed) {
 				o.files = append(o.files, file)
 				o.size += max(info.Size(), 4*text.KiB) // as a disk counts it
 			}
 		})
-		if isListed[path] = true; len(o.files) > 0 {
+		isListed[path] = true
+		if len(o.files) > 0 {
 			all = append(all, o)
 		}
 	}

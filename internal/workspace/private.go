@@ -133,6 +133,12 @@ func copyIfThere(from, to string) error {
 	return copy.Copy(files.Real(from), to, copy.Options{
 		PreserveTimes:     true,
 		PermissionControl: state.PrivateCopy,
+		OnSymlink: func(link string) copy.SymlinkAction { // an absolute one would let a run write the user's file
+			if target, _ := os.Readlink(link); filepath.IsAbs(target) && files.IsRegular(target) {
+				return copy.Deep
+			}
+			return copy.Shallow
+		},
 		Skip: func(info fs.FileInfo, _, _ string) (bool, error) {
 			return info.Mode().Type()&^(fs.ModeDir|fs.ModeSymlink) != 0, nil
 		},

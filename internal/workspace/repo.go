@@ -78,3 +78,9 @@ func (r Repo) Holds(ctx context.Context, branch, run string) (bool, error) {
 	found, err := r.refs().ask(ctx, "rev-list", "-1", "--ignore-missing", grep, heads+branch, "--")
 	return found != "", err
 }
+
+// Tracks reports whether the checkout has a tracked file at or below a path.
+func (r Repo) Tracks(ctx context.Context, path string) (bool, error) {
+	g := r.git.with("GIT_LITERAL_PATHSPECS", "1").configured("core.fsmonitor=")
+	return g.isTrue(ctx, "ls-files", "--error-unmatch", "--", path)
+}

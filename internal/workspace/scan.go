@@ -105,7 +105,7 @@ func (s *snapshot) scanInside(ctx context.Context, repositories []string) (listi
 
 	var entries []entry
 	for _, dir := range repositories {
-		entries = append(entries, entry{path: dir + ".chokepoint-placeholder", mode: "100644", object: s.Start})
+		entries = append(entries, entry{path: dir + ".chokepoint-placeholder", mode: plainMode, object: s.Start})
 	}
 	g := s.git.with("GIT_INDEX_FILE", index).with("GIT_LITERAL_PATHSPECS", "1")
 	if err := g.setEntries(ctx, entries); err != nil {

@@ -27,14 +27,17 @@ const (
 	layoutKeys = `core\.(repositoryformatversion|bare|worktree|sharedrepository|splitindex|untrackedcache)|` +
 		`(extensions|include|includeif|index|maintenance)\..*|lfs\.storage|` + diskKeys
 	pushKeys = `remote\..*\.pushurl|url\..*\.pushinsteadof`
+	// gitsKeys are those of git's own that could alter what our calls do or print. Any other may be a filter's.
+	gitsKeys = `(alias|attr|branch|bundle|checkout|color|commit|core|diff|feature|fetch|filter|fsck|gc|grep|hook|i18n|init|` +
+		`log|mailmap|notes|pack|pager|reftable|safe|sparse|splitindex|status|submodule|trace2|trailer|transfer|user)\..*`
 )
 
 // setting is one entry of git's config.
 type setting struct {
 	key   string
 	value string
-	// isLocal is true if the repository's own files have it.
-	isLocal bool
+	// scope is git's word for the kind of file that has it, such as local or global.
+	scope string
 }
 
 // settings are in the order in which git reads them, so the last of a key counts.
@@ -53,7 +56,7 @@ func (r Repo) readSettings(ctx context.Context) (settings, error) {
 		if !hasValue {
 			value = "true"
 		}
-		s := setting{key: key, value: value, isLocal: pair[0] == "local" || pair[0] == "worktree"}
+		s := setting{key: key, value: value, scope: pair[0]}
 		all = append(all, r.portable(s))
 	}
 	return all, nil
@@ -109,6 +112,33 @@ func (all settings) get(key string) string {
 		}
 	}
 	return ""
+}
+
+// once drops each value of a key that a later one outranks, since git config refuses to set a key that has several.
+func (all settings) once() (kept settings) {
+	isSingle := keyPattern([]string{contentKeys, identityKeys, signingKeys, `(core|gc|maintenance|tag)\..*`})
+	isSeen := map[string]bool{}
+	for _, s := range slices.Backward(all) {
+		if !isSeen[s.key] || !isSingle.MatchString(s.key) {
+			kept = append(kept, s)
+		}
+		isSeen[s.key] = true
+	}
+	slices.Reverse(kept)
+	return kept
+}
+
+// in keeps the settings of some scopes.
+func (all settings) in(scopes ...string) settings {
+	return only(all, func(s setting) bool { return slices.Contains(scopes, s.scope) })
+}
+
+// forFilters are the settings that a filter may read for itself, as transcrypt does its password.
+func (all settings) forFilters() settings {
+	if len(all.of(`filter\..*`).without(`filter\.lfs\..*`)) == 0 {
+		return nil
+	}
+	return all.without(gitsKeys, contentKeys, identityKeys, signingKeys, accessKeys, layoutKeys)
 }
 
 // identity is the user's, or else ours.

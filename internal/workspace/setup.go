@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"bytes"
 	"context"
 	"io/fs"
 	"path/filepath"
@@ -22,7 +23,7 @@ const (
 // settingsNames are those of files that hold settings or keys, as opposed to code.
 var settingsNames = []string{
 	".*", "*.env", "*.json", "*.yaml", "*.yml", "*.toml", "*.ini", "*.cfg", "*.conf", "*.properties", "*.tfvars",
-	"*.pem", "*.key", "id_*", "*secret*", "*credential*", "*token", "*password*", "*settings*", "*config*",
+	"*.txt", "*.pem", "*.key", "id_*", "*secret*", "*credential*", "*token", "*password*", "*settings*", "*config*",
 }
 
 // BeforeSetup notes what tells the doings of --setup from those of git.
@@ -75,25 +76,25 @@ func (w *Workspace) ignored(ctx context.Context) ([]string, error) {
 	return paths, err
 }
 
-// learnCredentials reads the files of settings among some paths, and below them. Dependencies are
-// passed over: their examples and tests are full of what only looks like a credential.
+// learnCredentials reads the files at and below some paths. Dependencies are passed
+// over: their examples and tests are full of what only looks like a credential.
 func (w *Workspace) learnCredentials(paths []string) {
 	var found []string
 	for _, path := range paths {
-		w.walk(path, func(file string, _ fs.FileInfo) {
-			name := strings.ToLower(filepath.Base(file))
-			isPlain := file == path && (filepath.Ext(name) == "" || filepath.Ext(name) == ".txt")
-			if isPlain || matchesAny(name, settingsNames) {
-				found = append(found, file)
-			}
-		})
+		w.walk(path, func(file string, _ fs.FileInfo) { found = append(found, file) })
 	}
-
 	slices.SortStableFunc(found, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
+
 	var values []string
 	for _, file := range found[:min(len(found), maxSettingsFiles)] {
 		content, _ := text.ReadFound(filepath.Join(w.Dir, file), maxSettingsFile) // a larger one is data
-		values = append(values, secret.InFile(filepath.Base(file), string(content))...)
+		switch {
+		case bytes.IndexByte(content, 0) >= 0: // so is this
+		case filepath.Ext(file) == "", matchesAny(strings.ToLower(filepath.Base(file)), settingsNames):
+			values = append(values, secret.InFile(file, string(content))...)
+		default:
+			values = append(values, secret.InProse(string(content))...)
+		}
 	}
 	w.credentials.AddCredential(values[:min(len(values), maxCredentials)]...)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -34,8 +35,9 @@ type snapshot struct {
 	Unreadable map[string]string
 
 	git git
-	// names are the paths of its files.
-	names []string
+	// tracked are the entries of the checkout's index, and names the paths of all its files.
+	tracked []entry
+	names   []string
 	// sparse are the files that a sparse checkout has left out.
 	sparse []entry
 	// filters is nil unless they are turned off. Then it has their names.
@@ -49,7 +51,8 @@ func snapshotInPlace(ctx context.Context, repo Repo, dir string, own ownFiles) (
 		return nil, err
 	}
 
-	kept := append(all.of(contentKeys, diskKeys), setting{key: "lfs.storage", value: repo.lfsStorage(all)})
+	storage := settings{{key: "lfs.storage", value: repo.lfsStorage(all)}}
+	kept := slices.Concat(all.of(contentKeys, diskKeys), all.forFilters(), storage)
 	if err := repo.makePrivate(ctx, dir, all, kept); err != nil {
 		return nil, err
 	}
@@ -96,9 +99,10 @@ func (s *snapshot) take(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		untracked = append(untracked, outside(more, untracked)...)
+		untracked = append(untracked, without(more, untracked)...)
 	}
 
+	s.tracked = indexed
 	s.names = append(pathsOf(indexed), untracked...)
 	if err := s.freeze(); err != nil {
 		return err
@@ -142,9 +146,21 @@ func isRepository(untracked string) bool { return strings.HasSuffix(untracked, "
 
 func isSubmodule(e entry) bool { return e.mode == submoduleMode }
 
+func wasSubmodule(e entry) bool { return strings.HasPrefix(e.was, submoduleMode) }
+
 // absent keeps the entries that have no file.
 func (s *snapshot) absent(entries []entry) []entry {
 	return only(entries, func(e entry) bool { return !exists(filepath.Join(s.Top, e.path)) })
+}
+
+// isWrittenSince reports whether a file is newer than the snapshot.
+func (s *snapshot) isWrittenSince(path string) bool {
+	taken, err := os.Stat(filepath.Join(s.Dir, rulesFile))
+	if err != nil {
+		return true
+	}
+	info, err := os.Lstat(filepath.Join(s.Top, path))
+	return err != nil || info.ModTime().After(taken.ModTime())
 }
 
 // isOwn takes a path from the top.
@@ -156,8 +172,7 @@ func (s *snapshot) frozenRulesOption() string {
 
 // freeze keeps the index, and what is ignored now, so that no rule of the run's can hide a file from us.
 func (s *snapshot) freeze() error {
-	paths := only(s.names, func(path string) bool { return path == ignoreFile || strings.HasSuffix(path, "/"+ignoreFile) })
-	rules := readGitFile(filepath.Join(s.git.env["GIT_DIR"], excludeFile)) + frozenRules(s.Top, paths)
+	rules := readGitFile(filepath.Join(s.git.env["GIT_DIR"], excludeFile)) + frozenRules(s.Top, only(s.names, isIgnoreFile))
 	return cmp.Or(
 		state.Replace(filepath.Join(s.Dir, rulesFile), []byte(rules), state.Buffered),
 		copyIfThere(filepath.Join(s.Dir, indexFile), filepath.Join(s.Dir, startIndexFile)),
@@ -192,13 +207,6 @@ func (s *snapshot) takeNested(ctx context.Context, paths []string) error {
 	return nil
 }
 
-func below(dir string, paths []string) (joined []string) {
-	for _, path := range paths {
-		joined = append(joined, dir+"/"+path)
-	}
-	return joined
-}
-
 // revive is for one that was stored, or whose git was stopped.
 func (s *snapshot) revive(ctx context.Context, g git) error {
 	s.git = g.private(s.Top, s.Dir)
@@ -214,6 +222,7 @@ func (s *snapshot) revive(ctx context.Context, g git) error {
 	reader := s.git.with("GIT_INDEX_FILE", filepath.Join(s.Dir, startIndexFile))
 	reader.dir = s.Dir // the run may have removed a nested one's folder
 	indexed, err := reader.readIndex(ctx)
+	s.tracked = indexed
 	s.names = pathsOf(indexed)
 	for _, nested := range s.Nested {
 		err = cmp.Or(err, nested.revive(ctx, g))

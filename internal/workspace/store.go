@@ -11,6 +11,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
 // The store is our git folder for a run on a branch. Each tree is checked out from it, and
@@ -29,8 +30,12 @@ func (w *Workspace) makeStore(ctx context.Context) (err error) {
 		return err
 	}
 
-	kept := w.settings.of(contentKeys, signingKeys, accessKeys).without(layoutKeys)
-	kept = append(kept, w.settings.identity(w.git.env)...)
+	kept := slices.Concat(
+		w.settings.of(contentKeys, signingKeys, accessKeys).without(layoutKeys),
+		w.settings.forFilters(),
+		w.strictFilters(),
+		w.settings.identity(w.git.env),
+	)
 	if err := w.makePrivate(ctx, w.Store, w.settings, kept); err != nil {
 		return err
 	}
@@ -43,7 +48,28 @@ func (w *Workspace) makeStore(ctx context.Context) (err error) {
 		appendTo(w.Store, map[string]string{alternatesFile: lender + "\n"}),
 		copyGitFile(w.GitDir, w.Store, sparseFile),
 	)
-	return cmp.Or(err, w.freezeRefs(ctx), w.standInForGlobal())
+	return cmp.Or(err, w.freezeRefs(ctx))
+}
+
+// strictFilters make the failure of a filter an error, where git would commit the file unfiltered.
+// A filter's relative program is the checkout's, since it may be ignored, and the run can change its own.
+func (w *Workspace) strictFilters() (strict settings) {
+	for _, s := range w.settings.of(`filter\..*\.(clean|smudge|process)`) {
+		program, _, _ := strings.Cut(s.value, " ")
+		if strings.Contains(program, "/") && filepath.IsLocal(program) && files.IsRegular(w.absolute(program)) {
+			strict = append(strict, setting{key: s.key, value: text.Quote(w.Top) + "/" + s.value})
+		}
+
+		prefix, cleans := strings.CutSuffix(s.key, "clean")
+		if !cleans || w.settings.get(s.key) == "" {
+			continue
+		}
+		strict = append(strict, setting{key: prefix + "required", value: "true"})
+		if w.settings.get(prefix+"smudge") == "" { // a required filter must have both
+			strict = append(strict, setting{key: prefix + "smudge", value: "cat"})
+		}
+	}
+	return strict
 }
 
 // store returns the git that works on the tree with the store.
@@ -81,29 +107,8 @@ func (w *Workspace) notAtStart() ([]string, error) {
 	return exclusions, err
 }
 
-// standInForGlobal makes the file that git config --global writes in the run. It includes the user's own.
-func (w *Workspace) standInForGlobal() error {
-	env := w.git.outside
-	paths := []string{
-		filepath.Join(cmp.Or(env.Get(envvar.ConfigHome), env.Expand("~/.config")), "git", "config"),
-		env.Expand("~/.gitconfig"),
-	}
-	if chosen, isSet := env["GIT_CONFIG_GLOBAL"]; isSet {
-		paths = []string{chosen}
-	}
-
-	var includes settings
-	for _, path := range files.Regular(paths...) {
-		includes = append(includes, setting{key: "include.path", value: path})
-	}
-	return appendTo(w.Home, map[string]string{globalFile: includes.String()})
-}
-
-// Variables are for the run's program. The receiver may be nil.
+// Variables are for the run's program, set-up and checks.
 func (w *Workspace) Variables() envvar.Env {
-	if w == nil || w.Branch == "" {
-		return nil
-	}
 	return envvar.Env{"GIT_CONFIG_GLOBAL": filepath.Join(w.Home, globalFile)}
 }
 

@@ -41,6 +41,12 @@ func (s *snapshot) submodulesNow(ctx context.Context, changed []entry) (all map[
 	for _, path := range s.Hollow {
 		starts[path] = "HEAD"
 	}
+	for _, e := range only(changed, wasSubmodule) {
+		if !isSubmodule(e) { // it has been removed
+			delete(all, e.path)
+			delete(starts, e.path)
+		}
+	}
 	for _, e := range only(changed, isSubmodule) {
 		reader := s.git.untrusted(filepath.Join(s.Top, e.path))
 		holder, err := reader.ask(ctx, "for-each-ref", "--count=1", "--contains", e.object, "refs/remotes")
@@ -48,11 +54,13 @@ func (s *snapshot) submodulesNow(ctx context.Context, changed []entry) (all map[
 			return nil, nil, err
 		}
 
-		starts[e.path] = e.object
 		if holder == "" {
 			unpublished = append(unpublished, e.path)
-			starts[e.path] = strings.TrimPrefix(e.was, submoduleMode)
+			starts[e.path] = e.was[len(submoduleMode):]
+			continue
 		}
+		starts[e.path] = e.object
+		delete(all, e.path)
 	}
 
 	for path, start := range starts {

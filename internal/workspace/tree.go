@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 )
 
 // noPush is where each push from a run's repository goes. git quotes it in its error.
@@ -40,16 +42,28 @@ func (w *Workspace) makeRepository(ctx context.Context, commit string) error {
 	for _, name := range copiedFolders {
 		err = cmp.Or(err, copyGitFile(w.Common, dir, name))
 	}
-	return cmp.Or(err, os.WriteFile(filepath.Join(dir, "HEAD"), []byte(commit+"\n"), 0o600))
+	return cmp.Or(err, w.standInForGlobal(), os.WriteFile(filepath.Join(dir, "HEAD"), []byte(commit+"\n"), state.FileMode))
 }
 
-// treeSettings are the checkout's own. They add those that the user's other files give this checkout alone,
-// or that a sandbox would lack.
+// standInForGlobal writes the file that git takes for the user's global config in the run. It has what applies to the checkout.
+func (w *Workspace) standInForGlobal() error {
+	path := filepath.Join(w.Home, globalFile)
+	global := w.settings.in("global").without(`(include|includeif)\..*`, pushKeys).once()
+	return cmp.Or(os.RemoveAll(path), state.Replace(path, []byte(global.String()), state.Buffered))
+}
+
+// treeSettings are the checkout's own. They add those of the user's other files that a sandbox would lack.
 func (w *Workspace) treeSettings() settings {
-	local := only(w.settings, func(s setting) bool { return s.isLocal })
+	local := w.settings.in("local", "worktree").without(layoutKeys, pushKeys, contentKeys, identityKeys)
+	for i, s := range local {
+		if s.key == "core.hookspath" && filepath.IsAbs(s.value) {
+			local[i].value = w.Move(s.value)
+		}
+	}
+
 	all := slices.Concat(
-		settings(local).without(layoutKeys, pushKeys, contentKeys, identityKeys),
-		w.settings.of(contentKeys, sparseKeys, `core\.sshcommand`),
+		local,
+		w.settings.of(contentKeys, sparseKeys),
 		w.settings.identity(w.git.env),
 		settings{
 			{key: "commit.gpgsign", value: "false"}, // we sign what lands
@@ -67,7 +81,7 @@ func (w *Workspace) treeSettings() settings {
 			all = append(all, setting{key: "remote." + name + ".pushurl", value: noPush})
 		}
 	}
-	return all
+	return all.once()
 }
 
 // checkOut writes a commit's files into Dir, and the index of the repository there. g is the store's

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
@@ -46,16 +44,15 @@ func (w *Workspace) Look(ctx context.Context) error {
 
 func (w *Workspace) lookWith(ctx context.Context, h hints) error {
 	found, err := w.Snapshot.look(ctx, h)
-	if err == nil && w.Branch != "" && len(found.unreadable) > 0 {
-		grantAccess(w.Dir)
-		found, err = w.Snapshot.look(ctx, h)
-	}
 	if err != nil {
 		return err
 	}
 
 	w.change = found.tree
 	if w.Branch != "" {
+		if found, err = w.lookCloser(ctx, found, h); err != nil {
+			return err
+		}
 		if w.change, err = w.changeIn(ctx, found, h); err != nil {
 			return err
 		}
@@ -65,44 +62,18 @@ func (w *Workspace) lookWith(ctx context.Context, h hints) error {
 	return nil
 }
 
-// hints come from the run's own index on a branch, where they can only decide what lands and is checked.
-// In place they could hide a deletion from the scope.
-func (w *Workspace) hints(ctx context.Context) (hints, error) {
-	atStart := hints{sparse: w.Snapshot.sparse}
-	if w.Branch == "" {
-		return atStart, nil
-	}
-	if has, err := w.hasRepository(ctx); !has {
-		return atStart, err
-	}
-	indexed, err := w.git.untrusted(w.Dir).readIndex(ctx)
-	if err != nil || len(indexed) == 0 {
-		return atStart, err
+// lookCloser looks a second time, if the first has shown that it missed files of a run on a branch.
+func (w *Workspace) lookCloser(ctx context.Context, found sight, h hints) (sight, error) {
+	moved, err := w.movedWhileIgnored(ctx, found, h)
+	if err != nil || len(moved)+len(found.unreadable) == 0 {
+		return found, err
 	}
 
-	// What the run has added is its work, even if git ignores it.
-	isKnown := setOf(w.Snapshot.names)
-	isNew := func(path string) bool { return !isKnown[path] && w.isFile(path) }
-	return hints{
-		forced: outside(only(pathsOf(indexed), isNew), w.Prepared),
-		sparse: only(indexed, entry.isSparse),
-	}, nil
-}
-
-// hasRepository is false if the run has removed its own.
-func (w *Workspace) hasRepository(ctx context.Context) (bool, error) {
-	err := w.git.untrusted(w.Dir).do(ctx, "rev-parse", "--git-dir")
-	if hasExited(err, exitFatal) {
-		return false, nil
+	if len(found.unreadable) > 0 {
+		grantAccess(w.Dir)
 	}
-	return err == nil, err
-}
-
-// isFile is true of a link too, and false of what lies beyond one.
-func (w *Workspace) isFile(path string) bool {
-	dir := filepath.Join(w.Dir, filepath.Dir(path))
-	info, err := os.Lstat(filepath.Join(w.Dir, path))
-	return err == nil && !info.IsDir() && files.Real(dir) == dir
+	h.forced = append(h.forced, moved...)
+	return w.Snapshot.look(ctx, h)
 }
 
 // changeIn returns the tree that is the base with the run's change alone, and sees to it that the store has all of that.
@@ -141,7 +112,8 @@ func (w *Workspace) workIn(found sight) (work Work) {
 	}
 
 	work.LeftOut = append(work.LeftOut, hidden...)
-	work.Touched = slices.Concat(work.Touched, inner, hidden, unreadable, w.namesIn(unreadable))
+	swapped := only(pathsOf(only(found.entries, wasSubmodule)), isTheRuns)
+	work.Touched = slices.Concat(work.Touched, inner, hidden, unreadable, w.namesIn(append(swapped, unreadable...)))
 	work.Guarded = slices.Concat(work.Touched, only(found.caches, isTheRuns), w.differing(w.named))
 	return work
 }

@@ -5,7 +5,6 @@
 package execute
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"os"
@@ -145,6 +144,7 @@ func (e Executor) ownFiles(spec vet.Spec) []string {
 func (e Executor) commandEnv(spec vet.Spec) envvar.Env {
 	env := claude.WithoutRunner(e.Config.Env)
 	maps.Copy(env, spec.Env)
+	maps.Copy(env, spec.Variables)
 	env[envvar.RunChain.Name()] = e.runChain(spec)
 	if spec.Checkout != "" {
 		env[envvar.Checkout.Name()] = spec.Checkout
@@ -206,9 +206,7 @@ func (s *supervisor) open(ctx context.Context, spec vet.Spec, budgetUSD float64)
 		Note:      s.row.note,
 		Wake:      s.wakeUp,
 	}
-	for name, value := range s.space.Variables() {
-		run.Variables[name] = cmp.Or(spec.Env[name], value)
-	}
+	maps.Copy(run.Variables, spec.Variables)
 	if s.cell != nil {
 		run.Launcher = s.cell.ForProgram(run.Slot)
 	}

@@ -102,6 +102,8 @@ func move(j job.Job, space *workspace.Workspace, env envvar.Env) (job.Job, error
 
 	j.Checkout = space.Top
 	j.Borrowed = space.Borrowed()
+	j.Variables = space.Variables()
+	maps.DeleteFunc(j.Variables, func(name, _ string) bool { return j.Env[name] != "" })
 	j.Worktree = space.Dir
 	j.Cwd = cwd
 	job.Lookup("artifact").Rewrite(&j.Request, space.Move)

@@ -112,7 +112,8 @@ func (v *Vetter) checkBranch(ctx context.Context, j job.Job, plan *workspace.Pla
 	if origin.Commit == origin.Tip && j.Base != "" && j.Resumed == nil {
 		r.Note("branch %s exists, so the run starts from its tip and not from --base", j.Branch)
 	}
-	if strings.Contains(j.Verify, plan.Top) {
+	v.checkVerifyMoves(ctx, j, plan, r)
+	if strings.Contains(j.Verify, plan.Top) && len(r.Faults) == 0 {
 		r.Note("--verify names %s, which is your checkout; the work is in the folder where the command starts", plan.Top)
 	}
 	if venv := v.Config.Env["VIRTUAL_ENV"]; j.Verify != "" && venv != "" && files.Within(files.Real(venv), plan.Top) {
@@ -121,6 +122,23 @@ func (v *Vetter) checkBranch(ctx context.Context, j job.Job, plan *workspace.Pla
 	}
 	if j.Setup == "" && files.IsRegular(filepath.Join(plan.Top, ".gitmodules")) {
 		r.Note("the run's repository has no submodules; if the job needs them, add --setup 'git submodule update --init'")
+	}
+}
+
+// checkVerifyMoves refuses a check that would test the user's own files, and so pass whatever the run has done.
+func (v *Vetter) checkVerifyMoves(ctx context.Context, j job.Job, plan *workspace.Plan, r *job.Remarks) {
+	for _, path := range pathsInCheckout(j.Verify, plan.Top, v.Config.Env) {
+		isTracked, err := plan.Tracks(ctx, path)
+		if err != nil {
+			r.Faults = append(r.Faults, fault.From(err, fault.Git))
+			return
+		}
+		if isTracked {
+			relative, _ := filepath.Rel(files.Real(j.Cwd), path) // both are absolute
+			r.Refuse(fault.Usage, "verify", "--verify names %s, which is in your checkout and lacks the change; "+
+				"write ./%s, or for your own copy begin the path with $CHOKEPOINT_CHECKOUT", path, relative)
+			return
+		}
 	}
 }
 

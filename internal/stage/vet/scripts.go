@@ -1,9 +1,13 @@
 package vet
 
 import (
+	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"unicode"
 
 	"github.com/chokepoint-cli/chokepoint/internal/claude/callsite"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
@@ -30,21 +34,41 @@ var recipes = map[string][]string{
 
 // scriptsOf returns the files of the checkout at top that a shell command runs from cwd, as paths from top.
 func scriptsOf(command, cwd, top string, env envvar.Env) (scripts []string) {
+	env = maps.Clone(env)
+	env["PWD"] = cwd
 	commands, _ := callsite.Commands(command, env) // what does not parse does not run
-	dir := files.Real(cwd)
+
+	// A script may also stand where no command has it as a word, as after < or in a for loop.
+	isSeparator := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`;&|<>()"'`, r) }
+	commands = append(commands, append([]string{":"}, strings.FieldsFunc(command, isSeparator)...))
+
+	dirs := []string{files.Real(cwd)}
 	for _, words := range commands {
-		if words[0] == "cd" && len(words) > 1 {
-			dir = from(dir, words[len(words)-1])
-			continue
+		if words[0] == "cd" && len(words) > 1 { // it may last only to the end of a subshell
+			dirs = append(dirs, from(dirs[len(dirs)-1], words[len(words)-1]))
 		}
 
-		for _, path := range runBy(words, dir) {
-			if inside, err := filepath.Rel(top, files.Real(path)); err == nil && filepath.IsLocal(inside) {
-				scripts = append(scripts, inside)
+		for _, dir := range dirs {
+			for _, path := range runBy(words, dir) {
+				if inside, err := filepath.Rel(top, files.Real(path)); err == nil && filepath.IsLocal(inside) {
+					scripts = append(scripts, inside)
+				}
 			}
 		}
 	}
 	return scripts
+}
+
+// pathsInCheckout returns the words of a shell command that are absolute paths into the checkout at top.
+func pathsInCheckout(command, top string, env envvar.Env) (paths []string) {
+	commands, _ := callsite.Commands(command, envvar.Env{envvar.Home.Name(): env.Home()})
+	for _, word := range slices.Concat(commands...) {
+		path := env.Expand(word)
+		if filepath.IsAbs(path) && !strings.Contains(path, callsite.Unknown) && files.Within(files.Real(path), top) {
+			paths = append(paths, files.Real(path))
+		}
+	}
+	return paths
 }
 
 // runBy returns the paths that one command may run from dir.
@@ -59,8 +83,11 @@ func runBy(words []string, dir string) []string {
 	recipeDir := dir
 	for i, word := range words[1:] {
 		path := from(dir, word)
-		if files.IsRegular(path) && (readsScript || isScript(path)) {
-			paths = append(paths, path)
+		matches, _ := fs.Glob(os.DirFS(dir), word) // most words are no pattern
+		for _, match := range append(matches, word) {
+			if match = from(dir, match); files.IsRegular(match) && (readsScript || isScript(match)) {
+				paths = append(paths, match)
+			}
 		}
 		if slices.Contains([]string{"-C", "--directory", "--prefix", "--dir", "--cwd"}, words[i]) {
 			recipeDir = path

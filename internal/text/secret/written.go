@@ -38,8 +38,8 @@ func InProse(text string) (found []string) {
 	return found
 }
 
-// InFile returns the credentials in a file of settings or keys. name is its base name.
-func InFile(name, content string) []string {
+// InFile returns the credentials in a file of settings or keys. path is from the top of its project.
+func InFile(path, content string) []string {
 	found := InProse(content)
 	for _, match := range regexp.MustCompile(entry).FindAllStringSubmatch(content, -1) {
 		found = appendIfCredential(found, strings.ReplaceAll(match[1], ".", "_"), match[2]+match[3]+match[4])
@@ -49,7 +49,7 @@ func InFile(name, content string) []string {
 	}
 
 	if words := strings.Fields(content); len(words) == 1 && !strings.Contains(strings.TrimRight(words[0], "="), "=") {
-		found = appendIfCredential(found, strings.ReplaceAll(name, ".", "_"), words[0]) // as in master.key
+		found = appendIfCredential(found, strings.NewReplacer(".", "_", "/", "_").Replace(path), words[0]) // as in master.key
 	}
 	return found
 }
@@ -58,8 +58,15 @@ func InFile(name, content string) []string {
 func appendIfCredential(found []string, name, value string) []string {
 	isReference := strings.HasPrefix(value, "$") || strings.HasPrefix(value, "<") || strings.HasSuffix(value, ")")
 	isLabel := strings.Contains(value, " ") && name != strings.ToUpper(name)
-	if isReference || isLabel || !isCredential(name, value) {
+	if isReference || isLabel || !isCredential(name, value) || isAboutCredential(name, value) {
 		return found
 	}
 	return append(found, value)
+}
+
+// isAboutCredential is true of PASSWORD_HASHER=argon2id: the name ends with another word, and the value is short and plain.
+func isAboutCredential(name, value string) bool {
+	const longestSetting = 15
+	lastWord := name[strings.LastIndexAny(name, "_-")+1:]
+	return !Named("_"+lastWord) && len(value) <= longestSetting && !strings.ContainsAny(value, "!#$%&*+=?@")
 }

@@ -16,6 +16,7 @@ func TestCredentialsAreFoundInFiles(t *testing.T) {
 		".npmrc":        "//registry.example.com/:_authToken=" + value + "\n",
 		"one-line.json": `{"env":{"mode":"production","apiKey":"` + value + `"}}`,
 		"app.yml":       "db:\n  password: " + value + "\n",
+		"secrets/prod":  value,
 		"master.key":    value + "\n",
 		"id_ed25519":    "-----BEGIN OPENSSH PRIVATE KEY-----\n" + value + "\nAA==\n-----END OPENSSH PRIVATE KEY-----\n",
 	} {
@@ -31,6 +32,8 @@ func TestCredentialsAreFoundInFiles(t *testing.T) {
 func TestOrdinarySettingsAreNoCredentials(t *testing.T) {
 	const content = `NODE_ENV=production
 TOKEN_LIMIT=1000000
+API_KEY_HEADER=Authorization
+PASSWORD_HASHER=argon2id
 API_TOKEN=${FROM_THE_SHELL}
 API_KEY=<your-key-here>
 DATABASE_URL=postgres://postgres:postgres@localhost/app
