@@ -18,8 +18,14 @@ var (
 	cacheFiles = []string{"*.pyc", ".coverage", ".eslintcache", "*.tsbuildinfo", ".phpunit.result.cache", ".DS_Store"}
 	// packagesFolder is one too, except where a project tracks it.
 	packagesFolder = "node_modules"
-	// cacheMarks are files by which a tool says that a folder is its own, as cargo and venv do.
-	cacheMarks = []string{"CACHEDIR.TAG", "pyvenv.cfg"}
+	// venvParts are what a virtual environment has in its folder. People keep their own code there too.
+	venvParts = []string{venvMark, ignoreFile, "bin", "etc", "include", "lib", "lib64", "man", "share"}
+)
+
+// Files by which a tool marks a folder: as all its own, as cargo does, or as a virtual environment.
+const (
+	cacheMark = "CACHEDIR.TAG"
+	venvMark  = "pyvenv.cfg"
 )
 
 // vendoredFolders are the folders of packages in which a project tracks files.
@@ -48,9 +54,10 @@ func cacheRules(vendored []string) string {
 // isCache reports whether a path is a cache, or lies in one.
 func isCache(top, path string) bool {
 	for ; path != "."; path = filepath.Dir(path) {
-		hasMark := func(mark string) bool { return files.IsRegular(filepath.Join(top, path, mark)) }
-		if matchesAny(filepath.Base(path), cacheFolders, cacheFiles, []string{packagesFolder}) ||
-			slices.ContainsFunc(cacheMarks, hasMark) {
+		name := filepath.Base(path)
+		isVenvs := slices.Contains(venvParts, name) && files.IsRegular(filepath.Join(top, filepath.Dir(path), venvMark))
+		isNamed := matchesAny(name, cacheFolders, cacheFiles, []string{packagesFolder})
+		if isNamed || isVenvs || files.IsRegular(filepath.Join(top, path, cacheMark)) {
 			return true
 		}
 	}
@@ -64,14 +71,18 @@ func matchesAny(name string, patterns ...[]string) bool {
 	})
 }
 
-// markedCaches returns the new folders that have a mark among the new files.
-func (s *snapshot) markedCaches(added []string) (dirs []string) {
+// markedCaches returns what the marks among the new files claim, in folders that are new too.
+func (s *snapshot) markedCaches(added []string) (caches []string) {
 	for _, path := range added {
 		dir, name := filepath.Split(path)
 		isInside := func(other string) bool { return strings.HasPrefix(other, dir) }
-		if dir != "" && slices.Contains(cacheMarks, name) && !slices.ContainsFunc(s.names, isInside) {
-			dirs = append(dirs, filepath.Clean(dir))
+		switch {
+		case dir == "", name != cacheMark && name != venvMark, slices.ContainsFunc(s.names, isInside):
+		case name == cacheMark:
+			caches = append(caches, filepath.Clean(dir))
+		default:
+			caches = append(caches, below(filepath.Clean(dir), venvParts)...)
 		}
 	}
-	return dirs
+	return caches
 }

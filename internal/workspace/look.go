@@ -18,7 +18,7 @@ type sight struct {
 	tree string
 	// entries are how that differs from the start.
 	entries []entry
-	// hidden are the new files that only a new rule ignores, and caches the new folders that a tool has marked as its own.
+	// hidden are the new files that only a new rule ignores, and caches what a tool has marked as its own.
 	// Neither is in the tree, nor is a change to what is unreadable.
 	hidden     []string
 	caches     []string
