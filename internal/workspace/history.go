@@ -58,68 +58,65 @@ func (w *Workspace) readHistory(ctx context.Context) (history, error) {
 // ownCommits lists those that the run has made itself, parents first. canStay is false unless they are on top
 // of the base, touch only files of the change, and hold no credential. Any other could have passed no check.
 func (w *Workspace) ownCommits(ctx context.Context, h history) (own []string, canStay bool, err error) {
-	if err := w.takeObjects(ctx, []string{h.head}); err != nil {
+	// What it has merged from one of the user's branches is not new.
+	commits, boundary, err := w.newCommits(ctx, []string{h.head})
+	if err != nil {
+		return nil, false, err
+	}
+	revisions := slices.Concat(commits, boundary)
+	if err := w.takeObjects(ctx, revisions); err != nil {
 		return nil, false, err
 	}
 	g := w.Snapshot.git.forTrees()
-	if isOnTop, err := g.isTrue(ctx, "merge-base", "--is-ancestor", w.Base, h.head); !isOnTop {
-		return nil, false, err
+	isOnTop, err := g.isTrue(ctx, "merge-base", "--is-ancestor", w.Base, h.head)
+	if !isOnTop || len(commits) == 0 {
+		return nil, isOnTop, err
 	}
 
 	// In a partial clone, this downloads what a merge has brought in.
-	if _, err := w.newSince(ctx, g.online(), []string{h.head}, "--objects", "--quiet"); err != nil {
+	objects, err := g.online().revList(ctx, revisions, "--objects", "--no-object-names")
+	if err != nil {
+		return nil, false, err
+	}
+	if isClean, err := w.holdOnlyTheChange(ctx, commits, objects); !isClean {
 		return nil, false, err
 	}
 
-	// What it has merged from one of the user's branches is not new.
-	commits, err := w.newSince(ctx, g, []string{h.head})
-	if err != nil || len(commits) == 0 {
-		return nil, true, err
-	}
-	if isClean, err := w.holdOnlyTheChange(ctx, commits); !isClean {
-		return nil, false, err
-	}
-
-	revisions := []string{h.head}
 	for _, tip := range h.fetched {
 		revisions = append(revisions, "^"+tip)
 	}
-	own, err = w.newSince(ctx, w.withRunsObjects(), revisions, "--topo-order", "--reverse")
+	own, err = w.withRunsObjects().revList(ctx, revisions, "--topo-order", "--reverse")
 	return own, len(own) <= maxOwnCommits, err
 }
 
-func (w *Workspace) holdOnlyTheChange(ctx context.Context, commits []string) (bool, error) {
-	g := w.Snapshot.git.forTrees()
-	touched, err := g.readingLines(commits).list(ctx,
+// holdOnlyTheChange takes some commits, and the objects that they add.
+func (w *Workspace) holdOnlyTheChange(ctx context.Context, commits, objects []string) (bool, error) {
+	touched, err := w.Snapshot.git.forTrees().readingLines(commits).list(ctx,
 		"diff-tree", "--stdin", "-r", "-c", "--root", "--no-commit-id", "--ignore-submodules=none", "-z", "--name-only")
-	isChanged := setOf(w.Seen.Changed)
-	if err != nil || slices.ContainsFunc(touched, func(path string) bool { return !isChanged[path] }) {
+	if err != nil || len(without(touched, w.Seen.Changed)) > 0 {
 		return false, err
 	}
 
-	objects, err := w.newObjects(ctx, g, commits)
-	if err != nil {
-		return false, err
-	}
 	leaking, err := w.leakingBlobs(ctx, objects)
 	return err == nil && len(leaking) == 0, err
 }
 
-// ownTips are the run's HEAD, branches and stash entries that are at commits of its own. The store gets those.
-func (w *Workspace) ownTips(ctx context.Context) (map[string]string, error) {
+// ownTips are the run's HEAD, branches and stash entries that are at commits of its own, and the
+// boundary is where those end. The store gets the commits.
+func (w *Workspace) ownTips(ctx context.Context) (tips map[string]string, boundary []string, err error) {
 	h, err := w.readHistory(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	h.tips["head"] = h.head
 
-	commits, err := w.newSince(ctx, w.withRunsObjects(), slices.Collect(maps.Values(h.tips)))
+	commits, boundary, err := w.newCommits(ctx, slices.Collect(maps.Values(h.tips)))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	isNew := setOf(commits)
 	maps.DeleteFunc(h.tips, func(_, tip string) bool { return !isNew[tip] })
-	return h.tips, w.takeObjects(ctx, slices.Collect(maps.Values(h.tips)))
+	return h.tips, boundary, w.takeObjects(ctx, slices.Concat(commits, boundary))
 }
 
 // commitDetails are what it takes to make a commit again.

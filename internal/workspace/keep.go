@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
@@ -105,17 +104,16 @@ func (w *Workspace) lookAgain(ctx context.Context, withFilters bool) error {
 
 // keepCommits bundles the run's own, with its stash, and copies the LFS content that they and the change need.
 func (w *Workspace) keepCommits(ctx context.Context) (notes []string, err error) {
-	tips, err := w.ownTips(ctx)
+	tips, boundary, err := w.ownTips(ctx)
 	if err != nil {
 		return nil, err
 	}
-	commits := slices.Collect(maps.Values(tips))
 	g := w.Snapshot.git.forTrees()
 	changed, err := g.between(ctx, w.Base, w.change)
 	if err != nil {
 		return nil, err
 	}
-	committed, err := w.newObjects(ctx, g, commits)
+	committed, err := g.revList(ctx, append(slices.Collect(maps.Values(tips)), boundary...), listObjects...)
 	if err != nil {
 		return nil, err
 	}
@@ -123,25 +121,17 @@ func (w *Workspace) keepCommits(ctx context.Context) (notes []string, err error)
 	if err != nil || len(tips) == 0 {
 		return nil, err
 	}
-	return w.bundle(ctx, tips)
+	return w.bundle(ctx, tips, boundary)
 }
 
 // bundle writes the commits up to some tips, by their names. It returns a note if the patch lacks any.
-func (w *Workspace) bundle(ctx context.Context, tips map[string]string) (notes []string, err error) {
+func (w *Workspace) bundle(ctx context.Context, tips map[string]string, boundary []string) (notes []string, err error) {
 	g := w.Snapshot.git.forTrees()
-	listed, err := w.newSince(ctx, g, slices.Collect(maps.Values(tips)), "--boundary")
-	if err != nil {
-		return nil, err
-	}
-	var updates, revisions []string
+	revisions := slices.Clone(boundary)
+	var updates []string
 	for name, tip := range tips {
 		updates = append(updates, "update "+heads+name+" "+tip)
 		revisions = append(revisions, heads+name)
-	}
-	for _, commit := range listed {
-		if boundary, isBoundary := strings.CutPrefix(commit, "-"); isBoundary {
-			revisions = append(revisions, "^"+boundary)
-		}
 	}
 
 	// A git of ours that was killed may have left a lock among the refs.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 )
@@ -21,27 +22,40 @@ func (w *Workspace) withRunsObjects() git {
 	return w.Snapshot.git.forTrees().borrowing(filepath.Join(w.Dir, ".git", "objects"))
 }
 
-// newSince runs git rev-list on some revisions, short of the history that the user had at the start.
-func (w *Workspace) newSince(ctx context.Context, g git, revisions []string, options ...string) ([]string, error) {
+// revList passes over a revision that is missing, as one is that the user has dropped.
+func (g git) revList(ctx context.Context, revisions []string, options ...string) ([]string, error) {
+	if len(revisions) == 0 {
+		return nil, nil
+	}
+	args := slices.Concat([]string{"rev-list", "--ignore-missing"}, options, []string{"--stdin"})
+	return g.readingLines(revisions).words(ctx, args...)
+}
+
+// newCommits returns those that some tips of the run's add to the history which the user had at the start.
+// With the boundary in place of all the user's refs, git rev-list finds the same.
+func (w *Workspace) newCommits(ctx context.Context, tips []string) (commits, boundary []string, err error) {
 	old, err := w.notAtStart()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	args := slices.Concat([]string{"rev-list", "--ignore-missing"}, options, []string{"--stdin"}) // the user may have dropped some
-	return g.readingLines(slices.Concat(revisions, old)).words(ctx, args...)
+
+	listed, err := w.withRunsObjects().revList(ctx, slices.Concat(tips, old), "--boundary")
+	for _, commit := range listed {
+		if parent, isBoundary := strings.CutPrefix(commit, "-"); isBoundary {
+			boundary = append(boundary, "^"+parent)
+		} else {
+			commits = append(commits, commit)
+		}
+	}
+	return commits, boundary, err
 }
 
-// newObjects lists all that some revisions add to the user's history.
-func (w *Workspace) newObjects(ctx context.Context, g git, revisions []string) ([]string, error) {
-	return w.newSince(ctx, g, revisions, listObjects...)
-}
-
-// takeObjects copies some of the run's own into the store, with all that they need. git hashes each anew on the way.
-func (w *Workspace) takeObjects(ctx context.Context, wanted []string) error {
-	if len(wanted) == 0 || w.Entry != "" {
+// takeObjects copies those of some revisions from the run's repository into the store. git hashes each anew on the way.
+func (w *Workspace) takeObjects(ctx context.Context, revisions []string) error {
+	if len(revisions) == 0 || w.Entry != "" {
 		return nil
 	}
-	objects, err := w.newObjects(ctx, w.withRunsObjects(), wanted)
+	objects, err := w.withRunsObjects().revList(ctx, revisions, listObjects...)
 	if err != nil || len(objects) == 0 {
 		return err
 	}
