@@ -82,7 +82,9 @@ func restoreHangUp() {
 
 // baseEnv is a fresh user's environment, with no real claude in reach.
 func baseEnv(home string) []string {
-	return []string{"HOME=" + home, "PATH=" + binDir + ":/usr/bin:/bin", "CHOKEPOINT_WORK_DIR=" + home + "/runs", "GORACE=atexit_sleep_ms=0"}
+	return []string{
+		"HOME=" + home, "PATH=" + binDir + ":/usr/bin:/bin", "CHOKEPOINT_WORK_DIR=" + home + "/runs", "GORACE=atexit_sleep_ms=0",
+	}
 }
 
 func TestScripts(t *testing.T) {

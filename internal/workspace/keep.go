@@ -150,7 +150,8 @@ func (w *Workspace) bundle(ctx context.Context, tips map[string]string, boundary
 
 	others := slices.DeleteFunc(slices.Sorted(maps.Keys(tips)), func(name string) bool { return tips[name] == tips["head"] })
 	if len(others) > 0 {
-		notes = []string{"the patch lacks what the run stashed or left on other branches, which is in " + path + ": " + text.Some(others)}
+		const note = "the patch lacks what the run stashed or left on other branches, which is in "
+		notes = []string{note + path + ": " + text.Some(others)}
 	}
 	return notes, err
 }
