@@ -64,11 +64,15 @@ func (w *Workspace) Keep(ctx context.Context) (notes []string, err error) {
 		return notes, errors.New("cannot read " + text.Some(unread))
 	}
 
+	if err := w.syncSaved(); err != nil {
+		return notes, err
+	}
+
 	w.Saved = savedWhole
 	if w.last.lacksFilters {
 		w.Saved = savedUnfiltered
 	}
-	return notes, cmp.Or(w.syncSaved(), w.record())
+	return notes, w.record()
 }
 
 // mayHoldData is false of a pipe or a socket.

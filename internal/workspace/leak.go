@@ -24,10 +24,15 @@ func (w *Workspace) Leaks(ctx context.Context) ([]string, error) {
 	}
 	holders, err := w.leakingBlobs(ctx, objectsOf(entries))
 
-	return pathsOf(only(entries, func(e entry) bool {
-		isInName := e.status == added && slices.ContainsFunc(telling, func(value string) bool { return strings.Contains(e.path, value) })
-		return holders[e.object] || isInName
-	})), err
+	var paths []string
+	for _, e := range entries {
+		isInName := func(value string) bool { return strings.Contains(e.path, value) }
+		hasLeakingName := e.status == added && slices.ContainsFunc(telling, isInName)
+		if holders[e.object] || hasLeakingName {
+			paths = append(paths, w.credentials.Mask(e.path))
+		}
+	}
+	return paths, err
 }
 
 // leakingBlobs returns those of some objects that hold such a credential. A file that git-crypt has encrypted holds none.

@@ -25,6 +25,8 @@ const (
 	storeDir = "store"
 	// globalFile stands in for the user's git config.
 	globalFile = "gitconfig"
+	// submodulesFile is the config that globalFile includes in a submodule.
+	submodulesFile = "gitconfig-submodules"
 )
 
 const moveWorkDir = "set dispatch.work_dir to another folder"

@@ -122,7 +122,12 @@ func copyGitFile(from, to, name string) error {
 }
 
 // copyIfThere keeps the time, by which git knows which entries of an index to doubt.
+// It follows no link inside a folder, since a run may have made the link.
 func copyIfThere(from, to string) error {
+	return copyWithLinks(from, to, func(string) copy.SymlinkAction { return copy.Shallow })
+}
+
+func copyWithLinks(from, to string, onLink func(link string) copy.SymlinkAction) error {
 	if _, err := os.Stat(from); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -133,12 +138,7 @@ func copyIfThere(from, to string) error {
 	return copy.Copy(files.Real(from), to, copy.Options{
 		PreserveTimes:     true,
 		PermissionControl: state.PrivateCopy,
-		OnSymlink: func(link string) copy.SymlinkAction { // an absolute one would let a run write the user's file
-			if target, _ := os.Readlink(link); filepath.IsAbs(target) && files.IsRegular(target) {
-				return copy.Deep
-			}
-			return copy.Shallow
-		},
+		OnSymlink:         onLink,
 		Skip: func(info fs.FileInfo, _, _ string) (bool, error) {
 			return info.Mode().Type()&^(fs.ModeDir|fs.ModeSymlink) != 0, nil
 		},

@@ -8,13 +8,19 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/otiai10/copy"
+
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 )
 
 // noPush is where each push from a run's repository goes. git quotes it in its error.
 const noPush = "/dev/null/a chokepoint run cannot push"
 
-// copiedFolders are those of the user's repository that the run's own commits need: hooks, and filters' keys.
+// pushNowhere sends there each push that no remote's pushurl covers.
+var pushNowhere = setting{key: "url." + noPush + "/.pushinsteadof", value: ""}
+
+// copiedFolders are the folders of the user's repository that the run's own commits need: hooks, and filters' keys.
 var copiedFolders = []string{"hooks", "git-crypt", "crypt"}
 
 // makeRepository makes one in Dir that has the user's refs and settings from the start, with HEAD detached at a commit.
@@ -40,16 +46,34 @@ func (w *Workspace) makeRepository(ctx context.Context, commit string) error {
 		copyGitFile(w.Store, dir, sparseFile),
 	)
 	for _, name := range copiedFolders {
-		err = cmp.Or(err, copyGitFile(w.Common, dir, name))
+		err = cmp.Or(err, copyWithLinks(filepath.Join(w.Common, name), filepath.Join(dir, name), resolveIfAbsolute))
 	}
 	return cmp.Or(err, w.standInForGlobal(), os.WriteFile(filepath.Join(dir, "HEAD"), []byte(commit+"\n"), state.FileMode))
+}
+
+// resolveIfAbsolute copies the file behind an absolute link of the user's. The link would let a run write that file.
+func resolveIfAbsolute(link string) copy.SymlinkAction {
+	if target, _ := os.Readlink(link); filepath.IsAbs(target) && files.IsRegular(target) {
+		return copy.Deep
+	}
+	return copy.Shallow
 }
 
 // standInForGlobal writes the file that git takes for the user's global config in the run. It has what applies to the checkout.
 func (w *Workspace) standInForGlobal() error {
 	path := filepath.Join(w.Home, globalFile)
 	global := w.settings.in("global").without(`(include|includeif)\..*`, pushKeys).once()
-	return cmp.Or(os.RemoveAll(path), state.Replace(path, []byte(global.String()), state.Buffered))
+
+	// For submodules alone: a project's tests may push between repositories that they make.
+	forSubmodules := filepath.Join(w.Home, submodulesFile)
+	modules := escapeGlob(filepath.Join(w.Dir, ".git", "modules"))
+	global = append(global, setting{key: "includeif.gitdir:" + modules + "/.path", value: forSubmodules})
+
+	return cmp.Or(
+		os.RemoveAll(path),
+		state.Replace(path, []byte(global.String()), state.Buffered),
+		state.Replace(forSubmodules, []byte(settings{pushNowhere}.String()), state.Buffered),
+	)
 }
 
 // treeSettings are the checkout's own. They add those of the user's other files that a sandbox would lack.
@@ -72,7 +96,7 @@ func (w *Workspace) treeSettings() settings {
 			{key: "gc.auto", value: "0"},
 			{key: "maintenance.auto", value: "false"},
 			{key: "lfs.storage", value: "lfs"},
-			{key: "url." + noPush + "/.pushinsteadof", value: ""},
+			pushNowhere,
 		},
 	)
 

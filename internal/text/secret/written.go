@@ -2,6 +2,7 @@ package secret
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -64,9 +65,16 @@ func appendIfCredential(found []string, name, value string) []string {
 	return append(found, value)
 }
 
-// isAboutCredential is true of PASSWORD_HASHER=argon2id: the name ends with another word, and the value is short and plain.
+// settingWords end the name of a setting for a credential, as in PASSWORD_HASHER=argon2id.
+var settingWords = []string{
+	"ALG", "ALGORITHM", "AUDIENCE", "BACKEND", "ENABLED", "EXPIRY", "FORMAT", "HASHER", "HEADER", "ISSUER", "LIFETIME",
+	"PROVIDER", "SCHEME",
+}
+
+// isAboutCredential is true of such a name, if the value is short and plain.
 func isAboutCredential(name, value string) bool {
 	const longestSetting = 15
-	lastWord := name[strings.LastIndexAny(name, "_-")+1:]
-	return !Named("_"+lastWord) && len(value) <= longestSetting && !strings.ContainsAny(value, "!#$%&*+=?@")
+	lastWord := strings.ToUpper(name[strings.LastIndexAny(name, "_-")+1:])
+	isPlainValue := len(value) <= longestSetting && !strings.ContainsAny(value, "!#$%&*+=?@")
+	return isPlainValue && slices.Contains(settingWords, lastWord)
 }
