@@ -15,8 +15,9 @@ type Project struct {
 	IsTrusted bool `json:"hasTrustDialogAccepted"`
 	// Servers are the MCP servers that the user has added for it alone.
 	Servers MCPServers `json:"mcpServers"`
-	// Disabled are the servers that the user has turned off there, and Declined those of its .mcp.json.
+	// Disabled are the servers that the user has turned off for the repository.
 	Disabled []string `json:"disabledMcpServers"`
+	// Declined are the servers of its .mcp.json that the user has refused to start.
 	Declined []string `json:"disabledMcpjsonServers"`
 }
 
@@ -39,7 +40,7 @@ func JoinSettings(weaker, stronger []byte) ([]byte, error) {
 		return append(weaker, stronger...), nil
 	}
 	if !json.Valid(weaker) || !json.Valid(stronger) {
-		return nil, errors.New("a worktree's and its main checkout's are not both JSON")
+		return nil, errors.New("the worktree's and the main checkout's settings are not both JSON")
 	}
 	return json.Marshal(joinJSON(weaker, stronger))
 }

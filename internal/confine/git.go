@@ -151,9 +151,9 @@ func (p *Plan) takeGitSettings(ctx context.Context, top string, inRepository boo
 		case strings.HasPrefix(key, "filter."):
 			p.protectScripts(top, value)
 		case key == "core.hookspath":
-			p.protectHooks(from(top, env.Expand(value)))
+			p.protectHooks(files.From(top, env.Expand(value)))
 		case key == "include.path":
-			p.view.Protect(from(filepath.Join(top, ".git"), env.Expand(value)))
+			p.view.Protect(files.From(filepath.Join(top, ".git"), env.Expand(value)))
 		default:
 			identity = append(identity, workspace.ConfigEntry(key, value)...)
 		}
@@ -167,17 +167,10 @@ func (p *Plan) takeGitSettings(ctx context.Context, top string, inRepository boo
 	p.showUnlessRefused(configHome + "/git/ignore")
 }
 
-func from(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(dir, path)
-}
-
 // protectScripts is for the command of a filter, which git runs outside.
 func (p *Plan) protectScripts(top, command string) {
 	for word := range strings.FieldsSeq(command) {
-		if path := from(top, strings.Trim(word, `"'`)); files.IsRegular(path) {
+		if path := files.From(top, strings.Trim(word, `"'`)); files.IsRegular(path) {
 			p.view.Protect(path)
 		}
 	}

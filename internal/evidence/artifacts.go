@@ -132,15 +132,11 @@ func (a *artifacts) withDeadline(ctx context.Context, step string) (context.Cont
 
 // withGrace is withDeadline for after the session. It outlasts ctx by stopGrace.
 func (a *artifacts) withGrace(ctx context.Context, step string) (context.Context, context.CancelFunc) {
-	lenient, stop := context.WithCancelCause(context.WithoutCancel(ctx))
-	forget := context.AfterFunc(ctx, func() {
-		time.AfterFunc(stopGrace, func() { stop(fault.Of(ctx)) })
-	})
+	lenient, stop := fault.Outlast(ctx, stopGrace)
 
 	limited, cancel := a.withDeadline(lenient, step)
 	return limited, func() {
-		forget()
 		cancel()
-		stop(nil)
+		stop()
 	}
 }

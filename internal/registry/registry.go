@@ -65,7 +65,8 @@ func (r Registry) BatchDir() string { return r.path("batches") }
 // SnapshotsDir holds a folder for each run whose checkout is being watched.
 func (r Registry) SnapshotsDir() string { return r.path("snapshots") }
 
-// WorkspacesDir holds those of version 1. A binary that writes these would misread a later one, and remove its work.
+// WorkspacesDir holds the workspace records of version 1. Later records go in SnapshotsDir, because an
+// old binary would misread them here, and delete the run's work.
 func (r Registry) WorkspacesDir() string { return r.path("workspaces") }
 
 // Write replaces a row. Only the run's supervisor calls it while that lives.

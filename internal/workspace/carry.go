@@ -17,7 +17,7 @@ import (
 // maxLocalSettings is the limit of any settings file.
 const maxLocalSettings = 2 * text.MiB
 
-// carryLocalSettings brings along those that Claude Code would load in the checkout. They are not
+// carryLocalSettings copies the local settings that Claude Code would load in the checkout. They are not
 // committed, and may hold the user's deny rules.
 func (w *Workspace) carryLocalSettings() error {
 	cwd, _ := filepath.Rel(w.Top, files.Real(w.plan.Cwd)) // both are absolute

@@ -22,8 +22,11 @@ func (w *Workspace) checkEdits(ctx context.Context, own ownFiles) (warnings []st
 	head, err := w.git.commitOf(ctx, "HEAD")
 	isJudged := len(w.Protect)+len(w.plan.Scripts) > 0
 	startsAtHead := head == w.Base
-	if err != nil || !startsAtHead && !isJudged {
+	if err != nil {
 		return nil, err
+	}
+	if !startsAtHead && !isJudged {
+		return nil, nil
 	}
 	edited, created, err := w.uncommitted(ctx, isJudged)
 	if err != nil {
@@ -85,7 +88,7 @@ func (w *Workspace) uncommitted(ctx context.Context, withNew bool) (edited, crea
 	return edited, created, err
 }
 
-// lacksEdit reports whether the run's tree lacks a file as the checkout has it. One that --setup has seen to, it does not.
+// lacksEdit reports whether the run's tree lacks a file as the checkout has it. A file that --setup has written is not lacking.
 func (w *Workspace) lacksEdit(path string) bool {
 	users := filepath.Join(w.Top, path)
 	runs := filepath.Join(w.Dir, path)

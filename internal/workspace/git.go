@@ -240,17 +240,13 @@ const (
 
 // Lenient returns a context for the git work that must follow a session, even one that was stopped.
 func Lenient(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
-	lenient, stop := context.WithCancelCause(context.WithoutCancel(ctx))
-	forget := context.AfterFunc(ctx, func() {
-		time.AfterFunc(stopGrace, func() { stop(fault.Of(ctx)) })
-	})
+	lenient, stop := fault.Outlast(ctx, stopGrace)
 
 	late := fault.New(fault.Timeout, "git did not finish by the run's deadline").
 		Try("raise --timeout, unless one of the repository's filters hangs")
 	limited, cancel := context.WithTimeoutCause(lenient, max(limit, leastLimit), late)
 	return limited, func() {
-		forget()
 		cancel()
-		stop(nil)
+		stop()
 	}
 }

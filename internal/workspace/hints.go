@@ -33,7 +33,10 @@ func (w *Workspace) hints(ctx context.Context) (hints, error) {
 
 	isPrepared := setOf(w.Prepared)
 	h.isRuns = func(path string) bool {
-		return !liesIn(path, isPrepared) || !isPrepared[path] && w.Snapshot.isWrittenSince(path)
+		if isPrepared[path] { // a loose file of --setup's, such as .env
+			return false
+		}
+		return !liesIn(path, isPrepared) || w.Snapshot.isWrittenSince(path)
 	}
 	if has, err := w.hasRepository(ctx); !has {
 		return h, err

@@ -55,7 +55,7 @@ func (w *Workspace) readHistory(ctx context.Context) (history, error) {
 	return h, err
 }
 
-// ownCommits lists those that the run has made itself, parents first. canStay is false unless they are on top
+// ownCommits lists the commits that the run has made itself, parents first. canStay is false unless they are on top
 // of the base, touch only files of the change, and hold no credential. Any other could have passed no check.
 func (w *Workspace) ownCommits(ctx context.Context, h history) (own []string, canStay bool, err error) {
 	// What it has merged from one of the user's branches is not new.

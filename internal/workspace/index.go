@@ -11,7 +11,7 @@ import (
 
 // Modes of git's.
 const (
-	// submoduleMode is that of an entry which is another repository's commit.
+	// submoduleMode marks an entry that is another repository's commit.
 	submoduleMode = "160000"
 	absentMode    = "000000"
 )

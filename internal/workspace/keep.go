@@ -106,7 +106,7 @@ func (w *Workspace) lookAgain(ctx context.Context, withFilters bool) error {
 	return w.lookWith(ctx, h)
 }
 
-// keepCommits bundles the run's own, with its stash, and copies the LFS content that they and the change need.
+// keepCommits bundles the run's commits and stash, and copies the LFS content that the bundle and the patch need.
 func (w *Workspace) keepCommits(ctx context.Context) (notes []string, err error) {
 	tips, boundary, err := w.ownTips(ctx)
 	if err != nil {

@@ -67,7 +67,7 @@ func (w *Workspace) checkBranch(ctx context.Context) error {
 	return nil
 }
 
-// fetch gives the user's repository the objects of a commit, those of LFS included. It changes no ref.
+// fetch gives the user's repository a commit's git objects and LFS objects. It changes no ref.
 func (w *Workspace) fetch(ctx context.Context, user git, commit string) error {
 	store := w.Snapshot.git.forTrees()
 	objects, err := store.words(ctx, slices.Concat([]string{"rev-list"}, listObjects, []string{commit, "^" + w.Base, "--"})...)

@@ -35,7 +35,7 @@ func (w *Workspace) Leaks(ctx context.Context) ([]string, error) {
 	return paths, err
 }
 
-// leakingBlobs returns those of some objects that hold such a credential. A file that git-crypt has encrypted holds none.
+// leakingBlobs returns the objects that hold a credential which the base lacks. Content that git-crypt has encrypted is safe.
 func (w *Workspace) leakingBlobs(ctx context.Context, objects []string) (map[string]bool, error) {
 	telling := w.credentials.Telling()
 	if len(telling) == 0 {

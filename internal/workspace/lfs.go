@@ -47,7 +47,7 @@ func lfsPath(storage, oid string) string {
 	return filepath.Join(storage, "objects", oid[:2], oid[2:4], oid)
 }
 
-// lfsFiles returns that place for each of some objects that has one.
+// lfsFiles returns the path of the content for each object that is such a pointer.
 func (w *Workspace) lfsFiles(ctx context.Context, objects []string) (map[string]string, error) {
 	found := map[string]string{}
 	if !hasEntries(filepath.Join(w.Store, "lfs")) && !hasEntries(filepath.Join(w.Dir, ".git", "lfs")) {

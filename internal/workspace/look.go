@@ -102,7 +102,8 @@ func (s *snapshot) sortOutRepositories(ctx context.Context, listed listing) (_ l
 	}
 
 	isOld := func(dir string) bool {
-		return s.Nested[dir] != nil && exists(filepath.Join(s.Top, dir, ".git")) || s.Unreadable[dir] != ""
+		isStillNested := s.Nested[dir] != nil && exists(filepath.Join(s.Top, dir, ".git"))
+		return isStillNested || s.Unreadable[dir] != ""
 	}
 	isWorktree := func(dir string) bool { return MainCheckout(filepath.Join(s.Top, dir)) != filepath.Join(s.Top, dir) }
 	listed, err = s.openRepositories(ctx, listed, func(dir string) bool { return isOld(dir) || isDeclared[dir] || isWorktree(dir) })

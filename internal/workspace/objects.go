@@ -31,7 +31,7 @@ func (g git) revList(ctx context.Context, revisions []string, options ...string)
 	return g.readingLines(revisions).words(ctx, args...)
 }
 
-// newCommits returns those that some tips of the run's add to the history which the user had at the start.
+// newCommits returns the commits that the run's tips add to the history which the user had at the start.
 // With the boundary in place of all the user's refs, git rev-list finds the same.
 func (w *Workspace) newCommits(ctx context.Context, tips []string) (commits, boundary []string, err error) {
 	old, err := w.notAtStart()
@@ -50,7 +50,7 @@ func (w *Workspace) newCommits(ctx context.Context, tips []string) (commits, bou
 	return commits, boundary, err
 }
 
-// takeObjects copies those of some revisions from the run's repository into the store. git hashes each anew on the way.
+// takeObjects copies the objects of some revisions from the run's repository into the store. git hashes each anew on the way.
 func (w *Workspace) takeObjects(ctx context.Context, revisions []string) error {
 	if len(revisions) == 0 || w.Entry != "" {
 		return nil

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 )
 
 // Kinds of git's settings, as patterns for their keys.
@@ -27,7 +28,7 @@ const (
 	layoutKeys = `core\.(repositoryformatversion|bare|worktree|sharedrepository|splitindex|untrackedcache)|` +
 		`(extensions|include|includeif|index|maintenance)\..*|lfs\.storage|` + diskKeys
 	pushKeys = `remote\..*\.pushurl|url\..*\.pushinsteadof`
-	// gitsKeys are those of git's own that could alter what our calls do or print. Any other may be a filter's.
+	// gitsKeys are git's own keys that could alter what our calls do or print. Any other may be a filter's.
 	gitsKeys = `(alias|attr|branch|bundle|checkout|color|commit|core|diff|feature|fetch|filter|fsck|gc|grep|hook|i18n|init|` +
 		`log|mailmap|notes|pack|pager|reftable|safe|sparse|splitindex|status|submodule|trace2|trailer|transfer|user)\..*`
 )
@@ -82,12 +83,7 @@ func remoteOf(s setting) (name string, isURL bool) {
 	return name, isRemote && isURL
 }
 
-func (r Repo) absolute(path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(r.Top, path)
-}
+func (r Repo) absolute(path string) string { return files.From(r.Top, path) }
 
 func keyPattern(kinds []string) *regexp.Regexp {
 	return regexp.MustCompile(`^(` + strings.Join(kinds, "|") + `)$`)
@@ -159,11 +155,7 @@ func (r Repo) userFile(all settings, key, name string) string {
 
 // lfsStorage is the folder in which the repository keeps what LFS stores.
 func (r Repo) lfsStorage(all settings) string {
-	storage := cmp.Or(all.get("lfs.storage"), "lfs")
-	if filepath.IsAbs(storage) {
-		return storage
-	}
-	return filepath.Join(r.Common, storage)
+	return files.From(r.Common, cmp.Or(all.get("lfs.storage"), "lfs"))
 }
 
 // String is the text of a config file.

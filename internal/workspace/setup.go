@@ -20,7 +20,7 @@ const (
 	maxCredentials   = 500
 )
 
-// settingsNames are those of files that hold settings or keys, as opposed to code.
+// settingsNames match the files that hold settings or keys, as opposed to code.
 var settingsNames = []string{
 	".*", "*.env", "*.json", "*.yaml", "*.yml", "*.toml", "*.ini", "*.cfg", "*.conf", "*.properties", "*.tfvars",
 	"*.txt", "*.pem", "*.key", "id_*", "*secret*", "*credential*", "*token", "*password*", "*settings*", "*config*",

@@ -56,7 +56,7 @@ func (s *supervisor) test(ctx context.Context, work backend.State) (failure, bli
 	return result.Problem, nil
 }
 
-// setUpAgain runs --setup in a fresh tree, as it ran before the session. Now its failure is that of the change.
+// setUpAgain runs --setup in a fresh tree, as it ran before the session. A failure now counts against the change.
 func (s *supervisor) setUpAgain(ctx context.Context) evidence.Result {
 	if s.beforeSetup.Setup == "" {
 		return evidence.Result{}

@@ -30,7 +30,7 @@ type supervisor struct {
 	session backend.Session
 	// space is nil for a run that needs no git.
 	space *workspace.Workspace
-	// beforeSetup is the spec by which --setup has run. A sandbox for the later one would show what that has made.
+	// beforeSetup is the spec with which --setup first ran. The later spec's sandbox expects files that --setup makes.
 	beforeSetup vet.Spec
 	// cell is nil for a run that is not confined.
 	cell *confine.Cell

@@ -45,7 +45,7 @@ func scriptsOf(command, cwd, top string, env envvar.Env) (scripts []string) {
 	dirs := []string{files.Real(cwd)}
 	for _, words := range commands {
 		if words[0] == "cd" && len(words) > 1 { // it may last only to the end of a subshell
-			dirs = append(dirs, from(dirs[len(dirs)-1], words[len(words)-1]))
+			dirs = append(dirs, files.From(dirs[len(dirs)-1], words[len(words)-1]))
 		}
 
 		for _, dir := range dirs {
@@ -78,14 +78,14 @@ func runBy(words []string, dir string) []string {
 
 	var paths []string
 	if program != words[0] {
-		paths = append(paths, from(dir, words[0]))
+		paths = append(paths, files.From(dir, words[0]))
 	}
 	recipeDir := dir
 	for i, word := range words[1:] {
-		path := from(dir, word)
+		path := files.From(dir, word)
 		matches, _ := fs.Glob(os.DirFS(dir), word) // most words are no pattern
 		for _, match := range append(matches, word) {
-			if match = from(dir, match); files.IsRegular(match) && (readsScript || isScript(match)) {
+			if match = files.From(dir, match); files.IsRegular(match) && (readsScript || isScript(match)) {
 				paths = append(paths, match)
 			}
 		}
@@ -103,11 +103,4 @@ func runBy(words []string, dir string) []string {
 func isScript(path string) bool {
 	info, err := os.Stat(path)
 	return slices.Contains(scriptEndings, filepath.Ext(path)) || err == nil && info.Mode()&0o100 != 0
-}
-
-func from(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(dir, path)
 }

@@ -63,3 +63,11 @@ func Behind(streams ...any) []string {
 	}
 	return Regular(paths...)
 }
+
+// From returns path as seen from dir: an absolute path stays, and a relative one is joined to dir.
+func From(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}

@@ -33,7 +33,8 @@ func (b *bench) makeRepository(name string, files int) {
 	}
 }
 
-// landings compares a repository's first with those from the 500th on in another. branch names that of the nth.
+// landings compares the first landings in a new repository with the 500th and later in another.
+// branch returns the branch for the nth landing.
 func landings(b *bench, how, name string, branch func(n int) string) {
 	landing := func(repository string) timer {
 		b.makeRepository(repository, 100)

@@ -20,7 +20,7 @@ func (s Set) Telling() (texts []string) {
 	return texts
 }
 
-// Find returns those of some texts that a stream holds.
+// Find returns the texts that occur in a stream.
 func Find(texts []string, stream io.Reader) ([]string, error) {
 	f := &finder{wanted: slices.Clone(texts)}
 	_, err := io.Copy(f, stream)
