@@ -13,19 +13,12 @@ linters:
       forbid:
         - pattern: ^os\.(Getenv|LookupEnv)$
           msg: declare the variable in internal/config/envvar, so that the seam guard knows of it
-    # Imports run down the table in docs/architecture.md.
+    # These rules go beyond the order of the table in docs/architecture.md, which a test checks.
     depguard:
       rules:
         egress:
           files: ["**/egress/*.go", "!$test"]
           deny: [{pkg: github.com/chokepoint-cli/chokepoint, desc: egress imports nothing of ours}]
-        mechanisms:
-          files: ["**/internal/{claude,config,fault,job,registry,sandbox,slot,sys,text}/**", "!$test"]
-          deny:
-            - {pkg: github.com/chokepoint-cli/chokepoint/lane, desc: a mechanism knows no policy}
-            - {pkg: github.com/chokepoint-cli/chokepoint/preflight, desc: a mechanism knows no policy}
-            - {pkg: github.com/chokepoint-cli/chokepoint/seamguard, desc: a mechanism knows no policy}
-            - {pkg: github.com/chokepoint-cli/chokepoint/egress, desc: a mechanism knows no policy}
         policies:
           files: ["**/{lane,preflight,seamguard}/*.go", "!$test"]
           deny:
@@ -34,23 +27,11 @@ linters:
             - {pkg: github.com/chokepoint-cli/chokepoint/seamguard, desc: the stages join the policies}
             - {pkg: github.com/chokepoint-cli/chokepoint/internal/sys/supervise, desc: a policy launches nothing}
         stages:
-          files: ["**/internal/stage/*/*.go", "**/internal/{confine,evidence,job,policy}/*.go", "!$test"]
+          files: ["**/internal/stage/**", "**/internal/{confine,evidence}/*.go", "!$test"]
           deny: [{pkg: github.com/chokepoint-cli/chokepoint/internal/backend/claudecli, desc: a stage knows only the backend seam}]
-        claudecli:
+        events:
           files: ["**/internal/{cli,command,runs,stage}/**", "!$test"]
-          deny:
-            - {pkg: github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv, desc: ask claudecli}
-            - {pkg: github.com/chokepoint-cli/chokepoint/internal/backend/stream, desc: ask the backend}
-            - {pkg: github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings, desc: ask claudecli}
-        below-the-commands:
-          files: ["$all", "!**/internal/{cli,command,testonly}/**", "!$test"]
-          deny: [{pkg: github.com/chokepoint-cli/chokepoint/internal/command, desc: only commands use each other}]
-        cli:
-          files: ["$all", "!**/cmd/chokepoint/*.go", "!**/internal/cli/*.go"]
-          deny: [{pkg: github.com/chokepoint-cli/chokepoint/internal/cli, desc: only main uses the commands}]
-        testonly:
-          files: ["$all", "!**/internal/testonly/**", "!$test"]
-          deny: [{pkg: github.com/chokepoint-cli/chokepoint/internal/testonly, desc: it is not shipped}]
+          deny: [{pkg: github.com/chokepoint-cli/chokepoint/internal/backend/stream, desc: ask the backend}]
         children:
           files: ["$all", "!**/internal/testonly/**", "!**/claudecli/stub/*.go", "!$test"]
           deny: [{pkg: os/exec, desc: start children with internal/sys/supervise}]

@@ -3,6 +3,7 @@ package chokepoint
 import (
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
 )
 
 // Request describes a run. A field's zero value is its default, and a relative path
@@ -87,16 +88,16 @@ type Request job.Request
 func (req Request) AlreadyRunning(err *Error) bool { return (*job.Request)(&req).AlreadyRunning(err) }
 
 // Shape is the kind of session that a request starts.
-type Shape = claude.Shape
+type Shape = registry.Shape
 
 // The shapes.
 const (
 	// OneShot is claude -p. It is the default.
-	OneShot = claude.Print
+	OneShot = registry.Print
 	// Background is claude --bg, on the native lane.
-	Background = claude.Background
+	Background = registry.Background
 	// Headed is an interactive session on this process's terminal.
-	Headed = claude.Headed
+	Headed = registry.Headed
 )
 
 // What a request's FailOn may hold: the things that fail a run whose artifacts are fresh.

@@ -18,7 +18,7 @@ import (
 	"github.com/tidwall/gjson"
 	"golang.org/x/sys/unix"
 
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/cliargs"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/proc"
 	"github.com/chokepoint-cli/chokepoint/internal/testonly/rig"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
@@ -133,7 +133,7 @@ func (s script) traces() string {
 	rows, _ := filepath.Glob(s.Getenv("STATE") + "/registry/live/*.json")
 	log, _ := os.ReadFile(s.Getenv("CLAUDE_STUB_LOG"))
 	turns := strings.Count(string(log), "\n")
-	probes := strings.Count(string(log), argv.ProbePrompt)
+	probes := strings.Count(string(log), cliargs.ProbePrompt)
 	return fmt.Sprintf("%d rows, %d jobs, %d requests", len(rows), turns-probes, len(s.modelRequests()))
 }
 

@@ -17,7 +17,6 @@ import (
 // A module of somebody else's, written against the release, builds and behaves as it did.
 func TestOutsideModule(t *testing.T) {
 	t.Parallel()
-	const module = "github.com/chokepoint-cli/chokepoint"
 	const want = `acceptEdits: status=completed verdict=pass cost=0.01
 dontAsk: status=artifact-missing reason=denied exit=1
 bypassPermissions: status= reason=policy exit=64

@@ -5,16 +5,6 @@ package claude
 
 import "strings"
 
-// Shape is one of the three kinds of session.
-type Shape string
-
-// The shapes, spelled as in the record of a run.
-const (
-	Print      Shape = "print"    // claude -p
-	Background Shape = "headless" // claude --bg
-	Headed     Shape = "headed"   // on a terminal
-)
-
 // Modes are the permission modes that a policy may list.
 var Modes = []string{"default", "manual", "plan", "dontAsk", "acceptEdits", "auto"}
 

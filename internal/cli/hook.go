@@ -6,7 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/hook"
+	"github.com/chokepoint-cli/chokepoint/internal/claude/hook"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/vet"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/lane"

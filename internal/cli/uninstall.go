@@ -3,8 +3,8 @@ package cli
 import (
 	"github.com/urfave/cli/v2"
 
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/hook"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/claude/hook"
 	"github.com/chokepoint-cli/chokepoint/internal/command/setup"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
 )

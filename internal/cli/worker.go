@@ -7,12 +7,12 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/command/announce"
 	"github.com/chokepoint-cli/chokepoint/internal/command/delegate"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/vet"
 )
 
@@ -54,16 +54,16 @@ func (w *worker) run() error {
 	}
 
 	w.request.PromptFrom = w.piped()
-	w.request.Shape = claude.Headed
+	w.request.Shape = registry.Headed
 	if w.headless || (!w.headed && w.env.Get(envvar.WorkerHeadless) == "1") {
-		w.request.Shape = claude.Background
+		w.request.Shape = registry.Background
 	}
 
 	ctx := w.Interruptible()
 	switch {
 	case w.dryRun:
 		return w.planWorker(ctx)
-	case w.request.Shape == claude.Background || w.inTerminal:
+	case w.request.Shape == registry.Background || w.inTerminal:
 		return w.detach(ctx)
 	}
 	return w.concludeWorker(w.carryOut(ctx, w.pipeline()))

@@ -10,11 +10,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chokepoint-cli/chokepoint/internal/checkout"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/sandbox"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
-	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
 // gitSettings are those that we ask git for. Only the first four go inside: the user's
@@ -35,7 +35,7 @@ func (p *Plan) addGit(ctx context.Context) {
 	}
 
 	cwd := files.Real(p.job.Cwd)
-	top, inRepository := workspace.TopAbove(cwd)
+	top, inRepository := checkout.TopAbove(cwd)
 	if inRepository && !p.view.Shows(top) {
 		p.watch(cwd, ".git")
 		p.Notes = append(p.Notes,
@@ -121,7 +121,7 @@ func (p *Plan) addWorktree(top string) {
 
 // pointer returns the real path that one of git's files holds after prefix, or "".
 func pointer(dir, name, prefix string) string {
-	target := workspace.Pointer(dir, name, prefix)
+	target := checkout.Pointer(dir, name, prefix)
 	if target == "" {
 		return ""
 	}
@@ -155,7 +155,7 @@ func (p *Plan) takeGitSettings(ctx context.Context, top string, inRepository boo
 		case key == "include.path":
 			p.view.Protect(files.From(filepath.Join(top, ".git"), env.Expand(value)))
 		default:
-			identity = append(identity, workspace.ConfigEntry(key, value)...)
+			identity = append(identity, checkout.ConfigEntry(key, value)...)
 		}
 	}
 

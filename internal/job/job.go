@@ -77,7 +77,7 @@ type Inputs struct {
 }
 
 // IsWorker reports whether the session is long-lived, as opposed to one-shot.
-func (r *Request) IsWorker() bool { return r.Shape != "" && r.Shape != claude.Print }
+func (r *Request) IsWorker() bool { return r.Shape != "" && r.Shape != registry.Print }
 
 // AlreadyRunning reports whether err, which may be nil, says that the worker
 // which r asks for is there already. That is a no-op and no failure.

@@ -7,12 +7,13 @@ import (
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
 )
 
 // Request describes a run. Each option's field has an entry in [Options], and its
 // zero value is that option's default.
 type Request struct {
-	Shape claude.Shape
+	Shape registry.Shape
 	// Task labels the run as a batch's task, by which it can be found later.
 	Task string
 	// Resume is the name or id of an ended run to continue.

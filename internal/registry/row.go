@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 )
@@ -13,6 +12,16 @@ import (
 // Version is the format of the rows that this release writes. Rows of the
 // shell scripts have none.
 const Version = 1
+
+// Shape is one of the three kinds of session.
+type Shape string
+
+// The shapes.
+const (
+	Print      Shape = "print"    // claude -p
+	Background Shape = "headless" // claude --bg
+	Headed     Shape = "headed"   // on a terminal
+)
 
 // Status is where a run stands.
 type Status string
@@ -67,11 +76,11 @@ type Row struct {
 	ID      string `json:"id"`
 	Name    string `json:"name,omitempty"`
 	// Task is the id that a batch's file gave the task.
-	Task   string       `json:"task,omitempty"`
-	Role   string       `json:"role"`
-	Ticket string       `json:"ticket"`
-	Mode   claude.Shape `json:"mode,omitempty"`
-	Lane   string       `json:"lane,omitempty"`
+	Task   string `json:"task,omitempty"`
+	Role   string `json:"role"`
+	Ticket string `json:"ticket"`
+	Mode   Shape  `json:"mode,omitempty"`
+	Lane   string `json:"lane,omitempty"`
 	// Backend is absent from the rows of releases that had only Claude Code.
 	Backend string `json:"backend,omitempty"`
 

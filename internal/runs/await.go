@@ -9,7 +9,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/slot"
@@ -90,7 +89,7 @@ func (t *Tracker) AwaitNamesake(ctx context.Context, name string) (running bool,
 		}
 
 		holder := entries[i]
-		if holder.Mode == string(claude.Print) {
+		if holder.Mode == string(registry.Print) {
 			return false, fault.New(fault.Duplicate, "the one-shot run %s has the name %s; choose another",
 				holder.ID, name)
 		}

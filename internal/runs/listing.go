@@ -11,12 +11,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/chokepoint-cli/chokepoint/internal/checkout"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/slot"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
-	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
 // AnyFailure is the status that stands for every ending but completed.
@@ -51,8 +51,8 @@ func (p *Place) SetRepository(dir string) error {
 	}
 
 	p.tops = []string{files.Real(dir)}
-	if top, found := workspace.TopAbove(dir); found {
-		p.tops = workspace.Checkouts(top)
+	if top, found := checkout.TopAbove(dir); found {
+		p.tops = checkout.All(top)
 	}
 	return nil
 }

@@ -7,9 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/inbox"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
-	"github.com/chokepoint-cli/chokepoint/internal/runs/inbox"
 	"github.com/chokepoint-cli/chokepoint/internal/slot"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/proc"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
@@ -27,7 +26,7 @@ func rowOf(e slot.Entry) *registry.Row {
 		Name:         e.Name,
 		Role:         e.Role,
 		Lane:         e.Lane,
-		Mode:         claude.Shape(e.Mode),
+		Mode:         registry.Shape(e.Mode),
 		Status:       registry.Running,
 		PID:          e.PID,
 		DispatchedAt: e.Since,
@@ -92,7 +91,7 @@ func (t *Tracker) claimedRow(e slot.Entry) *registry.Row {
 
 // silence is how long a running one-shot has printed nothing, and 0 for any other run.
 func (t *Tracker) silence(row *registry.Row) time.Duration {
-	if row.Mode != claude.Print || row.Status != registry.Running {
+	if row.Mode != registry.Print || row.Status != registry.Running {
 		return 0
 	}
 	if info, err := os.Stat(t.Registry.RunPath(row.ID, registry.EventsFile)); err == nil {

@@ -13,7 +13,6 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli"
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/confine"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
@@ -241,7 +240,7 @@ func (p *Pipeline) refuse(req job.Request, refusal *fault.Error) error {
 
 func (p *Pipeline) adoptOrphans(req job.Request) {
 	// Not above Claude Code's daemon: other sessions' orphans would come to us.
-	if p.Adopt && req.Shape != claude.Background {
+	if p.Adopt && req.Shape != registry.Background {
 		supervise.Adopt(runs.Outlives)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chokepoint-cli/chokepoint/internal/checkout"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 )
@@ -50,9 +51,9 @@ func (r Repo) detachedFrom(name string) string {
 	if isDetachedFrom(r.Common, name) {
 		return strings.TrimSuffix(r.Common, "/.git")
 	}
-	for _, entry := range linkedWorktrees(r.Common) {
-		if isDetachedFrom(entry.gitDir, name) {
-			return entry.top
+	for _, entry := range checkout.LinkedWorktrees(r.Common) {
+		if isDetachedFrom(entry.GitDir, name) {
+			return entry.Top
 		}
 	}
 	return ""

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/chokepoint-cli/chokepoint/internal/checkout"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
@@ -23,7 +24,7 @@ func (w *Workspace) carryLocalSettings() error {
 	cwd, _ := filepath.Rel(w.Top, files.Real(w.plan.Cwd)) // both are absolute
 	sources := map[string][]string{}
 	sources[cwd] = []string{w.plan.Cwd}
-	if main := MainCheckout(w.Top); !files.Same(main, w.plan.Cwd) {
+	if main := checkout.MainCheckout(w.Top); !files.Same(main, w.plan.Cwd) {
 		sources["."] = append(sources["."], main)
 	}
 

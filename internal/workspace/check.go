@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/chokepoint-cli/chokepoint/internal/checkout"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
@@ -78,7 +79,7 @@ func (w *Workspace) widenIfSparse(ctx context.Context, g git) error {
 	dir := filepath.Join(w.Dir, ".git")
 	err := cmp.Or(
 		os.Remove(filepath.Join(dir, indexFile)),
-		appendTo(dir, map[string]string{configFile: ConfigEntry("core.sparsecheckout", "false")}),
+		appendTo(dir, map[string]string{configFile: checkout.ConfigEntry("core.sparsecheckout", "false")}),
 	)
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chokepoint-cli/chokepoint/internal/checkout"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 )
 
@@ -105,7 +106,9 @@ func (s *snapshot) sortOutRepositories(ctx context.Context, listed listing) (_ l
 		isStillNested := s.Nested[dir] != nil && exists(filepath.Join(s.Top, dir, ".git"))
 		return isStillNested || s.Unreadable[dir] != ""
 	}
-	isWorktree := func(dir string) bool { return MainCheckout(filepath.Join(s.Top, dir)) != filepath.Join(s.Top, dir) }
+	isWorktree := func(dir string) bool {
+		return checkout.MainCheckout(filepath.Join(s.Top, dir)) != filepath.Join(s.Top, dir)
+	}
 	listed, err = s.openRepositories(ctx, listed, func(dir string) bool { return isOld(dir) || isDeclared[dir] || isWorktree(dir) })
 
 	var untracked []string

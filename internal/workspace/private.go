@@ -13,6 +13,7 @@ import (
 
 	"github.com/otiai10/copy"
 
+	"github.com/chokepoint-cli/chokepoint/internal/checkout"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
@@ -74,7 +75,7 @@ func (r Repo) initialize(ctx context.Context, dir string) error {
 	if err := g.do(ctx, "init", "--quiet", "--bare", "--template=", "--object-format="+r.Format, dir); err != nil {
 		return err
 	}
-	return appendTo(dir, map[string]string{configFile: ConfigEntry("core.bare", "false")})
+	return appendTo(dir, map[string]string{configFile: checkout.ConfigEntry("core.bare", "false")})
 }
 
 // appendTo adds text to files of a folder, by their names. It makes those that are missing.

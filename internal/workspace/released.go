@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/checkout"
 )
 
 // Version 1 of a workspace's record is of a run in a linked worktree of the user's repository.
@@ -19,9 +21,9 @@ func (w *Workspace) locateWorktree() {
 	w.Home = filepath.Dir(w.Dir)
 	w.Store = filepath.Join(w.stateDir, "git")
 
-	for _, worktree := range linkedWorktrees(w.Common) { // it may have died before it noted that
-		if w.Entry == "" && strings.Contains(worktree.top, "/"+w.ID+"/") {
-			w.Entry = worktree.gitDir
+	for _, worktree := range checkout.LinkedWorktrees(w.Common) { // it may have died before it noted that
+		if w.Entry == "" && strings.Contains(worktree.Top, "/"+w.ID+"/") {
+			w.Entry = worktree.GitDir
 		}
 	}
 }
@@ -69,7 +71,7 @@ func (s *snapshot) migrate(ctx context.Context, g git, base string) error {
 
 // forgetWorktree removes the entry of such a run from the user's repository, unless another worktree has it by now.
 func (w *Workspace) forgetWorktree() error {
-	if !strings.Contains(Pointer(w.Entry, "gitdir", ""), "/"+w.ID+"/") {
+	if !strings.Contains(checkout.Pointer(w.Entry, "gitdir", ""), "/"+w.ID+"/") {
 		return nil
 	}
 	return removeAll(w.Entry)

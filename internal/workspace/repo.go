@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chokepoint-cli/chokepoint/internal/checkout"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 )
@@ -25,7 +26,7 @@ type Repo struct {
 
 // Find returns the checkout that dir is in.
 func Find(ctx context.Context, env envvar.Env, dir string) (Repo, error) {
-	top, found := TopAbove(dir)
+	top, found := checkout.TopAbove(dir)
 	if !found {
 		return Repo{}, fmt.Errorf("%s is in no checkout of a git repository", dir)
 	}

@@ -3,12 +3,12 @@ package workspace
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/chokepoint-cli/chokepoint/internal/checkout"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 )
@@ -162,19 +162,7 @@ func (r Repo) lfsStorage(all settings) string {
 func (all settings) String() string {
 	var config strings.Builder
 	for _, s := range all {
-		config.WriteString(ConfigEntry(s.key, s.value))
+		config.WriteString(checkout.ConfigEntry(s.key, s.value))
 	}
 	return config.String()
-}
-
-// ConfigEntry spells one setting for a config file of git's.
-func ConfigEntry(key, value string) string {
-	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
-
-	dot := strings.LastIndex(key, ".")
-	header := key[:dot]
-	if section, subsection, has := strings.Cut(header, "."); has {
-		header = section + ` "` + quote(subsection) + `"`
-	}
-	return fmt.Sprintf("[%s]\n\t%s = \"%s\"\n", header, key[dot+1:], quote(value))
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/chokepoint-cli/chokepoint/internal/checkout"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
@@ -83,7 +84,7 @@ func (s *snapshot) snapshotAt(ctx context.Context, path, revision string) (*snap
 		return nil, err
 	}
 
-	gitDir := cmp.Or(Pointer(top, ".git", "gitdir:"), filepath.Join(top, ".git"))
+	gitDir := cmp.Or(checkout.Pointer(top, ".git", "gitdir:"), filepath.Join(top, ".git"))
 	dir := filepath.Join(s.Dir, "submodules", text.Digest(path))
 	g := s.git.borrowing(filepath.Join(gitDir, "objects")).
 		with("GIT_WORK_TREE", top).with("GIT_INDEX_FILE", filepath.Join(dir, indexFile))

@@ -11,8 +11,8 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/guard"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/loop"
+	"github.com/chokepoint-cli/chokepoint/internal/inbox"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
-	"github.com/chokepoint-cli/chokepoint/internal/runs/inbox"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
 )
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/guard"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/loop"
+	"github.com/chokepoint-cli/chokepoint/internal/checkout"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/job/skill"
@@ -57,14 +57,13 @@ func findInstructions(j job.Job, r *job.Remarks) (paths []string) {
 
 // upToRepository returns dir and the folders above it within its repository, if it is in one.
 func upToRepository(dir string) []string {
-	var dirs []string
-	for up := dir; up != filepath.Dir(up); up = filepath.Dir(up) {
-		dirs = append(dirs, up)
-		if _, err := os.Lstat(filepath.Join(up, ".git")); err == nil {
-			return dirs
-		}
+	dirs := []string{dir}
+	top, inRepository := checkout.TopAbove(dir)
+	for inRepository && dir != top {
+		dir = filepath.Dir(dir)
+		dirs = append(dirs, dir)
 	}
-	return []string{dir}
+	return dirs
 }
 
 // systemPrompt puts first what changes least, for the cache.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/cliargs"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
@@ -33,7 +33,7 @@ func (a *agent) Preview(budgetUSD float64) ([]string, error) {
 	if err := a.route.Lane.CheckProfile(); err != nil {
 		return nil, err
 	}
-	if a.job.Shape == claude.Background {
+	if a.job.Shape == registry.Background {
 		if _, err := a.daemonEnvironment(); err != nil {
 			return nil, err
 		}
@@ -56,9 +56,9 @@ func (a *agent) Open(ctx context.Context, run backend.Run) (backend.Session, err
 	}
 
 	switch a.job.Shape {
-	case claude.Background:
+	case registry.Background:
 		return openBackground(ctx, a, run)
-	case claude.Headed:
+	case registry.Headed:
 		return openHeaded(ctx, a, run)
 	}
 	if a.relay != nil {
@@ -71,8 +71,8 @@ func (a *agent) Open(ctx context.Context, run backend.Run) (backend.Session, err
 }
 
 // options is the CLI's command line, less the files that a session supplies.
-func (a *agent) options(budgetUSD float64) argv.Options {
-	o := argv.Options{Request: a.job.Request, Schema: a.job.Inputs.Schema}
+func (a *agent) options(budgetUSD float64) cliargs.Options {
+	o := cliargs.Options{Request: a.job.Request, Schema: a.job.Inputs.Schema}
 	o.MaxBudgetUSD = budgetUSD
 	o.StreamInput = !a.job.IsWorker() && (a.job.Name != "" || a.literal)
 	if a.job.ExpectFinish {
@@ -85,11 +85,11 @@ func (a *agent) options(budgetUSD float64) argv.Options {
 	return o
 }
 
-func (a *agent) commandLine(options argv.Options) []string {
+func (a *agent) commandLine(options cliargs.Options) []string {
 	return append([]string{a.route.build.Program}, a.args(options)...)
 }
 
-func (a *agent) args(options argv.Options) []string {
+func (a *agent) args(options cliargs.Options) []string {
 	if a.relay != nil {
 		return a.relay.args(options)
 	}
@@ -109,7 +109,7 @@ type document struct {
 	path *string
 }
 
-func (a *agent) documents(options *argv.Options) []document {
+func (a *agent) documents(options *cliargs.Options) []document {
 	inputs := a.job.Inputs
 	documents := []document{{registry.SettingsFile, a.overlay.JSON(), &options.SettingsFile}}
 	if inputs.Servers != nil {

@@ -6,12 +6,12 @@ import (
 	"slices"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/cliargs"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
 )
 
 // newChild hands the CLI the run's slot, and its documents in private files.
-func newChild(a *agent, run backend.Run, options argv.Options) (*backend.Child, error) {
+func newChild(a *agent, run backend.Run, options cliargs.Options) (*backend.Child, error) {
 	env := maps.Clone(a.route.Env)
 	maps.Copy(env, a.job.Env)
 	maps.Copy(env, run.Variables)

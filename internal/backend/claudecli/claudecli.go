@@ -5,12 +5,13 @@ package claudecli
 import (
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/door"
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/claude/settings"
 	"github.com/chokepoint-cli/chokepoint/internal/config"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
 
@@ -75,7 +76,7 @@ func (c *CLI) Route(j job.Job) (backend.Route, error) {
 		return nil, err
 	}
 
-	if j.Shape == claude.Background && l.Name != lane.Native {
+	if j.Shape == registry.Background && l.Name != lane.Native {
 		return nil, fault.New(fault.Lane,
 			"--headless is for the native lane only: Claude Code's daemon would drop lane %s's endpoint", l.Name).
 			Try("use claude-headless")

@@ -10,9 +10,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/cliargs"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/claude/settings"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
@@ -28,7 +28,7 @@ func (s Sessions) Describe(ctx context.Context) (version string, missing []strin
 
 	help, err := s.run(ctx, "--help")
 	offered := strings.FieldsFunc(string(help), func(r rune) bool { return r != '-' && !unicode.IsLetter(r) })
-	for _, word := range slices.Concat(argv.ListedFlags, claude.Modes) {
+	for _, word := range slices.Concat(cliargs.ListedFlags, claude.Modes) {
 		if word != "default" && !slices.Contains(offered, word) {
 			missing = append(missing, word)
 		}

@@ -12,10 +12,10 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/cliargs"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/claude/settings"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 )
@@ -29,7 +29,7 @@ func (o *overlay) validate(ctx context.Context) (warnings []error, err error) {
 	}
 
 	given := settings.Source{Path: "--settings", Settings: o.Settings}
-	report, err := o.route.inspect(ctx, question{settings: o.Settings, args: argv.ValidateArgs}, given)
+	report, err := o.route.inspect(ctx, question{settings: o.Settings, args: cliargs.ValidateArgs}, given)
 	switch {
 	case err != nil:
 		return nil, err
@@ -39,7 +39,7 @@ func (o *overlay) validate(ctx context.Context) (warnings []error, err error) {
 		return refuse("claude did not validate --settings, so its pins cannot be relied on: %s; see chokepoint doctor",
 			report.Silence)
 	case len(report.Errors) > 0:
-		return refuse("--settings is invalid, and claude would drop all of it: %s", settings.Causes(report.Errors))
+		return refuse("--settings is invalid, and claude would drop all of it: %s", settingsCauses(report.Errors))
 	}
 	return judgeSkipped(given, report.Skipped)
 }
@@ -70,7 +70,7 @@ func (o *overlay) checkSources(ctx context.Context, needsSandbox bool) (warnings
 		pins.RequireSandbox()
 	}
 	project := r.project(o.cwd)
-	report, err := r.inspect(ctx, question{settings: pins, args: argv.InspectArgs, dir: project}, loaded...)
+	report, err := r.inspect(ctx, question{settings: pins, args: cliargs.InspectArgs, dir: project}, loaded...)
 	if err != nil {
 		return nil, err
 	}
@@ -104,16 +104,16 @@ func readable(sources []settings.Source) (loaded []settings.Source, warnings []e
 	return loaded, warnings, nil
 }
 
-func (r *Route) judgeFile(file settings.Source, report settings.Report) (warnings []error, err error) {
+func (r *Route) judgeFile(file settings.Source, report settingsAnswer) (warnings []error, err error) {
 	problems := r.problemsOf(file, report.Errors)
 	switch {
 	case len(problems) > 0 && file.Restricts():
 		return nil, fault.New(fault.Settings,
 			"claude would drop all of %s, and with it the rules that restrict this run", file.Path).
-			Try("correct %s", settings.Causes(problems))
+			Try("correct %s", settingsCauses(problems))
 	case len(problems) > 0:
 		dropped := fmt.Errorf("claude drops all of %s", file.Path)
-		return []error{fault.Try(dropped, "correct %s", settings.Causes(problems))}, nil
+		return []error{fault.Try(dropped, "correct %s", settingsCauses(problems))}, nil
 	case !report.Answered && file.Restricts():
 		return []error{fmt.Errorf("claude did not say whether it accepts %s: %s", file.Path, report.Silence)}, nil
 	}
@@ -137,7 +137,7 @@ func (r *Route) problemsOf(file settings.Source, all []stream.SettingsError) []s
 }
 
 // judgeSkipped refuses the loss of an entry that restricts a run, and warns of any other.
-func judgeSkipped(file settings.Source, skipped []settings.Skipped) (warnings []error, err error) {
+func judgeSkipped(file settings.Source, skipped []skippedEntry) (warnings []error, err error) {
 	for _, s := range skipped {
 		if s.File != file.Path {
 			continue
@@ -152,9 +152,9 @@ func judgeSkipped(file settings.Source, skipped []settings.Skipped) (warnings []
 }
 
 // inspect costs about a quarter of a second and no model call, once for each content of the files.
-func (r *Route) inspect(ctx context.Context, q question, sources ...settings.Source) (settings.Report, error) {
+func (r *Route) inspect(ctx context.Context, q question, sources ...settings.Source) (settingsAnswer, error) {
 	if err := r.identify(ctx); err != nil {
-		return settings.Report{}, err
+		return settingsAnswer{}, err
 	}
 
 	key := []string{fileVersion(r.build.Program), r.Lane.Profile(), string(q.settings.JSON())}
@@ -162,26 +162,26 @@ func (r *Route) inspect(ctx context.Context, q question, sources ...settings.Sou
 		key = append(key, source.Path, string(source.Data))
 	}
 
-	return remember(r.cli.cache, "inspection", strings.Join(key, "\x00"), func() (settings.Report, bool, error) {
+	return remember(r.cli.cache, "inspection", strings.Join(key, "\x00"), func() (settingsAnswer, bool, error) {
 		if err := r.Lane.Seed(ctx); err != nil {
-			return settings.Report{}, false, err
+			return settingsAnswer{}, false, err
 		}
 
-		inspection := settings.Inspection{Files: sources, Secrets: r.secretsOf(q)}
-		q.input = inspection.Request()
-		stderr, err := r.ask(ctx, q, inspection.Handle)
+		asked := inspection{Files: sources, Secrets: r.secretsOf(q)}
+		q.input = asked.Request()
+		stderr, err := r.ask(ctx, q, asked.Handle)
 		if ctx.Err() != nil {
-			return settings.Report{}, false, context.Cause(ctx)
+			return settingsAnswer{}, false, context.Cause(ctx)
 		}
 
-		report := inspection.Report
+		report := asked.Answer
 		report.Silence = cmp.Or(stderr, "it printed nothing")
 		if err != nil {
 			report.Silence = err.Error()
 		}
 
 		// A refusal may end with an install, and a silence may have been a mishap.
-		lasting := (report.Answered || inspection.Fake) && report.Refusal == ""
+		lasting := (report.Answered || asked.Fake) && report.Refusal == ""
 		return report, lasting, nil
 	})
 }

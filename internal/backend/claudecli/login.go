@@ -10,10 +10,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/cliargs"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/claude/settings"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
@@ -60,7 +60,7 @@ func (r *Route) Probe(ctx context.Context, model string) (preflight.Observation,
 func (r *Route) oneTurn(ctx context.Context, model string) (*stream.Summary, error) {
 	pins := r.newOverlay(settings.New(), "")
 	pins.pinRoute()
-	q := question{settings: pins.Settings, args: argv.ProbeArgs(model), input: []byte(argv.ProbePrompt)}
+	q := question{settings: pins.Settings, args: cliargs.ProbeArgs(model), input: []byte(cliargs.ProbePrompt)}
 	summary := &stream.Summary{Secrets: r.addSecrets(r.cli.config.Secrets())}
 
 	stderr, err := r.ask(ctx, q, summary.Add)

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/cliargs"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/oneshot"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
+	"github.com/chokepoint-cli/chokepoint/internal/claude/settings"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 )
 
@@ -23,7 +23,7 @@ type printed struct {
 	exitTime func() time.Duration
 }
 
-func openOneShot(ctx context.Context, a *agent, run backend.Run, options argv.Options) (backend.Session, error) {
+func openOneShot(ctx context.Context, a *agent, run backend.Run, options cliargs.Options) (backend.Session, error) {
 	child, err := newChild(a, run, options)
 	if err != nil {
 		return nil, err

@@ -8,10 +8,10 @@ import (
 	"os"
 	"strings"
 
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/cliargs"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/door"
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/settings"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/claude/settings"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
@@ -237,7 +237,7 @@ func (r *Relay) pin(routed *routedJob, keeper *gatekeeper) error {
 }
 
 // args is the CLI's command line.
-func (r *Relay) args(options argv.Options) []string {
+func (r *Relay) args(options cliargs.Options) []string {
 	if r.PermissionMode == "" && !r.bypass {
 		options.PermissionMode = "" // the CLI's own applies, and the supervisor sees which that is
 	}

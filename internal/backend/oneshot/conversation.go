@@ -9,7 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
-	"github.com/chokepoint-cli/chokepoint/internal/runs/inbox"
+	"github.com/chokepoint-cli/chokepoint/internal/inbox"
 )
 
 // inputBacklog is how many lines may wait for the child to read them.

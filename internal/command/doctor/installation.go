@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/hook"
+	"github.com/chokepoint-cli/chokepoint/internal/claude/hook"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"

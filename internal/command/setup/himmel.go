@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/egress"
+	"github.com/chokepoint-cli/chokepoint/internal/checkout"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
@@ -143,19 +144,17 @@ func himmelCorpora(env envvar.Env, dir string) ([]egress.Corpus, error) {
 
 // findCheckout returns the top of the git checkout that holds dir.
 func findCheckout(dir string) (string, error) {
-	checkout, err := filepath.Abs(dir)
+	absolute, err := filepath.Abs(dir)
 	if err != nil {
 		return "", err
 	}
 
-	for !exists(filepath.Join(checkout, ".git")) {
-		if checkout == "/" {
-			err := fmt.Errorf("%s is in no git checkout", dir)
-			return "", fault.Try(err, "run this in Himmel's, or pass --checkout")
-		}
-		checkout = filepath.Dir(checkout)
+	top, found := checkout.TopAbove(absolute)
+	if !found {
+		err := fmt.Errorf("%s is in no git checkout", dir)
+		return "", fault.Try(err, "run this in Himmel's, or pass --checkout")
 	}
-	return checkout, nil
+	return top, nil
 }
 
 // dotenvRoots reads the root paths that a checkout's .env sets, and nothing else of it.

@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/slot"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/vet"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
@@ -73,7 +73,7 @@ func (s Slots) claimFor(ctx context.Context, spec vet.Spec) (c slot.Claim, detai
 	c.Role = spec.Role
 	c.Lane = spec.Plan.Lane.Name
 	c.Mode = string(spec.Shape)
-	c.Durable = spec.Shape == claude.Background
+	c.Durable = spec.Shape == registry.Background
 
 	// First, so that a worker which is already running hears that and not "full".
 	if spec.Name != "" {

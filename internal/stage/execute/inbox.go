@@ -1,9 +1,9 @@
 package execute
 
 import (
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/inbox"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/runs"
-	"github.com/chokepoint-cli/chokepoint/internal/runs/inbox"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/admit"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/proc"
 )
@@ -36,7 +36,7 @@ func (s *supervisor) openInbox() error {
 // owns reports whether a process belongs to the run.
 func (s *supervisor) owns(pid int) bool {
 	row := s.row.snapshot()
-	hasOrphans := s.executor.Adopted && s.spec.Shape != claude.Background
+	hasOrphans := s.executor.Adopted && s.spec.Shape != registry.Background
 	return proc.Descends(pid, row.WorkerPID) || (hasOrphans && proc.Descends(pid, row.PID))
 }
 

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/admit"
@@ -88,7 +87,7 @@ func (l *liveRow) create() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 
-	if l.row.Mode == claude.Print {
+	if l.row.Mode == registry.Print {
 		l.notBefore = time.Now().Add(rowDelay)
 	}
 	return l.writeWithName()

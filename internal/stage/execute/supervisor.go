@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/confine"
 	"github.com/chokepoint-cli/chokepoint/internal/evidence"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
-	"github.com/chokepoint-cli/chokepoint/internal/runs/inbox"
+	"github.com/chokepoint-cli/chokepoint/internal/inbox"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/admit"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/vet"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
@@ -195,9 +195,9 @@ func (s *supervisor) step(ctx context.Context, bank *feeder) (done bool, problem
 	s.noteBlocked()
 	state := s.amend(s.session.State())
 	switch s.spec.Shape {
-	case claude.Print:
+	case registry.Print:
 		s.showProgress(state)
-	case claude.Background:
+	case registry.Background:
 		done = s.isProven(ctx, state)
 	}
 	s.row.follow(s.proof.annotate(state))

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chokepoint-cli/chokepoint/internal/checkout"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
@@ -23,7 +24,7 @@ func withImpliedEvidence(j job.Job) job.Job {
 		return j
 	}
 
-	_, inRepository := workspace.TopAbove(j.Cwd)
+	_, inRepository := checkout.TopAbove(j.Cwd)
 	j.ExpectChange = inRepository
 	j.ExpectReply = !inRepository && !j.IsBuiltin()
 	return j

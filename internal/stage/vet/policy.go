@@ -12,11 +12,11 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
@@ -37,7 +37,7 @@ func (v *Vetter) policyGate(ctx context.Context, req job.Request, read readFunc)
 	}
 
 	j := job.Job{Request: req, Door: v.Door, Secrets: v.Config.Secrets()}
-	j.Shape = cmp.Or(j.Shape, claude.Print)
+	j.Shape = cmp.Or(j.Shape, registry.Print)
 	j.Secrets.AddGiven(j.Env)
 
 	j, err := v.inherit(j, &remarks)

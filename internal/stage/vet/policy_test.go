@@ -7,10 +7,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
 )
 
 func TestRulesBlameTheRightFlag(t *testing.T) {
@@ -30,7 +30,7 @@ func TestRulesBlameTheRightFlag(t *testing.T) {
 		{"max-budget-usd", func(r *job.Request) { r.MaxBudgetUSD = math.NaN() }},
 		{"wait", func(r *job.Request) { r.Wait = -time.Second }},
 		{"name", func(r *job.Request) { r.Name = "../x" }},
-		{"name", func(r *job.Request) { r.Shape = claude.Headed }},
+		{"name", func(r *job.Request) { r.Shape = registry.Headed }},
 		{"artifact", func(r *job.Request) { r.ExpectReply = false }},
 		{"keep-artifact", func(r *job.Request) { r.KeepArtifact = true }},
 		{"env", func(r *job.Request) { r.Env = map[string]string{"HTTPS_PROXY": "x"} }},

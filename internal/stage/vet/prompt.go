@@ -8,10 +8,10 @@ import (
 	"os"
 	"strings"
 
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/job/skill"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
@@ -24,11 +24,11 @@ func loadPrompt(ctx context.Context, j job.Job, r *job.Remarks) job.Job {
 	j.Inputs.Message = j.Prompt + skill.Catalog(j.Inputs.Skills)
 
 	limit := job.MaxPrompt
-	if j.Shape == claude.Headed { // it goes on the command line
+	if j.Shape == registry.Headed { // it goes on the command line
 		limit = job.MaxArgument
 	}
 	isEmpty := strings.TrimSpace(j.Prompt) == ""
-	mayBeEmpty := j.Shape == claude.Headed && j.PromptFile == ""
+	mayBeEmpty := j.Shape == registry.Headed && j.PromptFile == ""
 
 	switch {
 	case err != nil:

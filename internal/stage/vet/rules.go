@@ -13,10 +13,10 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/evidence"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/inbox"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
-	"github.com/chokepoint-cli/chokepoint/internal/runs/inbox"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
@@ -184,7 +184,7 @@ func checkWorker(j job.Job, limits policy.Limits, r *job.Remarks) {
 		return o.For == job.OneShots && o.Flag != "backend" && o.Given(&j.Request)
 	}
 	switch {
-	case j.Shape != claude.Background && j.Shape != claude.Headed:
+	case j.Shape != registry.Background && j.Shape != registry.Headed:
 		r.Refuse(fault.Usage, "", "shape %q is unknown", j.Shape)
 	case j.Resume != "" || slices.ContainsFunc(job.Options, forOneShots):
 		r.Refuse(fault.Usage, "",

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/chokepoint-cli/chokepoint/internal/runs/inbox"
+	"github.com/chokepoint-cli/chokepoint/internal/inbox"
 )
 
 const (

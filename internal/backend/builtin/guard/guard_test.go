@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/hook"
+	"github.com/chokepoint-cli/chokepoint/internal/claude/hook"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 )

@@ -16,9 +16,10 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli"
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/cliargs"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/claude/argv"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
@@ -85,7 +86,7 @@ func Run(args []string, env envvar.Env, stdin io.Reader, stdout io.Writer) int {
 	case slices.Contains(args, "--version"):
 		_, _ = fmt.Fprintln(stdout, claudecli.TestedVersion, "(claude-stub)")
 	case slices.Contains(args, "--help") || slices.Contains(args, "-h"):
-		flags := strings.Join(argv.ListedFlags, " ")
+		flags := strings.Join(cliargs.ListedFlags, " ")
 		modes := strings.Join(claude.Modes, " ")
 		_, _ = fmt.Fprintf(stdout, "%s\nIt accepts: %s\nModes: %s\n", Help, flags, modes)
 	case s.line.NoSession && args[0] == "agents":

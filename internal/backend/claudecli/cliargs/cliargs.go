@@ -1,12 +1,12 @@
-// Package argv writes and reads the CLI's command line, and recognizes the CLI's processes by it.
-package argv
+// Package cliargs writes the command line with which we start the CLI.
+package cliargs
 
 import (
 	"strconv"
 	"strings"
 
-	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
 )
 
 // Options are everything that can reach the CLI's command line.
@@ -36,9 +36,9 @@ type Options struct {
 func (o Options) Args() []string {
 	var args builder
 	switch o.Shape {
-	case claude.Background:
+	case registry.Background:
 		args.add("--bg")
-	case claude.Print:
+	case registry.Print:
 		args.add("-p", "--output-format", "stream-json", "--verbose")
 		args.value("--max-turns", strconv.Itoa(o.MaxTurns))
 	}
@@ -139,7 +139,7 @@ const ProbePrompt = "Reply with: ok"
 // brief is a run of our own that can do nothing.
 func brief(settingsFile string) Options {
 	return Options{
-		Request:      job.Request{Shape: claude.Print, PermissionMode: "dontAsk", MaxTurns: 1, Isolated: true},
+		Request:      job.Request{Shape: registry.Print, PermissionMode: "dontAsk", MaxTurns: 1, Isolated: true},
 		SettingsFile: settingsFile,
 	}
 }

@@ -29,8 +29,10 @@ func (a Arg) Joined() []string {
 		return []string{a.Flag}
 	}
 
-	var args builder
-	args.variadic(a.Flag, a.Values...)
+	var args []string
+	for _, value := range a.Values {
+		args = append(args, a.Flag+"="+value)
+	}
 	return args
 }
 

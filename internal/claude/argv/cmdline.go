@@ -1,3 +1,4 @@
+// Package argv reads the CLI's command line, and recognizes the CLI's processes by their arguments.
 package argv
 
 import (

@@ -1,11 +1,10 @@
 package settings
 
 import (
-	"os"
 	"path/filepath"
 
+	"github.com/chokepoint-cli/chokepoint/internal/checkout"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
-	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
 const (
@@ -32,12 +31,9 @@ func projectFiles(cwd string) []string {
 
 // RepositoryRoot is the main checkout of the repository that dir is in, or else dir.
 func RepositoryRoot(dir string) string {
-	for top := dir; ; top = filepath.Dir(top) {
-		if _, err := os.Lstat(filepath.Join(top, ".git")); err == nil {
-			return workspace.MainCheckout(top)
-		}
-		if top == filepath.Dir(top) {
-			return dir
-		}
+	top, inRepository := checkout.TopAbove(dir)
+	if !inRepository {
+		return dir
 	}
+	return checkout.MainCheckout(top)
 }

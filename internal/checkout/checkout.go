@@ -1,4 +1,5 @@
-package workspace
+// Package checkout reads the layout of a git repository from its files, without running git.
+package checkout
 
 import (
 	"os"
@@ -8,8 +9,6 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
-
-// These find a repository's checkouts from its files, and need no git.
 
 // TopAbove returns the nearest folder at or above dir that has a .git.
 func TopAbove(dir string) (top string, found bool) {
@@ -52,34 +51,35 @@ func MainCheckout(top string) string {
 	return strings.TrimSuffix(common, "/.git")
 }
 
-// Checkouts lists the main checkout and every linked worktree of top's repository.
-func Checkouts(top string) []string {
+// All lists the main checkout and every linked worktree of top's repository.
+func All(top string) []string {
 	main := MainCheckout(top)
 	tops := []string{top, main}
 
 	common := filepath.Join(main, ".git")
-	if !hasEntries(common) { // it is bare
+	if entries, _ := os.ReadDir(common); len(entries) == 0 { // the repository is bare
 		common = main
 	}
-	for _, entry := range linkedWorktrees(common) {
-		tops = append(tops, entry.top)
+	for _, entry := range LinkedWorktrees(common) {
+		tops = append(tops, entry.Top)
 	}
 	return tops
 }
 
-// linked is a worktree other than the main one.
-type linked struct {
-	gitDir string
-	top    string
+// Worktree is a checkout other than the main one.
+type Worktree struct {
+	GitDir string
+	Top    string
 }
 
-func linkedWorktrees(common string) (all []linked) {
+// LinkedWorktrees lists the worktrees that a repository's common git folder knows of.
+func LinkedWorktrees(common string) (all []Worktree) {
 	dir := filepath.Join(common, "worktrees")
 	entries, _ := os.ReadDir(dir) // most repositories have none
 	for _, entry := range entries {
 		gitDir := filepath.Join(dir, entry.Name())
 		if dotGit := Pointer(gitDir, "gitdir", ""); dotGit != "" {
-			all = append(all, linked{gitDir: gitDir, top: filepath.Dir(dotGit)})
+			all = append(all, Worktree{GitDir: gitDir, Top: filepath.Dir(dotGit)})
 		}
 	}
 	return all

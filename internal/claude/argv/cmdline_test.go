@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/argv"
+	"github.com/chokepoint-cli/chokepoint/internal/claude/argv"
 )
 
 func TestParse(t *testing.T) {
