@@ -35,7 +35,6 @@ type Review struct {
 	job.Remarks
 	// Variables are those that the job's settings give it. They may be secrets.
 	Variables map[string]string
-	Inline    job.InlineSettings
 }
 
 // Route is a job on a lane.

@@ -42,18 +42,8 @@ func NewTap(j *job.Job, run Run, events stream.Splitter) *Tap {
 // Start spawns the child.
 func (t *Tap) Start(child *Child) error {
 	t.Started = time.Now()
-	if err := child.Spawn(); err != nil {
-		return err
-	}
-
-	// There is time for these while the child loads.
-	t.eventLog.Create()
-	WarmUp()
-	return nil
+	return child.Spawn()
 }
-
-// WarmUp prepares the decoding of events, for a caller that has time before the first.
-func WarmUp() { stream.WarmUp() }
 
 // Write takes the child's stdout.
 func (t *Tap) Write(p []byte) (int, error) {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
-	"github.com/chokepoint-cli/chokepoint/internal/sys/regular"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
@@ -47,7 +46,7 @@ func IsDoor(path string) bool {
 
 // Head is the beginning of a program, or nil.
 func Head(program string) []byte {
-	f, err := os.OpenFile(program, os.O_RDONLY|regular.NoPoll, 0)
+	f, err := os.OpenFile(program, os.O_RDONLY, 0)
 	if err != nil {
 		return nil
 	}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
-	"github.com/chokepoint-cli/chokepoint/internal/sys/regular"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
@@ -78,7 +77,7 @@ func ReadGlobal(path, cacheDir string) Global {
 }
 
 func parseGlobal(path, version string) Global {
-	data, _ := regular.Read(path) // a regular file, of the CLI's own writing
+	data, _ := os.ReadFile(path) // a regular file, of the CLI's own writing
 	global := Global{
 		Version: version,
 		Verbose: gjson.GetBytes(data, "verbose").Bool(),
@@ -93,7 +92,7 @@ func parseGlobal(path, version string) Global {
 }
 
 func readCachedGlobal(cache string) (Global, bool) {
-	data, err := regular.Read(cache)
+	data, err := os.ReadFile(cache)
 	if err != nil {
 		return Global{}, false
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/outlet"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
@@ -44,7 +45,7 @@ func runDoor(a *app, args []string) error {
 		Call:      call,
 		Stdin:     a.input(),
 		Stdout:    door.NewOutput(call, a.Stdout),
-		Stderr:    door.NewOutlet(a.Stderr),
+		Stderr:    outlet.New(a.Stderr),
 		Inherited: supervise.Inherited(),
 	}
 	return d.relay(d.Interruptible(), relay)

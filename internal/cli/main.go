@@ -21,7 +21,6 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/internal/sandbox"
-	"github.com/chokepoint-cli/chokepoint/internal/stage"
 	"github.com/chokepoint-cli/chokepoint/seamguard"
 )
 
@@ -54,11 +53,6 @@ func Main(p Process) int {
 	name := strings.TrimSuffix(calledAs, ".sh")
 	if len(p.Args) == 2 && p.Args[1] == sandbox.InitCommand { // every confined run waits for it, so it builds no command
 		return sandbox.Init()
-	}
-
-	isRun := name == umbrella && len(args) > 0 && args[0] == "run"
-	if isRun || name == "claude-headless" {
-		go stage.WarmUp()
 	}
 
 	env := envvar.Parse(p.Environ)

@@ -39,7 +39,7 @@ func (d *dispatch) takeJob(ref string, overrides []cli.Flag) error {
 	if err != nil {
 		return err
 	}
-	whole, err := job.ReadWhole(reg, row.ID)
+	saved, err := job.ReadSaved(reg, row)
 	if err != nil {
 		return err
 	}
@@ -50,7 +50,7 @@ func (d *dispatch) takeJob(ref string, overrides []cli.Flag) error {
 			given = append(given, job.Lookup(f.Names()[0]))
 		}
 	}
-	d.request, err = whole.Request(d.request, given, d.env)
+	d.request, err = saved.Request(d.request, given, d.env)
 	d.request.PromptFrom = d.piped() // only to be warned of
 	return err
 }

@@ -3,6 +3,8 @@ package config
 import (
 	"errors"
 	"fmt"
+	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/BurntSushi/toml"
@@ -65,3 +67,67 @@ func withoutFileText(message string) error {
 	before, _, _ := strings.Cut(message, ` "`)
 	return errors.New(before)
 }
+
+// lineOf returns the line of valid TOML that sets a key, spelled as Bind spells it: "rule[2].verdict".
+// The library keeps one position for each name, so in a [[list]] it knows only the last table's.
+// The tables after the wanted one are therefore cut off.
+func lineOf(source, key string) (line int, found bool) {
+	tableStart := 0
+	if list, rest, isListed := strings.Cut(key, "["); isListed {
+		digits, rest, _ := strings.Cut(rest, "]")
+		index, _ := strconv.Atoi(digits) // Bind wrote it
+		header := regexp.MustCompile(`(?m)^[ \t]*\[\[[ \t]*` + regexp.QuoteMeta(list) + `[ \t]*\]\]`)
+		headers := append(header.FindAllStringIndex(source, index+2), []int{len(source)})
+		if len(headers) < index+2 { // an inline list has no positions of its own
+			return 0, false
+		}
+		tableStart = headers[index][0]
+		source = source[:headers[index+1][0]]
+		key = list + rest
+	}
+
+	offset, found := offsetOf(source, key)
+	if !found || offset < tableStart {
+		return 0, false
+	}
+	return 1 + strings.Count(source[:offset], "\n"), true
+}
+
+// offsetOf provokes an error at a dotted key, which is the only way in which the library gives out a position.
+func offsetOf(source, key string) (offset int, found bool) {
+	var node toml.Primitive
+	meta, err := toml.Decode(source, &node)
+	if err != nil {
+		return 0, false
+	}
+
+	for key != "" {
+		table := lastTable(&meta, node)
+		name, rest, _ := strings.Cut(key, ".")
+		if _, isWhole := table[key]; isWhole { // a quoted name may hold a dot
+			name, rest = key, ""
+		}
+		if node, found = table[name]; !found {
+			return 0, false
+		}
+		key = rest
+	}
+
+	e, _ := errors.AsType[toml.ParseError](meta.PrimitiveDecode(node, &refuseAll{}))
+	return e.Position.Start, e.Position.Line > 0
+}
+
+// lastTable returns the keys of a table, or of the last table in a list.
+func lastTable(meta *toml.MetaData, node toml.Primitive) (table map[string]toml.Primitive) {
+	var list []toml.Primitive
+	if meta.PrimitiveDecode(node, &list) == nil && len(list) > 0 {
+		node = list[len(list)-1]
+	}
+	_ = meta.PrimitiveDecode(node, &table) // any other value has no keys
+	return table
+}
+
+// refuseAll is a toml.Unmarshaler that takes no value.
+type refuseAll struct{}
+
+func (*refuseAll) UnmarshalTOML(any) error { return errors.ErrUnsupported }

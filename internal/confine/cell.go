@@ -130,7 +130,7 @@ func (l *launcher) environment(env envvar.Env) envvar.Env {
 		if _, given := plan.job.Env[name]; given || value == proxy.DummyKey || slices.Contains(l.kept, name) {
 			return false
 		}
-		isCredential := secret.Named(name) || slices.Contains(keys, name) || credentials.Mask(value) != value
+		isCredential := secret.Named(name) || slices.Contains(keys, name) || credentials.FoundIn(value)
 		return isCredential || strings.HasPrefix(name, "GIT_CONFIG_") // git fails on a part of those
 	})
 

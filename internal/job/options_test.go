@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"encoding/json"
+	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/config"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
 )
 
 // A misspelt Field, or a Kind that does not fit it, would panic in front of a user.
@@ -80,24 +82,27 @@ func TestALaterOptionChangesOnlyTheIdentityOfTasksThatGiveIt(t *testing.T) {
 	}
 }
 
-// stored is what a follow-up finds on disk.
-func stored(t *testing.T, j Job) Stored {
+// endedRun stores a job as a run does, and returns what a follow-up finds.
+func endedRun(t *testing.T, j Job) (registry.Registry, *registry.Row) {
 	t.Helper()
-	data, err := json.Marshal(Store(j, InlineSettings{}))
-	if err != nil {
+	reg := registry.Registry(t.TempDir())
+	row := Describe(j)
+	row.ID = "first"
+	row.Status = registry.Completed
+	if err := cmp.Or(reg.Write(&row), Save(j).Write(reg, row.ID)); err != nil {
 		t.Fatal(err)
 	}
 
-	var s Stored
-	if err := json.Unmarshal(data, &s); err != nil {
+	stored, err := reg.Read(row.ID)
+	if err != nil {
 		t.Fatal(err)
 	}
-	return s
+	return reg, stored
 }
 
 func TestFollowUp(t *testing.T) {
 	addOption(t, Option{Flag: "later", Field: "Autocompact", FollowUp: Kept})
-	first := stored(t, Job{Request: Request{
+	reg, first := endedRun(t, Job{Request: Request{
 		Role:        "review",
 		Model:       "opus",
 		MaxTurns:    9,
@@ -107,8 +112,8 @@ func TestFollowUp(t *testing.T) {
 		Env:         map[string]string{"A": "b"},
 	}})
 
-	got, warnings, err := first.Continue(Request{Model: "haiku", MaxTurns: 3})
-	want := Request{Role: "review", Model: "opus", MaxTurns: 3, Verify: "make test", Autocompact: "auto", ExpectReply: true}
+	got, warnings, err := Continue(reg, first, Request{Model: "haiku", MaxTurns: 3})
+	want := Request{Role: "review", Model: "opus", MaxTurns: 3, Verify: "make test", Autocompact: "auto"}
 	want.Backend = ClaudeCLI
 	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v; want %+v", got, err, want)
@@ -116,21 +121,35 @@ func TestFollowUp(t *testing.T) {
 	if len(warnings) != 1 || !strings.Contains(warnings[0], "--env") {
 		t.Errorf("the warnings are %q", warnings)
 	}
-	if row, _ := json.Marshal(first.Row); strings.Contains(string(row), "make test") {
+	if row, _ := json.Marshal(first); strings.Contains(string(row), "make test") {
 		t.Errorf("the row holds a command: %s", row)
 	}
 }
 
 func TestACheckWithACredentialMustBeGivenAgain(t *testing.T) {
-	first := stored(t, Job{Request: Request{Verify: "check --token abcdef123456"}})
-	if len(first.Private) > 0 {
-		t.Errorf("it was stored: %s", first.Private)
+	reg, first := endedRun(t, Job{Request: Request{Model: "opus", Verify: "check --token abcdef123456"}})
+	if saved, _ := os.ReadFile(reg.RunPath(first.ID, registry.JobFile)); strings.Contains(string(saved), "abcdef123456") {
+		t.Errorf("it was stored: %s", saved)
 	}
 
-	if _, _, err := first.Continue(Request{}); err == nil {
+	if _, _, err := Continue(reg, first, Request{}); err == nil {
 		t.Error("a follow-up went without its check")
 	}
-	if _, _, err := first.Continue(Request{Verify: "true"}); err != nil {
+	if _, _, err := Continue(reg, first, Request{Verify: "true"}); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestAFollowUpKeepsTheHooksOfSettingsThatHeldASecret(t *testing.T) {
+	j := Job{Request: Request{Settings: `{"env":{"TOKEN":"abcdef123456"},"hooks":{"Stop":[]}}`}}
+	j.Secrets.AddCredential("abcdef123456")
+	reg, first := endedRun(t, j)
+
+	got, _, err := Continue(reg, first, Request{})
+	if err != nil || got.Settings != `{"hooks":{"Stop":[]}}` {
+		t.Errorf("got %s, %v", got.Settings, err)
+	}
+	if _, err := Save(j).Request(Request{}, nil, nil); err == nil {
+		t.Error("a rerun went without a part of its settings")
 	}
 }

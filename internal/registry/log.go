@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"os"
-	"sync"
 
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
@@ -27,7 +26,6 @@ type logFile struct {
 	path string
 	// start is os.O_TRUNC or os.O_APPEND.
 	start int
-	once  sync.Once
 	f     *os.File
 	size  int
 	err   error
@@ -48,18 +46,13 @@ func (l *Log) Appending() *Log {
 
 func (l *Log) Write(p []byte) (int, error) { return l.masked.Write(p) }
 
-// Create makes the file now, which may be done while a first Write is under way.
-func (l *Log) Create() { l.file.create() }
-
-func (l *logFile) create() {
-	l.once.Do(func() { l.f, l.err = state.Open(l.path, os.O_WRONLY|l.start) })
-}
-
 func (l *logFile) Write(p []byte) (int, error) {
 	if len(p) == 0 {
 		return 0, nil
 	}
-	l.create()
+	if l.size == 0 {
+		l.f, l.err = state.Open(l.path, os.O_WRONLY|l.start)
+	}
 
 	l.size += len(p)
 	if l.size > maxLog {

@@ -9,7 +9,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/chokepoint-cli/chokepoint/internal/sys/regular"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 )
 
@@ -77,7 +76,7 @@ func readClaim(path string) (c Claim, readable bool) {
 // createLocked writes a claim to a new file and locks it. It does not use
 // gofrs/flock, which hides the descriptor that the worker must inherit.
 func createLocked(path string, c Claim) (*os.File, error) {
-	f, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_RDWR|regular.NoPoll, state.FileMode)
+	f, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_RDWR, state.FileMode)
 	if err != nil {
 		return nil, err
 	}

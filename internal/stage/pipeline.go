@@ -7,7 +7,6 @@ package stage
 
 import (
 	"context"
-	"encoding/json"
 	"sync"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
@@ -19,7 +18,6 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/runs"
-	"github.com/chokepoint-cli/chokepoint/internal/slot"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/admit"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/execute"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/judge"
@@ -91,11 +89,12 @@ func (p *Pipeline) dispatch(ctx context.Context, req job.Request) (row registry.
 
 // execute first renews a spec that has waited in line.
 func (p *Pipeline) execute(ctx, untilLaunch context.Context, spec vet.Spec, grant *admit.Grant) (execute.Outcome, error) {
-	spec, err := p.accept(p.vetter().Renew(untilLaunch, spec, grant.Waited))
-	if err != nil {
-		return execute.Outcome{}, err
+	if grant.Queued && spec.CanAge() {
+		var err error
+		if spec, err = p.accept(p.vetter().Again(untilLaunch, spec, *spec.Job)); err != nil {
+			return execute.Outcome{}, err
+		}
 	}
-
 	return p.executor().Execute(ctx, untilLaunch, spec, grant)
 }
 
@@ -260,13 +259,4 @@ func (p *Pipeline) unlessCalledOff(parent context.Context) (context.Context, fun
 		}
 	}()
 	return ctx, func() { cancel(nil) }
-}
-
-// WarmUp has encoding/json study the types that each run reads and writes, which takes a tenth of a
-// dispatch. It is for another core, while the first loads the config and asks the gates.
-func WarmUp() {
-	for _, value := range []any{&slot.Claim{}, &admit.LedgerLine{}, &job.Whole{}, &registry.Row{}} {
-		_, _ = json.Marshal(value) // only the study is wanted
-	}
-	backend.WarmUp()
 }

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/chokepoint-cli/chokepoint/internal/sys/regular"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 )
 
@@ -37,7 +36,7 @@ func remember[T any](c *cache, kind, key string, learn func() (answer T, lasting
 	path := filepath.Join(c.dir, name)
 	data, known := c.learnt[name]
 	if !known {
-		data, _ = regular.Read(path) // only a cache
+		data, _ = os.ReadFile(path) // only a cache
 	}
 
 	var answer T

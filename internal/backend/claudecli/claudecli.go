@@ -62,10 +62,6 @@ func (c *CLI) Review(j job.Job) backend.Review {
 	}
 
 	review.Variables = given.Env
-	if job.IsInline(j.Settings) {
-		review.Inline.Rules = given.Only("permissions")
-		review.Inline.Guards = given.Only(settings.ProtectiveKeys...)
-	}
 	return review
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/blocking"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/outlet"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 	"github.com/chokepoint-cli/chokepoint/lane"
@@ -31,7 +32,7 @@ type Relay struct {
 	// Stdin is nil if it is a terminal or the null device.
 	Stdin  io.Reader
 	Stdout *door.Output
-	Stderr *door.Outlet
+	Stderr *outlet.Outlet
 	// Inherited are its descriptors from 3 on, which flags and hooks may name. A gap is nil.
 	Inherited []*os.File
 

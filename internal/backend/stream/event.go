@@ -199,9 +199,6 @@ func eventType(data []byte) string {
 	return ""
 }
 
-// WarmUp has encoding/json study an event's type, for a caller that has time before the first.
-func WarmUp() { decodeEvent([]byte("{}"), TypeSystem) }
-
 // decodeEvent tolerates a field whose type a later release has changed.
 func decodeEvent(data []byte, kind string) (*Event, bool) {
 	e := &Event{Raw: data}

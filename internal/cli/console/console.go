@@ -19,6 +19,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/command/announce"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/outlet"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
@@ -33,8 +34,8 @@ type Console struct {
 
 	name   string
 	dumb   bool
-	stdout outlet
-	stderr outlet
+	stdout stream
+	stderr stream
 	// signalled ends at a signal, once Interruptible has been called.
 	signalled context.Context
 	warned    sync.Map
@@ -46,14 +47,35 @@ type Console struct {
 	held []string
 }
 
+// stream is stdout or stderr. No write to it blocks.
+type stream struct {
+	*outlet.Outlet
+	to io.Writer
+}
+
+func newStream(to io.Writer) stream {
+	queue := outlet.New(to)
+	queue.Release()
+	return stream{Outlet: queue, to: to}
+}
+
+// post writes a message, and waits a moment for that unless the reader has stalled already.
+func (s stream) post(message string) {
+	stalled := s.IsBusy()
+	_, _ = io.WriteString(s, message) // an Outlet takes everything
+	if !stalled {
+		s.DrainBriefly()
+	}
+}
+
 // New returns the console of the applet with that name. Close must be called.
 func New(name string, env envvar.Env, stdout, stderr io.Writer) *Console {
 	return &Console{
 		Step:      announce.Step(env),
 		name:      name,
 		dumb:      env.Get(envvar.Term) == "dumb",
-		stdout:    outlet{to: stdout},
-		stderr:    outlet{to: stderr},
+		stdout:    newStream(stdout),
+		stderr:    newStream(stderr),
 		signalled: context.Background(),
 	}
 }
@@ -62,7 +84,7 @@ func New(name string, env envvar.Env, stdout, stderr io.Writer) *Console {
 func (c *Console) Name() string { return c.name }
 
 // Close gives the last messages a moment to be written.
-func (c *Console) Close() { c.stderr.drain() }
+func (c *Console) Close() { c.stderr.DrainBriefly() }
 
 // Interruptible returns a context that TERM, INT and HUP end. It also makes a
 // closed stdout an error, where it would otherwise kill us with a run alive.
@@ -139,7 +161,7 @@ func (c *Console) Progress(line string) {
 	defer c.mu.Unlock()
 
 	columns := c.columns(c.stderr.to)
-	if columns > 2 && !c.Quiet && !c.stderr.stalled() {
+	if columns > 2 && !c.Quiet && !c.stderr.IsBusy() {
 		c.showsProgress = true
 		c.stderr.post("\r" + text.Line(line, columns-1) + eraseLine)
 	}
@@ -159,8 +181,8 @@ func (c *Console) eraseProgress() {
 }
 
 // columns is the width of the terminal that a stream is on, or 0.
-func (c *Console) columns(stream io.Writer) int {
-	f, isFile := stream.(*os.File)
+func (c *Console) columns(to io.Writer) int {
+	f, isFile := to.(*os.File)
 	if !isFile || c.dumb {
 		return 0
 	}

@@ -3,7 +3,9 @@ package console
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"iter"
 	"os"
@@ -23,20 +25,16 @@ func (c *Console) Write(s string) error {
 		return nil
 	}
 
-	stalled := c.stdout.stalled()
-	w := c.stdout.start(s)
-	select {
-	case <-w.done:
-	case <-c.signalled.Done():
-		if stalled || !c.stdout.drain() {
-			return context.Cause(c.signalled)
-		}
+	if c.signalled.Err() != nil && c.stdout.IsBusy() { // an earlier write has used up the grace
+		return context.Cause(c.signalled)
 	}
 
-	if w.err != nil {
-		return fmt.Errorf("cannot write to stdout: %w", text.Cause(w.err))
+	_, _ = io.WriteString(c.stdout, s) // Drain reports the error
+	err := c.stdout.Drain(c.signalled)
+	if err == nil || errors.Is(err, context.Cause(c.signalled)) {
+		return err
 	}
-	return nil
+	return fmt.Errorf("cannot write to stdout: %w", text.Cause(err))
 }
 
 // Printf puts text for people on stdout.

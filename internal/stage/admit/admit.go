@@ -47,6 +47,7 @@ func (a Admitter) Admit(ctx context.Context, spec vet.Spec) (*Grant, error) {
 		grant.until = until
 		if slept {
 			grant.Waited = time.Since(asked)
+			grant.Queued = true
 		}
 		return grant, nil
 	}
@@ -54,7 +55,7 @@ func (a Admitter) Admit(ctx context.Context, spec vet.Spec) (*Grant, error) {
 
 func (a Admitter) admitOnce(ctx context.Context, spec vet.Spec) (*Grant, error) {
 	asked := time.Now()
-	ticket, err := a.Slots.take(ctx, spec)
+	ticket, queued, err := a.Slots.take(ctx, spec)
 	if err != nil {
 		return nil, stopOr(ctx, err)
 	}
@@ -70,6 +71,7 @@ func (a Admitter) admitOnce(ctx context.Context, spec vet.Spec) (*Grant, error) 
 	funds, err := a.Banks.fund(ctx, spec, spec.Wait-grant.Waited)
 	grant.Funds = funds
 	grant.Waited += funds.waited
+	grant.Queued = queued || funds.waited > 0
 	if err := stopOr(ctx, err); err != nil {
 		grant.Refund()
 		grant.Release()

@@ -3,6 +3,7 @@ package admit
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -14,38 +15,37 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 )
 
-// take waits for the slot of a run.
-func (s Slots) take(ctx context.Context, spec vet.Spec) (slot.Ticket, error) {
+// take waits for a run's slot. queued is true if the slot was not free at once.
+func (s Slots) take(ctx context.Context, spec vet.Spec) (ticket slot.Ticket, queued bool, err error) {
 	for {
 		claim, _, err := s.claimFor(ctx, spec)
 		if err != nil {
-			return nil, err
-		}
-		ticket, err := s.acquireFor(ctx, spec, claim)
-		if !spec.AlreadyRunning(err) {
-			return ticket, err
+			return nil, queued, err
 		}
 
-		// The holder of the name may yet be refused, and then this launch is the one.
+		ticket, err := s.Acquire(ctx, claim, 0)
+		if wouldQueue(spec, err) {
+			queued = true
+			ticket, err = s.Acquire(ctx, claim, spec.Wait)
+		}
+		if !spec.AlreadyRunning(err) {
+			return ticket, queued, err
+		}
+
+		// The holder of the name may yet be refused, and then this launch takes its place.
+		queued = true
 		running, waitErr := s.runs.AwaitNamesake(ctx, spec.Name)
 		if running || waitErr != nil {
-			return nil, cmp.Or(waitErr, err)
+			return nil, queued, cmp.Or(waitErr, err)
 		}
 	}
 }
 
-func (s Slots) acquireFor(ctx context.Context, spec vet.Spec, claim slot.Claim) (slot.Ticket, error) {
-	if spec.IsWorker() { // it must not queue behind its own name
-		ticket, err := s.Acquire(ctx, claim, 0)
-		if !wouldQueue(spec, err) {
-			return ticket, err
-		}
-	}
-	return s.Acquire(ctx, claim, spec.Wait)
-}
-
+// wouldQueue reports whether a run waits after a pool's refusal. A worker never waits for its own name.
 func wouldQueue(spec vet.Spec, refusal error) bool {
-	return refusal != nil && spec.Wait > 0 && !spec.AlreadyRunning(refusal)
+	problem, isFault := errors.AsType[*fault.Error](refusal)
+	isTaken := isFault && (problem.Reason == fault.Cap || problem.Reason == fault.Duplicate)
+	return isTaken && !problem.Transient && spec.Wait > 0 && !spec.AlreadyRunning(refusal)
 }
 
 // look is take without the taking.

@@ -29,10 +29,8 @@ func (b Banks) fund(ctx context.Context, spec vet.Spec, wait time.Duration) (Fun
 
 	switch bank := b.Current(accountOf(spec)).(type) {
 	case *preflight.Daily:
-		asked := time.Now()
-		funds.reserved, report = b.reserve(ctx, bank, spec, wait)
+		funds.reserved, funds.waited, report = b.reserve(ctx, bank, spec, wait)
 		funds.BudgetUSD = funds.ReservedUSD()
-		funds.waited = time.Since(asked)
 	case *preflight.Subscription:
 		funds.Subscription = bank
 		report = bank.Check(ctx)
@@ -89,9 +87,10 @@ func wantedUSD(daily *preflight.Daily, spec vet.Spec) float64 {
 // They give back what they do not spend.
 func (b Banks) reserve(
 	ctx context.Context, daily *preflight.Daily, spec vet.Spec, wait time.Duration,
-) (*preflight.Grant, preflight.Report) {
+) (_ *preflight.Grant, waited time.Duration, _ preflight.Report) {
 	wanted := wantedUSD(daily, spec)
-	deadline := time.Now().Add(wait)
+	asked := time.Now()
+	deadline := asked.Add(wait)
 
 	for {
 		attainable := b.attainable(daily)
@@ -104,15 +103,16 @@ func (b Banks) reserve(
 		reserved, report := daily.ReserveAtLeast(spec.ID, wanted, least)
 		switch {
 		case report.Verdict != preflight.SkippedBank || attainable == 0:
-			return reserved, report
+			return reserved, waited, report
 		case !mayWait:
-			return nil, daily.OnlyHeld()
+			return nil, waited, daily.OnlyHeld()
 		}
 
 		select {
 		case <-time.After(budgetPoll):
 		case <-ctx.Done():
 		}
+		waited = time.Since(asked)
 	}
 }
 

@@ -16,7 +16,8 @@ import (
 // the slot comes free only when the record is whole.
 type Grant struct {
 	Funds
-	// Waited is the time spent in line.
+	// Queued is true if the run had to wait at all. Waited is how long its admission took.
+	Queued bool
 	Waited time.Duration
 
 	admitter Admitter

@@ -178,7 +178,7 @@ func (e Executor) prepare(
 	}
 	s.checks = e.checksFor(spec, s.cell, space)
 
-	if err := spec.Stored.Keep(e.registry(), spec.ID); err != nil {
+	if err := spec.Saved.Write(e.registry(), spec.ID); err != nil {
 		return nil, err
 	}
 	if err := s.open(ctx, spec, grant.BudgetUSD); err != nil {

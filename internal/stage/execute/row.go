@@ -36,7 +36,7 @@ type liveRow struct {
 }
 
 func newLiveRow(spec vet.Spec, grant *admit.Grant, reg registry.Registry, warn func(string)) *liveRow {
-	row := spec.Stored.Row
+	row := spec.Row
 	row.Version = registry.Version
 	row.ID = spec.ID
 	row.Task = spec.Task

@@ -3,14 +3,10 @@ package vet
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/confine"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/blocking"
 )
-
-// viewGoodFor is how long a sandbox's view may be relied on at least. Another job in the same folder takes longer.
-const viewGoodFor = 20 * time.Millisecond
 
 func (v *Vetter) confineGate(ctx context.Context, spec Spec, report *Report) Spec {
 	plan, err := blocking.Call(ctx, func() (*confine.Plan, error) {
@@ -27,7 +23,6 @@ func (v *Vetter) confineGate(ctx context.Context, spec Spec, report *Report) Spe
 	report.note(plan.Notes...)
 	report.Add(ctx, "confine", "the kernel holds the run to these paths and hosts", nil)
 	spec.Confinement = plan
-	spec.goodFor = max(spec.goodFor, viewGoodFor)
 	for _, f := range plan.Findings {
 		if !slices.Contains(spec.Clearance.Findings, f) {
 			spec.Clearance.Findings = append(spec.Clearance.Findings, f)

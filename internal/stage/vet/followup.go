@@ -23,13 +23,7 @@ func (v *Vetter) inherit(j job.Job, remarks *job.Remarks) (job.Job, error) {
 	if err != nil {
 		return j, err
 	}
-	private, err := tracker.Registry.Private(old)
-	if err != nil {
-		return j, fault.New(fault.Usage, "cannot read the check and the hooks of run %s: %v; dispatch it afresh",
-			old.ID, err)
-	}
-
-	req, warnings, err := job.Stored{Row: *old, Private: private}.Continue(j.Request)
+	req, warnings, err := job.Continue(tracker.Registry, old, j.Request)
 	remarks.Notes = append(remarks.Notes, warnings...)
 	if err != nil {
 		return j, err
@@ -41,6 +35,7 @@ func (v *Vetter) inherit(j job.Job, remarks *job.Remarks) (job.Job, error) {
 	}
 
 	noteDifferences(tracker.Registry, old, req, remarks)
+	req.ExpectReply = req.ExpectReply || req.LacksEvidence()
 	j.Request = req
 	j.Resumed = old
 	return j, nil

@@ -18,7 +18,7 @@ import (
 // load reads all that a job names, within limit: any of it may be a pipe that nobody closes.
 func (v *Vetter) load(
 	ctx context.Context, j job.Job, limit time.Duration, read readFunc, r *job.Remarks,
-) (job.Job, job.InlineSettings) {
+) job.Job {
 	ctx, cancel := text.Within(ctx, limit)
 	defer cancel()
 
@@ -42,7 +42,7 @@ func (v *Vetter) load(
 	case len(r.Faults) == 0 || j.PromptFrom == nil: // a call that is refused anyway waits for no stdin
 		j = loadPrompt(ctx, j, r)
 	}
-	return j, review.Inline
+	return j
 }
 
 func loadSchema(ctx context.Context, path string, r *job.Remarks) string {

@@ -69,16 +69,9 @@ func (v *Vetter) policyGate(ctx context.Context, req job.Request, read readFunc)
 	j = withImpliedEvidence(j)
 	checkVerifyStarts(j, v.Config.Env, &remarks)
 	plan := v.planWorkspace(ctx, &j, given, &remarks)
-	j, inline := v.load(ctx, j, cmp.Or(j.Timeout, limits.Timeout), read, &remarks)
+	j = v.load(ctx, j, cmp.Or(j.Timeout, limits.Timeout), read, &remarks)
 
-	stored := job.Store(j, inline)
-	if j.FailOn == nil { // only now, so that a follow-up gets the default of its own day
-		j.FailOn = limits.FailOn
-	}
-	if j.Door.Used && j.LacksEvidence() && len(j.FailOn) == 0 { // there is nothing else to go by
-		j.FailOn = []string{job.FailOnError}
-	}
-	return Spec{Job: &j, Limits: limits, Stored: &stored, Workspace: plan}, remarks
+	return Spec{Job: &j, Limits: limits, Workspace: plan}, remarks
 }
 
 // checkVerifyStarts warns of a slip that would show only once the run is paid for. The run may yet make the program.

@@ -11,24 +11,25 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/confine"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 	"github.com/chokepoint-cli/chokepoint/lane"
 	"github.com/chokepoint-cli/chokepoint/seamguard"
 )
 
-// Spec is a request that has passed every gate. No later stage changes it. Its
-// largest parts are pointers, since copies of them made a dispatch measurably slower.
+// Spec is a request that has passed every gate. No later stage changes it.
 type Spec struct {
 	*job.Job
-	Limits    policy.Limits
-	Stored    *job.Stored
+	Limits policy.Limits
+	// Row has the labels and options that the run's row starts with.
+	Row       registry.Row
+	Saved     *job.Saved
 	Plan      backend.Plan
 	Clearance backend.Clearance
 	// Workspace is nil for a run that needs no git.
@@ -37,9 +38,6 @@ type Spec struct {
 	Confinement *confine.Plan
 	// Notes are the warnings for the run's row.
 	Notes []string
-
-	// goodFor is how long the egress matrix's answer may be relied on.
-	goodFor time.Duration
 }
 
 // Vetter vets requests in one environment. It remembers the answers of the seam guard
@@ -100,10 +98,28 @@ func (v *Vetter) vet(ctx context.Context, req job.Request, read readFunc) (Spec,
 	}
 
 	spec, report = v.route(ctx, spec, report)
-	if report.Refusal() == nil && !spec.IsWorker() && !spec.Door.Used {
-		spec.Stored.Whole = job.WholeOf(spec.asRouted())
+	if report.Refusal() != nil {
+		return spec, report
 	}
-	return spec, report
+	return withRecords(spec), report
+}
+
+// withRecords adds what the run stores of its job. All of the job's secrets must be known by now.
+func withRecords(spec Spec) Spec {
+	spec.Row = job.Describe(*spec.Job)
+	if spec.FailOn == nil { // only now, so that a follow-up gets the default of its own day
+		spec.FailOn = spec.Limits.FailOn
+	}
+	if spec.Door.Used && spec.LacksEvidence() && len(spec.FailOn) == 0 { // there is nothing else to go by
+		spec.FailOn = []string{job.FailOnError}
+	}
+
+	if spec.IsWorker() || spec.Door.Used {
+		spec.Saved = job.SaveCommands(*spec.Job)
+		return spec
+	}
+	spec.Saved = job.Save(spec.asRouted())
+	return spec
 }
 
 // asRouted is the job with what it took from the environment, so that it is the same from anywhere.
@@ -130,9 +146,7 @@ func (v *Vetter) route(ctx context.Context, spec Spec, report Report) (Spec, Rep
 	}
 	report.Stripped = route.Stripped()
 
-	asked := time.Now()
 	clearance, err := v.egressGate(ctx, *spec.Job, route)
-	searchTime := time.Since(asked)
 	if !report.Add(ctx, "egress", describeClearance(clearance), err) {
 		return spec, report
 	}
@@ -146,7 +160,6 @@ func (v *Vetter) route(ctx context.Context, spec Spec, report Report) (Spec, Rep
 	spec.Secrets = plan.Secrets
 	spec.Plan = plan
 	spec.Clearance = clearance
-	spec.goodFor = min(searchTime, time.Second)
 	if pinned && confined {
 		spec = v.confineGate(ctx, spec, &report)
 	}
@@ -154,15 +167,8 @@ func (v *Vetter) route(ctx context.Context, spec Spec, report Report) (Spec, Rep
 	return spec, report
 }
 
-// Renew asks the egress matrix again, and looks again at what a sandbox would show, if the
-// run has waited so long that the answers may have aged. A wait that is shorter than the asking would gain nothing.
-func (v *Vetter) Renew(ctx context.Context, spec Spec, waited time.Duration) (Spec, Report) {
-	canAge := spec.Clearance.Gate != nil || spec.Confinement != nil
-	if !canAge || waited <= spec.goodFor {
-		return spec, Report{}
-	}
-	return v.Again(ctx, spec, *spec.Job)
-}
+// CanAge reports whether a wait can outdate the gates' answers: the egress matrix and a sandbox's view depend on files.
+func (s Spec) CanAge() bool { return s.Clearance.Gate != nil || s.Confinement != nil }
 
 // Again asks the gates from the lane on, for a job that has moved into its own repository, or
 // that goes on among files which it has changed.

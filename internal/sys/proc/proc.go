@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
-	"github.com/chokepoint-cli/chokepoint/internal/sys/regular"
 )
 
 // FS is a mounted procfs.
@@ -37,7 +36,7 @@ func (fs FS) path(pid int, name string) string {
 // Stat reads /proc/PID/stat.
 func (fs FS) Stat(pid int) (Stat, error) {
 	path := fs.path(pid, "stat")
-	data, err := regular.Read(path)
+	data, err := os.ReadFile(path)
 	if err != nil {
 		return Stat{}, err
 	}
@@ -93,7 +92,7 @@ func parseStat(data []byte) (Stat, bool) {
 
 // Args reads a process's argv.
 func (fs FS) Args(pid int) ([]string, error) {
-	data, err := regular.Read(fs.path(pid, "cmdline"))
+	data, err := os.ReadFile(fs.path(pid, "cmdline"))
 	return splitNUL(data), err
 }
 
@@ -106,7 +105,7 @@ func (fs FS) Exe(pid int) string {
 // Environ returns the variables that keep wants from a process's launch
 // environment. The rest, secrets included, is not retained.
 func (fs FS) Environ(pid int, keep func(name string) bool) (envvar.Env, error) {
-	data, err := regular.Read(fs.path(pid, "environ"))
+	data, err := os.ReadFile(fs.path(pid, "environ"))
 	if err != nil {
 		return nil, err
 	}

@@ -4,9 +4,8 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
-
-	"github.com/chokepoint-cli/chokepoint/internal/sys/regular"
 )
 
 // Store keeps a bank's documents as files on this machine.
@@ -26,7 +25,7 @@ func (s Store) path(key string) string {
 
 // Read returns nil for a missing document.
 func (s Store) Read(key string) ([]byte, error) {
-	data, err := regular.Read(s.path(key))
+	data, err := os.ReadFile(s.path(key))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}

@@ -8,8 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-
-	"github.com/chokepoint-cli/chokepoint/internal/sys/regular"
 )
 
 // Durability says whether a write waits for the disk.
@@ -24,7 +22,7 @@ const (
 
 // Open opens a private file, making its folder if that is missing.
 func Open(path string, flag int) (*os.File, error) {
-	f, err := os.OpenFile(path, flag|os.O_CREATE|regular.NoPoll, FileMode)
+	f, err := os.OpenFile(path, flag|os.O_CREATE, FileMode)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return f, err
 	}
@@ -32,7 +30,7 @@ func Open(path string, flag int) (*os.File, error) {
 	if err := os.MkdirAll(filepath.Dir(path), DirMode); err != nil {
 		return nil, err
 	}
-	return os.OpenFile(path, flag|os.O_CREATE|regular.NoPoll, FileMode)
+	return os.OpenFile(path, flag|os.O_CREATE, FileMode)
 }
 
 // Replace swaps in a file's new content atomically. A path has one writer at

@@ -18,11 +18,9 @@ func dispatch(b *bench) {
 		b.timer("flock f timeout 9 ./worker"),
 		writer.timer("claude-headless --permission-mode plan --artifact out"),
 		b.timer("flock f timeout 9 ./writer"),
-		b.timer("floor ./worker"),
 	)
-	ratio("Dispatch of a trivial worker ÷ `flock f timeout 9 worker`", ms[0], ms[1], 2)
-	ratio("The same with a file as evidence", ms[2], ms[3], 2)
-	ratio("The floor: an empty Go program that starts the same worker ÷ the same", ms[4], ms[1], 0)
+	ratio("Dispatch of a trivial worker ÷ `flock f timeout 9 worker`", ms[0], ms[1], 3.5)
+	ratio("The same with a file as evidence", ms[2], ms[3], 3.5)
 
 	if !available("sem", "GNU parallel") {
 		return

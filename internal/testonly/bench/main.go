@@ -82,7 +82,7 @@ func measure(names []string) {
 // install puts a release build and its applets in dir.
 func install(dir string) {
 	build := exec.Command("go", "build", "-trimpath", "-tags=urfave_cli_no_docs", "-ldflags=-s -w",
-		"-o", dir+"/", "./cmd/chokepoint", "./internal/testonly/bench/floor")
+		"-o", dir+"/", "./cmd/chokepoint")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	build.Stderr = os.Stderr
 	check(build.Run())

@@ -9,7 +9,7 @@ import (
 // Mask replaces each secret in text by as many asterisks. JSON stays JSON: a
 // number that holds a secret becomes a string.
 func (s Set) Mask(text string) string {
-	if !s.foundIn(text) {
+	if !s.FoundIn(text) {
 		return text
 	}
 	if json.Valid([]byte(text)) {
@@ -18,7 +18,8 @@ func (s Set) Mask(text string) string {
 	return s.maskPlain(text)
 }
 
-func (s Set) foundIn(text string) bool {
+// FoundIn reports whether text holds any of the secrets.
+func (s Set) FoundIn(text string) bool {
 	return slices.ContainsFunc(s.values, func(v value) bool { return strings.Contains(text, v.text) })
 }
 
@@ -41,7 +42,7 @@ func (s Set) maskJSON(document string) string {
 	}
 
 	// A credential that is itself JSON spans tokens. The whole document then becomes one string.
-	if s.Credentials().foundIn(masked.String()) {
+	if s.Credentials().FoundIn(masked.String()) {
 		finalNewlines := document[len(strings.TrimRight(document, "\n")):]
 		return `"` + escapeJSON(s.maskPlain(document)) + `"` + finalNewlines
 	}
@@ -49,13 +50,13 @@ func (s Set) maskJSON(document string) string {
 }
 
 func (s Set) maskToken(token string) string {
-	if !s.foundIn(token) {
+	if !s.FoundIn(token) {
 		return token
 	}
 
 	var text string
 	err := json.Unmarshal([]byte(token), &text)
-	if err != nil || !s.foundIn(text) {
+	if err != nil || !s.FoundIn(text) {
 		text = strings.Trim(token, `"`) // a number, or a match that takes in part of an escape
 	}
 	return `"` + escapeJSON(s.maskPlain(text)) + `"`

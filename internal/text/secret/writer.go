@@ -58,7 +58,7 @@ func (w *Writer) release(n int) error {
 // releaseLongLine writes all of a line but an ending that may begin a secret.
 func (w *Writer) releaseLongLine() error {
 	ready := len(w.held) - w.Secrets.openEnding(w.held)
-	if line := string(w.held); w.Secrets.foundIn(line) {
+	if line := string(w.held); w.Secrets.FoundIn(line) {
 		copy(w.held, w.Secrets.maskPlain(line)) // masking keeps the length
 	}
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/outlet"
 )
 
 // headSize is how much of a line tells what it is. Only a result names its type later.
@@ -38,7 +39,7 @@ var (
 
 // Output is the caller's stdout. It is given the CLI's stream, and makes of it what the CLI would have printed.
 type Output struct {
-	*Outlet
+	*outlet.Outlet
 	// format is the caller's --output-format, and isRendered true if that is not the stream itself.
 	format     string
 	isRendered bool
@@ -72,7 +73,7 @@ type lineFilter struct {
 // NewOutput returns that of a call.
 func NewOutput(call *Call, to io.Writer) *Output {
 	return &Output{
-		Outlet:     NewOutlet(to),
+		Outlet:     outlet.New(to),
 		format:     call.format(),
 		isRendered: call.isRendered(),
 		Verbose:    call.Has("--verbose"),

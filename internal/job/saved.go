@@ -1,9 +1,9 @@
 package job
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -14,19 +14,21 @@ import (
 	"github.com/tidwall/sjson"
 
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/claude/settings"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 )
 
-// maxWhole is above the largest prompt, with each byte escaped.
-const maxWhole = 128 * text.MiB
+// maxSaved is above the largest prompt, with each byte escaped.
+const maxSaved = 128 * text.MiB
 
-// Whole is all of a one-shot job, kept so that it can be run again.
-type Whole struct {
+// Saved is a job as its run's folder keeps it, for rerun and for a follow-up. Secrets are kept by name only.
+type Saved struct {
 	Version int `json:"version"`
 
 	Prompt        string   `json:"prompt"`
@@ -44,19 +46,49 @@ type Whole struct {
 	Withheld []string `json:"withheld,omitempty"`
 }
 
-// WholeOf keeps a job's secrets by name only.
-func WholeOf(j Job) *Whole {
-	w := &Whole{Version: 1, PromptSources: append(files.Regular(j.PromptFile), j.PromptSources...), Task: j.Task}
+// SaveCommands keeps only what a follow-up needs. It is for a job that cannot be run again.
+func SaveCommands(j Job) *Saved {
+	commands, withheld := commandsOf(j)
+	return &Saved{Version: 1, Options: commands, Withheld: withheld}
+}
+
+// commandsOf returns the options that may hold a command: the check, the set-up and the
+// protective keys of inline settings. It withholds each that spells out a credential.
+func commandsOf(j Job) (commands registry.Options, withheld []string) {
+	j.Settings = settingsPart(j.Settings, settings.ProtectiveKeys...)
+	for i := range Options {
+		o := &Options[i]
+		if !o.mayHoldCommand() || !o.Given(&j.Request) {
+			continue
+		}
+
+		value := o.field(&j.Request).Interface()
+		if spelled := fmt.Sprint(value); j.Secrets.Credentials().FoundIn(spelled) || secret.InCommand(spelled) {
+			withheld = append(withheld, o.Flag)
+			continue
+		}
+		commands = commands.With(o.TaskKey(), value)
+	}
+	return commands, withheld
+}
+
+func (o *Option) mayHoldCommand() bool { return o.Secret || o.Flag == "settings" }
+
+// Save keeps all of a job, so that it can be run again.
+func Save(j Job) *Saved {
+	s := SaveCommands(j)
+	s.Task = j.Task
+	s.PromptSources = append(files.Regular(j.PromptFile), j.PromptSources...)
 	if j.Resumed != nil {
-		w.Resume = j.Resumed.ID
+		s.Resume = j.Resumed.ID
 	}
 
-	isSecret := func(s string) bool { return j.Secrets.Mask(s) != s }
+	isSecret := j.Secrets.FoundIn
 	if isSecret(j.Prompt) || isSecret(j.Brief) {
-		w.Withheld = append(w.Withheld, "prompt-file")
+		s.withhold("prompt-file")
 	} else {
-		w.Prompt = j.Prompt
-		w.Brief = j.Brief
+		s.Prompt = j.Prompt
+		s.Brief = j.Brief
 	}
 
 	req := j.Request
@@ -64,30 +96,29 @@ func WholeOf(j Job) *Whole {
 	if req.Worktree == req.Cwd { // so that it follows another --cwd
 		req.Worktree = ""
 	}
-	req.Env = w.withoutSecrets(j.Env, isSecret)
+	req.Env = s.withoutSecrets(j.Env, isSecret)
 	if j.MCPServers != nil || IsInline(j.MCPConfig) {
 		req.MCPServers = nil
-		req.MCPConfig = w.serversByName(j.Inputs.Servers, isSecret)
+		req.MCPConfig = s.serversByName(j.Inputs.Servers, isSecret)
 	}
 
 	for i := range Options {
 		o := &Options[i]
 		switch texts := o.Texts(&req); {
-		case !o.Given(&req):
-		case slices.ContainsFunc(texts, isSecret) && o.Kind != Label, slices.ContainsFunc(texts, o.cannotBeKept):
-			w.Withheld = append(w.Withheld, o.Flag)
+		case !o.Given(&req), o.Secret, slices.Contains(s.Withheld, o.Flag):
+		case slices.ContainsFunc(texts, isSecret) && o.Kind != Label, slices.ContainsFunc(texts, o.namesPipe):
+			s.withhold(o.Flag)
 		default:
-			w.Options = w.Options.With(o.TaskKey(), o.field(&req).Interface())
+			s.Options = s.Options.With(o.TaskKey(), o.field(&req).Interface())
 		}
 	}
-	return w
+	return s
 }
 
-// cannotBeKept is true of a pipe, and of a command that holds a password.
-func (o *Option) cannotBeKept(value string) bool {
-	if o.Secret {
-		return secret.InCommand(value)
-	}
+func (s *Saved) withhold(flag string) { s.Withheld = append(s.Withheld, flag) }
+
+// namesPipe reports whether a value is a file that cannot be read again.
+func (o *Option) namesPipe(value string) bool {
 	takesFile := o.Path == File || o.Path == Document
 	if !takesFile || IsInline(value) {
 		return false
@@ -100,25 +131,25 @@ func (o *Option) cannotBeKept(value string) bool {
 	return !info.Mode().IsRegular() && !info.IsDir()
 }
 
-func (w *Whole) withoutSecrets(env map[string]string, isSecret func(string) bool) map[string]string {
+func (s *Saved) withoutSecrets(env map[string]string, isSecret func(string) bool) map[string]string {
 	kept := maps.Clone(env)
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		if isSecret(env[name]) || secret.Named(name) {
 			delete(kept, name)
-			w.Variables = append(w.Variables, name)
+			s.Variables = append(s.Variables, name)
 		}
 	}
 	return kept
 }
 
 // serversByName spells each secret in their env as ${NAME}, which both backends take from the environment.
-func (w *Whole) serversByName(servers claude.MCPServers, isSecret func(string) bool) string {
+func (s *Saved) serversByName(servers claude.MCPServers, isSecret func(string) bool) string {
 	named := claude.MCPServers{}
 	for server, raw := range servers {
 		for name, value := range gjson.GetBytes(raw, "env").Map() {
 			if isSecret(value.Str) && envvar.ValidName(name) && !strings.Contains(value.Str, "${") {
 				raw, _ = sjson.SetBytes(raw, "env."+name, "${"+name+"}") // the path is a plain one
-				w.ServerVariables = append(w.ServerVariables, name)
+				s.ServerVariables = append(s.ServerVariables, name)
 			}
 		}
 		named[server] = raw
@@ -126,27 +157,43 @@ func (w *Whole) serversByName(servers claude.MCPServers, isSecret func(string) b
 	return string(named.JSON())
 }
 
-// ReadWhole returns the job that a run has kept.
-func ReadWhole(reg registry.Registry, id string) (*Whole, error) {
-	data, err := text.ReadFound(reg.RunPath(id, registry.JobFile), maxWhole)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fault.New(fault.Usage,
-			"run %s kept no job: it was a worker, a call of the claude door, or an earlier release's", id).
-			Try("dispatch it afresh")
+// Write puts the job into a run's folder, unless there is nothing to keep.
+func (s *Saved) Write(reg registry.Registry, id string) error {
+	if len(s.Options) == 0 {
+		return nil
 	}
+	data, _ := json.Marshal(s) // every part is valid JSON already
+	return state.Replace(reg.RunPath(id, registry.JobFile), data, state.Buffered)
+}
 
-	w := &Whole{}
-	if err := cmp.Or(err, json.Unmarshal(data, w)); err != nil {
-		return nil, fault.New(fault.Usage, "cannot read the job of run %s: %v", id, err)
+// ReadSaved returns the job of a run that can be run again.
+func ReadSaved(reg registry.Registry, row *registry.Row) (*Saved, error) {
+	s := &Saved{}
+	err := readJSON(reg.RunPath(row.ID, registry.JobFile), s)
+	switch {
+	case errors.Is(err, fs.ErrNotExist), row.Mode != registry.Print, row.Door:
+		return nil, fault.New(fault.Usage,
+			"run %s kept no job: it was a worker, a call of the claude door, or an earlier release's", row.ID).
+			Try("dispatch it afresh")
+	case err != nil:
+		return nil, fault.New(fault.Usage, "cannot read the job of run %s: %v", row.ID, err)
 	}
-	return w, nil
+	return s, nil
+}
+
+func readJSON(path string, v any) error {
+	data, err := text.ReadFound(path, maxSaved)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, v)
 }
 
 // Request returns the job again. The options in given take their values from overrides, and
 // env has the secrets.
-func (w *Whole) Request(overrides Request, given []*Option, env envvar.Env) (Request, error) {
-	req := Request{Prompt: w.Prompt, Brief: w.Brief, PromptSources: w.PromptSources, Task: w.Task, Resume: w.Resume}
-	for key, value := range w.Options {
+func (s *Saved) Request(overrides Request, given []*Option, env envvar.Env) (Request, error) {
+	req := Request{Prompt: s.Prompt, Brief: s.Brief, PromptSources: s.PromptSources, Task: s.Task, Resume: s.Resume}
+	for key, value := range s.Options {
 		i := slices.IndexFunc(Options, func(o Option) bool { return o.TaskKey() == key })
 		if i < 0 || json.Unmarshal(value, Options[i].In(&req)) != nil {
 			return req, fault.New(fault.Usage, "the job has an option %s that this release cannot read", key)
@@ -167,16 +214,16 @@ func (w *Whole) Request(overrides Request, given []*Option, env envvar.Env) (Req
 	if isGiven("lane") && !isGiven("preset") {
 		req.Preset = ""
 	}
-	for _, flag := range w.Withheld {
+	for _, flag := range s.Withheld {
 		if !isGiven(flag) {
 			return req, fault.New(fault.Usage, "the job's --%s held a secret or was a pipe, so it was not kept", flag).
 				Try("give it again").On(flag)
 		}
 	}
 
-	needed := w.Variables
+	needed := s.Variables
 	if !isGiven("mcp-config") {
-		needed = slices.Concat(needed, w.ServerVariables)
+		needed = slices.Concat(needed, s.ServerVariables)
 	}
 	return withVariables(req, needed, env)
 }
