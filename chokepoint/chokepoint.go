@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/all"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
@@ -96,11 +97,12 @@ func (d *Dispatcher) Check(ctx context.Context, req *Request) []*Error {
 
 func (d *Dispatcher) pipeline() *stage.Pipeline {
 	if d.config == nil || d.configErr != nil { // a broken file may have been mended
-		d.config, d.configErr = policy.Load(envvar.Parse(d.Environ), d.warn)
+		d.config, d.configErr = policy.Load(envvar.Parse(d.Environ), d.warn, all.CheckConfig)
 		d.checker = nil
 	}
 
 	p := &stage.Pipeline{
+		Backends:  all.Backends,
 		Config:    d.config,
 		ConfigErr: d.configErr,
 		Ancestry:  d.Ancestry,

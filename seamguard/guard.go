@@ -48,8 +48,8 @@ type Guard struct {
 	Seams func(environ []string) ([]string, error)
 }
 
-// Report is the guard's reasoning. It holds no variable's value.
-type Report struct {
+// Comparison is the guard's reasoning. It holds no variable's value.
+type Comparison struct {
 	// Ancestors are the processes examined, nearest first.
 	Ancestors []Process `json:"ancestors"`
 	// Baseline is the pid of the outermost session, or 0.
@@ -65,9 +65,9 @@ type Report struct {
 
 // Check returns the reasoning, and a refusal if a seam differs or if the guard
 // applies and cannot tell.
-func (g Guard) Check() (Report, error) {
+func (g Guard) Check() (Comparison, error) {
 	ancestors, examineErr := g.Ancestry.Walk()
-	report := Report{Ancestors: ancestors}
+	report := Comparison{Ancestors: ancestors}
 	if errors.Is(examineErr, errUnsupported) {
 		report.Off = examineErr.Error()
 		return report, nil
@@ -144,7 +144,7 @@ func (g Guard) launchEnv(pid int, names []string) (envvar.Env, error) {
 const howToChange = "to change a seam, a person must set it in the launching shell"
 
 // checkAttached compares each seam with the session's. Empty differs from unset.
-func (g Guard) checkAttached(report Report, env envvar.Env, seams []string) (Report, error) {
+func (g Guard) checkAttached(report Comparison, env envvar.Env, seams []string) (Comparison, error) {
 	seams = slices.Compact(slices.Sorted(slices.Values(seams)))
 	launched, err := g.launchEnv(report.Baseline, seams)
 	if err != nil {
@@ -174,7 +174,7 @@ func (g Guard) checkAttached(report Report, env envvar.Env, seams []string) (Rep
 
 // checkDetached handles a process that came from a session and has left its tree.
 // With nothing to compare against, it refuses any seam that is set, locators aside.
-func checkDetached(report Report, env envvar.Env, seams, locators []string) (Report, error) {
+func checkDetached(report Comparison, env envvar.Env, seams, locators []string) (Comparison, error) {
 	for _, name := range seams {
 		_, isSet := env[name]
 		if isSet && !slices.Contains(locators, name) && !slices.Contains(report.Different, name) {

@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/chokepoint-cli/chokepoint/internal/backend/all"
 	"github.com/chokepoint-cli/chokepoint/internal/command/batch"
 	"github.com/chokepoint-cli/chokepoint/internal/command/setup"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
@@ -77,7 +78,7 @@ func TestDocsExamplesLoad(t *testing.T) {
 				err = fmt.Errorf("%w, %v", readErr, problems)
 			}
 		default:
-			_, err = policy.Load(envvar.Env{"HOME": "/nowhere", "CHOKEPOINT_CONFIG": path}, nil)
+			_, err = policy.Load(envvar.Env{"HOME": "/nowhere", "CHOKEPOINT_CONFIG": path}, nil, all.CheckConfig)
 		}
 		if err != nil {
 			t.Errorf("%s\n%v", example, err)

@@ -1,8 +1,8 @@
 // Package backend is the seam between the five stages and the program that does a
 // run's work. The stages know a run only in the words of this package.
 //
-// Vet takes a job through a [Backend] and its [Route] to a [Plan]. Execute opens
-// the plan's [Agent] as a [Session], and watches its [State].
+// Vet takes a job through a [Backend] and its [Route] to an [Invocation]. Execute opens
+// the invocation's [Agent] as a [Session], and watches its [State].
 package backend
 
 import (
@@ -47,8 +47,8 @@ type Route interface {
 	// Exposure is what the program takes in by itself, beyond what the job names.
 	Exposure() lane.Exposure
 	// Pin holds the program to the lane, and to what the egress matrix has allowed.
-	// Even with an error, the Plan has its Notes and Secrets.
-	Pin(ctx context.Context, c Clearance) (Plan, error)
+	// Even with an error, the Invocation has its Notes and Secrets.
+	Pin(ctx context.Context, c Clearance) (Invocation, error)
 }
 
 // Clearance is the egress matrix's permission. The zero value is for a lane that is not gated.
@@ -77,8 +77,8 @@ func (c Clearance) Record(tool string) error {
 	return c.Gate.Record(c.Findings, tool)
 }
 
-// Plan is how a job would be run.
-type Plan struct {
+// Invocation is how a job would be run.
+type Invocation struct {
 	Agent Agent
 	Lane  *lane.Lane
 	// Login is for a subscription's bank.
@@ -89,6 +89,8 @@ type Plan struct {
 	Preset string
 	// Model is the one that will be asked for, or "" for the account's default.
 	Model string
+	// Bypass is what stands in for the bypass mode that a caller of the door asked for, or "".
+	Bypass string
 	// OwnFiles are what the program writes for itself, which is never evidence.
 	OwnFiles []string
 

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/chokepoint-cli/chokepoint/internal/backend/all"
 	"github.com/chokepoint-cli/chokepoint/internal/cli/console"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
@@ -107,7 +108,7 @@ func (a *app) refused(err error) error {
 }
 
 func (a *app) pipeline() *stage.Pipeline {
-	p := &stage.Pipeline{Ancestry: a.Ancestry, Adopt: true, Warn: a.Warn}
+	p := &stage.Pipeline{Backends: all.Backends, Ancestry: a.Ancestry, Adopt: true, Warn: a.Warn}
 	p.Config, p.ConfigErr = a.config()
 	p.Self, _ = self() // a run can do without
 	return p

@@ -12,6 +12,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/all"
 	"github.com/chokepoint-cli/chokepoint/internal/cli/console"
 	"github.com/chokepoint-cli/chokepoint/internal/command/announce"
 	"github.com/chokepoint-cli/chokepoint/internal/command/batch"
@@ -203,7 +204,7 @@ func (b *batchRun) printPlan(config *policy.Config, jobs []*batch.Job) error {
 }
 
 func laneName(config *policy.Config, req job.Request) string {
-	if name := config.PresetOf(req); req.IsBuiltin() && name != "" {
+	if name := config.PresetOf(req); req.Backend == job.Builtin && name != "" {
 		path, _ := config.FindPreset(name) // the task has been vetted
 		return preset.LaneName(path)
 	}
@@ -212,7 +213,7 @@ func laneName(config *policy.Config, req job.Request) string {
 
 func describeEvidence(req job.Request) string {
 	var evidence []string
-	if req.ExpectsFinish() {
+	if kind, _ := all.Backends.Named(req.Backend); req.ExpectFinish || kind.Can.Finish { // the task has been vetted
 		evidence = append(evidence, "finish")
 	}
 	if req.ExpectsChange() {

@@ -11,13 +11,16 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/door"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/command/announce"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/stage/judge"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/outlet"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
@@ -82,11 +85,14 @@ func (a *app) input() io.Reader {
 
 func (d *dispatch) relay(ctx context.Context, relay *claudecli.Relay) error {
 	pipeline := d.pipeline()
-	var row registry.Row
-	var err error
-	overrules := true
+	pipeline.Backends = backend.Kinds{relay.Kind()}
+	err := pipeline.ConfigErr
+	if err == nil {
+		d.request, err = relay.ReadRequest(ctx, claudecli.New(pipeline.Config, pipeline.Self))
+	}
 
-	d.request, err = pipeline.Receive(ctx, relay)
+	var row registry.Row
+	var facts judge.Facts
 	switch {
 	case err != nil && d.dryRun:
 		return err
@@ -95,12 +101,12 @@ func (d *dispatch) relay(ctx context.Context, relay *claudecli.Relay) error {
 	case d.dryRun:
 		return d.plan(ctx, pipeline)
 	default:
-		row, overrules, err = pipeline.Relay(ctx, d.request)
+		row, facts, err = pipeline.Run(ctx, d.request)
 	}
 
 	outcome := announce.For(d.request, row, err)
 	ours := outcome.Problem
-	if !overrules {
+	if !overrulesCLI(d.request, row, facts) {
 		ours = nil
 	}
 	relay.Stdout.End(ours)
@@ -109,6 +115,15 @@ func (d *dispatch) relay(ctx context.Context, relay *claudecli.Relay) error {
 	_ = relay.Stderr.Drain(ctx) // as for our own messages, it may be closed
 	lost := drainStdout(ctx, relay, &outcome.Row)
 	return d.concludeRelay(outcome, cmp.Or(ours, lost))
+}
+
+// overrulesCLI reports whether a call's failure is ours to tell, and to exit with.
+// Otherwise the CLI has already told the caller how it ended.
+func overrulesCLI(req job.Request, row registry.Row, facts judge.Facts) bool {
+	wasRefused := row.ID == ""
+	wasStopped := facts.Stopped != nil && facts.Stopped.Reason != fault.Signal
+	wasJudged := facts.DeclaresEvidence || facts.OutOfBounds != nil || req.FailOn != nil
+	return wasRefused || wasStopped || wasJudged
 }
 
 // drainStdout returns a problem if the caller has missed output that it was still reading.

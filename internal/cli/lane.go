@@ -6,6 +6,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/chokepoint-cli/chokepoint/internal/cli/console"
+	"github.com/chokepoint-cli/chokepoint/internal/command/laneexec"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
@@ -100,10 +101,12 @@ func launcherCommand(a *app, name string) *cli.Command {
 }
 
 func execOnLane(a *app, name, reviewed string, args []string) error {
-	if _, err := a.guardedConfig(); err != nil {
+	config, err := a.guardedConfig()
+	if err != nil {
 		return err
 	}
-	return a.refused(a.pipeline().Exec(context.Background(), name, reviewed, args))
+	path, _ := self() // a call can do without
+	return a.refused(laneexec.Exec(context.Background(), config, path, name, reviewed, args, a.Warn))
 }
 
 type listedLane struct {

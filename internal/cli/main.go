@@ -15,6 +15,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/chokepoint-cli/chokepoint/internal/backend/all"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/stub"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/cli/console"
@@ -64,7 +65,7 @@ func Main(p Process) int {
 		calledAs = umbrella
 	}
 	a := &app{Process: p, Console: console.New(calledAs, env, p.Stdout, p.Stderr), env: env}
-	a.config = sync.OnceValues(func() (*policy.Config, error) { return policy.Load(a.env, a.Warn) })
+	a.config = sync.OnceValues(func() (*policy.Config, error) { return policy.Load(a.env, a.Warn, all.CheckConfig) })
 	defer a.Close()
 
 	if name == claude.Name {

@@ -97,14 +97,14 @@ func explainCommand(a *app) *cli.Command {
 	}
 }
 
-func examineSeams(a *app, entry string) (seamguard.Report, error) {
+func examineSeams(a *app, entry string) (seamguard.Comparison, error) {
 	if entry == "" {
 		return policy.CheckSeams(a.env, a.Ancestry)
 	}
 	return policy.CheckEntry(a.env, a.Ancestry, entry)
 }
 
-func ancestorTable(report seamguard.Report) string {
+func ancestorTable(report seamguard.Comparison) string {
 	var rows [][]string
 	for _, p := range report.Ancestors {
 		role := ""
@@ -119,7 +119,7 @@ func ancestorTable(report seamguard.Report) string {
 	return console.Table(rows)
 }
 
-func seamTable(report seamguard.Report) string {
+func seamTable(report seamguard.Comparison) string {
 	var rows [][]string
 	for _, name := range report.Different {
 		rows = append(rows, []string{name, "different"})

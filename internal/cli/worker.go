@@ -88,7 +88,7 @@ func (w *worker) terminalCommand() ([]string, error) {
 
 // detach starts a worker whose supervisor outlives this command.
 func (w *worker) detach(ctx context.Context) error {
-	var report vet.Report
+	var report vet.Answers
 	w.request, report = w.pipeline().Previewer().Faults(ctx, w.request)
 	for _, note := range report.Notes {
 		w.Warn(note)

@@ -20,7 +20,7 @@ const maxBlocked = 20
 
 // Cell is a confined run, from its launch on. Its program and each of its checks get a sandbox of their own.
 type Cell struct {
-	plan *Plan
+	rules *Rules
 	// meter is nil on a lane whose traffic we cannot read.
 	meter *meter
 
@@ -29,10 +29,10 @@ type Cell struct {
 }
 
 // NewCell starts nothing. budgetUSD may be 0.
-func (p *Plan) NewCell(budgetUSD float64) *Cell {
-	c := &Cell{plan: p}
-	if p.needs.Provider != nil {
-		c.meter = &meter{price: p.needs.Price, budgetUSD: budgetUSD, maxTokens: int64(p.job.MaxTotalTokens)}
+func (rules *Rules) NewCell(budgetUSD float64) *Cell {
+	c := &Cell{rules: rules}
+	if rules.needs.Provider != nil {
+		c.meter = &meter{price: rules.needs.Price, budgetUSD: budgetUSD, maxTokens: int64(rules.job.MaxTotalTokens)}
 	}
 	return c
 }
@@ -40,12 +40,12 @@ func (p *Plan) NewCell(budgetUSD float64) *Cell {
 // ForProgram launches the run's program, which alone has its profile and reaches its provider.
 // slot stays held while any of its processes lives.
 func (c *Cell) ForProgram(slot *os.File) supervise.Launcher {
-	needs := c.plan.needs
+	needs := c.rules.needs
 	l := &launcher{
 		cell:  c,
 		slot:  slot,
-		view:  c.plan.programsView(),
-		hosts: slices.Concat(c.plan.hosts, needs.Hosts),
+		view:  c.rules.programsView(),
+		hosts: slices.Concat(c.rules.hosts, needs.Hosts),
 		kept:  needs.Variables,
 	}
 	if needs.Provider != nil {
@@ -59,14 +59,14 @@ func (c *Cell) ForProgram(slot *os.File) supervise.Launcher {
 
 // ForChecks launches a check, which may run what the model wrote.
 func (c *Cell) ForChecks() supervise.Launcher {
-	return &launcher{cell: c, view: c.plan.view, hosts: c.plan.hosts}
+	return &launcher{cell: c, view: c.rules.view, hosts: c.rules.hosts}
 }
 
 func (c *Cell) block(host proxy.Host) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
-	name := c.plan.job.Secrets.Mask(host.String())
+	name := c.rules.job.Secrets.Mask(host.String())
 	if len(c.blocked) < maxBlocked && !slices.Contains(c.blocked, name) {
 		c.blocked = append(c.blocked, name)
 	}
@@ -80,10 +80,10 @@ func (c *Cell) Blocked() []string {
 }
 
 // Advice says how to allow the hosts that a run was refused.
-func (p *Plan) Advice(blocked []string) string {
+func (rules *Rules) Advice(blocked []string) string {
 	const most = 5
 	blocked = blocked[:min(len(blocked), most)]
-	if p.required != "" {
+	if rules.required != "" {
 		return "the sandbox blocked " + strings.Join(blocked, ", ") + ", which confine.allow_hosts could allow"
 	}
 	return "the sandbox blocked hosts, which this would allow: --allow-host " + strings.Join(blocked, " --allow-host ")
@@ -101,18 +101,18 @@ type launcher struct {
 }
 
 func (l *launcher) Prepare(ctx context.Context, spec supervise.Spec) (supervise.Prepared, error) {
-	plan := l.cell.plan
+	rules := l.cell.rules
 	view := l.view.Clone()
 	for _, path := range spec.Named {
 		view.Add(sandbox.Mount{Path: path, Kind: sandbox.ReadOnly})
 	}
 	spec.Env = l.environment(envvar.Parse(spec.Env)).List()
 
-	way := &proxy.Proxy{Hosts: l.hosts, Provider: l.provider, Outside: plan.needs.Outside, Blocked: l.cell.block}
-	request := sandbox.Request{Self: plan.self, View: view, Ports: way.Ports(), Command: spec, Hold: l.slot}
+	way := &proxy.Proxy{Hosts: l.hosts, Provider: l.provider, Outside: rules.needs.Outside, Blocked: l.cell.block}
+	request := sandbox.Request{Self: rules.self, View: view, Ports: way.Ports(), Command: spec, Hold: l.slot}
 	box, err := sandbox.Open(ctx, request)
 	if err != nil {
-		return nil, plan.Explain(err)
+		return nil, rules.Explain(err)
 	}
 
 	serving, stop := context.WithCancel(context.Background())
@@ -122,12 +122,12 @@ func (l *launcher) Prepare(ctx context.Context, spec supervise.Spec) (supervise.
 
 // environment leaves out what is named like a credential, or holds one, unless the caller gave it for this run.
 func (l *launcher) environment(env envvar.Env) envvar.Env {
-	plan := l.cell.plan
-	keys := plan.config.KeyNames()
-	credentials := plan.job.Secrets.Credentials()
+	rules := l.cell.rules
+	keys := rules.config.KeyNames()
+	credentials := rules.job.Secrets.Credentials()
 
 	maps.DeleteFunc(env, func(name, value string) bool {
-		if _, given := plan.job.Env[name]; given || value == proxy.DummyKey || slices.Contains(l.kept, name) {
+		if _, given := rules.job.Env[name]; given || value == proxy.DummyKey || slices.Contains(l.kept, name) {
 			return false
 		}
 		isCredential := secret.Named(name) || slices.Contains(keys, name) || credentials.FoundIn(value)

@@ -35,6 +35,9 @@ func Wanted(config *policy.Config, j *job.Job, route backend.Route) (bool, error
 	case !wanted && len(j.AllowHosts)+len(j.AllowRead)+len(j.AllowWrite) > 0:
 		return false, fault.New(fault.Usage, "--allow-host, --allow-read and --allow-write are for a confined run").
 			Try("add --confine").On("confine")
+	case wanted && !j.Can.Confinement:
+		return false, fault.New(fault.Confine, "backend %s cannot run confined", j.Backend).
+			Try("use another --backend").On("backend")
 	case wanted && j.IsWorker():
 		return false, fault.New(fault.Confine,
 			"cannot confine a worker: it needs Claude Code's daemon or your terminal, which are outside").
@@ -52,8 +55,8 @@ func RefuseNested() error {
 		Try("do the work in this run, or dispatch it from outside")
 }
 
-// Plan is what a confined run may reach.
-type Plan struct {
+// Rules is what a confined run may reach.
+type Rules struct {
 	// Findings are the egress matrix's, for what the sandbox shows beyond the job's own paths.
 	Findings []egress.Finding
 	Notes    []string
@@ -75,11 +78,11 @@ type Plan struct {
 	seenBins map[string]bool
 }
 
-// NewPlan has no effects. self is the chokepoint binary.
-func NewPlan(
-	ctx context.Context, config *policy.Config, self string, j *job.Job, b backend.Plan, c backend.Clearance,
-) (*Plan, error) {
-	p := &Plan{
+// NewRules has no effects. self is the chokepoint binary.
+func NewRules(
+	ctx context.Context, config *policy.Config, self string, j *job.Job, b backend.Invocation, c backend.Clearance,
+) (*Rules, error) {
+	rules := &Rules{
 		config:   config,
 		job:      j,
 		self:     self,
@@ -90,7 +93,7 @@ func NewPlan(
 		seenBins: map[string]bool{},
 	}
 	if err := sandbox.Supported(); err != nil {
-		return nil, p.Explain(err)
+		return nil, rules.Explain(err)
 	}
 	if !files.IsRegular(self) {
 		return nil, fault.New(fault.Confine,
@@ -98,60 +101,60 @@ func NewPlan(
 			Try("a Go program must set Dispatcher.Self")
 	}
 
-	if err := p.takeHosts(); err != nil {
+	if err := rules.takeHosts(); err != nil {
 		return nil, err
 	}
-	if err := p.buildView(ctx, c.Findings); err != nil {
+	if err := rules.buildView(ctx, c.Findings); err != nil {
 		return nil, err
 	}
-	return p, p.checkArtifacts()
+	return rules, rules.checkArtifacts()
 }
 
 // Explain adds to a machine's refusal that the run may go without, if it may and has not asked.
-func (p *Plan) Explain(err error) error {
+func (rules *Rules) Explain(err error) error {
 	refusal, refused := errors.AsType[*fault.Error](err)
-	if refused && refusal.Reason == fault.Confine && p.required == "" && p.job.Confine == nil {
+	if refused && refusal.Reason == fault.Confine && rules.required == "" && rules.job.Confine == nil {
 		return new(*refusal).Try("or pass --confine=false to run it unconfined")
 	}
 	return err
 }
 
-func (p *Plan) takeHosts() error {
-	for _, listed := range p.config.Confine.AllowHosts {
+func (rules *Rules) takeHosts() error {
+	for _, listed := range rules.config.Confine.AllowHosts {
 		host, _ := proxy.ParseHost(listed) // the config is valid
-		p.hosts = append(p.hosts, host)
+		rules.hosts = append(rules.hosts, host)
 	}
-	listed := slices.Clone(p.hosts)
+	listed := slices.Clone(rules.hosts)
 
-	for _, given := range p.job.AllowHosts {
+	for _, given := range rules.job.AllowHosts {
 		host, err := proxy.ParseHost(given)
 		switch {
 		case err != nil:
 			return fault.New(fault.Usage, "--allow-host %w", err).On("allow-host")
 		case slices.ContainsFunc(listed, func(h proxy.Host) bool { return h.Covers(host) }):
-		case p.required != "":
-			return p.beyondList("allow-host", given, "allow_hosts")
+		case rules.required != "":
+			return rules.beyondList("allow-host", given, "allow_hosts")
 		default:
-			p.hosts = append(p.hosts, host)
+			rules.hosts = append(rules.hosts, host)
 		}
 	}
 
-	if slices.ContainsFunc(p.hosts, func(h proxy.Host) bool { return h.IsLoopback() && h.Port == proxy.Port }) {
+	if slices.ContainsFunc(rules.hosts, func(h proxy.Host) bool { return h.IsLoopback() && h.Port == proxy.Port }) {
 		return fault.New(fault.Usage, "port %d of loopback is the sandbox's own proxy, so it cannot be allowed",
 			proxy.Port).On("allow-host")
 	}
 	return nil
 }
 
-func (p *Plan) beyondList(flag, value, list string) error {
+func (rules *Rules) beyondList(flag, value, list string) error {
 	return fault.New(fault.Policy, "--%s %s is not within confine.%s, and %s allows no more",
-		flag, value, list, p.required).
-		Try("add it there, in %s", p.config.Path).On(flag)
+		flag, value, list, rules.required).
+		Try("add it there, in %s", rules.config.Path).On(flag)
 }
 
-func (p *Plan) checkArtifacts() error {
-	for _, path := range p.job.Artifacts {
-		if !p.view.IsWritable(path) {
+func (rules *Rules) checkArtifacts() error {
+	for _, path := range rules.job.Artifacts {
+		if !rules.view.IsWritable(path) {
 			return fault.New(fault.Usage, "--artifact %s is where a confined run cannot write", path).
 				Try("put it in the run's folders, or add its folder with --allow-write").On("artifact")
 		}
@@ -160,17 +163,17 @@ func (p *Plan) checkArtifacts() error {
 }
 
 // programsView is that of the run's program.
-func (p *Plan) programsView() *sandbox.View {
-	view := p.view.Clone()
-	for _, m := range p.needs.Mounts {
+func (rules *Rules) programsView() *sandbox.View {
+	view := rules.view.Clone()
+	for _, m := range rules.needs.Mounts {
 		view.Add(m)
 	}
 	return view
 }
 
 // Record is what the row keeps, and a dry run shows.
-func (p *Plan) Record() *registry.Confinement {
-	view := p.programsView()
+func (rules *Rules) Record() *registry.Confinement {
+	view := rules.programsView()
 	exists := func(path string) bool {
 		_, err := os.Stat(path)
 		return err == nil
@@ -184,10 +187,10 @@ func (p *Plan) Record() *registry.Confinement {
 	}
 	record.Write = view.Paths(sandbox.Writable)
 
-	if provider := p.needs.Provider; provider != nil {
+	if provider := rules.needs.Provider; provider != nil {
 		record.Hosts = append(record.Hosts, provider.URL.Host)
 	}
-	for _, host := range slices.Concat(p.needs.Hosts, p.hosts) {
+	for _, host := range slices.Concat(rules.needs.Hosts, rules.hosts) {
 		record.Hosts = append(record.Hosts, host.String())
 	}
 	return record

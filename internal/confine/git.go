@@ -25,97 +25,97 @@ const gitSettings = `^(user\.name|user\.email|init\.defaultbranch|safe\.director
 const gitLimit = 10 * time.Second
 
 // addGit lets the run commit in its folders, and keeps it from what git would run later.
-func (p *Plan) addGit(ctx context.Context) {
-	for _, dir := range p.writableFolders() {
-		p.addRepository(dir)
+func (rules *Rules) addGit(ctx context.Context) {
+	for _, dir := range rules.writableFolders() {
+		rules.addRepository(dir)
 	}
 
-	for _, dir := range p.job.Borrowed {
-		p.showUnlessRefused(dir)
+	for _, dir := range rules.job.Borrowed {
+		rules.showUnlessRefused(dir)
 	}
 
-	cwd := files.Real(p.job.Cwd)
+	cwd := files.Real(rules.job.Cwd)
 	top, inRepository := checkout.TopAbove(cwd)
-	if inRepository && !p.view.Shows(top) {
-		p.watch(cwd, ".git")
-		p.Notes = append(p.Notes,
+	if inRepository && !rules.view.Shows(top) {
+		rules.watch(cwd, ".git")
+		rules.Notes = append(rules.Notes,
 			"git will not work in the sandbox, which lacks the repository; for that, add --worktree "+top)
 	}
-	p.takeGitSettings(ctx, top, inRepository)
+	rules.takeGitSettings(ctx, top, inRepository)
 }
 
 // writableFolders are real paths, each once.
-func (p *Plan) writableFolders() []string {
-	dirs := p.view.Paths(sandbox.Writable)
-	for _, dir := range p.folders() {
+func (rules *Rules) writableFolders() []string {
+	dirs := rules.view.Paths(sandbox.Writable)
+	for _, dir := range rules.folders() {
 		dirs = append(dirs, files.Real(dir))
 	}
 	slices.Sort(dirs)
 	return slices.Compact(dirs)
 }
 
-func (p *Plan) addRepository(top string) {
+func (rules *Rules) addRepository(top string) {
 	dotGit := filepath.Join(top, ".git")
 	info, err := os.Stat(dotGit)
 	switch {
 	case err != nil:
 	case info.IsDir():
-		p.watch(top, ".git") // it may be a link
-		p.protectGitDir(files.Real(dotGit))
+		rules.watch(top, ".git") // it may be a link
+		rules.protectGitDir(files.Real(dotGit))
 	default:
-		p.view.Protect(dotGit)
-		p.addWorktree(top)
+		rules.view.Protect(dotGit)
+		rules.addWorktree(top)
 	}
 }
 
 // protectGitDir is for a checkout's .git, or a submodule's folder in that.
-func (p *Plan) protectGitDir(dir string) {
-	if !p.view.IsWritable(dir) {
+func (rules *Rules) protectGitDir(dir string) {
+	if !rules.view.IsWritable(dir) {
 		return
 	}
 
-	if hooks := filepath.Join(dir, "hooks"); p.view.IsWritable(hooks) {
-		p.view.Add(sandbox.Mount{Path: hooks, Kind: sandbox.ReadOnly, Make: true})
+	if hooks := filepath.Join(dir, "hooks"); rules.view.IsWritable(hooks) {
+		rules.view.Add(sandbox.Mount{Path: hooks, Kind: sandbox.ReadOnly, Make: true})
 	}
 	if info, err := os.Lstat(filepath.Join(dir, "hooks")); err == nil && !info.IsDir() {
-		p.watch(dir, "hooks")
+		rules.watch(dir, "hooks")
 	}
-	p.view.Protect(filepath.Join(dir, "worktrees"))
+	rules.view.Protect(filepath.Join(dir, "worktrees"))
 	for _, name := range []string{"config", "config.worktree", "commondir"} {
-		p.view.Protect(filepath.Join(dir, name))
-		p.watch(dir, name)
+		rules.view.Protect(filepath.Join(dir, name))
+		rules.watch(dir, name)
 	}
 
 	_ = filepath.WalkDir(filepath.Join(dir, "modules"), func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.IsDir() || !files.IsRegular(filepath.Join(path, "HEAD")) {
 			return nil // most repositories have no modules
 		}
-		p.protectGitDir(path)
+		rules.protectGitDir(path)
 		return fs.SkipDir
 	})
 }
 
 // addWorktree shows a linked worktree its repository. Its .git file could name any, so
 // that repository must name it too.
-func (p *Plan) addWorktree(top string) {
+func (rules *Rules) addWorktree(top string) {
 	own := pointer(top, ".git", "gitdir:")
 	common := pointer(own, "commondir", "")
 	isLinked := own != "" && filepath.Dir(own) == filepath.Join(common, "worktrees") &&
 		pointer(own, "gitdir", "") == filepath.Join(top, ".git")
-	if !isLinked || !p.showUnlessRefused(common) {
+	if !isLinked || !rules.showUnlessRefused(common) {
 		return
 	}
 
 	// All else there stays read-only: its hooks, its config and its other worktrees.
-	p.view.Add(sandbox.Mount{Path: filepath.Join(common, "logs"), Kind: sandbox.Writable, Make: true})
+	rules.view.Add(sandbox.Mount{Path: filepath.Join(common, "logs"), Kind: sandbox.Writable, Make: true})
 	for _, name := range []string{"objects", "lfs", "refs", "reftable"} {
-		p.view.Add(sandbox.Mount{Path: filepath.Join(common, name), Kind: sandbox.Writable})
+		rules.view.Add(sandbox.Mount{Path: filepath.Join(common, name), Kind: sandbox.Writable})
 	}
-	p.view.Add(sandbox.Mount{Path: own, Kind: sandbox.Writable})
+	rules.view.Add(sandbox.Mount{Path: own, Kind: sandbox.Writable})
 
 	for _, name := range []string{"commondir", "gitdir", "config.worktree"} {
-		p.view.Protect(filepath.Join(own, name))
-		p.watch(own, name)
+		rules.view.Protect(filepath.Join(own, name))
+		rules.watch(own, name)
 	}
 }
 
@@ -129,8 +129,8 @@ func pointer(dir, name, prefix string) string {
 }
 
 // takeGitSettings gives the run the user's name, and protects the hooks and config that a repository keeps in its tree.
-func (p *Plan) takeGitSettings(ctx context.Context, top string, inRepository bool) {
-	env := p.config.Env
+func (rules *Rules) takeGitSettings(ctx context.Context, top string, inRepository bool) {
+	env := rules.config.Env
 	configHome := cmp.Or(env.Get(envvar.ConfigHome), env.Expand("~/.config"))
 	own := files.Regular(env.Expand("~/.gitconfig"), configHome+"/git/config", env["GIT_CONFIG_GLOBAL"])
 	git, installed := supervise.LookPath("git", env.Get(envvar.Path))
@@ -140,7 +140,7 @@ func (p *Plan) takeGitSettings(ctx context.Context, top string, inRepository boo
 	}
 
 	args := []string{"config", "-z", "--get-regexp", gitSettings}
-	spec := supervise.Spec{Path: git, Args: args, Env: env.List(), Dir: p.job.Cwd}
+	spec := supervise.Spec{Path: git, Args: args, Env: env.List(), Dir: rules.job.Cwd}
 	output, _ := supervise.Output(ctx, spec, gitLimit) // it fails if there is none
 
 	var identity []byte
@@ -149,40 +149,40 @@ func (p *Plan) takeGitSettings(ctx context.Context, top string, inRepository boo
 		switch {
 		case key == "":
 		case strings.HasPrefix(key, "filter."):
-			p.protectScripts(top, value)
+			rules.protectScripts(top, value)
 		case key == "core.hookspath":
-			p.protectHooks(files.From(top, env.Expand(value)))
+			rules.protectHooks(files.From(top, env.Expand(value)))
 		case key == "include.path":
-			p.view.Protect(files.From(filepath.Join(top, ".git"), env.Expand(value)))
+			rules.view.Protect(files.From(filepath.Join(top, ".git"), env.Expand(value)))
 		default:
 			identity = append(identity, checkout.ConfigEntry(key, value)...)
 		}
 	}
 
-	isRefused := func(path string) bool { return !p.mayShow(path) }
-	if !slices.ContainsFunc(own, isRefused) && !p.view.Shows(env.Home()) {
+	isRefused := func(path string) bool { return !rules.mayShow(path) }
+	if !slices.ContainsFunc(own, isRefused) && !rules.view.Shows(env.Home()) {
 		// Not Add, which would follow the user's link to their dotfiles.
-		p.view.Put(filepath.Join(files.Real(env.Home()), ".gitconfig"), identity)
+		rules.view.Put(filepath.Join(files.Real(env.Home()), ".gitconfig"), identity)
 	}
-	p.showUnlessRefused(configHome + "/git/ignore")
+	rules.showUnlessRefused(configHome + "/git/ignore")
 }
 
 // protectScripts is for the command of a filter, which git runs outside.
-func (p *Plan) protectScripts(top, command string) {
+func (rules *Rules) protectScripts(top, command string) {
 	for word := range strings.FieldsSeq(command) {
 		if path := files.From(top, strings.Trim(word, `"'`)); files.IsRegular(path) {
-			p.view.Protect(path)
+			rules.view.Protect(path)
 		}
 	}
 }
 
 // protectHooks also takes the folder above one named _, where husky keeps the scripts themselves.
-func (p *Plan) protectHooks(dir string) {
+func (rules *Rules) protectHooks(dir string) {
 	if filepath.Base(dir) == "_" {
 		dir = filepath.Dir(dir)
 	}
-	if filepath.IsAbs(dir) && p.view.IsWritable(dir) && !slices.Contains(p.writableFolders(), files.Real(dir)) {
-		p.view.Protect(dir)
-		p.watch(filepath.Dir(dir), filepath.Base(dir))
+	if filepath.IsAbs(dir) && rules.view.IsWritable(dir) && !slices.Contains(rules.writableFolders(), files.Real(dir)) {
+		rules.view.Protect(dir)
+		rules.watch(filepath.Dir(dir), filepath.Base(dir))
 	}
 }

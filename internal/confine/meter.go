@@ -140,7 +140,7 @@ func (c *Cell) Amend(state backend.State) backend.State {
 	state.Unfit = cmp.Or(state.Unfit, m.refusal)
 
 	earlierUSD := 0.0
-	if old := c.plan.job.Resumed; old != nil {
+	if old := c.rules.job.Resumed; old != nil {
 		earlierUSD = old.SessionCostUSD
 	}
 	spending := &state.Spending

@@ -25,10 +25,10 @@ type watch struct {
 	realDir string
 }
 
-func (p *Plan) watch(dir, pattern string) {
+func (rules *Rules) watch(dir, pattern string) {
 	w := &watch{dir: dir, pattern: pattern, realDir: files.Real(dir)}
 	w.before = w.look()
-	p.watched = append(p.watched, w)
+	rules.watched = append(rules.watched, w)
 }
 
 func (w *watch) look() map[string]string {
@@ -48,30 +48,30 @@ func (w *watch) look() map[string]string {
 }
 
 // protectSettings keeps Claude Code's files in a folder as they are.
-func (p *Plan) protectSettings(dir string) {
+func (rules *Rules) protectSettings(dir string) {
 	own := filepath.Join(dir, ".claude")
-	if files.Same(own, claude.ConfigDir(p.config.Env)) { // in the home it is the profile, which is hidden
+	if files.Same(own, claude.ConfigDir(rules.config.Env)) { // in the home it is the profile, which is hidden
 		own = ""
 	}
 
-	p.watch(dir, ".mcp.json")
-	p.view.Protect(filepath.Join(dir, ".mcp.json"))
+	rules.watch(dir, ".mcp.json")
+	rules.view.Protect(filepath.Join(dir, ".mcp.json"))
 	if own == "" {
 		return
 	}
 
-	p.watch(own, "settings*.json")
-	for path := range p.watched[len(p.watched)-1].before {
-		p.view.Protect(path)
+	rules.watch(own, "settings*.json")
+	for path := range rules.watched[len(rules.watched)-1].before {
+		rules.view.Protect(path)
 	}
-	p.view.Protect(filepath.Join(own, "hooks"))
+	rules.view.Protect(filepath.Join(own, "hooks"))
 }
 
 // Trespass undoes what the run has made of the watched names, and says what that was. It
 // returns nil if there was none. All of the run's processes must have ended.
 func (c *Cell) Trespass() *fault.Error {
 	var said []string
-	for _, w := range c.plan.watched {
+	for _, w := range c.rules.watched {
 		now := w.look()
 		for _, path := range slices.Sorted(maps.Keys(now)) {
 			if now[path] != w.before[path] {
@@ -98,7 +98,7 @@ func (c *Cell) setAside(w *watch, path string) string {
 		path = w.dir
 	}
 
-	aside := path + ".set-aside-" + c.plan.job.ID[:8]
+	aside := path + ".set-aside-" + c.rules.job.ID[:8]
 	if err := os.Rename(path, aside); err != nil {
 		return fmt.Sprintf("%s was made, and cannot be set aside (%v)", path, text.Cause(err))
 	}
@@ -106,4 +106,4 @@ func (c *Cell) setAside(w *watch, path string) string {
 }
 
 // Holds reports whether a path, wherever its links lead, is one that the run could write.
-func (c *Cell) Holds(path string) bool { return c.plan.view.IsWritable(path) }
+func (c *Cell) Holds(path string) bool { return c.rules.view.IsWritable(path) }

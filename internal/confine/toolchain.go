@@ -28,43 +28,43 @@ var (
 )
 
 // addToolchains shows what is on PATH, the run's own program, and its MCP servers'.
-func (p *Plan) addToolchains() {
-	env := p.environment()
+func (rules *Rules) addToolchains() {
+	env := rules.environment()
 	for _, dir := range filepath.SplitList(env.Get(envvar.Path)) {
-		p.addBin(dir)
+		rules.addBin(dir)
 	}
 	for _, name := range []string{"GOROOT", "JAVA_HOME"} {
 		if env[name] != "" {
-			p.addBin(env[name] + "/bin")
+			rules.addBin(env[name] + "/bin")
 		}
 	}
 
-	for _, program := range p.needs.Programs {
-		p.addProgram(program)
+	for _, program := range rules.needs.Programs {
+		rules.addProgram(program)
 	}
-	for _, raw := range p.job.Inputs.Servers {
+	for _, raw := range rules.job.Inputs.Servers {
 		command := gjson.GetBytes(raw, "command").Str
-		if filepath.IsAbs(command) && !p.view.IsWritable(filepath.Dir(command)) {
-			p.addProgram(command)
+		if filepath.IsAbs(command) && !rules.view.IsWritable(filepath.Dir(command)) {
+			rules.addProgram(command)
 		}
 	}
 }
 
 // addBin shows a folder of programs, with what they need.
-func (p *Plan) addBin(dir string) {
+func (rules *Rules) addBin(dir string) {
 	resolved := files.Real(dir)
 	// The links in a writable folder are the run's own, or a repository's, and could lead anywhere.
-	if !filepath.IsAbs(dir) || p.seenBins[resolved] || p.view.IsWritable(dir) || p.isTooWide(resolved) {
+	if !filepath.IsAbs(dir) || rules.seenBins[resolved] || rules.view.IsWritable(dir) || rules.isTooWide(resolved) {
 		return
 	}
-	p.seenBins[resolved] = true
+	rules.seenBins[resolved] = true
 
-	isSystems := p.view.Shows(dir)
-	if !p.showUnlessRefused(dir) {
+	isSystems := rules.view.Shows(dir)
+	if !rules.showUnlessRefused(dir) {
 		return
 	}
 	if !isSystems {
-		p.addSiblings(resolved)
+		rules.addSiblings(resolved)
 	}
 	if isSystems && !strings.HasPrefix(resolved, "/usr/local/") { // a distribution's links stay within it
 		return
@@ -73,21 +73,21 @@ func (p *Plan) addBin(dir string) {
 	entries, _ := os.ReadDir(resolved)
 	for _, entry := range entries {
 		if entry.Type() == fs.ModeSymlink {
-			p.addProgram(filepath.Join(resolved, entry.Name()))
+			rules.addProgram(filepath.Join(resolved, entry.Name()))
 		}
-		p.addManaged(entry.Name())
+		rules.addManaged(entry.Name())
 	}
 }
 
 // isTooWide is true of a folder that holds much besides programs, such as the home.
-func (p *Plan) isTooWide(dir string) bool {
-	env := p.config.Env
+func (rules *Rules) isTooWide(dir string) bool {
+	env := rules.config.Env
 	wide := []string{env.Expand("~/.local"), env.Expand("~/.config"), "/tmp", "/var/tmp", "/opt", "/run", "/mnt", "/srv"}
 	holdsOne := slices.ContainsFunc(wide, func(path string) bool { return files.Within(files.Real(path), dir) })
 	return holdsOne || files.Within(dir, "/mnt/c") // WSL puts Windows' programs on PATH
 }
 
-func (p *Plan) addSiblings(bin string) {
+func (rules *Rules) addSiblings(bin string) {
 	parent := filepath.Dir(bin)
 	has := func(name string) bool {
 		_, err := os.Lstat(filepath.Join(parent, name))
@@ -101,48 +101,48 @@ func (p *Plan) addSiblings(bin string) {
 	case name == "shims" || has("tools/image"):
 		names = slices.Concat(usualSiblings, managerSiblings)
 	case name != "bin" && name != "sbin":
-	case parent == files.Real(p.config.Env.Home()):
+	case parent == files.Real(rules.config.Env.Home()):
 	case has("src/runtime") && has("VERSION"):
 		names = slices.Concat(usualSiblings, goSiblings)
 	case has(".git") && !has("Cellar"): // somebody's project
-	case p.isTooWide(parent):
+	case rules.isTooWide(parent):
 		names = usualSiblings
 	default:
 		names = slices.Concat(usualSiblings, ownSiblings)
 	}
 
 	for _, name := range names {
-		p.showUnlessRefused(filepath.Join(parent, name))
+		rules.showUnlessRefused(filepath.Join(parent, name))
 	}
 }
 
 // addManaged shows where a version manager keeps what it has installed.
-func (p *Plan) addManaged(program string) {
-	env := p.environment
+func (rules *Rules) addManaged(program string) {
+	env := rules.environment
 	switch program {
 	case "rustup":
-		p.showUnlessRefused(cmp.Or(env()["RUSTUP_HOME"], env().Expand("~/.rustup")))
+		rules.showUnlessRefused(cmp.Or(env()["RUSTUP_HOME"], env().Expand("~/.rustup")))
 	case "uv":
-		p.showUnlessRefused(env().Expand("~/.local/share/uv/python"))
+		rules.showUnlessRefused(env().Expand("~/.local/share/uv/python"))
 	case "asdf", "mise":
-		p.showUnlessRefused(env().Expand("~/.tool-versions"))
+		rules.showUnlessRefused(env().Expand("~/.tool-versions"))
 	}
 }
 
 // addProgram shows one that may be a link to where it was installed.
-func (p *Plan) addProgram(path string) {
+func (rules *Rules) addProgram(path string) {
 	resolved := files.Real(path)
 	if _, isProgram := supervise.LookPath(resolved, ""); !isProgram {
 		return
 	}
 
-	if !p.view.Shows(resolved) {
+	if !rules.view.Shows(resolved) {
 		dir := filepath.Dir(resolved)
 		if modules, _, isPackage := strings.Cut(resolved, "/node_modules/"); isPackage {
-			p.showUnlessRefused(modules + "/node_modules")
+			rules.showUnlessRefused(modules + "/node_modules")
 		} else if filepath.Base(dir) == "bin" {
-			p.addBin(dir)
+			rules.addBin(dir)
 		}
 	}
-	p.showUnlessRefused(path)
+	rules.showUnlessRefused(path)
 }

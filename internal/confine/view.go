@@ -36,103 +36,103 @@ var caVariables = []string{
 }
 
 // buildView adds what is shown, and then takes away. passed are the findings for the job's own paths.
-func (p *Plan) buildView(ctx context.Context, passed []egress.Finding) error {
+func (rules *Rules) buildView(ctx context.Context, passed []egress.Finding) error {
 	for _, path := range system {
-		p.view.Show(path)
+		rules.view.Show(path)
 	}
-	p.addScratch()
+	rules.addScratch()
 
-	for _, dir := range p.folders() {
-		p.view.Add(sandbox.Mount{Path: dir, Kind: sandbox.Writable})
+	for _, dir := range rules.folders() {
+		rules.view.Add(sandbox.Mount{Path: dir, Kind: sandbox.Writable})
 	}
-	if err := p.addAllowed(); err != nil {
+	if err := rules.addAllowed(); err != nil {
 		return err
 	}
 
-	p.addInputs()
-	p.addToolchains()
-	for _, dir := range p.writableFolders() {
-		p.protectSettings(dir)
+	rules.addInputs()
+	rules.addToolchains()
+	for _, dir := range rules.writableFolders() {
+		rules.protectSettings(dir)
 	}
-	p.addGit(ctx)
-	p.hideOwn()
-	if p.gate != nil {
-		for _, root := range p.gate.Forbidden(slices.Concat(passed, p.Findings)) {
-			p.view.Hide(root)
+	rules.addGit(ctx)
+	rules.hideOwn()
+	if rules.gate != nil {
+		for _, root := range rules.gate.Forbidden(slices.Concat(passed, rules.Findings)) {
+			rules.view.Hide(root)
 		}
 	}
 
-	for _, path := range p.needs.Steering {
-		p.watch(filepath.Dir(path), filepath.Base(path))
+	for _, path := range rules.needs.Steering {
+		rules.watch(filepath.Dir(path), filepath.Base(path))
 	}
 	return nil
 }
 
-func (p *Plan) folders() []string {
-	return slices.Concat([]string{p.job.Worktree, p.job.Cwd}, p.job.AddDirs)
+func (rules *Rules) folders() []string {
+	return slices.Concat([]string{rules.job.Worktree, rules.job.Cwd}, rules.job.AddDirs)
 }
 
 // environment is what the run's programs go by.
-func (p *Plan) environment() envvar.Env {
-	env := maps.Clone(p.config.Env)
+func (rules *Rules) environment() envvar.Env {
+	env := maps.Clone(rules.config.Env)
 	for _, name := range append([]string{envvar.Path.Name()}, caVariables...) {
-		env[name] = cmp.Or(p.needs.Outside[name], env[name])
+		env[name] = cmp.Or(rules.needs.Outside[name], env[name])
 	}
-	maps.Copy(env, p.job.Env)
+	maps.Copy(env, rules.job.Env)
 	return env
 }
 
-func (p *Plan) addScratch() {
-	env := p.environment()
-	for _, dir := range []string{"/tmp", "/var/tmp", p.config.Env.Home()} {
+func (rules *Rules) addScratch() {
+	env := rules.environment()
+	for _, dir := range []string{"/tmp", "/var/tmp", rules.config.Env.Home()} {
 		if dir != "/" {
-			p.view.Add(sandbox.Mount{Path: dir, Kind: sandbox.Private})
+			rules.view.Add(sandbox.Mount{Path: dir, Kind: sandbox.Private})
 		}
 	}
 
 	for _, name := range scratchVariables {
 		dir, _, _ := strings.Cut(env[name], ":")
 		holdsIt := func(own string) bool { return files.Within(files.Real(dir), files.Real(own)) }
-		isRunsOwn := slices.ContainsFunc(p.folders(), holdsIt)
-		if filepath.IsAbs(dir) && dir != "/" && !isRunsOwn && !p.view.Shows(dir) {
-			p.view.Add(sandbox.Mount{Path: dir, Kind: sandbox.Private})
+		isRunsOwn := slices.ContainsFunc(rules.folders(), holdsIt)
+		if filepath.IsAbs(dir) && dir != "/" && !isRunsOwn && !rules.view.Shows(dir) {
+			rules.view.Add(sandbox.Mount{Path: dir, Kind: sandbox.Private})
 		}
 	}
 }
 
 // addAllowed takes the config's paths, and then the job's.
-func (p *Plan) addAllowed() error {
-	listedWrite := p.listed(p.config.Confine.AllowWrite)
-	listedRead := p.listed(p.config.Confine.AllowRead)
+func (rules *Rules) addAllowed() error {
+	listedWrite := rules.listed(rules.config.Confine.AllowWrite)
+	listedRead := rules.listed(rules.config.Confine.AllowRead)
 	err := cmp.Or(
-		p.checkGiven("allow-write", p.job.AllowWrite, listedWrite, "allow_write"),
-		p.checkGiven("allow-read", p.job.AllowRead, slices.Concat(listedRead, listedWrite), "allow_read"),
+		rules.checkGiven("allow-write", rules.job.AllowWrite, listedWrite, "allow_write"),
+		rules.checkGiven("allow-read", rules.job.AllowRead, slices.Concat(listedRead, listedWrite), "allow_read"),
 	)
 	if err != nil {
 		return err
 	}
 
-	write := slices.Concat(listedWrite, p.job.AllowWrite)
-	read := slices.Concat(listedRead, p.job.AllowRead)
-	if p.gate != nil {
-		p.Findings, err = p.gate.Check(lane.Exposure{Dirs: slices.Concat(write, read)})
+	write := slices.Concat(listedWrite, rules.job.AllowWrite)
+	read := slices.Concat(listedRead, rules.job.AllowRead)
+	if rules.gate != nil {
+		rules.Findings, err = rules.gate.Check(lane.Exposure{Dirs: slices.Concat(write, read)})
 	}
 
 	for _, path := range write {
-		p.view.Add(sandbox.Mount{Path: path, Kind: sandbox.Writable})
+		rules.view.Add(sandbox.Mount{Path: path, Kind: sandbox.Writable})
 	}
 	for _, path := range read {
-		p.view.Show(path)
+		rules.view.Show(path)
 	}
 	return err
 }
 
 // listed returns those of the config's paths that exist.
-func (p *Plan) listed(paths []string) (found []string) {
+func (rules *Rules) listed(paths []string) (found []string) {
 	for _, path := range paths {
-		path = filepath.Clean(p.config.Env.Expand(path))
+		path = filepath.Clean(rules.config.Env.Expand(path))
 		if _, err := os.Stat(path); err != nil {
-			p.Notes = append(p.Notes, fmt.Sprintf("[confine] lists %s, which is left out: %v", path, text.Cause(err)))
+			rules.Notes = append(rules.Notes, fmt.Sprintf("[confine] lists %s, which is left out: %v", path, text.Cause(err)))
 			continue
 		}
 		found = append(found, path)
@@ -140,7 +140,7 @@ func (p *Plan) listed(paths []string) (found []string) {
 	return found
 }
 
-func (p *Plan) checkGiven(flag string, given, listed []string, list string) error {
+func (rules *Rules) checkGiven(flag string, given, listed []string, list string) error {
 	for _, path := range given {
 		resolved, err := filepath.EvalSymlinks(path)
 		lies := func(dirs []string) bool {
@@ -150,9 +150,9 @@ func (p *Plan) checkGiven(flag string, given, listed []string, list string) erro
 		switch {
 		case err != nil:
 			return fault.New(fault.Usage, "--%s %s: %v", flag, path, text.Cause(err)).On(flag)
-		case p.required != "" && !lies(listed):
-			return p.beyondList(flag, path, list)
-		case lies(slices.Concat(p.ownState(), p.ownConfig())):
+		case rules.required != "" && !lies(listed):
+			return rules.beyondList(flag, path, list)
+		case lies(slices.Concat(rules.ownState(), rules.ownConfig())):
 			return fault.New(fault.Policy, "--%s %s is chokepoint's own, which no run is shown", flag, path).On(flag)
 		case resolved == "/" || lies([]string{"/proc", "/dev"}):
 			return fault.New(fault.Usage, "--%s %s would cover the sandbox's own; name what the run needs", flag, path).
@@ -163,62 +163,62 @@ func (p *Plan) checkGiven(flag string, given, listed []string, list string) erro
 }
 
 // addInputs shows the files that the run's program opens by itself. The matrix has been asked about the job's.
-func (p *Plan) addInputs() {
-	p.view.Show(p.self)
-	p.view.Show(p.job.SystemPromptFile)
-	p.view.Show(p.job.AppendSystemPromptFile)
-	for _, s := range p.job.Inputs.Skills {
-		p.view.Show(filepath.Dir(s.Location))
-		p.view.Show(s.Location)
+func (rules *Rules) addInputs() {
+	rules.view.Show(rules.self)
+	rules.view.Show(rules.job.SystemPromptFile)
+	rules.view.Show(rules.job.AppendSystemPromptFile)
+	for _, s := range rules.job.Inputs.Skills {
+		rules.view.Show(filepath.Dir(s.Location))
+		rules.view.Show(s.Location)
 	}
 
-	env := p.environment()
+	env := rules.environment()
 	for _, name := range caVariables {
-		p.showUnlessRefused(env[name])
+		rules.showUnlessRefused(env[name])
 	}
-	for _, path := range p.needs.Files {
-		p.showUnlessRefused(path)
+	for _, path := range rules.needs.Files {
+		rules.showUnlessRefused(path)
 	}
 }
 
 // showUnlessRefused is for what need not be in a corpus, and is left out if it is in a refused one.
-func (p *Plan) showUnlessRefused(path string) (shown bool) {
+func (rules *Rules) showUnlessRefused(path string) (shown bool) {
 	if _, err := os.Stat(path); err != nil || !filepath.IsAbs(path) {
 		return false
 	}
-	if !p.view.Shows(path) && !p.mayShow(path) {
+	if !rules.view.Shows(path) && !rules.mayShow(path) {
 		return false
 	}
-	p.view.Show(path)
+	rules.view.Show(path)
 	return true
 }
 
-func (p *Plan) mayShow(path string) bool {
-	if p.gate == nil {
+func (rules *Rules) mayShow(path string) bool {
+	if rules.gate == nil {
 		return true
 	}
 
-	findings, err := p.gate.Check(lane.Exposure{Files: []string{path}})
+	findings, err := rules.gate.Check(lane.Exposure{Files: []string{path}})
 	if err != nil {
-		p.Notes = append(p.Notes, "the sandbox lacks "+path+", which the egress matrix does not allow")
+		rules.Notes = append(rules.Notes, "the sandbox lacks "+path+", which the egress matrix does not allow")
 		return false
 	}
-	p.Findings = append(p.Findings, findings...)
+	rules.Findings = append(rules.Findings, findings...)
 	return true
 }
 
-func (p *Plan) ownState() []string {
-	dirs := p.config.Dirs
+func (rules *Rules) ownState() []string {
+	dirs := rules.config.Dirs
 	return []string{dirs.Root, dirs.Registry, dirs.Runtime}
 }
 
 // ownConfig is wherever the config, the matrix and the presets are or could be put.
-func (p *Plan) ownConfig() []string {
-	paths := p.config.PresetDirs()
-	for _, candidate := range config.Candidates(p.config.Env) {
+func (rules *Rules) ownConfig() []string {
+	paths := rules.config.PresetDirs()
+	for _, candidate := range config.Candidates(rules.config.Env) {
 		candidate, _ = filepath.Abs(candidate)
 		paths = append(paths, candidate, config.MatrixBeside(candidate))
-		if dir := filepath.Dir(candidate); p.config.Env.Get(envvar.ConfigFile) == "" {
+		if dir := filepath.Dir(candidate); rules.config.Env.Get(envvar.ConfigFile) == "" {
 			paths = append([]string{dir}, paths...)
 		}
 	}
@@ -226,31 +226,31 @@ func (p *Plan) ownConfig() []string {
 }
 
 // hideOwn covers what is private even where it lies in a folder that is shown.
-func (p *Plan) hideOwn() {
-	for _, dir := range p.ownState() {
-		isRunsOwn := slices.Contains(p.view.Paths(sandbox.Writable), files.Real(dir))
-		if p.view.Shows(dir) && !isRunsOwn {
-			p.view.Add(sandbox.Mount{Path: dir, Kind: sandbox.Private, Make: true})
+func (rules *Rules) hideOwn() {
+	for _, dir := range rules.ownState() {
+		isRunsOwn := slices.Contains(rules.view.Paths(sandbox.Writable), files.Real(dir))
+		if rules.view.Shows(dir) && !isRunsOwn {
+			rules.view.Add(sandbox.Mount{Path: dir, Kind: sandbox.Private, Make: true})
 		}
 	}
-	for _, path := range p.ownConfig() {
-		if _, err := os.Lstat(path); err != nil && p.view.IsWritable(path) {
-			p.watch(filepath.Dir(path), filepath.Base(path))
+	for _, path := range rules.ownConfig() {
+		if _, err := os.Lstat(path); err != nil && rules.view.IsWritable(path) {
+			rules.watch(filepath.Dir(path), filepath.Base(path))
 		}
-		p.view.Hide(path)
+		rules.view.Hide(path)
 	}
 
 	// The last are readable only if the user is root. People keep projects in the two before.
-	env := p.config.Env
+	env := rules.config.Env
 	for _, path := range []string{
-		p.config.Dirs.BankLedger, env.Expand("~/.ssh"), claude.ConfigDir(env), claude.GlobalFile(env),
+		rules.config.Dirs.BankLedger, env.Expand("~/.ssh"), claude.ConfigDir(env), claude.GlobalFile(env),
 		env.Expand("~/.claude-openrouter"), env.Expand("~/.claude-codex"),
 		"/usr/src", "/usr/local/src", "/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/ssh", "/etc/ssl/private",
 	} {
-		p.view.Hide(path)
+		rules.view.Hide(path)
 	}
 
-	if p.view.IsWritable(env.Home()) {
-		p.Notes = append(p.Notes, "the run's folders include your home, so it can change what your shell runs")
+	if rules.view.IsWritable(env.Home()) {
+		rules.Notes = append(rules.Notes, "the run's folders include your home, so it can change what your shell runs")
 	}
 }

@@ -7,20 +7,20 @@ func (r *Request) ExpectsChange() bool {
 }
 
 // ExpectsFinish reports whether the model must say that it is done.
-func (r *Request) ExpectsFinish() bool { return r.ExpectFinish || r.IsBuiltin() }
+func (j *Job) ExpectsFinish() bool { return j.ExpectFinish || j.Can.Finish }
 
 // ShowsWork reports whether the run must leave something that does not rest on the model's word.
 func (r *Request) ShowsWork() bool { return len(r.Artifacts) > 0 || r.ExpectsChange() }
 
 // RestsOnItsWord reports whether the model's own word is evidence that the run needs. That word is
 // void unless the session ended well.
-func (r *Request) RestsOnItsWord() bool {
-	restsOnFinish := r.ExpectsFinish() && !r.ShowsWork()
-	return r.ExpectReply || restsOnFinish
+func (j *Job) RestsOnItsWord() bool {
+	restsOnFinish := j.ExpectsFinish() && !j.ShowsWork()
+	return j.ExpectReply || restsOnFinish
 }
 
 // LacksEvidence reports whether nothing would prove the run.
-func (r *Request) LacksEvidence() bool { return !r.ShowsWork() && !r.ExpectReply && !r.ExpectsFinish() }
+func (j *Job) LacksEvidence() bool { return !j.ShowsWork() && !j.ExpectReply && !j.ExpectsFinish() }
 
 // GitOption is the flag of an option that needs a git checkout, or "" if the request has none.
 func (r *Request) GitOption() string {

@@ -42,6 +42,8 @@ type Job struct {
 	Request
 	ID     string
 	Inputs Inputs
+	// Can is what the job's backend can do.
+	Can Capabilities
 	// Resumed is the run that this one continues, or nil.
 	Resumed *registry.Row
 	// Checkout is the user's own, once the job has moved from there into a repository of its own.
@@ -49,17 +51,8 @@ type Job struct {
 	Checkout  string
 	Borrowed  []string
 	Variables envvar.Env
-	Door      Door
 	// Secrets are the values that no record may show.
 	Secrets secret.Set
-}
-
-// Door says how a job has come through the claude door. It is zero for any other.
-type Door struct {
-	// Used is true if the caller talks to the CLI by itself, which then has no prompt of ours and needs no evidence.
-	Used bool
-	// Bypass is true if it asked for that, and is confined instead.
-	Bypass bool
 }
 
 // Inputs is the content of what a request names.

@@ -61,7 +61,8 @@ type Config struct {
 // Load reads the config file, if there is one. warn is told of each variable that
 // is ignored. Even with an error the Config is usable, and has the defaults: an
 // operator must be able to see and stop runs while the file is broken.
-func Load(env envvar.Env, warn func(string)) (*Config, error) {
+// moreChecks are for values that only a higher package knows, such as the names of the backends.
+func Load(env envvar.Env, warn func(string), moreChecks ...func(*File) error) (*Config, error) {
 	c := &Config{
 		Path: config.Locate(env),
 		Env:  env,
@@ -77,11 +78,11 @@ func Load(env envvar.Env, warn func(string)) (*Config, error) {
 	}
 
 	var err error
-	c.File, err = readFile(c.Path)
+	c.File, err = readFile(c.Path, moreChecks...)
 	return c, err
 }
 
-func readFile(path string) (File, error) {
+func readFile(path string, moreChecks ...func(*File) error) (File, error) {
 	var f File
 	if path == "" {
 		return f, nil
@@ -95,6 +96,9 @@ func readFile(path string) (File, error) {
 	}
 	if f.Shared != nil {
 		checks = append(checks, f.Shared.Validate)
+	}
+	for _, check := range moreChecks {
+		checks = append(checks, func() error { return check(&f) })
 	}
 	for _, check := range checks {
 		if err := check(); err != nil {

@@ -59,9 +59,6 @@ func (f *File) validateLimits() error {
 	if d.MaxTurns != nil && *d.MaxTurns < job.MinTurns {
 		return fmt.Errorf("dispatch.max_turns: must be at least %d", job.MinTurns)
 	}
-	if _, err := job.BackendNamed(cmp.Or(d.Backend, job.ClaudeCLI)); err != nil {
-		return fmt.Errorf("dispatch.backend: %w", err)
-	}
 	if slices.Contains(d.PresetDirs, "") {
 		return errors.New("dispatch.preset_dirs: holds an empty path")
 	}
@@ -118,12 +115,12 @@ func among(key string, values, valid []string) error {
 	return nil
 }
 
-// Backend returns the one that a request gets.
-func (c *Config) Backend(req job.Request) (string, error) {
-	if req.IsWorker() && req.Backend == "" {
-		return job.ClaudeCLI, nil
+// BackendName is the name of a request's backend, which may be an alias or unknown.
+func (c *Config) BackendName(req job.Request) string {
+	if req.IsWorker() { // dispatch.backend is for one-shot runs
+		return cmp.Or(req.Backend, job.ClaudeCLI)
 	}
-	return job.BackendNamed(cmp.Or(req.Backend, c.Dispatch.Backend, job.ClaudeCLI))
+	return cmp.Or(req.Backend, c.Dispatch.Backend, job.ClaudeCLI)
 }
 
 // Limits are what applies to the runs of one role.

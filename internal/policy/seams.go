@@ -17,7 +17,7 @@ import (
 //
 // Under a Claude session the guard reads the config file that the session's own
 // environment leads to, since ours is the one in doubt.
-func CheckSeams(env envvar.Env, ancestry seamguard.Ancestry) (seamguard.Report, error) {
+func CheckSeams(env envvar.Env, ancestry seamguard.Ancestry) (seamguard.Comparison, error) {
 	return check(env, ancestry, func(baseline envvar.Env) ([]string, error) {
 		f, _ := readFile(config.Locate(baseline)) // a broken file is refused next, by its own name
 		return f.builtinSeams(baseline), nil
@@ -25,7 +25,7 @@ func CheckSeams(env envvar.Env, ancestry seamguard.Ancestry) (seamguard.Report, 
 }
 
 // CheckEntry is CheckSeams for an entry of [seams].
-func CheckEntry(env envvar.Env, ancestry seamguard.Ancestry, entry string) (seamguard.Report, error) {
+func CheckEntry(env envvar.Env, ancestry seamguard.Ancestry, entry string) (seamguard.Comparison, error) {
 	return check(env, ancestry, func(baseline envvar.Env) ([]string, error) {
 		path := config.Locate(baseline)
 		f, err := readFile(path)
@@ -44,7 +44,7 @@ func CheckEntry(env envvar.Env, ancestry seamguard.Ancestry, entry string) (seam
 
 func check(
 	env envvar.Env, ancestry seamguard.Ancestry, seams func(baseline envvar.Env) ([]string, error),
-) (seamguard.Report, error) {
+) (seamguard.Comparison, error) {
 	guard := seamguard.Guard{
 		Environ:  env.List(),
 		Ancestry: ancestry,
@@ -76,7 +76,7 @@ func (c *Config) AllSeams() []string {
 }
 
 // DescribeSeams says in a line what the seam guard found.
-func DescribeSeams(report seamguard.Report) string {
+func DescribeSeams(report seamguard.Comparison) string {
 	switch {
 	case report.Off != "":
 		return "off: " + report.Off

@@ -10,8 +10,6 @@ import (
 	"sync"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
-	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin"
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli"
 	"github.com/chokepoint-cli/chokepoint/internal/confine"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
@@ -29,7 +27,8 @@ import (
 
 // Pipeline runs requests in one environment. It is for one goroutine at a time.
 type Pipeline struct {
-	Config *policy.Config
+	Backends backend.Kinds
+	Config   *policy.Config
 	// ConfigErr is what policy.Load returned with Config. It refuses every request.
 	ConfigErr error
 	Ancestry  seamguard.Ancestry
@@ -47,20 +46,17 @@ type Pipeline struct {
 	// These may be nil.
 	OnLaunch   func(backend.Launch)
 	OnProgress func(execute.Progress)
-
-	// relay is nil unless the request is a call of the door.
-	relay *claudecli.Relay
 }
 
 // Dispatch runs req to its end. The error is nil only if the run completed. A refusal
 // starts nothing, and returns a row with no ID. Ending ctx stops the run.
 func (p *Pipeline) Dispatch(ctx context.Context, req job.Request) (registry.Row, error) {
-	row, _, err := p.dispatch(ctx, req)
+	row, _, err := p.Run(ctx, req)
 	return row, err
 }
 
-// dispatch also returns what the verdict rests on.
-func (p *Pipeline) dispatch(ctx context.Context, req job.Request) (row registry.Row, facts judge.Facts, err error) {
+// Run also returns what the verdict rests on.
+func (p *Pipeline) Run(ctx context.Context, req job.Request) (row registry.Row, facts judge.Facts, err error) {
 	p.adoptOrphans(req)
 	untilLaunch, cancel := p.unlessCalledOff(ctx)
 	defer cancel()
@@ -129,7 +125,7 @@ func (p *Pipeline) Plan(ctx context.Context, req job.Request) (Plan, error) {
 }
 
 // look adds the answers of Admit and Execute to a report, and returns the command line if they pass.
-func (p *Pipeline) look(ctx context.Context, spec vet.Spec, report *vet.Report) []string {
+func (p *Pipeline) look(ctx context.Context, spec vet.Spec, report *vet.Answers) []string {
 	budgetUSD := admit.New(p.Config, p.Warn).Look(ctx, spec, report)
 	if report.Refusal() != nil {
 		return nil
@@ -149,7 +145,8 @@ func (p *Pipeline) Previewer() *vet.Vetter {
 	var once sync.Once
 	var refusal error
 
-	v := p.vetterFor(claudecli.ReadOnly(p.Config, p.Self))
+	v := p.vetter()
+	v.ReadOnly = true
 	v.Probe = func(ctx context.Context) error {
 		once.Do(func() { refusal = confine.Probe(ctx, p.Self) })
 		return refusal
@@ -157,51 +154,9 @@ func (p *Pipeline) Previewer() *vet.Vetter {
 	return v
 }
 
-// Exec replaces this process with the CLI on a lane, for somebody's own command line.
-// It returns only a refusal. reviewed is the real source of this folder, or "".
-// The caller has run the seam guard.
-func (p *Pipeline) Exec(ctx context.Context, laneName, reviewed string, args []string) error {
-	if p.ConfigErr != nil {
-		return p.ConfigErr
-	}
-	l, err := p.Config.Lane(laneName, "")
-	if err != nil {
-		return err
-	}
-	if setting := p.Config.RequiresConfinement("", l); setting != "" {
-		return fault.New(fault.Confine, "%s requires confinement on lane %s, and exec cannot confine", setting, l.Name).
-			Try("use claude-headless")
-	}
-	call, err := claudecli.New(p.Config, p.Self).ReadCall(ctx, l, args)
-	if err != nil {
-		return err
-	}
-
-	var clearance backend.Clearance
-	if l.Gated() {
-		exposure := call.Exposure()
-		exposure.Reviewed = reviewed
-		clearance, err = vet.Clear(l, exposure, "claude-lane exec")
-		if err != nil {
-			return err
-		}
-	}
-	return call.Exec(ctx, clearance, p.Warn)
-}
-
 // vetter is a new one each time, so that a launch relies on no remembered answer.
-func (p *Pipeline) vetter() *vet.Vetter { return p.vetterFor(claudecli.New(p.Config, p.Self)) }
-
-func (p *Pipeline) vetterFor(cli *claudecli.CLI) *vet.Vetter {
-	backends := map[string]backend.Backend{
-		job.ClaudeCLI: cli.Relaying(p.relay),
-		job.Builtin:   builtin.New(p.Config, p.Self),
-	}
-	v := &vet.Vetter{Config: p.Config, ConfigErr: p.ConfigErr, Ancestry: p.Ancestry, Backends: backends, Self: p.Self}
-	if p.relay != nil {
-		v.Door = job.Door{Used: true, Bypass: p.relay.StandsInForBypass()}
-	}
-	return v
+func (p *Pipeline) vetter() *vet.Vetter {
+	return &vet.Vetter{Config: p.Config, ConfigErr: p.ConfigErr, Ancestry: p.Ancestry, Backends: p.Backends, Self: p.Self}
 }
 
 func (p *Pipeline) executor() execute.Executor {
@@ -221,12 +176,12 @@ func (p *Pipeline) recorder() record.Recorder {
 }
 
 // accept shows a report's warnings, and returns its refusal.
-func (p *Pipeline) accept(spec vet.Spec, report vet.Report) (vet.Spec, error) {
+func (p *Pipeline) accept(spec vet.Spec, report vet.Answers) (vet.Spec, error) {
 	p.warnOf(report)
 	return spec, report.Refusal()
 }
 
-func (p *Pipeline) warnOf(report vet.Report) {
+func (p *Pipeline) warnOf(report vet.Answers) {
 	for _, note := range report.Notes {
 		p.Warn(note)
 	}

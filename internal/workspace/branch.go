@@ -78,42 +78,42 @@ type Origin struct {
 }
 
 // Origin refuses a branch that a run could not move.
-func (p *Plan) Origin(ctx context.Context) (Origin, error) {
-	tip, err := p.tip(ctx)
+func (o *Options) Origin(ctx context.Context) (Origin, error) {
+	tip, err := o.tip(ctx)
 	if err != nil {
 		return Origin{}, err
 	}
-	base, err := p.git.commitOf(ctx, cmp.Or(p.Base, "HEAD"))
+	base, err := o.git.commitOf(ctx, cmp.Or(o.Base, "HEAD"))
 
 	switch {
 	case err != nil:
 		return Origin{}, err
 	case tip != "":
-		return p.originBeside(ctx, tip, base)
+		return o.originBeside(ctx, tip, base)
 	case base != "":
 		return Origin{Commit: base}, nil
-	case p.Base == "":
-		return Origin{}, fault.New(fault.Usage, "%s has no commit to start from", p.Top).Try("make one").On("branch")
+	case o.Base == "":
+		return Origin{}, fault.New(fault.Usage, "%s has no commit to start from", o.Top).Try("make one").On("branch")
 	}
-	return Origin{}, fault.New(fault.Usage, "--base %s is no commit of %s", p.Base, p.Top).
+	return Origin{}, fault.New(fault.Usage, "--base %s is no commit of %s", o.Base, o.Top).
 		Try("fetch it, or correct the name").On("base")
 }
 
 // tip is "" for a new branch.
-func (p *Plan) tip(ctx context.Context) (string, error) {
-	isValid, err := p.git.isTrue(ctx, "check-ref-format", heads+p.Branch)
+func (o *Options) tip(ctx context.Context) (string, error) {
+	isValid, err := o.git.isTrue(ctx, "check-ref-format", heads+o.Branch)
 	if err != nil {
 		return "", err
 	}
-	isAmbiguous := p.Branch == "HEAD" || strings.HasPrefix(p.Branch, "-") || strings.HasPrefix(p.Branch, "refs/")
+	isAmbiguous := o.Branch == "HEAD" || strings.HasPrefix(o.Branch, "-") || strings.HasPrefix(o.Branch, "refs/")
 	if isAmbiguous || !isValid {
-		return "", fault.New(fault.Usage, "--branch %q is no name for a branch", p.Branch).
+		return "", fault.New(fault.Usage, "--branch %q is no name for a branch", o.Branch).
 			Try("write it as bot/fix").On("branch")
 	}
 
-	b, err := p.readBranch(ctx, p.git, p.Branch)
+	b, err := o.readBranch(ctx, o.git, o.Branch)
 	if b.worktree != "" {
-		return "", fault.New(fault.Usage, "branch %s is checked out in %s", p.Branch, b.worktree).
+		return "", fault.New(fault.Usage, "branch %s is checked out in %s", o.Branch, b.worktree).
 			Try("end any rebase or bisect there and switch to another branch, or choose another name").On("branch")
 	}
 	return b.tip, err
@@ -121,17 +121,17 @@ func (p *Plan) tip(ctx context.Context) (string, error) {
 
 // originBeside is the tip, unless that is a commit of ours which base has merged. Such a
 // branch is finished, and a run from there would prove old code. base may be "".
-func (p *Plan) originBeside(ctx context.Context, tip, base string) (Origin, error) {
+func (o *Options) originBeside(ctx context.Context, tip, base string) (Origin, error) {
 	atTip := Origin{Commit: tip, Tip: tip}
 	if base == "" || base == tip {
 		return atTip, nil
 	}
 
-	last, err := p.git.readCommit(ctx, tip)
+	last, err := o.git.readCommit(ctx, tip)
 	if err != nil || !strings.Contains(last.message, "\n"+trailer+": ") {
 		return atTip, err
 	}
-	isMerged, err := p.git.isTrue(ctx, "merge-base", "--is-ancestor", tip, base)
+	isMerged, err := o.git.isTrue(ctx, "merge-base", "--is-ancestor", tip, base)
 	if !isMerged {
 		return atTip, err
 	}

@@ -21,10 +21,10 @@ const maxLocalSettings = 2 * text.MiB
 // carryLocalSettings copies the local settings that Claude Code would load in the checkout. They are not
 // committed, and may hold the user's deny rules.
 func (w *Workspace) carryLocalSettings() error {
-	cwd, _ := filepath.Rel(w.Top, files.Real(w.plan.Cwd)) // both are absolute
+	cwd, _ := filepath.Rel(w.Top, files.Real(w.options.Cwd)) // both are absolute
 	sources := map[string][]string{}
-	sources[cwd] = []string{w.plan.Cwd}
-	if main := checkout.MainCheckout(w.Top); !files.Same(main, w.plan.Cwd) {
+	sources[cwd] = []string{w.options.Cwd}
+	if main := checkout.MainCheckout(w.Top); !files.Same(main, w.options.Cwd) {
 		sources["."] = append(sources["."], main)
 	}
 
@@ -53,7 +53,7 @@ func (w *Workspace) carry(dirs []string, dest string) error {
 			return fault.Try(err, "correct %s", source)
 		}
 	}
-	if len(content) == 0 || !exists(w.Move(w.plan.Cwd)) { // the latter refuses the run
+	if len(content) == 0 || !exists(w.Move(w.options.Cwd)) { // the latter refuses the run
 		return nil
 	}
 

@@ -20,7 +20,7 @@ var editorFiles = []string{"*~", ".*.sw?", ".#*", "#*#"}
 // judge the run, the run is refused: it would be proven by a check that the user has since replaced.
 func (w *Workspace) checkEdits(ctx context.Context, own ownFiles) (warnings []string, err error) {
 	head, err := w.git.commitOf(ctx, "HEAD")
-	isJudged := len(w.Protect)+len(w.plan.Scripts) > 0
+	isJudged := len(w.Protect)+len(w.options.Scripts) > 0
 	startsAtHead := head == w.Base
 	if err != nil {
 		return nil, err
@@ -35,18 +35,18 @@ func (w *Workspace) checkEdits(ctx context.Context, own ownFiles) (warnings []st
 
 	isLacking := func(path string) bool { return !own.has(filepath.Join(w.Top, path)) && w.lacksEdit(path) }
 	judging, others := Matching(w.Protect, slices.Concat(edited, created))
-	judging = append(judging, only(others, func(path string) bool { return slices.Contains(w.plan.Scripts, path) })...)
+	judging = append(judging, only(others, func(path string) bool { return slices.Contains(w.options.Scripts, path) })...)
 	judging = only(judging, isLacking)
 	edited = only(edited, isLacking)
 
 	switch {
 	case len(judging) > 0 && startsAtHead:
 		return nil, refuseEdits(judging).Try("commit or stash them")
-	case len(judging) > 0 && w.plan.Base == "":
+	case len(judging) > 0 && w.options.Base == "":
 		return nil, refuseEdits(judging).Try("commit them to %s, where it starts, or stash them", w.Branch)
 	case len(judging) > 0: // the user has chosen another start
 		return []string{"the run is judged without your uncommitted edits to " + text.Some(judging)}, nil
-	case len(edited) > 0 && startsAtHead && w.plan.Base == "":
+	case len(edited) > 0 && startsAtHead && w.options.Base == "":
 		return []string{"the run starts from HEAD, without your uncommitted edits to " + text.Some(edited)}, nil
 	}
 	return nil, nil

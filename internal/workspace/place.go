@@ -38,11 +38,11 @@ var soughtAbove = []string{
 }
 
 // CheckWorkDir refuses a work folder above which another user has left something that would steer a run.
-func (p *Plan) CheckWorkDir() error {
-	for dir := p.WorkDir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+func (o *Options) CheckWorkDir() error {
+	for dir := o.WorkDir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		for _, name := range soughtAbove {
 			if path := filepath.Join(dir, name); isWorldWritable(dir) && isStrangers(path) {
-				return fault.New(fault.Git, "%s is another user's, and would steer a run in %s", path, p.WorkDir).
+				return fault.New(fault.Git, "%s is another user's, and would steer a run in %s", path, o.WorkDir).
 					Try("have it removed, or " + moveWorkDir)
 			}
 		}

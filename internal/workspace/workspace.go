@@ -19,8 +19,8 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 )
 
-// Plan is what Vet has found out about a job's repository.
-type Plan struct {
+// Options is what Vet has found out about a job's repository.
+type Options struct {
 	Repo
 	// Cwd is the folder of the checkout in which the job starts.
 	Cwd string
@@ -38,14 +38,14 @@ type Plan struct {
 }
 
 // Turf names what the run needs to itself: its branch, or else the checkout. The receiver may be nil.
-func (p *Plan) Turf() string {
+func (o *Options) Turf() string {
 	switch {
-	case p == nil:
+	case o == nil:
 		return ""
-	case p.Branch == "":
-		return p.Top
+	case o.Branch == "":
+		return o.Top
 	}
-	return p.Branch + " of " + p.Common
+	return o.Branch + " of " + o.Common
 }
 
 // Workspace is the files that one run works on.
@@ -59,7 +59,7 @@ type Workspace struct {
 
 	registry registry.Registry
 	stateDir string
-	plan     *Plan
+	options  *Options
 	// settings and symbolicRefs are the user's at the start.
 	settings     settings
 	symbolicRefs map[string]string
@@ -121,28 +121,28 @@ func (w *Workspace) record() error {
 }
 
 // Open makes the repository of a run on a branch. Close must follow, even an error.
-func Open(ctx context.Context, p *Plan, reg registry.Registry, id string) (*Workspace, error) {
+func Open(ctx context.Context, o *Options, reg registry.Registry, id string) (*Workspace, error) {
 	w := &Workspace{
-		stored:   stored{Repo: p.Repo, ID: id, Dir: p.Top, Branch: p.Branch},
-		Only:     p.Only,
-		Protect:  p.Protect,
+		stored:   stored{Repo: o.Repo, ID: id, Dir: o.Top, Branch: o.Branch},
+		Only:     o.Only,
+		Protect:  o.Protect,
 		registry: reg,
 		stateDir: filepath.Join(reg.SnapshotsDir(), id),
-		plan:     p,
+		options:  o,
 		byTests:  map[string]string{},
 	}
-	if p.Branch == "" {
+	if o.Branch == "" {
 		return w, nil
 	}
 
-	origin, err := p.Origin(ctx) // again: the run before ours may have moved it
+	origin, err := o.Origin(ctx) // again: the run before ours may have moved it
 	if err != nil {
 		return w, err
 	}
 	w.Base = origin.Commit
 	w.Tip = origin.Tip
-	w.Home = state.RunHome(p.WorkDir, id)
-	w.Dir = treeIn(w.Home, p.Top)
+	w.Home = state.RunHome(o.WorkDir, id)
+	w.Dir = treeIn(w.Home, o.Top)
 	w.Store = filepath.Join(w.Home, storeDir)
 
 	if err := w.record(); err != nil {

@@ -19,6 +19,15 @@ import (
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
 
+// Kind declares this backend.
+var Kind = backend.Kind{
+	Name:  job.Builtin,
+	Alias: "lingtai",
+	Title: "the built-in backend",
+	Can:   job.Capabilities{Resume: true, Confinement: true, Brief: true, Finish: true},
+	New:   newBackend,
+}
+
 // Backend is the [backend.Backend]. It remembers what it has found out, which suits a batch.
 type Backend struct {
 	config *policy.Config
@@ -30,9 +39,13 @@ type Backend struct {
 	reached map[string]error
 }
 
-// New returns the backend. self is the path of the chokepoint binary, or "".
-func New(config *policy.Config, self string) *Backend {
-	return &Backend{config: config, self: self, keyNames: sync.OnceValue(config.KeyNames), reached: map[string]error{}}
+func newBackend(host backend.Host) backend.Backend {
+	return &Backend{
+		config:   host.Config,
+		self:     host.Self,
+		keyNames: sync.OnceValue(host.Config.KeyNames),
+		reached:  map[string]error{},
+	}
 }
 
 // Review checks the mode, the tools and the MCP servers.

@@ -137,35 +137,35 @@ func (r *route) takeModel() error {
 }
 
 // Pin writes the loop's order. No file that a repository holds can change it.
-func (r *route) Pin(ctx context.Context, clearance backend.Clearance) (backend.Plan, error) {
-	plan := backend.Plan{Lane: r.lane, Model: r.model, Secrets: r.job.Secrets, Notes: r.remarks.Notes}
-	plan.Secrets.AddCredential(r.backend.keys()...)
+func (r *route) Pin(ctx context.Context, clearance backend.Clearance) (backend.Invocation, error) {
+	invocation := backend.Invocation{Lane: r.lane, Model: r.model, Secrets: r.job.Secrets, Notes: r.remarks.Notes}
+	invocation.Secrets.AddCredential(r.backend.keys()...)
 	if !files.IsRegular(r.backend.self) {
-		return plan, fault.New(fault.NoClaude, "the built-in backend runs the chokepoint binary, which was not found").
+		return invocation, fault.New(fault.NoClaude, "the built-in backend runs the chokepoint binary, which was not found").
 			Try("a Go program must set Dispatcher.Self")
 	}
 
 	if r.preset != nil {
-		plan.Preset = r.preset.Path
+		invocation.Preset = r.preset.Path
 		if err := r.backend.reach(ctx, r.preset); err != nil {
-			return plan, err
+			return invocation, err
 		}
 	}
 
 	j := r.job
-	j.Secrets = plan.Secrets
+	j.Secrets = invocation.Secrets
 	order, err := r.order(ctx, j, clearance)
 	if err != nil {
-		return plan, err
+		return invocation, err
 	}
 
 	if clearance.Confined {
-		plan.Needs = r.confine(&order)
+		invocation.Needs = r.confine(&order)
 	}
 
 	given := backend.ExposureOf(j, r.Exposure())
 	given.Dirs = slices.Concat(given.Dirs, j.AllowRead, j.AllowWrite)
-	plan.Agent = &agent{
+	invocation.Agent = &agent{
 		job:    j,
 		self:   r.backend.self,
 		env:    r.loopEnv(),
@@ -173,8 +173,8 @@ func (r *route) Pin(ctx context.Context, clearance backend.Clearance) (backend.P
 		config: r.backend.config,
 		given:  given,
 	}
-	plan.Detail = fmt.Sprintf("%s by %s, with %s", r.model, order.Endpoint.Wire, describeTools(order.Policy))
-	return plan, nil
+	invocation.Detail = fmt.Sprintf("%s by %s, with %s", r.model, order.Endpoint.Wire, describeTools(order.Policy))
+	return invocation, nil
 }
 
 // loopEnv keeps a run that is dispatched from inside this one on its lane, as under Claude Code.

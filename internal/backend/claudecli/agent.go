@@ -2,6 +2,7 @@ package claudecli
 
 import (
 	"context"
+	"os"
 	"slices"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
@@ -24,9 +25,13 @@ type agent struct {
 	// inside are the variables that differ in a sandbox. It is nil for a run that is not confined.
 	inside envvar.Env
 
-	// These are nil unless the job is a call of the door.
-	relay  *Relay
-	keeper *gatekeeper
+	// args writes the command line.
+	args func(cliargs.Options) []string
+	// addedServers are MCP configs that add to the project's servers.
+	addedServers [][]byte
+	// inherited are descriptors from 3 on, and namedFiles the files that the command line names.
+	inherited  []*os.File
+	namedFiles []string
 }
 
 func (a *agent) Preview(budgetUSD float64) ([]string, error) {
@@ -44,8 +49,8 @@ func (a *agent) Preview(budgetUSD float64) ([]string, error) {
 	if a.job.Inputs.Servers != nil {
 		options.MCPFile = "<MCP servers>"
 	}
-	if a.relay != nil {
-		options.AddedServers = slices.Repeat([]string{"<MCP servers>"}, len(a.relay.servers))
+	for range a.addedServers {
+		options.AddedServers = append(options.AddedServers, "<MCP servers>")
 	}
 	return a.commandLine(options), nil
 }
@@ -60,9 +65,6 @@ func (a *agent) Open(ctx context.Context, run backend.Run) (backend.Session, err
 		return openBackground(ctx, a, run)
 	case registry.Headed:
 		return openHeaded(ctx, a, run)
-	}
-	if a.relay != nil {
-		return openRelayed(ctx, a, run)
 	}
 	if a.inside != nil {
 		return openConfined(ctx, a, run)
@@ -89,13 +91,6 @@ func (a *agent) commandLine(options cliargs.Options) []string {
 	return append([]string{a.route.build.Program}, a.args(options)...)
 }
 
-func (a *agent) args(options cliargs.Options) []string {
-	if a.relay != nil {
-		return a.relay.args(options)
-	}
-	return options.Args()
-}
-
 func (a *agent) sessions() Sessions {
 	return Sessions{Program: a.route.build.Program, Env: a.route.Env}
 }
@@ -115,16 +110,10 @@ func (a *agent) documents(options *cliargs.Options) []document {
 	if inputs.Servers != nil {
 		documents = append(documents, document{registry.MCPFile, inputs.Servers.JSON(), &options.MCPFile})
 	}
-	if a.relay != nil {
-		options.AddedServers = make([]string, len(a.relay.servers))
-		for i, content := range a.relay.servers {
-			documents = append(documents, document{registry.MCPFile, content, &options.AddedServers[i]})
-		}
-	}
-	if len(a.project.Servers) > 0 {
-		options.AddedServers = append(options.AddedServers, "")
-		path := &options.AddedServers[len(options.AddedServers)-1]
-		documents = append(documents, document{registry.MCPFile, a.project.Servers.JSON(), path})
+	first := len(options.AddedServers)
+	options.AddedServers = append(options.AddedServers, make([]string, len(a.addedServers))...)
+	for i, content := range a.addedServers {
+		documents = append(documents, document{registry.MCPFile, content, &options.AddedServers[first+i]})
 	}
 	if inputs.SystemPrompt != nil {
 		documents = append(documents, document{

@@ -2,7 +2,6 @@ package claudecli
 
 import (
 	"maps"
-	"os"
 	"slices"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
@@ -20,12 +19,8 @@ func newChild(a *agent, run backend.Run, options cliargs.Options) (*backend.Chil
 		Path:  a.route.build.Program,
 		Env:   env.List(),
 		Dir:   a.job.Cwd,
-		Files: []*os.File{run.Slot},
+		Files: append(slices.Clone(a.inherited), run.Slot),
 	}}
-
-	if a.relay != nil && a.inside == nil {
-		c.Spec.Files = append(slices.Clone(a.relay.Inherited), run.Slot)
-	}
 
 	for _, d := range a.documents(&options) {
 		private, err := a.route.build.newPrivate(d.content)

@@ -4,7 +4,6 @@ package claudecli
 
 import (
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
-	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/door"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/claude/settings"
 	"github.com/chokepoint-cli/chokepoint/internal/config"
@@ -15,28 +14,42 @@ import (
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
 
+// Kind declares this backend.
+var Kind = backend.Kind{
+	Name:  job.ClaudeCLI,
+	Alias: "claude-code",
+	Title: "Claude Code",
+	Can:   job.Capabilities{Workers: true, Resume: true, Confinement: true},
+	New:   func(host backend.Host) backend.Backend { return newCLI(host) },
+}
+
 // CLI is the [backend.Backend].
 type CLI struct {
 	config *policy.Config
 	// self is the chokepoint binary, for the hooks and the status line of an overlay. It may be "".
 	self  string
 	cache *cache
-	// relay is nil unless the job is a call of the door.
-	relay *Relay
 }
 
 // New returns the backend. self is the path of the chokepoint binary, or "".
 func New(config *policy.Config, self string) *CLI {
-	return &CLI{config: config, self: self, cache: newCache(config.Dirs.Cache(), true)}
+	return newCLI(backend.Host{Config: config, Self: self})
 }
 
 // ReadOnly is New for a caller that must change nothing, not even a cache.
 func ReadOnly(config *policy.Config, self string) *CLI {
-	return &CLI{config: config, self: self, cache: newCache(config.Dirs.Cache(), false)}
+	return newCLI(backend.Host{Config: config, Self: self, ReadOnly: true})
+}
+
+func newCLI(host backend.Host) *CLI {
+	return &CLI{config: host.Config, self: host.Self, cache: newCache(host.Config.Dirs.Cache(), !host.ReadOnly)}
 }
 
 // Review checks --expect-finish and --settings.
-func (c *CLI) Review(j job.Job) backend.Review {
+func (c *CLI) Review(j job.Job) backend.Review { return c.review(j, claude.LaneDecides) }
+
+// review refuses settings that set a variable for which laneOnly is true.
+func (c *CLI) review(j job.Job, laneOnly func(variable string) bool) backend.Review {
 	var review backend.Review
 	c.reviewFinish(j, &review.Remarks)
 
@@ -45,7 +58,7 @@ func (c *CLI) Review(j job.Job) backend.Review {
 		return review
 	}
 
-	given, err := settings.FromCaller(data, c.laneOnly())
+	given, err := settings.FromCaller(data, laneOnly)
 	if err != nil {
 		review.Faults = append(review.Faults, fault.From(err, fault.Settings))
 		return review
@@ -83,21 +96,7 @@ func (c *CLI) Route(j job.Job) (backend.Route, error) {
 			Try(`use claude-headless, or set bank = "none" for the lane`)
 	}
 
-	given, err := settings.FromCaller(j.Inputs.Settings, c.laneOnly())
-	if err != nil { // there are none, or Review has refused them
-		given = settings.New()
-	}
-	route := c.On(l)
-	if c.relay != nil {
-		route.Env = door.Environment(route.Env, c.config.Env, l.Name == lane.Native)
-	}
-	return &routedJob{job: j, overlay: route.newOverlay(given, j.Cwd), relay: c.relay}, nil
-}
-
-// laneOnly tells which variables a caller's settings may not have. At the door they may choose a model.
-func (c *CLI) laneOnly() func(name string) bool {
-	if c.relay != nil {
-		return claude.Routes
-	}
-	return claude.LaneDecides
+	routed := newRoutedJob(j, c.On(l), claude.LaneDecides)
+	routed.literal = j.Resumed != nil || (l.Gated() && !j.IsWorker() && !settings.IsCommand(j.Inputs.Message))
+	return routed, nil
 }

@@ -28,12 +28,9 @@ func (a *agent) confine() (backend.Needs, error) {
 	r := a.route
 	needs := backend.Needs{
 		Programs:  []string{r.build.Program},
-		Files:     a.ownScripts(),
+		Files:     append(a.ownScripts(), settings.Existing(r.user, a.job.Cwd, a.namedFiles)...),
 		Outside:   r.Env,
 		Variables: slices.Concat(r.Lane.PassEnv, slices.Collect(maps.Keys(r.Lane.Env))),
-	}
-	if a.relay != nil {
-		needs.Files = append(needs.Files, settings.Existing(r.user, a.job.Cwd, a.relay.Files)...)
 	}
 	a.showProfile(&needs)
 

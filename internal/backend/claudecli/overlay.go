@@ -38,8 +38,8 @@ func (r *Route) project(cwd string) string { return cmp.Or(r.projectRoot, cwd) }
 
 func (r *Route) sources(cwd string) []settings.Source {
 	sources := settings.Sources(r.user, r.global(), r.project(cwd))
-	if r.cli.relay != nil {
-		return r.cli.relay.chosen(sources)
+	if r.settingSources != nil {
+		return settings.Chosen(sources, *r.settingSources)
 	}
 	return sources
 }

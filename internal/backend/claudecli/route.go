@@ -31,6 +31,10 @@ type Route struct {
 	global func() claude.Global
 	// projectRoot is "" unless the caller's own command line moves the project's settings.
 	projectRoot string
+	// settingSources is the value of such a command line's --setting-sources, or nil for all of them.
+	settingSources *string
+	// authAdvice, if not nil, takes the place of the usual advice on a failed login.
+	authAdvice error
 	// build is nil until the CLI has been identified.
 	build *build
 	// noted is true once Env says whether that is a wrapper.
@@ -52,10 +56,6 @@ func (c *CLI) On(l *lane.Lane) *Route {
 	r := &Route{Lane: l, Env: envvar.Parse(environ), Stripped: stripped, cli: c}
 	if shared := c.config.Shared; shared != nil && l.Gated() {
 		delete(r.Env, shared.URLEnv) // another provider's model is not to read the server's password
-	}
-
-	if c.relay != nil {
-		r.projectRoot = c.relay.ProjectRoot
 	}
 
 	r.user = r.Env
@@ -130,8 +130,8 @@ func (r *Route) Advise(problem *fault.Error) *fault.Error {
 		return advised.Try("check %s", cmp.Or(r.Lane.KeyEnv, "the variables of lane "+r.Lane.Name))
 	case r.Lane.UsesToken():
 		return advised.Try("renew CLAUDE_CODE_OAUTH_TOKEN with claude setup-token")
-	case r.cli.relay != nil && r.DoorAdvice() != nil:
-		return advised.Try("%s", r.DoorAdvice())
+	case r.authAdvice != nil:
+		return advised.Try("%s", r.authAdvice)
 	case r.strippedLike(envvar.OAuthToken.Name()) != "":
 		return advised.Try("CLAUDE_CODE_OAUTH_TOKEN was stripped").
 			Try(`to keep it, set auth = "oauth-token" under [lanes.native] in the config file`)

@@ -1,27 +1,21 @@
 package claudecli
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
-	"unicode"
 
 	"github.com/google/uuid"
 	"github.com/otiai10/copy"
-	"github.com/tidwall/gjson"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
-	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
 func (a *agent) staging() string {
@@ -83,51 +77,6 @@ func (a *agent) transcriptOf(id string) string {
 		}
 	}
 	return path
-}
-
-// continuedTranscript is that of the session which a call of the door goes on with, or "".
-func (a *agent) continuedTranscript() string {
-	if !a.relay.Has("--continue") {
-		return a.transcriptOf(a.relay.Value("--resume"))
-	}
-
-	// The CLI names a project's folder so.
-	project := strings.Map(func(c rune) rune {
-		if c <= unicode.MaxASCII && unicode.In(c, unicode.Letter, unicode.Digit) {
-			return c
-		}
-		return '-'
-	}, files.Real(a.job.Cwd))
-	dir := filepath.Join(filepath.Dir(a.staging()), project)
-
-	var latest string
-	var written time.Time
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		info, err := entry.Info()
-		if err == nil && strings.HasSuffix(entry.Name(), transcriptSuffix) && info.ModTime().After(written) {
-			latest = filepath.Join(dir, entry.Name())
-			written = info.ModTime()
-		}
-	}
-	return latest
-}
-
-// costOf is what a transcript's session has cost, which the CLI will count again. It notes that near the end.
-func costOf(transcript string) float64 {
-	f, err := os.Open(transcript)
-	if err != nil {
-		return 0
-	}
-	defer f.Close()
-
-	_, _ = f.Seek(-text.MiB, io.SeekEnd) // a shorter one is read whole
-	tail, _ := io.ReadAll(f)
-	at := bytes.LastIndex(tail, []byte("\n"+`{"type":"cost-state"`))
-	if at < 0 {
-		return 0
-	}
-	return gjson.GetBytes(tail[at:], "totalCostUSD").Num
 }
 
 // findTranscript looks in each project's folder below dir. It follows no link.

@@ -7,12 +7,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/guard"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
-	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 )
 
@@ -20,17 +20,19 @@ import (
 const opening = "Begin your task."
 
 // backendOf returns a task's backend, or else the problem with its name.
-func backendOf(c *policy.Config, f *File, t *Task, at string, defaults job.Request) (string, *config.Problem) {
-	defaults.Backend = cmp.Or(t.Backend, f.Backend, defaults.Backend)
-	backend, err := c.Backend(defaults)
+func (r *reader) backendOf(t *Task, at string) (backend.Kind, *config.Problem) {
+	kind, err := r.backends.Named(cmp.Or(t.Backend, r.file.Backend, r.config.BackendName(r.defaults)))
 	switch {
 	case err == nil:
-		return backend, nil
+		return kind, nil
 	case t.Backend != "":
-		return "", &config.Problem{Key: at + ".backend", Err: err}
+		return kind, &config.Problem{Key: at + ".backend", Err: err}
 	}
-	return "", &config.Problem{Key: "backend", Err: err}
+	return kind, &config.Problem{Key: "backend", Err: err}
 }
+
+// takesLingTaiKeys reports whether a task's preset, prompt and tools apply. LingTai gives them a meaning for its own loop only.
+func takesLingTaiKeys(req job.Request) bool { return req.Backend == job.Builtin }
 
 // adaptation is a task's request once the keys that depend on its backend are in.
 // The keys of its problems and warnings are those within the task.
@@ -40,8 +42,8 @@ type adaptation struct {
 	warnings []string
 }
 
-// forClaude ignores what is for the built-in backend, as LingTai does.
-func (t *Task) forClaude(req job.Request) adaptation {
+// withoutLingTaiKeys ignores what is for the built-in backend, as LingTai does.
+func (t *Task) withoutLingTaiKeys(req job.Request) adaptation {
 	var a adaptation
 	ignore := func(key string, given bool) {
 		if given {
@@ -58,7 +60,7 @@ func (t *Task) forClaude(req job.Request) adaptation {
 	return a
 }
 
-func (t *Task) forBuiltin(req job.Request) adaptation {
+func (t *Task) withLingTaiKeys(req job.Request) adaptation {
 	var a adaptation
 	bind := func(key string, value, to any) {
 		if value != nil {

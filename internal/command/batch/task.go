@@ -101,7 +101,7 @@ type Server struct {
 }
 
 // problems finds what is wrong with the task's own keys.
-func (t *Task) problems(backend string) []config.Problem {
+func (t *Task) problems(req job.Request) []config.Problem {
 	var found []config.Problem
 	fail := func(key, message string) { found = append(found, config.Problem{Key: key, Err: errors.New(message)}) }
 
@@ -115,7 +115,7 @@ func (t *Task) problems(backend string) []config.Problem {
 	if branch, given := t.settings.value("branch").(*string); given && *branch == "" {
 		fail("branch", "is empty")
 	}
-	if t.Prompt != nil && backend != job.Builtin {
+	if t.Prompt != nil && !takesLingTaiKeys(req) {
 		fail("prompt", "is for the built-in backend; put the text in task")
 	}
 	if t.SystemPrompt != nil {
@@ -166,7 +166,7 @@ func (t *Task) keyOf(flag string) string {
 }
 
 // request lays the task over the file's limits, and those over the defaults that flags gave.
-func (t *Task) request(f *File, req job.Request) job.Request {
+func (t *Task) request(f *File, req job.Request, can job.Capabilities) job.Request {
 	req.Task = text.Line(t.ID, maxID)
 	req.Prompt = t.Task
 	req.MaxTurns = cmp.Or(f.MaxTurns, req.MaxTurns)
@@ -180,7 +180,8 @@ func (t *Task) request(f *File, req job.Request) job.Request {
 		req.Artifacts = []string{}
 	}
 	if len(req.Artifacts) == 0 { // the reply or the finish is the evidence, unless the task itself says otherwise
-		if req.LacksEvidence() && !t.settings.has("expect-reply") {
+		asJob := job.Job{Request: req, Can: can}
+		if asJob.LacksEvidence() && !t.settings.has("expect-reply") {
 			req.ExpectReply = true
 		}
 		req.KeepArtifact = req.KeepArtifact && t.settings.has("keep-artifact")

@@ -41,7 +41,7 @@ func TestATaskIsLaidOverTheFlags(t *testing.T) {
 
 		want := base
 		change(&want)
-		if got := file.Tasks[0].request(file, flags); !reflect.DeepEqual(got, want) {
+		if got := file.Tasks[0].request(file, flags); !reflect.DeepEqual(got, want, job.Capabilities{}) {
 			t.Errorf("%s:\ngot  %+v\nwant %+v", keys, got, want)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/config"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
@@ -57,7 +58,14 @@ type Job struct {
 func Vet(
 	ctx context.Context, v *vet.Vetter, f *File, malformed []config.Problem, defaults job.Request, warn func(string),
 ) ([]*Job, []*fault.Error) {
-	r := &reader{config: v.Config, file: f, defaults: defaults, warn: warn, isSecret: f.hasServerSecrets()}
+	r := &reader{
+		config:   v.Config,
+		backends: v.Backends,
+		file:     f,
+		defaults: defaults,
+		warn:     warn,
+		isSecret: f.hasServerSecrets(),
+	}
 	r.faults.blamed = map[string]bool{}
 	r.takeMalformed(malformed)
 
@@ -107,6 +115,7 @@ func Vet(
 // reader turns a file's tasks into requests.
 type reader struct {
 	config   *policy.Config
+	backends backend.Kinds
 	file     *File
 	defaults job.Request
 	warn     func(string)
@@ -132,21 +141,21 @@ func (r *reader) takeMalformed(problems []config.Problem) {
 // request reports false for a task whose backend there is not.
 func (r *reader) request(t *Task, at string) (job.Request, bool) {
 	defaults := r.defaults
-	var unknown *config.Problem
-	defaults.Backend, unknown = backendOf(r.config, r.file, t, at, defaults)
+	kind, unknown := r.backendOf(t, at)
+	defaults.Backend = kind.Name
 	if unknown != nil {
 		r.faults.add(fault.Usage, unknown.Key, unknown.Err.Error())
 	}
 
-	req := t.request(r.file, defaults)
-	a := t.forClaude(req)
-	if req.IsBuiltin() {
-		a = t.forBuiltin(req)
+	req := t.request(r.file, defaults, kind.Can)
+	a := t.withoutLingTaiKeys(req)
+	if takesLingTaiKeys(req) {
+		a = t.withLingTaiKeys(req)
 	}
-	if req.IsBuiltin() && r.isSecret {
+	if takesLingTaiKeys(req) && r.isSecret {
 		a.request = closeTaskFile(a.request)
 	}
-	for _, p := range slices.Concat(t.problems(req.Backend), a.problems) {
+	for _, p := range slices.Concat(t.problems(req), a.problems) {
 		r.faults.add(fault.Usage, at+"."+p.Key, p.Err.Error())
 	}
 	for _, warning := range a.warnings {
@@ -154,7 +163,7 @@ func (r *reader) request(t *Task, at string) (job.Request, bool) {
 	}
 
 	for _, p := range r.foreign[at] {
-		if req.IsBuiltin() {
+		if takesLingTaiKeys(req) {
 			r.warn(fmt.Sprintf("%s does not apply to this backend, and is ignored (%v)", p.Key, p.Err))
 		} else {
 			r.faults.add(fault.Usage, p.Key, p.Err.Error())
@@ -191,7 +200,7 @@ func (l *faultList) addRefusals(at string, t *Task, req job.Request, refusals []
 		if e.Reason == fault.Egress {
 			key = "lane"
 		}
-		if key == "lane" && t.Preset != nil && req.IsBuiltin() {
+		if key == "lane" && t.Preset != nil && takesLingTaiKeys(req) {
 			key = "preset"
 		}
 		if key == "task" && lacksPrompt { // that has been said

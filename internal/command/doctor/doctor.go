@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"strings"
 
+	"github.com/chokepoint-cli/chokepoint/internal/backend/all"
 	"github.com/chokepoint-cli/chokepoint/internal/config"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
@@ -90,7 +91,7 @@ type exam struct {
 func newExam(env envvar.Env, prefix string) *exam {
 	e := &exam{prefix: prefix}
 	var err error
-	e.config, err = policy.Load(env, func(warning string) { e.add(Warn, "config", warning, "") })
+	e.config, err = policy.Load(env, func(warning string) { e.add(Warn, "config", warning, "") }, all.CheckConfig)
 	e.secrets = e.config.Secrets()
 
 	if err != nil {

@@ -3,6 +3,7 @@ package doctor
 import (
 	"context"
 
+	"github.com/chokepoint-cli/chokepoint/internal/backend/all"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
@@ -10,7 +11,7 @@ import (
 
 // unlessBuiltin picks a level by whether Claude Code is the default backend.
 func (e *exam) unlessBuiltin(withClaude, withBuiltin Level) Level {
-	if backend, _ := e.config.Backend(job.Request{}); backend == job.Builtin {
+	if kind, _ := all.Backends.Named(e.config.BackendName(job.Request{})); kind.Name == job.Builtin {
 		return withBuiltin
 	}
 	return withClaude

@@ -41,7 +41,7 @@ type label struct {
 }
 
 type page struct {
-	*Report
+	*Digest
 	Bars               []bar
 	Bands, Ticks       []label
 	Height, ThresholdY float64
@@ -51,7 +51,7 @@ type page struct {
 }
 
 // WriteHTML writes the report as one page that needs no other file.
-func (r *Report) WriteHTML(path string) error {
+func (r *Digest) WriteHTML(path string) error {
 	t, err := template.New("page").Funcs(template.FuncMap{
 		"n":     func(v float64) string { return fmt.Sprintf("%.1f", v) },
 		"when":  func(t time.Time) string { return t.Local().Format("Jan 2 15:04 MST") },
@@ -68,8 +68,8 @@ func (r *Report) WriteHTML(path string) error {
 	return os.WriteFile(path, out.Bytes(), state.FileMode)
 }
 
-func newPage(r *Report) page {
-	p := page{Report: r, ThresholdY: bankY(min(r.Threshold, 100))}
+func newPage(r *Digest) page {
+	p := page{Digest: r, ThresholdY: bankY(min(r.Threshold, 100))}
 	p.layOut()
 	p.markTime()
 	p.FivePath = p.path(r.FiveHour)

@@ -82,8 +82,8 @@ type dispatch struct {
 	changes                       *registry.Changes
 }
 
-// Report is the summary of a period.
-type Report struct {
+// Digest is the summary of a period.
+type Digest struct {
 	Since time.Time `json:"since"`
 	Until time.Time `json:"until"`
 	Tally
@@ -99,10 +99,10 @@ type Report struct {
 }
 
 // Build sums up the period that ends now.
-func Build(config *policy.Config, period time.Duration, place runs.Place) (*Report, error) {
+func Build(config *policy.Config, period time.Duration, place runs.Place) (*Digest, error) {
 	now := time.Now().UTC().Truncate(time.Second)
 	limits, _ := config.Bank.Limits(config.Env.List()) // an invalid variable leaves the file's value
-	r := &Report{Since: now.Add(-period), Until: now, Threshold: limits.MaxPercent, place: place}
+	r := &Digest{Since: now.Add(-period), Until: now, Threshold: limits.MaxPercent, place: place}
 
 	tracker := runs.Track(config)
 	if err := tracker.CloseDead(); err != nil {
@@ -119,7 +119,7 @@ func Build(config *policy.Config, period time.Duration, place runs.Place) (*Repo
 	return r, nil
 }
 
-func (r *Report) readRows(reg registry.Registry) error {
+func (r *Digest) readRows(reg registry.Registry) error {
 	var mu sync.Mutex
 	_, err := reg.Briefs(r.Since, func(row *registry.Row) bool {
 		if d := dispatchOf(row, r.Until); !d.End.Before(r.Since) && r.place.Has(row.Worktree, row.Lane) {
@@ -167,7 +167,7 @@ func outcomeOf(row *registry.Row) string {
 	return Failed
 }
 
-func (r *Report) readLedgers(dirs state.Dirs) error {
+func (r *Digest) readLedgers(dirs state.Dirs) error {
 	// Most of a ledger is older than the period, and need not be decoded.
 	prefix := []byte(`{"ts":"`)
 	since := append(slices.Clone(prefix), state.At(r.Since)...)
@@ -179,7 +179,7 @@ func (r *Report) readLedgers(dirs state.Dirs) error {
 	)
 }
 
-func (r *Report) addRefusal(line state.AuditLine) {
+func (r *Digest) addRefusal(line state.AuditLine) {
 	at := line.Time.Time()
 	if line.Event != state.Refused || at.Before(r.Since) || !r.place.Has(line.Folder, line.Lane) {
 		return
@@ -194,7 +194,7 @@ func (r *Report) addRefusal(line state.AuditLine) {
 	})
 }
 
-func (r *Report) addReading(line admit.LedgerLine) {
+func (r *Digest) addReading(line admit.LedgerLine) {
 	at := line.Time.Time()
 	if at.Before(r.Since) {
 		return
@@ -235,7 +235,7 @@ func (t *Tally) add(d dispatch) {
 	}
 }
 
-func (r *Report) count() {
+func (r *Digest) count() {
 	roles := map[string]*Tally{}
 	causes := map[Cause]*Cause{}
 	for _, d := range r.dispatches {

@@ -30,7 +30,7 @@ func TestOnlyEvidenceCountsAsProven(t *testing.T) {
 }
 
 func TestBankLinePassesOverWhatIsNoPercentage(t *testing.T) {
-	var r Report
+	var r Digest
 	for _, value := range []string{"10", "", "NaN", "80", "101", "30"} {
 		r.FiveHour = r.FiveHour.with(time.Time{}, value)
 	}

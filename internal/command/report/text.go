@@ -9,7 +9,7 @@ import (
 )
 
 // Headline is the totals in a sentence.
-func (r *Report) Headline() string {
+func (r *Digest) Headline() string {
 	line := fmt.Sprintf("last %s: %d proven, %d failed, %d refused",
 		text.Span(r.Until.Sub(r.Since)), r.Proven, r.Failed, r.Refused)
 	if r.Running > 0 {
@@ -22,7 +22,7 @@ func (r *Report) Headline() string {
 }
 
 // RoleTable has a heading and a row for each role.
-func (r *Report) RoleTable() [][]string {
+func (r *Digest) RoleTable() [][]string {
 	rows := [][]string{{"ROLE", "PROVEN", "FAILED", "REFUSED", "COST"}}
 	for _, t := range r.Roles {
 		cost := text.Dollars(t.CostUSD, t.CostEstimated)
@@ -34,7 +34,7 @@ func (r *Report) RoleTable() [][]string {
 }
 
 // ChangeTable has a heading and a row for each Change.
-func (r *Report) ChangeTable() [][]string {
+func (r *Digest) ChangeTable() [][]string {
 	rows := [][]string{{"RUN", "OUTCOME", "BRANCH", "COMMIT", "CHANGES"}}
 	for _, c := range r.Changes {
 		commit := cmp.Or(fmt.Sprintf("%.12s", c.Commit), "-")
@@ -44,7 +44,7 @@ func (r *Report) ChangeTable() [][]string {
 }
 
 // ReasonTable has a heading and a row for each Cause.
-func (r *Report) ReasonTable() [][]string {
+func (r *Digest) ReasonTable() [][]string {
 	rows := [][]string{{"OUTCOME", "ROLE", "REASON", "COUNT", "LATEST HINT"}}
 	for _, c := range r.Causes {
 		rows = append(rows, []string{
@@ -55,7 +55,7 @@ func (r *Report) ReasonTable() [][]string {
 }
 
 // BankLine is the use of the bank in a sentence.
-func (r *Report) BankLine() string {
+func (r *Digest) BankLine() string {
 	if r.FiveHour == nil && r.SevenDay == nil {
 		return "bank: no readings"
 	}

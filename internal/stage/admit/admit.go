@@ -82,7 +82,7 @@ func (a Admitter) admitOnce(ctx context.Context, spec vet.Spec) (*Grant, error) 
 
 // Look adds to a report what Admit would say now, and takes nothing. It returns the
 // budget that the run would get.
-func (a Admitter) Look(ctx context.Context, spec vet.Spec, report *vet.Report) (budgetUSD float64) {
+func (a Admitter) Look(ctx context.Context, spec vet.Spec, report *vet.Answers) (budgetUSD float64) {
 	detail, err := a.Slots.look(ctx, spec)
 	if !report.Add(ctx, "slot", detail, err) {
 		return 0

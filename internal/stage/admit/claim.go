@@ -71,7 +71,7 @@ func (s Slots) claimFor(ctx context.Context, spec vet.Spec) (c slot.Claim, detai
 	c = s.NewClaim(spec.ID)
 	c.Name = spec.Name
 	c.Role = spec.Role
-	c.Lane = spec.Plan.Lane.Name
+	c.Lane = spec.Invocation.Lane.Name
 	c.Mode = string(spec.Shape)
 	c.Durable = spec.Shape == registry.Background
 

@@ -19,7 +19,7 @@ const (
 )
 
 func accountOf(spec vet.Spec) Account {
-	return Account{Lane: spec.Plan.Lane, Login: spec.Plan.Login, Model: spec.Plan.Model}
+	return Account{Lane: spec.Invocation.Lane, Login: spec.Invocation.Login, Model: spec.Invocation.Model}
 }
 
 // fund asks a run's bank and, under a daily ceiling, reserves its budget within wait.

@@ -67,7 +67,7 @@ type Outcome struct {
 
 // Look returns the command line of a spec, or the refusal that Execute would give. It has no effects.
 func (e Executor) Look(ctx context.Context, spec vet.Spec, budgetUSD float64) ([]string, error) {
-	argv, err := spec.Plan.Agent.Preview(budgetUSD)
+	argv, err := spec.Invocation.Agent.Preview(budgetUSD)
 	if err != nil {
 		return nil, err
 	}
@@ -137,7 +137,7 @@ func (e Executor) checksFor(spec vet.Spec, cell *confine.Cell, space *workspace.
 
 // ownFiles are never a run's work.
 func (e Executor) ownFiles(spec vet.Spec) []string {
-	return slices.Concat(e.Config.OwnFiles(), spec.Plan.OwnFiles, e.Outputs)
+	return slices.Concat(e.Config.OwnFiles(), spec.Invocation.OwnFiles, e.Outputs)
 }
 
 // commandEnv is for --setup and the tests. They may run what the model wrote, so like it they cannot command the CI runner.
@@ -211,6 +211,6 @@ func (s *supervisor) open(ctx context.Context, spec vet.Spec, budgetUSD float64)
 		run.Launcher = s.cell.ForProgram(run.Slot)
 	}
 
-	s.session, err = spec.Plan.Agent.Open(ctx, run)
+	s.session, err = spec.Invocation.Agent.Open(ctx, run)
 	return err
 }

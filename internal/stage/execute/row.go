@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
-	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/admit"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/vet"
@@ -41,9 +40,9 @@ func newLiveRow(spec vet.Spec, grant *admit.Grant, reg registry.Registry, warn f
 	row.ID = spec.ID
 	row.Task = spec.Task
 	row.Mode = spec.Shape
-	row.Lane = spec.Plan.Lane.Name
-	row.Requested.Profile = spec.Plan.Profile
-	row.Requested.Preset = spec.Plan.Preset
+	row.Lane = spec.Invocation.Lane.Name
+	row.Requested.Profile = spec.Invocation.Profile
+	row.Requested.Preset = spec.Invocation.Preset
 	row.Model = spec.Model
 	row.PermissionMode = spec.PermissionMode
 	row.Notes = slices.Clone(spec.Notes)
@@ -57,9 +56,9 @@ func newLiveRow(spec vet.Spec, grant *admit.Grant, reg registry.Registry, warn f
 	if spec.Confinement != nil {
 		row.Confinement = spec.Confinement.Record()
 	}
-	row.Door = spec.Door.Used
-	if spec.Door.Bypass {
-		row.Bypass = policy.BypassConfine
+	row.Door = spec.Can.Relay
+	row.Bypass = spec.Invocation.Bypass
+	if row.Bypass != "" {
 		row.Notes = append(row.Notes,
 			"it asked to bypass permissions, so it ran confined in dontAsk, with each call allowed")
 	}

@@ -212,7 +212,7 @@ func (s *supervisor) inspect(state backend.State, bank *feeder) *fault.Error {
 	for _, warning := range state.Warnings {
 		s.row.note(warning)
 	}
-	if changedMode(s.spec, state) && !s.spec.Door.Used { // there the caller may change it
+	if changedMode(s.spec, state) && !s.spec.Can.Relay { // there the caller may change it
 		s.row.note(fmt.Sprintf("asked for permission mode %s, but claude runs in %s",
 			s.spec.PermissionMode, label(state.PermissionMode)))
 	}

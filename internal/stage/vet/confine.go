@@ -8,22 +8,22 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/sys/blocking"
 )
 
-func (v *Vetter) confineGate(ctx context.Context, spec Spec, report *Report) Spec {
-	plan, err := blocking.Call(ctx, func() (*confine.Plan, error) {
-		return confine.NewPlan(ctx, v.Config, v.Self, spec.Job, spec.Plan, spec.Clearance)
+func (v *Vetter) confineGate(ctx context.Context, spec Spec, report *Answers) Spec {
+	rules, err := blocking.Call(ctx, func() (*confine.Rules, error) {
+		return confine.NewRules(ctx, v.Config, v.Self, spec.Job, spec.Invocation, spec.Clearance)
 	})
 	if err == nil && v.Probe != nil {
-		err = plan.Explain(v.Probe(ctx))
+		err = rules.Explain(v.Probe(ctx))
 	}
 	if err != nil {
 		report.Add(ctx, "confine", "", err)
 		return spec
 	}
 
-	report.note(plan.Notes...)
+	report.note(rules.Notes...)
 	report.Add(ctx, "confine", "the kernel holds the run to these paths and hosts", nil)
-	spec.Confinement = plan
-	for _, f := range plan.Findings {
+	spec.Confinement = rules
+	for _, f := range rules.Findings {
 		if !slices.Contains(spec.Clearance.Findings, f) {
 			spec.Clearance.Findings = append(spec.Clearance.Findings, f)
 		}

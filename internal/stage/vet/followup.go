@@ -35,7 +35,6 @@ func (v *Vetter) inherit(j job.Job, remarks *job.Remarks) (job.Job, error) {
 	}
 
 	noteDifferences(tracker.Registry, old, req, remarks)
-	req.ExpectReply = req.ExpectReply || req.LacksEvidence()
 	j.Request = req
 	j.Resumed = old
 	return j, nil

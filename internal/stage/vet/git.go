@@ -19,19 +19,19 @@ import (
 // withImpliedEvidence is for --verify alone. The tests may have been green already, so they prove nothing by themselves.
 func withImpliedEvidence(j job.Job) job.Job {
 	isAlone := j.Verify != "" && !j.ShowsWork() && !j.ExpectReply && !j.ExpectFinish
-	restsOnFinish := j.IsBuiltin() && (j.Task != "" || j.Resumed != nil) // as a CLI's task rests on its reply
+	restsOnFinish := j.Can.Finish && (j.Task != "" || j.Resumed != nil) // as a CLI's task rests on its reply
 	if !isAlone || j.IsWorker() || restsOnFinish {
 		return j
 	}
 
 	_, inRepository := checkout.TopAbove(j.Cwd)
 	j.ExpectChange = inRepository
-	j.ExpectReply = !inRepository && !j.IsBuiltin()
+	j.ExpectReply = !inRepository && !j.Can.Finish
 	return j
 }
 
 // planWorkspace returns nil for a job that needs no git, or is refused. given has the paths as the caller wrote them.
-func (v *Vetter) planWorkspace(ctx context.Context, j *job.Job, given job.Request, r *job.Remarks) *workspace.Plan {
+func (v *Vetter) planWorkspace(ctx context.Context, j *job.Job, given job.Request, r *job.Remarks) *workspace.Options {
 	flag := j.GitOption()
 	if flag == "" || j.IsWorker() {
 		return nil
@@ -42,7 +42,7 @@ func (v *Vetter) planWorkspace(ctx context.Context, j *job.Job, given job.Reques
 		r.Refuse(fault.Usage, flag, "--%s needs git: %v", flag, err)
 		return nil
 	}
-	plan := &workspace.Plan{
+	plan := &workspace.Options{
 		Repo:    repo,
 		Branch:  j.Branch,
 		Base:    j.Base,
@@ -94,7 +94,7 @@ func parseGlobs(repo workspace.Repo, cwd, flag string, given []string, r *job.Re
 	return globs
 }
 
-func (v *Vetter) checkBranch(ctx context.Context, j job.Job, plan *workspace.Plan, r *job.Remarks) {
+func (v *Vetter) checkBranch(ctx context.Context, j job.Job, plan *workspace.Options, r *job.Remarks) {
 	for _, name := range []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"} {
 		if cmp.Or(j.Env[name], v.Config.Env[name]) != "" {
 			r.Refuse(fault.Usage, "branch", "%s is set, and would lead the run's git out of its repository; unset it", name)
@@ -127,7 +127,7 @@ func (v *Vetter) checkBranch(ctx context.Context, j job.Job, plan *workspace.Pla
 }
 
 // checkVerifyMoves refuses a check that would test the user's own files, and so pass whatever the run has done.
-func (v *Vetter) checkVerifyMoves(ctx context.Context, j job.Job, plan *workspace.Plan, r *job.Remarks) {
+func (v *Vetter) checkVerifyMoves(ctx context.Context, j job.Job, plan *workspace.Options, r *job.Remarks) {
 	for _, path := range pathsInCheckout(j.Verify, plan.Top, v.Config.Env) {
 		isTracked, err := plan.Tracks(ctx, path)
 		if err != nil {
@@ -143,7 +143,7 @@ func (v *Vetter) checkVerifyMoves(ctx context.Context, j job.Job, plan *workspac
 	}
 }
 
-func describeWorkspace(plan *workspace.Plan) string {
+func describeWorkspace(plan *workspace.Options) string {
 	if plan.Branch == "" {
 		return "changes in " + plan.Top + " are watched"
 	}

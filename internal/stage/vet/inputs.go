@@ -32,12 +32,12 @@ func (v *Vetter) load(
 	}
 	j.Inputs.Servers.AddSecrets(&j.Secrets)
 
-	review := v.Backends[j.Backend].Review(j)
+	review := v.backends[j.Backend].Review(j)
 	r.Add(review.Remarks)
 	j.Secrets.AddGiven(review.Variables)
 
 	switch {
-	case j.Door.Used: // the CLI reads the prompt
+	case j.Can.Relay: // the CLI reads the prompt
 		j.Inputs.Message = j.Prompt
 	case len(r.Faults) == 0 || j.PromptFrom == nil: // a call that is refused anyway waits for no stdin
 		j = loadPrompt(ctx, j, r)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
@@ -36,7 +37,7 @@ func (v *Vetter) policyGate(ctx context.Context, req job.Request, read readFunc)
 		return Spec{Job: &job.Job{}}, remarks
 	}
 
-	j := job.Job{Request: req, Door: v.Door, Secrets: v.Config.Secrets()}
+	j := job.Job{Request: req, Secrets: v.Config.Secrets()}
 	j.Shape = cmp.Or(j.Shape, registry.Print)
 	j.Secrets.AddGiven(j.Env)
 
@@ -45,10 +46,15 @@ func (v *Vetter) policyGate(ctx context.Context, req job.Request, read readFunc)
 		remarks.Faults = append(remarks.Faults, j.Mask(err))
 		return Spec{Job: &j}, remarks
 	}
-	j.Backend, err = v.Config.Backend(j.Request)
+	kind, err := v.chooseBackend(j.Request)
 	if err != nil {
 		remarks.Refuse(fault.Usage, "backend", "--backend %v", err)
 		return Spec{Job: &j}, remarks
+	}
+	j.Backend = kind.Name
+	j.Can = kind.Can
+	if j.Resumed != nil && j.LacksEvidence() {
+		j.ExpectReply = true
 	}
 	j.ID = uuid.NewString()
 
@@ -58,9 +64,9 @@ func (v *Vetter) policyGate(ctx context.Context, req job.Request, read readFunc)
 	}
 	j.Verify = withoutCRs(j.Verify)
 	j.Setup = withoutCRs(j.Setup)
-	remarks.Add(v.checkRules(j, limits))
+	remarks.Add(v.checkRules(j, kind, limits))
 
-	if j.Door.Used {
+	if j.Can.Relay {
 		limits.MaxTurns = 0
 	}
 	j.Request = withDefaults(j.Request, limits, &remarks)
@@ -72,6 +78,20 @@ func (v *Vetter) policyGate(ctx context.Context, req job.Request, read readFunc)
 	j = v.load(ctx, j, cmp.Or(j.Timeout, limits.Timeout), read, &remarks)
 
 	return Spec{Job: &j, Limits: limits, Workspace: plan}, remarks
+}
+
+// chooseBackend also makes the backend, once for each Vetter.
+func (v *Vetter) chooseBackend(req job.Request) (backend.Kind, error) {
+	kind, err := v.Backends.Named(v.Config.BackendName(req))
+	if err != nil || v.backends[kind.Name] != nil {
+		return kind, err
+	}
+
+	if v.backends == nil {
+		v.backends = map[string]backend.Backend{}
+	}
+	v.backends[kind.Name] = kind.New(backend.Host{Config: v.Config, Self: v.Self, ReadOnly: v.ReadOnly})
+	return kind, nil
 }
 
 // checkVerifyStarts warns of a slip that would show only once the run is paid for. The run may yet make the program.

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
@@ -40,7 +41,7 @@ func TestRulesBlameTheRightFlag(t *testing.T) {
 		c.change(&req)
 
 		var blamed []string
-		for _, e := range v.checkRules(job.Job{Request: req}, limits).Faults {
+		for _, e := range v.checkRules(job.Job{Request: req, Can: job.Capabilities{Workers: true}}, backend.Kind{}, limits).Faults {
 			blamed = append(blamed, e.Flag)
 		}
 		if got := strings.Join(blamed, " "); got != c.flag {

@@ -9,6 +9,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/evidence"
@@ -29,11 +30,11 @@ const (
 )
 
 // checkRules judges a job's options as the caller gave them, before any default.
-func (v *Vetter) checkRules(j job.Job, limits policy.Limits) job.Remarks {
+func (v *Vetter) checkRules(j job.Job, kind backend.Kind, limits policy.Limits) job.Remarks {
 	var r job.Remarks
 	checkMode(j, limits, &r)
 	checkRequired(j, limits, v.Config.Path, &r)
-	checkBackend(j, &r)
+	checkBackend(j, kind.Title, &r)
 	checkValues(j, &r)
 	checkName(j, v.Config.Dirs, &r)
 	checkWorker(j, limits, &r)
@@ -77,7 +78,7 @@ func checkRequired(j job.Job, limits policy.Limits, configPath string, r *job.Re
 }
 
 // checkBackend refuses by name what the job's backend cannot honour.
-func checkBackend(j job.Job, r *job.Remarks) {
+func checkBackend(j job.Job, title string, r *job.Remarks) {
 	for i := range job.Options {
 		o := &job.Options[i]
 		if o.OnlyOn != "" && o.OnlyOn != j.Backend && o.Given(&j.Request) {
@@ -87,16 +88,18 @@ func checkBackend(j job.Job, r *job.Remarks) {
 	}
 
 	switch {
-	case j.IsBuiltin() && j.IsWorker():
-		r.Refuse(fault.Usage, "backend", "the built-in backend runs no workers; use claude-headless")
-	case j.Brief != "" && !j.IsBuiltin():
+	case j.IsWorker() && !j.Can.Workers:
+		r.Refuse(fault.Usage, "backend", "%s runs no workers; use claude-headless", title)
+	case j.Resumed != nil && !j.Can.Resume:
+		r.Refuse(fault.Usage, "backend", "%s cannot continue a session; dispatch the job afresh", title)
+	case j.Brief != "" && !j.Can.Brief:
 		r.Refuse(fault.Usage, "backend", "a Brief is for the built-in backend; put the text in the prompt")
 	}
 }
 
 func checkValues(j job.Job, r *job.Remarks) {
-	endsInOneTurn := j.MaxTurns == 1 && j.IsBuiltin() // finish needs no second
-	turnsAreExempt := endsInOneTurn || j.Door.Used
+	endsInOneTurn := j.MaxTurns == 1 && j.Can.Finish // finish needs no second
+	turnsAreExempt := endsInOneTurn || j.Can.Relay
 
 	for i := range job.Options {
 		o := &job.Options[i]
@@ -209,7 +212,7 @@ func checkEvidence(j job.Job, r *job.Remarks) {
 	checks := evidence.For(j, evidence.Setting{})
 	hasTests := len(checks.Tests) > 0
 	switch {
-	case len(checks.Evidence) > 0, j.Door.Used:
+	case len(checks.Evidence) > 0, j.Can.Relay:
 	case j.IsWorker() && hasTests:
 		r.Refuse(fault.Usage, "artifact",
 			"say what proves the work: --artifact PATH for a file or folder that the run writes, or --expect-reply")

@@ -28,14 +28,14 @@ type Spec struct {
 	*job.Job
 	Limits policy.Limits
 	// Row has the labels and options that the run's row starts with.
-	Row       registry.Row
-	Saved     *job.Saved
-	Plan      backend.Plan
-	Clearance backend.Clearance
+	Row        registry.Row
+	Saved      *job.Saved
+	Invocation backend.Invocation
+	Clearance  backend.Clearance
 	// Workspace is nil for a run that needs no git.
-	Workspace *workspace.Plan
+	Workspace *workspace.Options
 	// Confinement is nil for a run that is not confined.
-	Confinement *confine.Plan
+	Confinement *confine.Rules
 	// Notes are the warnings for the run's row.
 	Notes []string
 }
@@ -47,34 +47,33 @@ type Vetter struct {
 	// ConfigErr is why the config file could not be loaded. It refuses every request.
 	ConfigErr error
 	Ancestry  seamguard.Ancestry
-	// Backends are by the names in package job.
-	Backends map[string]backend.Backend
-
-	// Door is that of each job.
-	Door job.Door
+	Backends  backend.Kinds
+	// ReadOnly keeps the backends from writing their caches.
+	ReadOnly bool
 	// Self is the chokepoint binary, or "".
 	Self string
 	// Probe, if not nil, says whether this machine can confine a run. A launch finds that out for itself.
 	Probe func(context.Context) error
 
-	seamReport *seamguard.Report
+	seamReport *seamguard.Comparison
+	backends   map[string]backend.Backend
 	allSeams   []string
 	matrices   map[string]*lane.Gate
 	repos      map[string]workspace.Repo
 }
 
-// Vet takes a request through the gates. The Spec is good only if the Report has no Refusal.
-func (v *Vetter) Vet(ctx context.Context, req job.Request) (Spec, Report) {
+// Vet takes a request through the gates. The Spec is good only if the Answers has no Refusal.
+func (v *Vetter) Vet(ctx context.Context, req job.Request) (Spec, Answers) {
 	return v.vet(ctx, req, readAnything)
 }
 
 // Preview is Vet for a request that will not run here. It leaves unread what the run itself must read.
-func (v *Vetter) Preview(ctx context.Context, req job.Request) (Spec, Report) {
+func (v *Vetter) Preview(ctx context.Context, req job.Request) (Spec, Answers) {
 	return v.vet(ctx, req, leavePipes)
 }
 
-func (v *Vetter) vet(ctx context.Context, req job.Request, read readFunc) (Spec, Report) {
-	var report Report
+func (v *Vetter) vet(ctx context.Context, req job.Request, read readFunc) (Spec, Answers) {
+	var report Answers
 	detail, err := v.seamGate()
 	if !report.Add(ctx, "seam", detail, err) {
 		return Spec{Job: &job.Job{}}, report
@@ -110,11 +109,11 @@ func withRecords(spec Spec) Spec {
 	if spec.FailOn == nil { // only now, so that a follow-up gets the default of its own day
 		spec.FailOn = spec.Limits.FailOn
 	}
-	if spec.Door.Used && spec.LacksEvidence() && len(spec.FailOn) == 0 { // there is nothing else to go by
+	if spec.Can.Relay && spec.LacksEvidence() && len(spec.FailOn) == 0 { // there is nothing else to go by
 		spec.FailOn = []string{job.FailOnError}
 	}
 
-	if spec.IsWorker() || spec.Door.Used {
+	if spec.IsWorker() || spec.Can.Relay {
 		spec.Saved = job.SaveCommands(*spec.Job)
 		return spec
 	}
@@ -125,17 +124,17 @@ func withRecords(spec Spec) Spec {
 // asRouted is the job with what it took from the environment, so that it is the same from anywhere.
 func (s Spec) asRouted() job.Job {
 	j := *s.Job
-	j.Preset = s.Plan.Preset
-	j.Profile = s.Plan.Profile
+	j.Preset = s.Invocation.Preset
+	j.Profile = s.Invocation.Profile
 	if j.Preset == "" {
-		j.Lane = s.Plan.Lane.Name
+		j.Lane = s.Invocation.Lane.Name
 	}
 	return j
 }
 
 // route takes a job through the gates that depend on its lane.
-func (v *Vetter) route(ctx context.Context, spec Spec, report Report) (Spec, Report) {
-	route, err := v.Backends[spec.Backend].Route(*spec.Job)
+func (v *Vetter) route(ctx context.Context, spec Spec, report Answers) (Spec, Answers) {
+	route, err := v.backends[spec.Backend].Route(*spec.Job)
 	if !report.Add(ctx, "lane", describeLane(route), err) {
 		return spec, report
 	}
@@ -152,13 +151,13 @@ func (v *Vetter) route(ctx context.Context, spec Spec, report Report) (Spec, Rep
 	}
 
 	clearance.Confined = confined
-	plan, err := route.Pin(ctx, clearance)
-	report.secrets = plan.Secrets
-	report.note(plan.Notes...)
-	pinned := report.Add(ctx, "settings", plan.Detail, err)
+	invocation, err := route.Pin(ctx, clearance)
+	report.secrets = invocation.Secrets
+	report.note(invocation.Notes...)
+	pinned := report.Add(ctx, "settings", invocation.Detail, err)
 
-	spec.Secrets = plan.Secrets
-	spec.Plan = plan
+	spec.Secrets = invocation.Secrets
+	spec.Invocation = invocation
 	spec.Clearance = clearance
 	if pinned && confined {
 		spec = v.confineGate(ctx, spec, &report)
@@ -172,15 +171,16 @@ func (s Spec) CanAge() bool { return s.Clearance.Gate != nil || s.Confinement !=
 
 // Again asks the gates from the lane on, for a job that has moved into its own repository, or
 // that goes on among files which it has changed.
-func (v *Vetter) Again(ctx context.Context, spec Spec, j job.Job) (Spec, Report) {
+func (v *Vetter) Again(ctx context.Context, spec Spec, j job.Job) (Spec, Answers) {
 	clear(v.matrices)
 	spec.Job = &j
-	return v.route(ctx, spec, Report{Notes: spec.Notes, secrets: spec.Secrets})
+	_, _ = v.chooseBackend(j.Request) // the job has passed the policy gate, so its backend is listed
+	return v.route(ctx, spec, Answers{Notes: spec.Notes, secrets: spec.Secrets})
 }
 
 // Faults is Preview for a batch, which reports all that is wrong at once. The
 // request that it returns holds the prompt itself, wherever that came from.
-func (v *Vetter) Faults(ctx context.Context, req job.Request) (job.Request, Report) {
+func (v *Vetter) Faults(ctx context.Context, req job.Request) (job.Request, Answers) {
 	spec, report := v.Preview(ctx, req)
 	if spec.ID == "" { // nothing was read
 		return req, report
@@ -188,7 +188,7 @@ func (v *Vetter) Faults(ctx context.Context, req job.Request) (job.Request, Repo
 
 	// A lane and its matrix can be judged whatever else is wrong.
 	if len(report.Faults) > 0 && report.lastGate() == "policy" {
-		route, err := v.Backends[spec.Backend].Route(*spec.Job)
+		route, err := v.backends[spec.Backend].Route(*spec.Job)
 		if err == nil {
 			_, err = v.egressGate(ctx, *spec.Job, route)
 		}

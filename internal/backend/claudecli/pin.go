@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/cliargs"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/claude/hook"
 	"github.com/chokepoint-cli/chokepoint/internal/claude/settings"
@@ -26,8 +27,25 @@ type routedJob struct {
 	overlay *overlay
 	// project is what the user has granted the checkout, if the job has left that.
 	project claude.Project
-	// relay is nil unless the job is a call of the door.
-	relay *Relay
+	// literal is true if @ mentions and slash commands are off for the prompt. On a gated lane
+	// they are off where they can be; otherwise the egress gate checks each mention.
+	literal bool
+	// hooklessFlag is a flag of the job's that switches hooks off, or "".
+	hooklessFlag string
+}
+
+// newRoutedJob starts the overlay from the job's own settings.
+func newRoutedJob(j job.Job, route *Route, laneOnly func(variable string) bool) *routedJob {
+	given, err := settings.FromCaller(j.Inputs.Settings, laneOnly)
+	if err != nil { // there are none, or Review has refused them
+		given = settings.New()
+	}
+
+	routed := &routedJob{job: j, overlay: route.newOverlay(given, j.Cwd)}
+	if j.Isolated {
+		routed.hooklessFlag = "--isolated"
+	}
+	return routed
 }
 
 func (r *routedJob) Lane() *lane.Lane { return r.overlay.route.Lane }
@@ -38,25 +56,10 @@ func (r *routedJob) Stripped() []string { return r.overlay.route.Stripped }
 
 func (r *routedJob) Exposure() lane.Exposure {
 	x := r.overlay.exposure(r.job.Isolated)
-	if !r.isLiteral() {
+	if !r.literal {
 		x.Dirs = append(r.mentioned(), x.Dirs...)
 	}
-	if r.relay != nil {
-		return r.relay.addExposure(x, r)
-	}
 	return x
-}
-
-// isLiteral reports whether @ mentions and slash commands are off for the prompt.
-// On a gated lane they are where they can be; otherwise the gate checks each mention.
-func (r *routedJob) isLiteral() bool {
-	if r.job.Resumed != nil {
-		return true
-	}
-	if r.relay != nil { // what comes on its stdin is not read beforehand
-		return r.Lane().Gated() && r.relay.Stdin != nil
-	}
-	return r.overlay.route.Lane.Gated() && !r.job.IsWorker() && !settings.IsCommand(r.job.Inputs.Message)
 }
 
 func (r *routedJob) mentioned() []string {
@@ -64,47 +67,70 @@ func (r *routedJob) mentioned() []string {
 }
 
 // Pin builds the overlay, and has the CLI check it and the settings files.
-func (r *routedJob) Pin(ctx context.Context, clearance backend.Clearance) (backend.Plan, error) {
+func (r *routedJob) Pin(ctx context.Context, clearance backend.Clearance) (backend.Invocation, error) {
+	invocation, err := r.buildOverlay(ctx, clearance)
+	if err != nil {
+		return invocation, err
+	}
+
+	invocation.Notes = append(invocation.Notes, r.lostHooks()...)
+	return r.complete(ctx, invocation, r.newAgent(), clearance)
+}
+
+// buildOverlay pins the route. The invocation that it returns has no agent yet.
+func (r *routedJob) buildOverlay(ctx context.Context, clearance backend.Clearance) (backend.Invocation, error) {
 	route := r.overlay.route
 	r.project = checkoutsProject(r.job, route)
-	plan := backend.Plan{Lane: route.Lane, Login: route, Secrets: r.secrets()}
+	r.job.Secrets = r.secrets()
+	invocation := backend.Invocation{Lane: route.Lane, Login: route, Secrets: r.job.Secrets}
 	if err := route.identify(ctx); err != nil {
-		return plan, err
+		return invocation, err
 	}
 
 	maps.Copy(r.overlay.Env, r.job.Env) // in the overlay too, or a project's settings would outrank them
 	overridden := ignoring(r.overlay.pinRoute())
-	plan.Detail = cmp.Or(strings.Join(overridden, "; "), "endpoint, proxy, CAs and credential are pinned")
-	plan.Notes = slices.Concat(r.otherProtocol(), r.unattached(), overridden, r.inheritProject(), r.completeOverlay(clearance))
+	invocation.Detail = cmp.Or(strings.Join(overridden, "; "), "endpoint, proxy, CAs and credential are pinned")
+	invocation.Notes = slices.Concat(
+		r.otherProtocol(), r.unattached(), overridden, r.inheritProject(), r.completeOverlay(clearance))
+	return invocation, nil
+}
 
-	var keeper *gatekeeper
-	if r.relay != nil {
-		keeper = newGatekeeper(r, clearance)
-		plan.Notes = append(plan.Notes, r.relay.warnings(route)...)
-		if err := r.relay.pin(r, keeper); err != nil {
-			return plan, err
-		}
+func (r *routedJob) newAgent() *agent {
+	a := &agent{
+		job:     r.job,
+		route:   r.overlay.route,
+		overlay: r.overlay,
+		project: r.project,
+		literal: r.literal,
+		args:    cliargs.Options.Args,
 	}
+	if len(r.project.Servers) > 0 {
+		a.addedServers = [][]byte{r.project.Servers.JSON()}
+	}
+	return a
+}
 
+// complete has the CLI check the finished overlay, and gives the invocation its agent.
+func (r *routedJob) complete(
+	ctx context.Context, invocation backend.Invocation, a *agent, clearance backend.Clearance,
+) (backend.Invocation, error) {
 	warnings, err := r.check(ctx)
-	plan.Notes = append(plan.Notes, messages(warnings)...)
+	invocation.Notes = append(invocation.Notes, messages(warnings)...)
 	if err != nil {
-		return plan, err
+		return invocation, err
 	}
 
-	j := r.job
-	j.Secrets = plan.Secrets
-	a := &agent{job: j, route: route, overlay: r.overlay, project: r.project, literal: r.isLiteral(), relay: r.relay, keeper: keeper}
-	plan.Agent = a
-	plan.Model = cmp.Or(j.Model, r.overlay.model())
-	plan.OwnFiles = []string{route.Lane.Profile(), claude.GlobalFile(route.Env)}
+	route := r.overlay.route
+	invocation.Agent = a
+	invocation.Model = cmp.Or(r.job.Model, r.overlay.model())
+	invocation.OwnFiles = []string{route.Lane.Profile(), claude.GlobalFile(route.Env)}
 	if route.Lane.Name == lane.Native {
-		plan.Profile = route.Env.Get(envvar.ClaudeConfigDir)
+		invocation.Profile = route.Env.Get(envvar.ClaudeConfigDir)
 	}
 	if clearance.Confined {
-		plan.Needs, err = a.confine()
+		invocation.Needs, err = a.confine()
 	}
-	return plan, err
+	return invocation, err
 }
 
 func (r *routedJob) secrets() secret.Set {
@@ -112,9 +138,6 @@ func (r *routedJob) secrets() secret.Set {
 	r.project.Servers.AddSecrets(&secrets)
 	for _, source := range r.overlay.sources {
 		secrets.AddEnv(source.Settings.Env)
-	}
-	if r.relay != nil {
-		r.relay.addSecrets(&secrets)
 	}
 	return secrets
 }
@@ -131,7 +154,7 @@ func (r *routedJob) otherProtocol() []string {
 // unattached warns that a gated lane leaves the prompt's @ mentions alone.
 func (r *routedJob) unattached() []string {
 	l := r.overlay.route.Lane
-	if !l.Gated() || !r.isLiteral() {
+	if !l.Gated() || !r.literal {
 		return nil
 	}
 	mentioned := r.mentioned()
@@ -154,27 +177,16 @@ func (r *routedJob) completeOverlay(clearance backend.Clearance) (warnings []str
 		r.overlay.RequireSandbox()
 	}
 
-	hooksOff := r.hooksOff()
-	warnings = r.overlay.guardReads(clearance, hooksOff == "", r.outsideSkills())
+	warnings = r.overlay.guardReads(clearance, r.hooksOff() == "", r.outsideSkills())
 
 	if r.job.IsWorker() && len(r.job.Inputs.Servers) > 0 {
 		warnings = append(warnings, "Claude Code does not tell a worker's launcher whether its MCP servers started")
 	}
-	return append(warnings, r.lostHooks(hooksOff)...)
+	return warnings
 }
 
 // hooksOff names what switches the run's hooks off, or is "".
-func (r *routedJob) hooksOff() string {
-	if r.job.Isolated {
-		return "--isolated"
-	}
-	for _, flag := range []string{"--safe-mode", "--bare"} {
-		if r.relay != nil && r.relay.Has(flag) {
-			return flag
-		}
-	}
-	return r.overlay.hooksOff()
-}
+func (r *routedJob) hooksOff() string { return cmp.Or(r.hooklessFlag, r.overlay.hooksOff()) }
 
 // outsideSkills are the folders of the skills that lie in none of the run's own.
 func (r *routedJob) outsideSkills() []string {
@@ -195,9 +207,10 @@ func (r *routedJob) needsSandbox() bool {
 	return runsCommands && r.overlay.wantsSandbox()
 }
 
-// lostHooks warns of the hooks that cause, which may be "", switches off.
-func (r *routedJob) lostHooks(cause string) (warnings []string) {
-	if cause == "" || r.relay != nil { // there the caller has asked the CLI for just that
+// lostHooks warns of the hooks that the run goes without.
+func (r *routedJob) lostHooks() (warnings []string) {
+	cause := r.hooksOff()
+	if cause == "" {
 		return nil
 	}
 

@@ -20,11 +20,20 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
+// doorAgent opens a session in which the caller talks to the CLI.
+type doorAgent struct {
+	*agent
+	relay  *Relay
+	keeper *gatekeeper
+}
+
 // relayed is the session of a call of the door. The caller talks to the CLI, and we listen and vet.
 type relayed struct {
 	*backend.Child
-	run backend.Run
-	tap *backend.Tap
+	relay  *Relay
+	keeper *gatekeeper
+	run    backend.Run
+	tap    *backend.Tap
 	// ctx tells which signal has ended the run, if one has.
 	ctx context.Context
 	// earlierUSD is what a session that it continues had cost.
@@ -40,12 +49,16 @@ type relayed struct {
 	broken *fault.Error
 }
 
-func openRelayed(ctx context.Context, a *agent, run backend.Run) (backend.Session, error) {
+func (a *doorAgent) Open(ctx context.Context, run backend.Run) (backend.Session, error) {
+	if err := a.route.Lane.Seed(ctx); err != nil {
+		return nil, err
+	}
+
 	r := a.relay
 	r.Stdout.BudgetUSD = run.BudgetUSD
 	r.Stdout.MaxTurns = cmp.Or(r.Value("--max-turns"), strconv.Itoa(a.job.MaxTurns))
 
-	s := &relayed{run: run, listener: newListener(a), asked: map[string]string{}}
+	s := &relayed{relay: r, keeper: a.keeper, run: run, listener: newListener(a.agent), asked: map[string]string{}}
 	continued := a.continuedTranscript()
 	s.earlierUSD = costOf(continued)
 

@@ -16,8 +16,8 @@ type Gate struct {
 	Detail string `json:"detail"`
 }
 
-// Report is what the gates said, up to the first that refused. Secrets in it are masked.
-type Report struct {
+// Answers is what the gates said, up to the first that refused. Secrets in it are masked.
+type Answers struct {
 	Gates []Gate
 	// Faults are those of the gate that refused.
 	Faults []*fault.Error
@@ -32,7 +32,7 @@ type Report struct {
 }
 
 // Refusal is the first fault, or nil if every gate passed.
-func (r *Report) Refusal() error {
+func (r *Answers) Refusal() error {
 	if len(r.Faults) == 0 {
 		return nil
 	}
@@ -40,7 +40,7 @@ func (r *Report) Refusal() error {
 }
 
 // Add takes a gate's answer, and reports whether it passed. None passes once ctx has ended.
-func (r *Report) Add(ctx context.Context, gate, detail string, err error) bool {
+func (r *Answers) Add(ctx context.Context, gate, detail string, err error) bool {
 	if err == nil && ctx.Err() == nil {
 		r.Gates = append(r.Gates, Gate{Gate: gate, Passed: true, Detail: detail})
 		return true
@@ -53,7 +53,7 @@ func (r *Report) Add(ctx context.Context, gate, detail string, err error) bool {
 	return false
 }
 
-func (r *Report) addFaults(ctx context.Context, gate string, faults []*fault.Error) {
+func (r *Answers) addFaults(ctx context.Context, gate string, faults []*fault.Error) {
 	if ctx.Err() != nil { // that is what cut the gate's work short
 		faults = []*fault.Error{fault.Of(ctx)}
 	}
@@ -66,7 +66,7 @@ func (r *Report) addFaults(ctx context.Context, gate string, faults []*fault.Err
 	r.Gates = append(r.Gates, Gate{Gate: gate, Detail: r.Faults[0].Message})
 }
 
-func (r *Report) note(notes ...string) {
+func (r *Answers) note(notes ...string) {
 	for _, note := range notes {
 		note = r.secrets.Mask(note)
 		if !slices.Contains(r.Notes, note) {
@@ -75,4 +75,4 @@ func (r *Report) note(notes ...string) {
 	}
 }
 
-func (r *Report) lastGate() string { return r.Gates[len(r.Gates)-1].Gate }
+func (r *Answers) lastGate() string { return r.Gates[len(r.Gates)-1].Gate }

@@ -1,0 +1,61 @@
+package claudecli
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+// continuedTranscript is the transcript of the session that the call continues, or "".
+func (a *doorAgent) continuedTranscript() string {
+	if !a.relay.Has("--continue") {
+		return a.transcriptOf(a.relay.Value("--resume"))
+	}
+
+	// The CLI names a project's folder so.
+	project := strings.Map(func(c rune) rune {
+		if c <= unicode.MaxASCII && unicode.In(c, unicode.Letter, unicode.Digit) {
+			return c
+		}
+		return '-'
+	}, files.Real(a.job.Cwd))
+	dir := filepath.Join(filepath.Dir(a.staging()), project)
+
+	var latest string
+	var written time.Time
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		info, err := entry.Info()
+		if err == nil && strings.HasSuffix(entry.Name(), transcriptSuffix) && info.ModTime().After(written) {
+			latest = filepath.Join(dir, entry.Name())
+			written = info.ModTime()
+		}
+	}
+	return latest
+}
+
+// costOf is what a transcript's session has cost, which the CLI will count again. It notes that near the end.
+func costOf(transcript string) float64 {
+	f, err := os.Open(transcript)
+	if err != nil {
+		return 0
+	}
+	defer f.Close()
+
+	_, _ = f.Seek(-text.MiB, io.SeekEnd) // a shorter one is read whole
+	tail, _ := io.ReadAll(f)
+	at := bytes.LastIndex(tail, []byte("\n"+`{"type":"cost-state"`))
+	if at < 0 {
+		return 0
+	}
+	return gjson.GetBytes(tail[at:], "totalCostUSD").Num
+}
