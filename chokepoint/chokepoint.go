@@ -1,6 +1,6 @@
 // Package chokepoint runs Claude Code through every gate and proves the result.
 //
-// [Dispatch] takes a [Request] through the five stages that the commands use. Vet asks
+// [Dispatch] takes a [Request] through the stages that the commands use. Vet asks
 // the seam guard, the policy, the lane and the egress matrix. Admit takes a slot and asks
 // the bank. Execute supervises the run and checks its evidence. Judge gives a [Status]
 // and a [Reason], and Record writes the [Record].
@@ -9,12 +9,10 @@ package chokepoint
 import (
 	"context"
 	"os"
-	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/all"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
-	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/internal/stage"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/execute"
@@ -64,19 +62,13 @@ type Dispatcher struct {
 // an [*Error]. A refusal starts nothing and returns a Record with no ID.
 // Ending ctx stops the run.
 func (d *Dispatcher) Dispatch(ctx context.Context, req Request) (Record, error) {
-	return d.pipeline().Dispatch(ctx, job.Request(req))
+	return d.pipeline().Dispatch(ctx, req)
 }
 
 // Plan asks each gate until one refuses. It starts no job, takes no slot and
 // spends nothing. The error is the refusal that Dispatch would give.
 func (d *Dispatcher) Plan(ctx context.Context, req Request) (Plan, error) {
-	found, err := d.pipeline().Plan(ctx, job.Request(req))
-
-	plan := Plan{Argv: found.Argv, Stripped: found.Stripped}
-	for _, gate := range found.Gates {
-		plan.Gates = append(plan.Gates, GateVerdict(gate))
-	}
-	return plan, err
+	return d.pipeline().DryRun(ctx, req)
 }
 
 // Check returns all that is wrong with req itself, whatever the slots and the
@@ -87,8 +79,8 @@ func (d *Dispatcher) Check(ctx context.Context, req *Request) []*Error {
 		d.checker = d.pipeline().Previewer()
 	}
 
-	checked, report := d.checker.Faults(ctx, job.Request(*req))
-	*req = Request(checked)
+	checked, report := d.checker.Faults(ctx, *req)
+	*req = checked
 	for _, note := range report.Notes {
 		d.warn(note)
 	}
@@ -101,24 +93,19 @@ func (d *Dispatcher) pipeline() *stage.Pipeline {
 		d.checker = nil
 	}
 
-	p := &stage.Pipeline{
-		Backends:  all.Backends,
-		Config:    d.config,
-		ConfigErr: d.configErr,
-		Ancestry:  d.Ancestry,
-		Self:      d.Self,
-		Adopt:     d.Adopt,
-		Outputs:   d.Outputs,
-		CallOff:   d.CallOff,
-		Warn:      d.warn,
+	return &stage.Pipeline{
+		Backends:   all.Backends,
+		Config:     d.config,
+		ConfigErr:  d.configErr,
+		Ancestry:   d.Ancestry,
+		Self:       d.Self,
+		Adopt:      d.Adopt,
+		Outputs:    d.Outputs,
+		CallOff:    d.CallOff,
+		Warn:       d.warn,
+		OnLaunch:   d.OnLaunch,
+		OnProgress: d.OnProgress,
 	}
-	if d.OnLaunch != nil {
-		p.OnLaunch = func(launch backend.Launch) { d.OnLaunch(Launch(launch)) }
-	}
-	if d.OnProgress != nil {
-		p.OnProgress = func(progress execute.Progress) { d.OnProgress(Progress(progress)) }
-	}
-	return p
 }
 
 func (d *Dispatcher) warn(message string) {
@@ -133,38 +120,28 @@ func (d *Dispatcher) warn(message string) {
 	d.Warn(message)
 }
 
-// Launch announces a session that has started.
-type Launch struct {
-	Record Record
-	Argv   []string
-	// Settings is a background session's settings file.
-	Settings string
-}
-
-// String is the line that reports a background launch.
-func (l Launch) String() string { return backend.Launch(l).String() }
+// Launch announces a session that has started. Its method String is the line that reports a background launch.
+//
+//	Record   Record
+//	Argv     []string
+//	Settings string    a background session's settings file
+type Launch = backend.Launch
 
 // Progress is the state of a one-shot run.
-type Progress struct {
-	Elapsed time.Duration
-	Turn    int
-	Tool    string
-	// CostUSD is known from the first result on.
-	CostUSD float64
-}
+//
+//	Elapsed time.Duration
+//	Turn    int
+//	Tool    string
+//	CostUSD float64        known from the first result on
+type Progress = execute.Progress
 
 // Plan is what a dry run found.
-type Plan struct {
-	Gates []GateVerdict `json:"gates"`
-	// Argv is empty unless every gate passed.
-	Argv []string `json:"argv"`
-	// Stripped names the variables that the CLI would not get.
-	Stripped []string `json:"stripped"`
-}
+//
+//	Gates       []GateVerdict
+//	Argv        []string       empty unless every gate passed
+//	Stripped    []string       the variables that the run's program would not get
+//	Confinement *Confinement   nil for a run that would not be confined
+type Plan = stage.DryRun
 
-// GateVerdict is one gate's answer.
-type GateVerdict struct {
-	Gate   string `json:"gate"`
-	Passed bool   `json:"passed"`
-	Detail string `json:"detail"`
-}
+// GateVerdict is one gate's answer: the name of the Gate, whether it Passed, and a Detail.
+type GateVerdict = vet.Gate

@@ -81,11 +81,7 @@ import (
 //
 // A nil Confine or FailOn is the default. A nil Tools is all of them, and "" is none.
 // MCPServers, a map from names to [MCPServer], takes the place of MCPConfig unless it is nil.
-type Request job.Request
-
-// AlreadyRunning reports whether err, which may be nil, says that the worker
-// which req asks for is there already. That is a no-op and no failure.
-func (req Request) AlreadyRunning(err *Error) bool { return (*job.Request)(&req).AlreadyRunning(err) }
+type Request = job.Request
 
 // Shape is the kind of session that a request starts.
 type Shape = registry.Shape

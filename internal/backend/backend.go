@@ -15,6 +15,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/egress"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/meter"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
@@ -127,8 +128,8 @@ type Run struct {
 	// Slot, if not nil, is inherited by the program, so that it stays held while either lives.
 	Slot     *os.File
 	Launcher supervise.Launcher
-	// BudgetUSD is the most that the run may cost, or 0.
-	BudgetUSD float64
+	// Budget is the most that this session may use.
+	Budget meter.Budget
 	// Variables tell the session, and any run nested in it, who it is.
 	Variables envvar.Env
 	// Registry has the run's folder, for its logs.

@@ -2,7 +2,7 @@ package backend
 
 import (
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
-	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/meter"
 	"github.com/chokepoint-cli/chokepoint/internal/sandbox"
 	"github.com/chokepoint-cli/chokepoint/internal/sandbox/proxy"
 )
@@ -20,7 +20,7 @@ type Needs struct {
 	Hosts    []proxy.Host
 	Provider *proxy.Provider
 	// Price is what tokens cost there, if that is known.
-	Price func(model string, tokens registry.Usage) (usd float64, known bool)
+	Price meter.Price
 	// Outside has the proxy and the CAs that the program would use if it were not confined.
 	Outside envvar.Env
 	// Variables are those that stay although they are named like credentials.

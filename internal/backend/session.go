@@ -10,6 +10,7 @@ import (
 
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/inbox"
+	"github.com/chokepoint-cli/chokepoint/internal/meter"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/preflight"
@@ -96,7 +97,8 @@ type State struct {
 	// Denied explains the denials, and how to allow them. It is set when Settled, and at the end.
 	Denied *fault.Error
 
-	Spending Spending
+	// Spending is this session's alone, even if it resumes a conversation.
+	Spending meter.Spending
 	// Usage is the subscription's, and a new pointer whenever there is news of it.
 	Usage *preflight.Observation
 	// Overage is true once any request was paid for as extra usage.

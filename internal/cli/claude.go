@@ -20,7 +20,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
-	"github.com/chokepoint-cli/chokepoint/internal/stage/judge"
+	"github.com/chokepoint-cli/chokepoint/internal/stage"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/outlet"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
@@ -91,8 +91,7 @@ func (d *dispatch) relay(ctx context.Context, relay *claudecli.Relay) error {
 		d.request, err = relay.ReadRequest(ctx, claudecli.New(pipeline.Config, pipeline.Self))
 	}
 
-	var row registry.Row
-	var facts judge.Facts
+	var result stage.Result
 	switch {
 	case err != nil && d.dryRun:
 		return err
@@ -101,12 +100,12 @@ func (d *dispatch) relay(ctx context.Context, relay *claudecli.Relay) error {
 	case d.dryRun:
 		return d.plan(ctx, pipeline)
 	default:
-		row, facts, err = pipeline.Run(ctx, d.request)
+		result, err = pipeline.Run(ctx, d.request)
 	}
 
-	outcome := announce.For(d.request, row, err)
+	outcome := announce.For(d.request, result.Row, err)
 	ours := outcome.Problem
-	if !overrulesCLI(d.request, row, facts) {
+	if !overrulesCLI(d.request, result) {
 		ours = nil
 	}
 	relay.Stdout.End(ours)
@@ -119,8 +118,9 @@ func (d *dispatch) relay(ctx context.Context, relay *claudecli.Relay) error {
 
 // overrulesCLI reports whether a call's failure is ours to tell, and to exit with.
 // Otherwise the CLI has already told the caller how it ended.
-func overrulesCLI(req job.Request, row registry.Row, facts judge.Facts) bool {
-	wasRefused := row.ID == ""
+func overrulesCLI(req job.Request, result stage.Result) bool {
+	facts := result.Facts
+	wasRefused := result.Row.ID == ""
 	wasStopped := facts.Stopped != nil && facts.Stopped.Reason != fault.Signal
 	wasJudged := facts.DeclaresEvidence || facts.OutOfBounds != nil || req.FailOn != nil
 	return wasRefused || wasStopped || wasJudged

@@ -179,7 +179,7 @@ func (d *dispatch) print(o announce.Outcome) error {
 }
 
 func (d *dispatch) plan(ctx context.Context, pipeline *stage.Pipeline) error {
-	plan, refusal := pipeline.Plan(ctx, d.request)
+	plan, refusal := pipeline.DryRun(ctx, d.request)
 	var rows [][]string
 	for _, g := range plan.Gates {
 		if g.Passed {

@@ -106,5 +106,5 @@ func quoteArgument(arg string, env envvar.Env) string {
 
 	var secrets secret.Set
 	secrets.AddEnv(env)
-	return strconv.Quote(text.Line(secrets.Mask(arg), 40))
+	return strconv.Quote(secrets.Line(arg, 40))
 }

@@ -8,7 +8,9 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/meter"
 	"github.com/chokepoint-cli/chokepoint/internal/sandbox"
 	"github.com/chokepoint-cli/chokepoint/internal/sandbox/proxy"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
@@ -21,40 +23,40 @@ const maxBlocked = 20
 // Cell is a confined run, from its launch on. Its program and each of its checks get a sandbox of their own.
 type Cell struct {
 	rules *Rules
-	// meter is nil on a lane whose traffic we cannot read.
-	meter *meter
 
 	mu      sync.Mutex
 	blocked []string
 }
 
-// NewCell starts nothing. budgetUSD may be 0.
-func (rules *Rules) NewCell(budgetUSD float64) *Cell {
-	c := &Cell{rules: rules}
-	if rules.needs.Provider != nil {
-		c.meter = &meter{price: rules.needs.Price, budgetUSD: budgetUSD, maxTokens: int64(rules.job.MaxTotalTokens)}
-	}
-	return c
-}
+// NewCell starts nothing.
+func (rules *Rules) NewCell() *Cell { return &Cell{rules: rules} }
 
-// ForProgram launches the run's program, which alone has its profile and reaches its provider.
-// slot stays held while any of its processes lives.
-func (c *Cell) ForProgram(slot *os.File) supervise.Launcher {
+// Open opens a session in a sandbox. Only the run's program has its profile and reaches its provider.
+// Where the proxy can read that traffic, it holds the traffic to the session's budget.
+func (c *Cell) Open(ctx context.Context, agent backend.Agent, run backend.Run) (backend.Session, error) {
 	needs := c.rules.needs
 	l := &launcher{
 		cell:  c,
-		slot:  slot,
+		slot:  run.Slot,
 		view:  c.rules.programsView(),
 		hosts: slices.Concat(c.rules.hosts, needs.Hosts),
 		kept:  needs.Variables,
 	}
-	if needs.Provider != nil {
-		provider := *needs.Provider
-		provider.Admit = c.meter.admit
-		provider.Watch = c.meter.watch
-		l.provider = &provider
+	run.Launcher = l
+	if needs.Provider == nil {
+		return agent.Open(ctx, run)
 	}
-	return l
+
+	metered := &traffic{meter: &meter.Meter{Budget: run.Budget, Price: needs.Price}}
+	l.provider = new(*needs.Provider)
+	l.provider.Admit = metered.admit
+	l.provider.Watch = metered.watch
+
+	session, err := agent.Open(ctx, run)
+	if err != nil {
+		return nil, err
+	}
+	return meteredSession{Session: session, traffic: metered}, nil
 }
 
 // ForChecks launches a check, which may run what the model wrote.
@@ -66,7 +68,7 @@ func (c *Cell) block(host proxy.Host) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
-	name := c.rules.job.Secrets.Mask(host.String())
+	name := host.String()
 	if len(c.blocked) < maxBlocked && !slices.Contains(c.blocked, name) {
 		c.blocked = append(c.blocked, name)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/meter"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
 	"github.com/chokepoint-cli/chokepoint/internal/workspace"
@@ -31,6 +32,8 @@ type Result struct {
 	Output []string
 	// Feedback is for the model, if it gets another attempt. By default it is told the Problem.
 	Feedback string
+	// Spending is what the check itself has cost, pass or fail. It counts against the run's budget.
+	Spending meter.Spending
 }
 
 func failed(reason fault.Reason, format string, args ...any) Result {
@@ -113,14 +116,18 @@ func (c Checks) Before(ctx context.Context) error {
 	return nil
 }
 
-// FirstFailure makes checks until one fails.
+// FirstFailure makes checks until one fails. The result has the cost of all the checks that were made.
 func FirstFailure(ctx context.Context, checks []Check, work backend.State) Result {
+	var spent meter.Spending
 	for _, check := range checks {
-		if result := check.After(ctx, work); result.Problem != nil {
+		result := check.After(ctx, work)
+		spent = spent.Plus(result.Spending)
+		if result.Problem != nil {
+			result.Spending = spent
 			return result
 		}
 	}
-	return Result{}
+	return Result{Spending: spent}
 }
 
 // KeepArtifacts copies those that are fresh into dir. It returns where each one is now, in the job's order.

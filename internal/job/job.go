@@ -44,8 +44,10 @@ type Job struct {
 	Inputs Inputs
 	// Can is what the job's backend can do.
 	Can Capabilities
-	// Resumed is the run that this one continues, or nil.
+	// Resumed is the ended run to which this one is a follow-up, or nil.
 	Resumed *registry.Row
+	// Resumes is the conversation that the next session continues: a follow-up's, or an earlier attempt's.
+	Resumes Conversation
 	// Checkout is the user's own, once the job has moved from there into a repository of its own.
 	// Borrowed are the folders outside that repository from which it reads objects, and Variables keep its git there.
 	Checkout  string
@@ -54,6 +56,20 @@ type Job struct {
 	// Secrets are the values that no record may show.
 	Secrets secret.Set
 }
+
+// Conversation is what a session resumes. It is zero for a session that starts fresh.
+type Conversation struct {
+	// RunID names the run whose folder holds the conversation so far.
+	RunID     string
+	SessionID string
+	// CostUSD and OutputTokens are what the earlier sessions reported, as far as that is known.
+	// They are for a backend whose program counts them again.
+	CostUSD      float64
+	OutputTokens int64
+}
+
+// IsZero reports whether there is nothing to resume.
+func (c Conversation) IsZero() bool { return c.SessionID == "" }
 
 // Inputs is the content of what a request names.
 type Inputs struct {
@@ -110,7 +126,7 @@ func (r *Request) HasUnreadStdin() bool {
 
 // Mask returns err as a run's error, with its secrets masked.
 func (j *Job) Mask(err error) *fault.Error {
-	masked := *fault.From(state.Explain(err), fault.Config)
+	masked := *state.Fault(err)
 	masked.Message = j.Secrets.Mask(masked.Message)
 	return &masked
 }
@@ -137,9 +153,17 @@ func ReadDocument(ctx context.Context, value string) ([]byte, error) {
 	return text.ReadFile(ctx, value, MaxDocument)
 }
 
-// Saying returns the job with another prompt, for a session that has had the first.
-func (j Job) Saying(prompt string) Job {
-	j.Prompt = prompt
-	j.Inputs.Message = prompt
+// Resuming returns the job for a session that continues a conversation, which has had the prompt already.
+func (j Job) Resuming(conversation Conversation, message string) Job {
+	j.Resumes = conversation
+	j.Prompt = message
+	j.Inputs.Message = message
+	return j
+}
+
+// Adding returns the job with a message after its prompt, for a session that starts fresh.
+func (j Job) Adding(message string) Job {
+	j.Prompt += "\n\n" + message
+	j.Inputs.Message += "\n\n" + message
 	return j
 }

@@ -85,7 +85,7 @@ func Save(j Job) *Saved {
 
 	isSecret := j.Secrets.FoundIn
 	if isSecret(j.Prompt) || isSecret(j.Brief) {
-		s.withhold("prompt-file")
+		s.Withheld = slices.Insert(s.Withheld, 0, "prompt-file")
 	} else {
 		s.Prompt = j.Prompt
 		s.Brief = j.Brief
@@ -107,15 +107,13 @@ func Save(j Job) *Saved {
 		switch texts := o.Texts(&req); {
 		case !o.Given(&req), o.Secret, slices.Contains(s.Withheld, o.Flag):
 		case slices.ContainsFunc(texts, isSecret) && o.Kind != Label, slices.ContainsFunc(texts, o.namesPipe):
-			s.withhold(o.Flag)
+			s.Withheld = append(s.Withheld, o.Flag)
 		default:
 			s.Options = s.Options.With(o.TaskKey(), o.field(&req).Interface())
 		}
 	}
 	return s
 }
-
-func (s *Saved) withhold(flag string) { s.Withheld = append(s.Withheld, flag) }
 
 // namesPipe reports whether a value is a file that cannot be read again.
 func (o *Option) namesPipe(value string) bool {

@@ -3,7 +3,6 @@ package registry
 import (
 	"cmp"
 
-	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 )
 
@@ -40,7 +39,7 @@ func (f *Finish) ForRow(secrets secret.Set) *Finish {
 		return nil
 	}
 
-	fit := func(s string) string { return text.Line(secrets.Mask(s), maxFinishText) }
+	fit := func(s string) string { return secrets.Line(s, maxFinishText) }
 	kept := &Finish{Status: fit(f.Status), Summary: fit(f.Summary), Reason: fit(f.Reason)}
 	if f.Status != Done {
 		kept.Reason = cmp.Or(kept.Reason, kept.Summary, "it gave no reason")

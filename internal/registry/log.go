@@ -3,6 +3,7 @@ package registry
 import (
 	"cmp"
 	"errors"
+	"io"
 	"os"
 
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
@@ -73,4 +74,11 @@ func (l *Log) Close() error {
 		l.file.err = cmp.Or(l.file.err, closeErr)
 	}
 	return l.file.err
+}
+
+// KeepReply writes a run's reply. It masks the reply as a whole, and not by lines as a Log does, so that JSON stays JSON.
+func (r Registry) KeepReply(id, reply string, secrets secret.Set) error {
+	log := r.Log(id, ReplyFile, secret.Set{})
+	_, _ = io.WriteString(log, secrets.Mask(reply)) // Close reports the error
+	return log.Close()
 }

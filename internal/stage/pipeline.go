@@ -1,16 +1,17 @@
-// Package stage takes a run through the five stages, which are the packages below it:
+// Package stage takes a run through its stages, which are the packages below it:
 //
-//	Request ─vet→ Spec ─admit→ Grant ─execute→ Outcome ─judge→ Verdict ─record→ Row
+//	Request ─vet→ Spec ─admit→ Grant ─┬─execute→ Outcome ─judge→ Verdict ─next─┬─record→ Row
+//	                                  └──────── resume, start fresh or sleep ──┘
 //
-// One-shot runs, workers, batch tasks and calls of the door all take [Pipeline.Dispatch].
+// Each stage takes values and returns one. Only this package calls them. One-shot runs,
+// workers, batch tasks and calls of the door all take [Pipeline.Run].
 package stage
 
 import (
 	"context"
-	"sync"
+	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
-	"github.com/chokepoint-cli/chokepoint/internal/confine"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
@@ -32,12 +33,12 @@ type Pipeline struct {
 	// ConfigErr is what policy.Load returned with Config. It refuses every request.
 	ConfigErr error
 	Ancestry  seamguard.Ancestry
-
 	// Self is the path of the chokepoint binary, or "".
 	Self string
+
 	// Adopt makes this whole process the reaper of orphans.
 	Adopt bool
-	// Outputs are files that the caller writes while a run goes on. They are never evidence.
+	// Outputs are files that the caller writes during a run. They are never evidence.
 	Outputs []string
 	// CallOff, once closed, refuses each run that has not launched.
 	CallOff <-chan struct{}
@@ -48,110 +49,62 @@ type Pipeline struct {
 	OnProgress func(execute.Progress)
 }
 
-// Dispatch runs req to its end. The error is nil only if the run completed. A refusal
-// starts nothing, and returns a row with no ID. Ending ctx stops the run.
-func (p *Pipeline) Dispatch(ctx context.Context, req job.Request) (registry.Row, error) {
-	row, _, err := p.Run(ctx, req)
-	return row, err
+// Result is how a request ended. It is zero for a refusal.
+type Result struct {
+	Row registry.Row
+	// Facts are what the verdict rests on.
+	Facts judge.Facts
 }
 
-// Run also returns what the verdict rests on.
-func (p *Pipeline) Run(ctx context.Context, req job.Request) (row registry.Row, facts judge.Facts, err error) {
+// Dispatch is Run for a caller that needs only the row.
+func (p *Pipeline) Dispatch(ctx context.Context, req job.Request) (registry.Row, error) {
+	result, err := p.Run(ctx, req)
+	return result.Row, err
+}
+
+// Run takes a request to its end. The error is nil only if the run completed. A refusal starts
+// nothing, writes no row and adds one ledger line. Ending ctx stops the run.
+func (p *Pipeline) Run(ctx context.Context, req job.Request) (Result, error) {
 	p.adoptOrphans(req)
 	untilLaunch, cancel := p.unlessCalledOff(ctx)
 	defer cancel()
 
+	var result Result
 	spec, err := p.accept(p.vetter().Vet(untilLaunch, req))
-	if err != nil {
-		return row, facts, p.refuse(req, spec.Mask(err))
+	if err == nil {
+		result, err = p.runVetted(ctx, untilLaunch, spec)
+	}
+	if err == nil {
+		return result, nil
 	}
 
-	grant, err := admit.New(p.Config, p.Warn).Admit(untilLaunch, spec)
+	problem := spec.Mask(err)
+	if result.Row.ID == "" {
+		p.recorder().Refusal(req, problem)
+	}
+	return result, problem
+}
+
+// runVetted holds the slot until the record is whole. untilLaunch is ctx, but may end
+// sooner, which refuses a run that has not launched and leaves alone one that has.
+func (p *Pipeline) runVetted(ctx, untilLaunch context.Context, spec vet.Spec) (Result, error) {
+	until := time.Now().Add(spec.Until)
+	grant, err := p.admit(untilLaunch, spec, until)
 	if err != nil {
-		return row, facts, p.refuse(req, spec.Mask(err))
+		return Result{}, err
 	}
 	defer grant.Release()
+	ctx = grant.Bind(ctx)
 
-	outcome, err := p.execute(ctx, untilLaunch, spec, grant)
+	run, session, err := p.prepare(grant.Bind(untilLaunch), spec, grant)
 	if err != nil {
 		grant.Refund()
-		return row, facts, p.refuse(req, spec.Mask(err))
+		return Result{}, err
 	}
 
-	verdict := judge.Judge(outcome.Facts)
-	row, err = p.recorder().Record(grant.Bind(ctx), grant, outcome, verdict)
-	return row, outcome.Facts, err
-}
-
-// execute first renews a spec that has waited in line.
-func (p *Pipeline) execute(ctx, untilLaunch context.Context, spec vet.Spec, grant *admit.Grant) (execute.Outcome, error) {
-	if grant.Queued && spec.CanAge() {
-		var err error
-		if spec, err = p.accept(p.vetter().Again(untilLaunch, spec, *spec.Job)); err != nil {
-			return execute.Outcome{}, err
-		}
-	}
-	return p.executor().Execute(ctx, untilLaunch, spec, grant)
-}
-
-// Plan is what a dry run found.
-type Plan struct {
-	Gates []vet.Gate `json:"gates"`
-	// Argv is empty unless every gate passed.
-	Argv []string `json:"argv"`
-	// Stripped names the variables that the run's program would not get.
-	Stripped []string `json:"stripped"`
-	// Confinement is nil for a run that would not be confined.
-	Confinement *registry.Confinement `json:"confinement,omitempty"`
-}
-
-// Plan is a dry run: Vet, and a look at Admit and Execute. The error is the refusal
-// that Dispatch would give.
-func (p *Pipeline) Plan(ctx context.Context, req job.Request) (Plan, error) {
-	p.adoptOrphans(req)
-	spec, report := p.Previewer().Preview(ctx, req)
-	p.warnOf(report)
-
-	var argv []string
-	if report.Refusal() == nil {
-		argv = p.look(ctx, spec, &report)
-	}
-
-	plan := Plan{Gates: report.Gates, Argv: argv, Stripped: report.Stripped}
-	if spec.Confinement != nil {
-		plan.Confinement = spec.Confinement.Record()
-	}
-	return plan, report.Refusal()
-}
-
-// look adds the answers of Admit and Execute to a report, and returns the command line if they pass.
-func (p *Pipeline) look(ctx context.Context, spec vet.Spec, report *vet.Answers) []string {
-	budgetUSD := admit.New(p.Config, p.Warn).Look(ctx, spec, report)
-	if report.Refusal() != nil {
-		return nil
-	}
-
-	argv, err := p.executor().Look(ctx, spec, budgetUSD)
-	if err != nil {
-		report.Add(ctx, "launch", "", err)
-		return nil
-	}
-	return argv
-}
-
-// Previewer returns a vetter for requests that will not run in this process, such as
-// a batch's. It writes no cache.
-func (p *Pipeline) Previewer() *vet.Vetter {
-	var once sync.Once
-	var refusal error
-
-	v := p.vetter()
-	v.ReadOnly = true
-	v.Probe = func(ctx context.Context) error {
-		once.Do(func() { refusal = confine.Probe(ctx, p.Self) })
-		return refusal
-	}
-	return v
+	last, total := p.attempts(ctx, run, session, until)
+	row, err := p.recorder().Record(ctx, run, last, total, judge.Judge(last.Facts))
+	return Result{Row: row, Facts: last.Facts}, err
 }
 
 // vetter is a new one each time, so that a launch relies on no remembered answer.
@@ -159,10 +112,11 @@ func (p *Pipeline) vetter() *vet.Vetter {
 	return &vet.Vetter{Config: p.Config, ConfigErr: p.ConfigErr, Ancestry: p.Ancestry, Backends: p.Backends, Self: p.Self}
 }
 
+func (p *Pipeline) admitter() admit.Admitter { return admit.New(p.Config, p.Warn) }
+
 func (p *Pipeline) executor() execute.Executor {
 	return execute.Executor{
 		Config:     p.Config,
-		Vetter:     p.vetter,
 		Adopted:    p.Adopt,
 		Outputs:    p.Outputs,
 		Warn:       p.Warn,
@@ -175,21 +129,17 @@ func (p *Pipeline) recorder() record.Recorder {
 	return record.Recorder{Dirs: p.Config.Dirs, Env: p.Config.Env, Warn: p.Warn}
 }
 
-// accept shows a report's warnings, and returns its refusal.
-func (p *Pipeline) accept(spec vet.Spec, report vet.Answers) (vet.Spec, error) {
-	p.warnOf(report)
-	return spec, report.Refusal()
+// vetAgain asks the gates from the lane on, for a job whose files or prompt have changed.
+func (p *Pipeline) vetAgain(ctx context.Context, spec vet.Spec, j job.Job) (vet.Spec, error) {
+	return p.accept(p.vetter().Again(ctx, spec, j))
 }
 
-func (p *Pipeline) warnOf(report vet.Answers) {
-	for _, note := range report.Notes {
+// accept shows the gates' warnings, and returns their refusal.
+func (p *Pipeline) accept(spec vet.Spec, answers vet.Answers) (vet.Spec, error) {
+	for _, note := range answers.Notes {
 		p.Warn(note)
 	}
-}
-
-func (p *Pipeline) refuse(req job.Request, refusal *fault.Error) error {
-	p.recorder().Refusal(req, refusal)
-	return refusal
+	return spec, answers.Refusal()
 }
 
 func (p *Pipeline) adoptOrphans(req job.Request) {

@@ -14,6 +14,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/meter"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
@@ -36,7 +37,7 @@ func (a *agent) Preview(float64) ([]string, error) { return []string{a.self, job
 
 func (a *agent) Open(ctx context.Context, run backend.Run) (backend.Session, error) {
 	order := a.order
-	order.Limits.BudgetUSD = run.BudgetUSD
+	order.Limits.Budget = run.Budget
 	order.Limits.Deadline = time.Now().Add(a.job.Timeout)
 	preamble, err := json.Marshal(order)
 	if err != nil {
@@ -89,19 +90,15 @@ func (p *program) State() backend.State {
 	state := backend.StateOf(&p.summary)
 	state.Finish = account.Finish.ForRow(p.job.Secrets) // a confined loop does not know every secret
 
-	sessionUSD := account.CostUSD
-	if old := p.job.Resumed; old != nil {
-		sessionUSD += old.SessionCostUSD
-	}
-	state.Spending = backend.Spending{
+	state.Spending = meter.Spending{
 		Tokens:        account.Tokens,
 		APIDurationMS: account.APIDurationMS,
-		SessionUSD:    &sessionUSD,
+		ReportedUSD:   account.CostUSD,
 		Unpriced:      account.Unpriced,
-		UnreportedUSD: account.EstimatedUSD,
+		EstimatedUSD:  account.EstimatedUSD,
 		Began:         p.summary.Began(),
 		// Only a loop that was killed outright leaves a request uncounted. Without a price that stays unknown.
-		InTurn: p.summary.InTurn && (p.priced || account.CostUSD > 0),
+		Incomplete: p.summary.InTurn && (p.priced || account.CostUSD > 0),
 	}
 	return state
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/model"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
-	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/sandbox/proxy"
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 )
@@ -36,7 +35,5 @@ func (r *route) confine(order *loop.Order) backend.Needs {
 	claude.EncodeServers(order.Servers).AddSecrets(&given)
 	order.Secrets = given.Export()
 
-	needs := backend.Needs{Provider: provider, Outside: r.backend.config.Env}
-	needs.Price = func(_ string, tokens registry.Usage) (float64, bool) { return model.Price(r.prices, tokens) }
-	return needs
+	return backend.Needs{Provider: provider, Price: model.PriceBy(r.prices), Outside: r.backend.config.Env}
 }

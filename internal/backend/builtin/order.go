@@ -44,7 +44,7 @@ func (r *route) order(ctx context.Context, j job.Job, clearance backend.Clearanc
 	servers, _ := r.backend.readServers(j, &job.Remarks{})
 
 	order := loop.Order{
-		SessionID:  uuid.NewString(),
+		SessionID:  cmp.Or(j.Resumes.SessionID, uuid.NewString()),
 		Endpoint:   r.endpoint(),
 		KeyEnv:     r.lane.KeyEnv,
 		Prices:     r.prices,
@@ -66,9 +66,6 @@ func (r *route) order(ctx context.Context, j job.Job, clearance backend.Clearanc
 	order.Conversation, err = r.conversation()
 	if err != nil {
 		return order, err
-	}
-	if j.Resumed != nil {
-		order.SessionID = j.Resumed.Session()
 	}
 	if r.takesCacheKey() {
 		order.Endpoint.CacheKey = order.SessionID
@@ -139,7 +136,6 @@ func (r *route) limits() loop.Limits {
 	return loop.Limits{
 		Turns:          j.MaxTurns,
 		BudgetWasAsked: j.MaxBudgetUSD > 0,
-		TotalTokens:    int64(j.MaxTotalTokens),
 		Window:         r.window(),
 		CompactAt:      min(cmp.Or(int64(j.ContextTokenLimit), nearlyFull), nearlyFull),
 		LongestWait:    min(longestRetryWait, j.IdleTimeout/2),
@@ -173,20 +169,20 @@ func (r *route) egress(clearance backend.Clearance) loop.Egress {
 	return e
 }
 
-// conversation is that of the run which the job continues, or a new one.
+// conversation is the one that the job resumes, or a new one.
 func (r *route) conversation() (loop.Conversation, error) {
-	old := r.job.Resumed
-	if old == nil {
+	old := r.job.Resumes
+	if old.IsZero() {
 		return loop.Conversation{Wire: r.wire(), Brief: r.job.Brief}, nil
 	}
 
-	path := registry.Registry(r.backend.config.Dirs.Registry).RunPath(old.ID, registry.ConversationFile)
+	path := registry.Registry(r.backend.config.Dirs.Registry).RunPath(old.RunID, registry.ConversationFile)
 	c, err := loop.LoadConversation(path)
 	if err == nil && c.Wire != r.wire() {
 		err = fmt.Errorf("it was in %s, and %s now speaks %s", c.Wire, r.lane.Name, r.wire())
 	}
 	if err != nil {
-		return c, fault.New(fault.Usage, "cannot continue the conversation of run %s: %v", old.ID, text.Cause(err)).
+		return c, fault.New(fault.Usage, "cannot continue the conversation of run %s: %v", old.RunID, text.Cause(err)).
 			Try("dispatch it afresh")
 	}
 

@@ -69,7 +69,7 @@ func (a *agent) Open(ctx context.Context, run backend.Run) (backend.Session, err
 	if a.inside != nil {
 		return openConfined(ctx, a, run)
 	}
-	return openOneShot(ctx, a, run, a.options(run.BudgetUSD))
+	return openOneShot(ctx, a, run, a.options(run.Budget.USD))
 }
 
 // options is the CLI's command line, less the files that a session supplies.
@@ -81,9 +81,7 @@ func (a *agent) options(budgetUSD float64) cliargs.Options {
 		o.AddedServers = []string{a.route.cli.finishConfig()}
 		o.AllowedTools = slices.Concat(o.AllowedTools, []string{stream.FinishTool})
 	}
-	if a.job.Resumed != nil {
-		o.OldSession = a.job.Resumed.Session()
-	}
+	o.OldSession = a.job.Resumes.SessionID
 	return o
 }
 

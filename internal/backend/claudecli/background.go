@@ -53,7 +53,7 @@ func openBackground(ctx context.Context, a *agent, run backend.Run) (backend.Ses
 
 	b := &background{
 		worker:    newWorker(a, run),
-		flags:     a.options(run.BudgetUSD),
+		flags:     a.options(run.Budget.USD),
 		launchLog: run.Registry.Log(a.job.ID, registry.LaunchFile, a.job.Secrets),
 		unlock:    sync.OnceFunc(unlock),
 	}
@@ -177,8 +177,7 @@ func (b *background) isStuck() bool {
 }
 
 func (b *background) failure() *fault.Error {
-	detail := b.job.Secrets.Mask(b.sessions().detail(b.info.ID))
-	detail = cmp.Or(text.Line(detail, job.MaxLabel), "claude gave no cause")
+	detail := cmp.Or(b.job.Secrets.Line(b.sessions().detail(b.info.ID), job.MaxLabel), "claude gave no cause")
 	if strings.Contains(strings.ToLower(detail), "login") {
 		return b.route.Advise(fault.New(fault.Auth, "the session is blocked: %s", detail))
 	}

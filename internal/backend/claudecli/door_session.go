@@ -36,8 +36,6 @@ type relayed struct {
 	tap    *backend.Tap
 	// ctx tells which signal has ended the run, if one has.
 	ctx context.Context
-	// earlierUSD is what a session that it continues had cost.
-	earlierUSD float64
 
 	// mu guards what the CLI's output and the caller's input both touch.
 	mu sync.Mutex
@@ -55,12 +53,12 @@ func (a *doorAgent) Open(ctx context.Context, run backend.Run) (backend.Session,
 	}
 
 	r := a.relay
-	r.Stdout.BudgetUSD = run.BudgetUSD
+	r.Stdout.BudgetUSD = run.Budget.USD
 	r.Stdout.MaxTurns = cmp.Or(r.Value("--max-turns"), strconv.Itoa(a.job.MaxTurns))
 
 	s := &relayed{relay: r, keeper: a.keeper, run: run, listener: newListener(a.agent), asked: map[string]string{}}
 	continued := a.continuedTranscript()
-	s.earlierUSD = costOf(continued)
+	s.earlier.CostUSD = costOf(continued)
 
 	open := func() (backend.Session, error) { return s, s.prepare(ctx) }
 	if a.inside == nil {
@@ -70,7 +68,7 @@ func (a *doorAgent) Open(ctx context.Context, run backend.Run) (backend.Session,
 }
 
 func (s *relayed) prepare(ctx context.Context) (err error) {
-	s.Child, err = newChild(s.agent, s.run, s.options(s.run.BudgetUSD))
+	s.Child, err = newChild(s.agent, s.run, s.options(s.run.Budget.USD))
 	if err != nil {
 		return err
 	}
@@ -219,9 +217,6 @@ func (s *relayed) ownState() backend.State {
 	state.PID = s.PID()
 	state.Warnings = nil // the caller has them from the CLI
 
-	if total := state.Spending.SessionUSD; total != nil && *total >= s.earlierUSD {
-		state.Spending.SessionUSD = new(*total - s.earlierUSD)
-	}
 	return state
 }
 

@@ -37,7 +37,7 @@ func openHeaded(ctx context.Context, a *agent, run backend.Run) (backend.Session
 
 	a.overlay.ForWorker(false, "")
 	a.overlay.Env[claude.ForcePersistence] = "1"
-	options := a.options(run.BudgetUSD)
+	options := a.options(run.Budget.USD)
 	options.NewSession = uuid.NewString()
 	options.HeadedPrompt = a.job.Inputs.Message
 	c, err := newChild(a, run, options)

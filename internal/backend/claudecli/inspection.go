@@ -81,7 +81,7 @@ func (in *inspection) handleResult(e *stream.Event) {
 		in.Fake = true
 	}
 	if len(e.Errors) > 0 {
-		in.Answer.Refusal = text.Line(in.Secrets.Mask(strings.Join(e.Errors, "; ")), maxRefusal)
+		in.Answer.Refusal = in.Secrets.Line(strings.Join(e.Errors, "; "), maxRefusal)
 	}
 }
 
@@ -92,7 +92,7 @@ func (in *inspection) handleResponse(response stream.ControlResponse) {
 
 	in.Answer.Answered = true
 	for _, problem := range response.Body.Errors {
-		problem.Message = in.Secrets.Mask(problem.Message)
+		problem.Message = in.Secrets.Line(problem.Message, maxCauses)
 		in.Answer.Errors = append(in.Answer.Errors, problem)
 	}
 	if response.Body.Sources != nil {
@@ -127,7 +127,7 @@ func (in *inspection) findSkipped(sources json.RawMessage) {
 func (in *inspection) describe(e settings.Entry) string {
 	what := "a hook"
 	if !e.IsHook() {
-		what = strconv.Quote(text.Line(in.Secrets.Mask(e.Value), maxEntry))
+		what = strconv.Quote(in.Secrets.Line(e.Value, maxEntry))
 	}
 	return what + " under " + text.Line(e.Key, maxEntry)
 }

@@ -15,6 +15,8 @@ import (
 type listener struct {
 	*agent
 	summary stream.Summary
+	// earlier is the conversation that the session resumes.
+	earlier job.Conversation
 
 	// usage is the latest news of the subscription, and limit the event that brought it.
 	usage *preflight.Observation
@@ -22,7 +24,7 @@ type listener struct {
 }
 
 func newListener(a *agent) listener {
-	return listener{agent: a, summary: stream.Summary{Secrets: a.job.Secrets}}
+	return listener{agent: a, earlier: a.job.Resumes, summary: stream.Summary{Secrets: a.job.Secrets}}
 }
 
 func (l *listener) state() backend.State {
@@ -37,16 +39,7 @@ func (l *listener) state() backend.State {
 		state.Finish = s.Finish
 	}
 
-	state.Spending = backend.Spending{
-		Tokens:        s.Tokens(),
-		APIDurationMS: s.APIDurationMS,
-		SessionUSD:    s.CostUSD,
-		SessionOutput: s.CostedOutput,
-		Unpriced:      s.Unpriced,
-		UnreportedUSD: s.UnreportedUSD,
-		Began:         s.Began(),
-		InTurn:        s.InTurn,
-	}
+	state.Spending = ownSpending(s, l.earlier)
 	if s.Metered() {
 		state.KeySource = s.APIKeySource
 	}

@@ -24,7 +24,7 @@ func (a *agent) staging() string {
 
 // openConfined chooses a new session's id itself, so that the run cannot have another's transcript replaced.
 func openConfined(ctx context.Context, a *agent, run backend.Run) (backend.Session, error) {
-	options := a.options(run.BudgetUSD)
+	options := a.options(run.Budget.USD)
 	continued := a.transcriptOf(options.OldSession)
 	if options.OldSession == "" {
 		options.NewSession = uuid.NewString()

@@ -142,7 +142,7 @@ func (w *worker) attention() string {
 	case w.info.Status == statusWaiting:
 		return "blocked: " + w.info.WaitingFor
 	case w.info.Status == statusIdle && w.summary.Problem != nil:
-		return "blocked: " + w.job.Secrets.Mask(w.summary.Problem.Message)
+		return "blocked: " + w.summary.Problem.Message
 	}
 	return ""
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
-	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 )
 
@@ -224,7 +223,7 @@ func (s *Summary) addAssistant(e *Event) {
 
 // quote makes the CLI's words fit for a message.
 func (s *Summary) quote(said string) string {
-	return text.Line(s.Secrets.Mask(said), maxQuote)
+	return s.Secrets.Line(said, maxQuote)
 }
 
 // Metered reports whether the CLI says that it pays with an API key.

@@ -16,6 +16,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/admit"
+	"github.com/chokepoint-cli/chokepoint/internal/stage/next"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 )
@@ -121,7 +122,7 @@ func (r *Runner) schedule(ctx context.Context) {
 		if ctx.Err() != nil {
 			r.stop(fault.From(context.Cause(ctx), fault.Signal))
 		}
-		if j := r.next(); j != nil {
+		if j := r.nextJob(); j != nil {
 			r.start(ctx, j, done)
 			continue
 		}
@@ -167,8 +168,8 @@ func (r *Runner) stop(cause *fault.Error) {
 	}
 }
 
-// next takes a job that may start now. It starts no more supervisors than could hold a slot.
-func (r *Runner) next() *Job {
+// nextJob takes a job that may start now. It starts no more supervisors than could hold a slot.
+func (r *Runner) nextJob() *Job {
 	if r.halt != nil || time.Now().Before(r.paused) {
 		return nil
 	}
@@ -276,7 +277,7 @@ func (r *Runner) requeue(f finished) bool {
 	problem := f.Problem
 	refused := f.Row.ID == ""
 	calledOff := refused && problem.Reason == fault.Signal && r.halt != nil
-	spent := admit.IsSpent(problem)
+	spent := next.IsSpent(problem)
 	serverDown := refused && problem.Transient
 	if refused && (calledOff || spent || serverDown) {
 		j.attempts--
@@ -286,7 +287,7 @@ func (r *Runner) requeue(f finished) bool {
 	case calledOff:
 		r.queue.pushBack(j)
 	case spent && problem.Model != "":
-		problem.RetryAt = admit.LiftsAt(problem)
+		problem.RetryAt = next.LiftsAt(problem, time.Now())
 		r.spentModels[j.modelKey()] = problem
 		r.awaitModel(j, problem)
 	case spent || serverDown:
@@ -303,8 +304,8 @@ func (r *Runner) requeue(f finished) bool {
 
 // pause waits for a spent bank or an unreachable server if there is time, and otherwise halts.
 func (r *Runner) pause(problem *fault.Error) {
-	reset := admit.ResetOf(problem)
-	if reset.After(r.deadline) {
+	reset, waits := next.Wake(problem, r.deadline, time.Now())
+	if !waits {
 		r.stop(problem)
 		return
 	}
@@ -316,7 +317,7 @@ func (r *Runner) pause(problem *fault.Error) {
 
 // awaitModel is pause for one job, whose model alone is spent.
 func (r *Runner) awaitModel(j *Job, problem *fault.Error) {
-	if reset := admit.ResetOf(problem); !reset.After(r.deadline) {
+	if reset, waits := next.Wake(problem, r.deadline, time.Now()); waits {
 		r.Warn(problem.Message + "; its tasks wait until " + string(state.At(reset)))
 		r.queue.delay(j, reset)
 		return

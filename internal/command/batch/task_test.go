@@ -41,7 +41,7 @@ func TestATaskIsLaidOverTheFlags(t *testing.T) {
 
 		want := base
 		change(&want)
-		if got := file.Tasks[0].request(file, flags); !reflect.DeepEqual(got, want, job.Capabilities{}) {
+		if got := file.Tasks[0].request(file, flags, job.Capabilities{}); !reflect.DeepEqual(got, want) {
 			t.Errorf("%s:\ngot  %+v\nwant %+v", keys, got, want)
 		}
 	}

@@ -48,8 +48,8 @@ func wouldQueue(spec vet.Spec, refusal error) bool {
 	return isTaken && !problem.Transient && spec.Wait > 0 && !spec.AlreadyRunning(refusal)
 }
 
-// look is take without the taking.
-func (s Slots) look(ctx context.Context, spec vet.Spec) (detail string, err error) {
+// Look says whether a run would get its slot now, and takes nothing.
+func (s Slots) Look(ctx context.Context, spec vet.Spec) (detail string, err error) {
 	claim, detail, err := s.claimFor(ctx, spec)
 	if err != nil {
 		return "", err

@@ -43,8 +43,8 @@ func (b Banks) fund(ctx context.Context, spec vet.Spec, wait time.Duration) (Fun
 	return funds, report.Err()
 }
 
-// look is fund without the spending.
-func (b Banks) look(ctx context.Context, spec vet.Spec) (budgetUSD float64, detail string, err error) {
+// Look says what the bank would answer now, and spends nothing. It returns the budget that the run would get.
+func (b Banks) Look(ctx context.Context, spec vet.Spec) (budgetUSD float64, detail string, err error) {
 	bank := b.AsRecorded(accountOf(spec))
 	report := bank.Check(ctx)
 	budgetUSD = spec.MaxBudgetUSD

@@ -20,10 +20,6 @@ type Grant struct {
 	Queued bool
 	Waited time.Duration
 
-	admitter Admitter
-	// until ends the time for waiting on the bank.
-	until time.Time
-
 	ticket slot.Ticket
 	// lease ends if the slot can no longer be kept, or is released.
 	lease    context.Context

@@ -1,7 +1,8 @@
-// Package execute is the third stage: do the work, and find out what came of it.
+// Package execute does the work of one attempt, and finds out what came of it.
 //
-// It has the checks look before the launch, supervises the session, and has the checks
-// report. Meanwhile it keeps the run's row up to date and serves its socket.
+// [Executor.Begin] has the checks look, and opens the first session. [Run.Work] supervises a
+// session and checks the evidence, and [Run.Test] makes the tests. Meanwhile the package keeps
+// the run's row up to date and serves its socket. It never decides whether another attempt follows.
 package execute
 
 import (
@@ -19,8 +20,6 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/evidence"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
-	"github.com/chokepoint-cli/chokepoint/internal/stage/admit"
-	"github.com/chokepoint-cli/chokepoint/internal/stage/judge"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/vet"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
 	"github.com/chokepoint-cli/chokepoint/internal/workspace"
@@ -29,8 +28,6 @@ import (
 // Executor runs specs in this process.
 type Executor struct {
 	Config *policy.Config
-	// Vetter returns a new one, for a job that has moved or goes on.
-	Vetter func() *vet.Vetter
 	// Adopted is true if the orphans of a run become children of this process.
 	Adopted bool
 	// Outputs are files that the caller writes while a run goes on. They are never evidence.
@@ -51,21 +48,7 @@ type Progress struct {
 	CostUSD float64
 }
 
-// Outcome is what came of a run that was launched.
-type Outcome struct {
-	// Facts is what Judge needs. The rest is for Record.
-	Facts judge.Facts
-
-	// Spec is the one that ran, which may have moved into the Workspace. That is nil for a run that needs no git.
-	Spec      vet.Spec
-	Workspace *workspace.Workspace
-	Row       registry.Row
-	End       backend.End
-	Checks    evidence.Checks
-	Started   time.Time
-}
-
-// Look returns the command line of a spec, or the refusal that Execute would give. It has no effects.
+// Look returns the command line of a spec, or the refusal that Begin would give. It has no effects.
 func (e Executor) Look(ctx context.Context, spec vet.Spec, budgetUSD float64) ([]string, error) {
 	argv, err := spec.Invocation.Agent.Preview(budgetUSD)
 	if err != nil {
@@ -74,47 +57,12 @@ func (e Executor) Look(ctx context.Context, spec vet.Spec, budgetUSD float64) ([
 	return argv, e.checksFor(spec, nil, nil).Before(ctx)
 }
 
-// Execute runs a spec to its end. An error is a refusal: nothing was started, and there
-// is no row. Ending ctx stops the run. untilLaunch is ctx, but may end sooner, which
-// refuses a run that has not launched and leaves one that has.
-func (e Executor) Execute(ctx, untilLaunch context.Context, spec vet.Spec, grant *admit.Grant) (Outcome, error) {
-	ctx = grant.Bind(ctx)
-	untilLaunch = grant.Bind(untilLaunch)
-
-	entered, space, err := e.enter(untilLaunch, spec)
-	if err != nil {
-		return Outcome{}, e.refuse(spec, space, err)
+// Discard removes all that a refused run has made.
+func (e Executor) Discard(place Place) {
+	if place.Workspace != nil {
+		_ = place.Workspace.Close() // a later command tries again
 	}
-	spec, err = e.furnish(untilLaunch, entered, space)
-	if err != nil {
-		return Outcome{}, e.refuse(entered, space, err)
-	}
-	s, err := e.prepare(untilLaunch, spec, space, grant)
-	if err != nil {
-		return Outcome{}, e.refuse(spec, space, err)
-	}
-	s.beforeSetup = entered
-
-	end, facts := s.work(ctx)
-	s.noteBlocked()
-	return Outcome{
-		Facts:     facts,
-		Spec:      spec,
-		Workspace: space,
-		Row:       s.row.snapshot(),
-		End:       end,
-		Checks:    s.checks,
-		Started:   s.started,
-	}, nil
-}
-
-// refuse leaves nothing behind.
-func (e Executor) refuse(spec vet.Spec, space *workspace.Workspace, refusal error) error {
-	if space != nil {
-		_ = space.Close() // a later command tries again
-	}
-	_ = os.RemoveAll(e.registry().RunPath(spec.ID))
-	return refusal
+	_ = os.RemoveAll(e.registry().RunPath(place.Spec.ID))
 }
 
 func (e Executor) registry() registry.Registry { return registry.Registry(e.Config.Dirs.Registry) }
@@ -158,59 +106,4 @@ func (e Executor) runChain(spec vet.Spec) string {
 		return spec.ID
 	}
 	return strings.Join(append(e.Config.Ancestors(), spec.ID), " ")
-}
-
-// prepare does all that can still refuse, and ends by writing the row: a run that
-// cannot be recorded is not started.
-func (e Executor) prepare(
-	ctx context.Context, spec vet.Spec, space *workspace.Workspace, grant *admit.Grant,
-) (*supervisor, error) {
-	s := &supervisor{
-		executor: e,
-		spec:     spec,
-		space:    space,
-		grant:    grant,
-		row:      newLiveRow(spec, grant, e.registry(), e.Warn),
-		wake:     make(chan struct{}, 1),
-	}
-	if spec.Confinement != nil {
-		s.cell = spec.Confinement.NewCell(grant.BudgetUSD)
-	}
-	s.checks = e.checksFor(spec, s.cell, space)
-
-	if err := spec.Saved.Write(e.registry(), spec.ID); err != nil {
-		return nil, err
-	}
-	if err := s.open(ctx, spec, grant.BudgetUSD); err != nil {
-		return nil, err
-	}
-
-	// The checks look only now, or what Open has written would pass for the job's work.
-	for _, step := range []func(context.Context) error{s.checks.Before, s.beginWatching, s.publish} {
-		if err := step(ctx); err != nil {
-			s.close()
-			return nil, err
-		}
-	}
-	return s, nil
-}
-
-// open prepares a session of the spec's program.
-func (s *supervisor) open(ctx context.Context, spec vet.Spec, budgetUSD float64) (err error) {
-	run := backend.Run{
-		Slot:      s.grant.Slot(),
-		Launcher:  supervise.Plain{},
-		BudgetUSD: budgetUSD,
-		Variables: envvar.Env{envvar.RunChain.Name(): s.executor.runChain(spec), envvar.RunName.Name(): spec.Name},
-		Registry:  s.executor.registry(),
-		Note:      s.row.note,
-		Wake:      s.wakeUp,
-	}
-	maps.Copy(run.Variables, spec.Variables)
-	if s.cell != nil {
-		run.Launcher = s.cell.ForProgram(run.Slot)
-	}
-
-	s.session, err = spec.Invocation.Agent.Open(ctx, run)
-	return err
 }

@@ -23,51 +23,34 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
-// enter opens a run's workspace, and returns the spec as it is there. If there is a workspace, it must be closed.
-func (e Executor) enter(ctx context.Context, spec vet.Spec) (vet.Spec, *workspace.Workspace, error) {
+// OpenWorkspace returns nil for a run that needs no git. Any other workspace must be closed, even after an error.
+func (e Executor) OpenWorkspace(ctx context.Context, spec vet.Spec) (*workspace.Workspace, error) {
 	if spec.Workspace == nil {
-		return spec, nil, nil
+		return nil, nil
 	}
-
 	runs.Track(e.Config).Recover(ctx, min(spec.Timeout, runs.FilterLimit), e.Warn)
-	ctx, cancel := whilePreparing(ctx, spec)
-	defer cancel()
 
+	ctx, cancel := WhilePreparing(ctx, spec)
+	defer cancel()
 	space, err := workspace.Open(ctx, spec.Workspace, e.registry(), spec.ID)
 	if err != nil {
-		return spec, space, gitFault("cannot make the run's repository", err)
+		return space, gitFault("cannot make the run's repository", err)
 	}
-	if spec.Branch == "" {
-		return spec, space, nil
-	}
-
-	moved, err := move(*spec.Job, space, e.Config.Env)
-	if err != nil {
-		return spec, space, err
-	}
-	spec, err = e.vetAgain(ctx, spec, moved)
-	return spec, space, err
+	return space, nil
 }
 
-// furnish runs --setup, if there is one, and returns the spec as it is then.
-func (e Executor) furnish(ctx context.Context, spec vet.Spec, space *workspace.Workspace) (vet.Spec, error) {
-	if spec.Setup == "" {
-		return spec, nil
-	}
-	ctx, cancel := whilePreparing(ctx, spec)
+// SetUp runs --setup in the run's own repository, before the first session.
+func (e Executor) SetUp(ctx context.Context, place Place) error {
+	ctx, cancel := WhilePreparing(ctx, place.Spec)
 	defer cancel()
-
-	if err := space.BeforeSetup(ctx); err != nil {
-		return spec, gitFault("cannot look at the run's repository", err)
+	if err := place.Workspace.BeforeSetup(ctx); err != nil {
+		return gitFault("cannot look at the run's repository", err)
 	}
-	if err := e.setUp(ctx, spec); err != nil {
-		return spec, err
-	}
-	return e.vetAgain(ctx, spec, *spec.Job) // it may have brought settings, or private files
+	return e.runSetup(ctx, place.BeforeSetup)
 }
 
-// whilePreparing gives one step before the launch the length of the run's deadline.
-func whilePreparing(ctx context.Context, spec vet.Spec) (context.Context, context.CancelFunc) {
+// WhilePreparing gives one step before the launch as long as the run's deadline.
+func WhilePreparing(ctx context.Context, spec vet.Spec) (context.Context, context.CancelFunc) {
 	late := fault.New(fault.Timeout, "preparing the checkout passed the deadline of %s; raise --timeout",
 		text.Span(spec.Timeout))
 	return context.WithTimeoutCause(ctx, spec.Timeout, late)
@@ -84,16 +67,10 @@ func gitFault(what string, err error) *fault.Error {
 	return fault.New(fault.Git, "%s: %w", what, err)
 }
 
-func (e Executor) vetAgain(ctx context.Context, spec vet.Spec, j job.Job) (vet.Spec, error) {
-	spec, report := e.Vetter().Again(ctx, spec, j)
-	for _, note := range report.Notes {
-		e.Warn(note)
-	}
-	return spec, report.Refusal()
-}
-
-// move takes a job from the checkout into its own repository.
-func move(j job.Job, space *workspace.Workspace, env envvar.Env) (job.Job, error) {
+// Move returns the job as it is in the run's own repository.
+func (e Executor) Move(place Place) (job.Job, error) {
+	j := *place.Spec.Job
+	space := place.Workspace
 	cwd := space.Move(j.Cwd)
 	if info, err := os.Stat(cwd); err != nil || !info.IsDir() || !files.Within(files.Real(cwd), space.Dir) {
 		return j, fault.New(fault.Usage, "%s is not in commit %.12s, so the run's repository lacks it", j.Cwd, space.Base).
@@ -114,10 +91,10 @@ func move(j job.Job, space *workspace.Workspace, env envvar.Env) (job.Job, error
 		return space.Move(dir)
 	})
 
-	j.Env = moveSearchPaths(j.Env, env, space)
+	j.Env = moveSearchPaths(j.Env, e.Config.Env, space)
 
 	if j.Resumed != nil {
-		j = j.Saying(j.Prompt + "\n\nThe working directory is now " + cwd +
+		j = j.Resuming(j.Resumes, j.Prompt+"\n\nThe working directory is now "+cwd+
 			". It has only what was committed to the branch.")
 	}
 	return j, nil
@@ -142,12 +119,12 @@ func moveSearchPaths(given, inherited envvar.Env, space *workspace.Workspace) en
 	return moved
 }
 
-// setUp runs --setup. In a confined run that is confined too, since an earlier run may have written what it runs.
-func (e Executor) setUp(ctx context.Context, spec vet.Spec) error {
+// runSetup confines the command if the run is confined, since an earlier run may have written the scripts.
+func (e Executor) runSetup(ctx context.Context, spec vet.Spec) error {
 	var cell *confine.Cell
 	var launcher supervise.Launcher = supervise.Plain{}
 	if spec.Confinement != nil {
-		cell = spec.Confinement.NewCell(0)
+		cell = spec.Confinement.NewCell()
 		launcher = cell.ForChecks()
 	}
 
@@ -174,36 +151,36 @@ func (e Executor) setUp(ctx context.Context, spec vet.Spec) error {
 	return evidence.Explain(refusal, []string{said}, false, cell != nil)
 }
 
-// beginWatching takes the snapshot of the run's checkout.
-func (s *supervisor) beginWatching(ctx context.Context) error {
-	if s.space == nil {
+// snapshotWorkspace notes how the checkout is before the first session.
+func (r *Run) snapshotWorkspace(ctx context.Context) error {
+	if r.Workspace == nil {
 		return nil
 	}
 
-	ctx, cancel := whilePreparing(ctx, s.spec)
+	ctx, cancel := WhilePreparing(ctx, r.Spec)
 	defer cancel()
 
-	own := append(s.executor.ownFiles(s.spec), s.spec.Workspace.WorkDir)
+	own := append(r.executor.ownFiles(r.Spec), r.Spec.Workspace.WorkDir)
 	own = append(own, files.Behind(os.Stdout, os.Stderr)...)
-	warnings, err := s.space.Begin(ctx, own, s.spec.Artifacts, s.spec.Secrets)
+	warnings, err := r.Workspace.Begin(ctx, own, r.Spec.Artifacts, r.Spec.Secrets)
 	for _, warning := range warnings {
-		s.row.note(warning)
+		r.Row.Note(warning)
 	}
 	if err != nil {
-		return gitFault("cannot take a snapshot of "+s.space.Dir, err)
+		return gitFault("cannot take a snapshot of "+r.Workspace.Dir, err)
 	}
 	return nil
 }
 
 // look has the workspace look at its files within limit, even after a signal: a run's work is saved however it ends.
-func (s *supervisor) look(
+func (r *Run) look(
 	ctx context.Context, limit time.Duration, look func(*workspace.Workspace, context.Context) error,
 ) *fault.Error {
-	if s.space == nil {
+	if r.Workspace == nil {
 		return nil
 	}
 
 	ctx, cancel := workspace.Lenient(ctx, limit)
 	defer cancel()
-	return gitFault("cannot tell what the run has changed", look(s.space, ctx))
+	return gitFault("cannot tell what the run has changed", look(r.Workspace, ctx))
 }

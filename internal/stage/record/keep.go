@@ -4,48 +4,44 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
+	"fmt"
 
+	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/execute"
-	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
 // keep puts the answer, the artifacts if that was asked for, and the patch into the run's
 // folder. Only then does proven work land on its branch.
-func (r Recorder) keep(ctx context.Context, row *registry.Row, outcome execute.Outcome, proven bool) error {
-	spec := outcome.Spec
-	space := outcome.Workspace
+func (r Recorder) keep(ctx context.Context, run *execute.Run, end backend.End, proven bool) error {
+	spec := run.Spec
+	space := run.Workspace
 	reg := registry.Registry(r.Dirs.Registry)
-
-	log := reg.Log(spec.ID, registry.ReplyFile, secret.Set{})
-	_, _ = io.WriteString(log, spec.Secrets.Mask(answer(outcome.End))) // Close reports the error
-	replyErr := log.Close()
-
+	replyErr := reg.KeepReply(spec.ID, answer(end), spec.Secrets)
 	if space == nil {
-		return errors.Join(replyErr, keepArtifacts(ctx, reg, row, outcome))
+		return errors.Join(replyErr, keepArtifacts(ctx, reg, run))
 	}
 
 	ctx, cancel := workspace.Lenient(ctx, spec.Timeout)
 	defer cancel()
-	err := cmp.Or(replyErr, keepArtifacts(ctx, reg, row, outcome))
+	err := cmp.Or(replyErr, keepArtifacts(ctx, reg, run))
 	switch {
 	case spec.Branch == "" && space.HasLooked():
 		err = cannotSave(space, cmp.Or(err, space.Save(ctx)))
 	case spec.Branch != "" && err != nil:
 		err = cannotSave(space, err)
 	case spec.Branch != "":
-		err = r.settleBranch(ctx, row, outcome, proven)
+		err = settleBranch(ctx, run, proven)
 	}
-	row.Changes = space.Changes
+	run.Row.Update(func(row *registry.Row) { row.Changes = space.Changes })
 
 	if !space.IsSaved() { // a later command tries again
 		return err
 	}
 	if err := space.Close(); err != nil {
-		r.note(row, spec, "cannot remove what the run has left: %v", err)
+		run.Row.Note(fmt.Sprintf("cannot remove what the run has left: %v", err))
 	}
 	return err
 }
@@ -58,31 +54,32 @@ func cannotSave(space *workspace.Workspace, err error) error {
 	return fault.New(fault.Git, "cannot save the run's work, which stays in %s: %v", space.Dir, err)
 }
 
-func keepArtifacts(ctx context.Context, reg registry.Registry, row *registry.Row, outcome execute.Outcome) error {
-	spec := outcome.Spec
+func keepArtifacts(ctx context.Context, reg registry.Registry, run *execute.Run) error {
+	spec := run.Spec
 	if !spec.KeepArtifact {
 		return nil
 	}
 
-	copies, err := outcome.Checks.KeepArtifacts(ctx, reg.RunPath(spec.ID, registry.ArtifactsDir))
+	copies, err := run.Checks.KeepArtifacts(ctx, reg.RunPath(spec.ID, registry.ArtifactsDir))
 	if err == nil && spec.Branch != "" { // the originals go with the run's repository
-		row.Artifacts = copies
-		row.Artifact = copies[0]
+		run.Row.Update(func(row *registry.Row) {
+			row.Artifacts = copies
+			row.Artifact = copies[0]
+		})
 	}
 	return err
 }
 
 // settleBranch lands the change if it is proven, and otherwise keeps all of the run's work.
-func (r Recorder) settleBranch(ctx context.Context, row *registry.Row, outcome execute.Outcome, proven bool) error {
-	spec := outcome.Spec
-	space := outcome.Workspace
-	warn := func(warning string) { r.note(row, spec, "%s", warning) }
+func settleBranch(ctx context.Context, run *execute.Run, proven bool) error {
+	spec := run.Spec
+	space := run.Workspace
 
 	var refusal error
 	if proven && len(space.Seen.Changed) > 0 { // a follow-up may be only a question
 		err := space.Save(ctx)
 		if err == nil {
-			err = space.Land(ctx, warn)
+			err = space.Land(ctx, run.Row.Note)
 		}
 		if err == nil {
 			return nil
@@ -94,7 +91,7 @@ func (r Recorder) settleBranch(ctx context.Context, row *registry.Row, outcome e
 
 	notes, err := space.Keep(ctx)
 	for _, note := range notes {
-		warn(note)
+		run.Row.Note(note)
 	}
 	return cmp.Or(refusal, cannotSave(space, err))
 }

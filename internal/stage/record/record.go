@@ -1,4 +1,4 @@
-// Package record is the fifth stage: make the result last.
+// Package record is the last stage: make the result last.
 //
 // It settles the cost, keeps the reply, the artifacts and the change, and writes the final row.
 // A run whose record is lost is not a success.
@@ -6,9 +6,7 @@ package record
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -17,13 +15,10 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
-	"github.com/chokepoint-cli/chokepoint/internal/stage/admit"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/execute"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/judge"
-	"github.com/chokepoint-cli/chokepoint/internal/stage/vet"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
-	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 )
 
 // maxStderrTail is how much of its stderr the row of a run without a result keeps.
@@ -36,139 +31,132 @@ type Recorder struct {
 	Warn func(string)
 }
 
-// Refusal adds the one ledger line that a refusal leaves. A worker that is already running is none.
+// Refusal adds the one ledger line that a refusal leaves. A worker that is already running does not count as a refusal.
 func (r Recorder) Refusal(req job.Request, refusal *fault.Error) {
 	if !req.AlreadyRunning(refusal) {
 		r.Dirs.LogRefusal(refusal, req.Labels(r.Env))
 	}
 }
 
-// Record returns the final row, with an error unless the run is complete.
+// Record returns the final row, with an error unless the run is complete. last is the outcome of the last attempt.
 func (r Recorder) Record(
-	ctx context.Context, grant *admit.Grant, outcome execute.Outcome, verdict judge.Verdict,
+	ctx context.Context, run *execute.Run, last execute.Outcome, total execute.Total, verdict judge.Verdict,
 ) (registry.Row, error) {
-	spec := outcome.Spec
-	reg := registry.Registry(r.Dirs.Registry)
-	row := describe(spec, outcome, verdict)
-	row.SetCost(cost(spec, grant, outcome))
-	if spec.Name != "" {
-		row.Undelivered = reg.Journal(spec.ID).Undelivered()
-	}
+	run.Row.Update(func(row *registry.Row) { describe(row, last, total, verdict) })
+	settleCost(run, last, total)
+	r.noteUnheard(run)
 
-	if err := grant.Settle(row.CostUSD); err != nil {
-		r.note(&row, spec, "the run counts at its full budget, since its cost could not be stored: %v", err)
+	if err := r.keep(ctx, run, last.End, verdict.Status == registry.Completed); err != nil {
+		verdict = withLoss(run, verdict, err)
 	}
-	if len(row.Undelivered) > 0 {
-		r.note(&row, spec, "%d callbacks were not delivered; see chokepoint show %s", len(row.Undelivered), spec.ID)
-	}
-	if spec.HasUnreadStdin() { // its writer may have been slow at the start
-		r.note(&row, spec, "%s", job.UnreadStdin)
-	}
+	verdict = withBlockedHosts(run, verdict)
 
-	status, problem := verdict.Status, verdict.Problem
-	isCompleted := status == registry.Completed
-	if err := r.keep(ctx, &row, outcome, isCompleted); err != nil && isCompleted {
-		problem = spec.Mask(err)
-		status = judge.StatusOf(problem)
-	} else if err != nil {
-		r.note(&row, spec, "not all of the run was kept: %v", err)
-	}
-	if problem != nil {
-		problem = spec.Mask(problem)
-	}
-	if c := row.Confinement; status != registry.Completed && c != nil && len(c.Blocked) > 0 {
-		problem = problem.Try("%s", spec.Confinement.Advice(c.Blocked))
-	}
-
-	row.End(status, problem)
-	err := reg.Write(&row)
+	run.Row.Update(func(row *registry.Row) { row.End(verdict.Status, verdict.Problem) })
+	err := run.Row.Write()
 	if err != nil {
 		r.Warn(fmt.Sprintf("cannot write the row: %v", err))
 	}
-	if err != nil && status == registry.Completed {
-		problem = spec.Mask(err)
-		row.End(registry.Incomplete, problem)
+	if err != nil && verdict.Status == registry.Completed {
+		verdict = judge.Verdict{Status: registry.Incomplete, Problem: state.Fault(err)}
+		run.Row.Update(func(row *registry.Row) { row.End(verdict.Status, verdict.Problem) })
 	}
-	if err != nil || outcome.End.Lingers {
-		grant.Leave()
+	if err != nil || last.End.Lingers {
+		run.Grant.Leave()
 	}
 
-	if row.Status != registry.Completed {
-		return row, problem
+	if verdict.Status != registry.Completed {
+		return run.Row.Snapshot(), verdict.Problem
 	}
-	return row, nil
+	return run.Row.Snapshot(), nil
 }
 
-// note warns, and keeps the warning on the row.
-func (r Recorder) note(row *registry.Row, spec vet.Spec, format string, args ...any) {
-	message := spec.Secrets.Mask(fmt.Sprintf(format, args...))
-	if !slices.Contains(row.Notes, message) {
-		row.Notes = append(row.Notes, message)
-		r.Warn(message)
-	}
-}
-
-// describe adds to the row what the session and the checks have reported.
-func describe(spec vet.Spec, outcome execute.Outcome, verdict judge.Verdict) registry.Row {
-	row := outcome.Row
-	end := outcome.End
-
-	row.DurationMS = time.Since(outcome.Started).Milliseconds()
-	row.APIDurationMS = end.Spending.APIDurationMS
-	row.Tokens = end.Spending.Tokens
-	if end.Spending.SessionUSD != nil {
-		row.SessionCostUSD = *end.Spending.SessionUSD
-	}
-
+// describe adds to the row what the sessions and the checks have reported.
+func describe(row *registry.Row, last execute.Outcome, total execute.Total, verdict judge.Verdict) {
+	end := last.End
+	row.DurationMS = time.Since(total.Started).Milliseconds()
 	row.ArtifactCheck.Verdict = verdict.Evidence
 	row.Finish = end.Finish
-	row.Outcome = reported(end, row.SessionID, spec.Secrets)
-	row.Answer = registry.Answer{Text: spec.Secrets.Credentials().Mask(answer(end)), Structured: end.Structured != nil}
-	return row
+	row.Outcome = reported(end, total, row.SessionID)
+	row.Answer = registry.Answer{Text: answer(end), Structured: end.Structured != nil}
 }
 
-func cost(spec vet.Spec, grant *admit.Grant, outcome execute.Outcome) (float64, registry.CostBasis) {
-	spending := outcome.End.Spending
-	stopped := outcome.Facts.Stopped
-	if stopped != nil && judge.StatusOf(stopped) == registry.Timeout && !spending.Began {
-		spending.InTurn = true // a wrapper may hold back all output, and have been spending all along
+// settleCost books the cost of all attempts, on the row and against a daily ceiling.
+func settleCost(run *execute.Run, last execute.Outcome, total execute.Total) {
+	spending := total.Spending()
+	stopped := last.Facts.Stopped
+	if stopped != nil && judge.StatusOf(stopped) == registry.Timeout && !total.Sessions.Began {
+		spending.Incomplete = true // a wrapper may hold back all output, and have been spending all along
 	}
 
-	earlierUSD := 0.0
-	if spec.Resumed != nil {
-		earlierUSD = spec.Resumed.SessionCostUSD
+	usd, basis := spending.Cost(run.Grant.ReservedUSD())
+	conversation := run.Conversation(total)
+	run.Row.Update(func(row *registry.Row) {
+		row.SetCost(usd, basis)
+		row.SessionCostUSD = conversation.CostUSD
+		row.Tokens = spending.Tokens
+		row.APIDurationMS = spending.APIDurationMS
+	})
+
+	if err := run.Grant.Settle(usd); err != nil {
+		run.Row.Note(fmt.Sprintf("the run counts at its full budget, since its cost could not be stored: %v", err))
 	}
-	return spending.Cost(earlierUSD, grant.ReservedUSD())
 }
 
-// reported is the session's own account, which never decides the status alone.
-func reported(end backend.End, sessionID string, secrets secret.Set) *registry.Outcome {
+// noteUnheard warns of the input that never reached the model.
+func (r Recorder) noteUnheard(run *execute.Run) {
+	spec := run.Spec
+	var undelivered []registry.Message
+	if spec.Name != "" {
+		undelivered = registry.Registry(r.Dirs.Registry).Journal(spec.ID).Undelivered()
+	}
+	if len(undelivered) > 0 {
+		run.Row.Update(func(row *registry.Row) { row.Undelivered = undelivered })
+		run.Row.Note(fmt.Sprintf("%d callbacks were not delivered; see chokepoint show %s", len(undelivered), spec.ID))
+	}
+
+	if spec.HasUnreadStdin() { // its writer may have been slow at the start
+		run.Row.Note(job.UnreadStdin)
+	}
+}
+
+// withLoss fails a complete run whose work could not all be kept. Any other run keeps its verdict, and gets a note.
+func withLoss(run *execute.Run, verdict judge.Verdict, loss error) judge.Verdict {
+	if verdict.Status != registry.Completed {
+		run.Row.Note(fmt.Sprintf("not all of the run was kept: %v", loss))
+		return verdict
+	}
+
+	verdict.Problem = state.Fault(loss)
+	verdict.Status = judge.StatusOf(verdict.Problem)
+	return verdict
+}
+
+// withBlockedHosts tells a confined run that failed how to allow the hosts that it was refused.
+func withBlockedHosts(run *execute.Run, verdict judge.Verdict) judge.Verdict {
+	confinement := run.Row.Snapshot().Confinement
+	if verdict.Status != registry.Completed && confinement != nil && len(confinement.Blocked) > 0 {
+		verdict.Problem = new(*verdict.Problem).Try("%s", run.Spec.Confinement.Advice(confinement.Blocked))
+	}
+	return verdict
+}
+
+// reported is the sessions' own account, which never decides the status alone.
+func reported(end backend.End, total execute.Total, sessionID string) *registry.Outcome {
 	o := &registry.Outcome{
 		RC:         end.ExitCode,
-		Turns:      end.Turns,
+		Turns:      total.Turns,
 		SessionID:  sessionID,
-		Structured: maskJSON(end.Structured, secrets),
-		Denials:    []registry.Denial{},
+		Structured: end.Structured,
+		Denials:    append([]registry.Denial{}, total.Denials...),
 	}
-	for _, d := range end.Denials {
-		d.Input = maskJSON(d.Input, secrets)
-		o.Denials = append(o.Denials, d)
-	}
-
 	if end.Silent {
 		o.ParseError = true
 		o.StderrTail = strings.ToValidUTF8(end.Stderr[max(0, len(end.Stderr)-maxStderrTail):], "")
 		return o
 	}
+
 	o.IsError = new(end.Failed)
 	return o
-}
-
-func maskJSON(raw json.RawMessage, secrets secret.Set) json.RawMessage {
-	if raw == nil {
-		return nil
-	}
-	return json.RawMessage(secrets.Mask(string(raw)))
 }
 
 // answer is the structured output if there is one, and otherwise the reply.

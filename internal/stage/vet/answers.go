@@ -49,7 +49,7 @@ func (r *Answers) Add(ctx context.Context, gate, detail string, err error) bool 
 	if ctx.Err() != nil {
 		err = fault.Of(ctx)
 	}
-	r.addFaults(ctx, gate, []*fault.Error{fault.From(state.Explain(err), fault.Config)})
+	r.addFaults(ctx, gate, []*fault.Error{state.Fault(err)})
 	return false
 }
 
@@ -59,11 +59,15 @@ func (r *Answers) addFaults(ctx context.Context, gate string, faults []*fault.Er
 	}
 
 	for _, e := range faults {
-		masked := *e
-		masked.Message = r.secrets.Mask(e.Message)
-		r.Faults = append(r.Faults, &masked)
+		r.addFault(e)
 	}
 	r.Gates = append(r.Gates, Gate{Gate: gate, Detail: r.Faults[0].Message})
+}
+
+func (r *Answers) addFault(e *fault.Error) {
+	masked := *e
+	masked.Message = r.secrets.Mask(e.Message)
+	r.Faults = append(r.Faults, &masked)
 }
 
 func (r *Answers) note(notes ...string) {

@@ -37,6 +37,10 @@ func (v *Vetter) inherit(j job.Job, remarks *job.Remarks) (job.Job, error) {
 	noteDifferences(tracker.Registry, old, req, remarks)
 	j.Request = req
 	j.Resumed = old
+	j.Resumes = job.Conversation{RunID: old.ID, SessionID: old.Session(), CostUSD: old.SessionCostUSD}
+	if !old.CostEstimated { // or some of its tokens are not in that cost
+		j.Resumes.OutputTokens = old.Tokens.Output
+	}
 	return j, nil
 }
 

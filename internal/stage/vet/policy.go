@@ -19,6 +19,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
@@ -43,7 +44,7 @@ func (v *Vetter) policyGate(ctx context.Context, req job.Request, read readFunc)
 
 	j, err := v.inherit(j, &remarks)
 	if err != nil {
-		remarks.Faults = append(remarks.Faults, j.Mask(err))
+		remarks.Faults = append(remarks.Faults, state.Fault(err))
 		return Spec{Job: &j}, remarks
 	}
 	kind, err := v.chooseBackend(j.Request)

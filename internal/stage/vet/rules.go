@@ -131,7 +131,7 @@ func checkTexts(o *job.Option, values []string, secrets secret.Set, r *job.Remar
 		switch {
 		case strings.HasPrefix(strings.TrimSpace(value), "-"):
 			r.Refuse(fault.Policy, o.Flag, "--%s got %q, which looks like a flag; give it a value",
-				o.Flag, text.Line(secrets.Mask(value), 60))
+				o.Flag, secrets.Line(value, 60))
 		case len(value) > limit || strings.ContainsFunc(value, isForbidden):
 			r.Refuse(fault.Usage, o.Flag, "--%s takes at most %d bytes, and no control characters", o.Flag, limit)
 		}

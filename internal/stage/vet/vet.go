@@ -18,6 +18,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 	"github.com/chokepoint-cli/chokepoint/lane"
 	"github.com/chokepoint-cli/chokepoint/seamguard"
@@ -193,7 +194,7 @@ func (v *Vetter) Faults(ctx context.Context, req job.Request) (job.Request, Answ
 			_, err = v.egressGate(ctx, *spec.Job, route)
 		}
 		if err != nil {
-			report.Faults = append(report.Faults, spec.Mask(err))
+			report.addFault(state.Fault(err))
 		}
 	}
 

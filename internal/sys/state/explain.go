@@ -22,3 +22,6 @@ func Explain(err error) error {
 	return fault.New(fault.Config, "cannot use the state folder: %v", err).
 		Try("free some space there, or make it writable")
 }
+
+// Fault is Explain for an error that must have a reason. An error without one counts as the config's.
+func Fault(err error) *fault.Error { return fault.From(Explain(err), fault.Config) }

@@ -39,6 +39,6 @@ func Output(ctx context.Context, spec Spec, limit time.Duration) ([]byte, error)
 		return stdout, err
 	}
 
-	said := cmp.Or(stderr.LastLine(), text.Line(secrets.Mask(string(stdout)), maxTailLine))
+	said := cmp.Or(stderr.LastLine(), secrets.Line(string(stdout), maxTailLine))
 	return stdout, &Failure{Code: exit.Code, Said: said}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/tool"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/meter"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
@@ -37,7 +38,7 @@ type agent struct {
 	offered []model.Tool
 
 	history *history
-	meter   *meter
+	meter   *meter.Meter
 	report  *reporter
 	// turns counts the model's messages.
 	turns int
@@ -47,7 +48,7 @@ type agent struct {
 
 func newAgent(order *Order, env envvar.Env, stdout io.Writer, d *desk) *agent {
 	secrets := order.Secrets.Set()
-	report := newReporter(order, secrets, stdout)
+	report := newReporter(order, stdout)
 	toolEnv := maps.Clone(env)
 	maps.Copy(toolEnv, order.Env)
 
@@ -69,7 +70,7 @@ func newAgent(order *Order, env envvar.Env, stdout io.Writer, d *desk) *agent {
 			MaxOutput: int(min(maxToolOutput, max(order.Limits.Window, 2*text.KiB))),
 		},
 		history: newHistory(order, d),
-		meter:   &meter{limits: order.Limits, prices: order.Prices, report: report},
+		meter:   newMeter(order),
 		report:  report,
 	}
 }

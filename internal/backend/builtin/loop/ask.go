@@ -134,15 +134,15 @@ func lastWord(failure *model.Failure) error {
 
 // attempt makes one request, if the limits allow it, and counts what it used.
 func (a *agent) attempt(ctx context.Context, r model.Request, size registry.Usage, send sender) (model.Reply, error) {
-	if err := a.meter.allow(size); err != nil {
-		return model.Reply{}, err
+	if refusal := a.meter.Allow(size); refusal != nil {
+		return model.Reply{}, refusal
 	}
 
 	began := time.Now()
 	reply, err := send(ctx, r)
 	reply.Bill.Begun = reply.Bill.Begun || ctx.Err() != nil // the provider may go on without us
 	size.Output = tokensIn(reply.Size())
-	a.meter.charge(reply.Bill, size, time.Since(began), err == nil)
+	a.charge(reply.Bill, size, time.Since(began), err == nil)
 
 	if problem, failed := errors.AsType[*fault.Error](err); failed && problem.Reason == fault.Auth {
 		return reply, problem.Try("check %s", cmp.Or(a.order.KeyEnv, "whether the preset needs an api_key_env"))

@@ -18,6 +18,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/model"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/meter"
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
 
@@ -92,7 +93,7 @@ func TestAnEmptyReplyIsAskedForAgainAndNeverSentBack(t *testing.T) {
 
 func TestABudgetNeedsACost(t *testing.T) {
 	requests := 0
-	limits := Limits{CompactAt: 100_000, BudgetUSD: 1, BudgetWasAsked: true}
+	limits := Limits{CompactAt: 100_000, Budget: meter.Budget{USD: 1}, BudgetWasAsked: true}
 	result := answerOne(t, Order{Limits: limits}, func(string, gjson.Result) string {
 		requests++
 		return replyWith(unknownCall)

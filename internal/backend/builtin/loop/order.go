@@ -12,6 +12,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/model"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/meter"
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
@@ -50,12 +51,10 @@ type Order struct {
 
 // Limits bound a run with all its callbacks.
 type Limits struct {
-	Turns int
-	// BudgetUSD may be 0. BudgetWasAsked is false for a share of a daily ceiling.
-	BudgetUSD      float64
+	Turns  int
+	Budget meter.Budget
+	// BudgetWasAsked is false if the budget's dollars are only a share of a daily ceiling.
 	BudgetWasAsked bool
-	// TotalTokens is 0 for the default.
-	TotalTokens int64
 
 	// Window is the model's, in tokens. The conversation is compacted at CompactAt.
 	Window    int64

@@ -13,7 +13,6 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
-	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 )
 
 // maxDenials is how many a result lists.
@@ -22,7 +21,6 @@ const maxDenials = 100
 // reporter prints the run's events. Only acknowledge may be called from another goroutine.
 type reporter struct {
 	order   *Order
-	secrets secret.Set
 	account stream.Account
 	// denials are those since the last result.
 	denials   []registry.Denial
@@ -32,10 +30,10 @@ type reporter struct {
 	out *json.Encoder
 }
 
-func newReporter(order *Order, secrets secret.Set, stdout io.Writer) *reporter {
+func newReporter(order *Order, stdout io.Writer) *reporter {
 	out := json.NewEncoder(stdout)
 	out.SetEscapeHTML(false) // the log's masking knows a secret in its plain JSON form
-	return &reporter{order: order, secrets: secrets, out: out, lastAlive: time.Now()}
+	return &reporter{order: order, out: out, lastAlive: time.Now()}
 }
 
 func (r *reporter) print(event any) {
@@ -156,7 +154,6 @@ func (r *reporter) result(answer string, turns int, err error) {
 
 	if err != nil {
 		account.Problem = fault.From(err, fault.Signal)
-		account.Problem.Message = r.secrets.Mask(account.Problem.Message)
 		event.Subtype = "error_during_execution"
 		event.Errors = []string{account.Problem.Message}
 	}

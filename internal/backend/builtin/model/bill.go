@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/chokepoint-cli/chokepoint/internal/meter"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
@@ -60,17 +61,19 @@ func (b *Bill) addAnthropic(usage gjson.Result) {
 	b.addCost(usage)
 }
 
-// Price is what tokens cost. p may be nil.
-func Price(p *lane.Prices, u registry.Usage) (usd float64, known bool) {
-	if p == nil {
-		return 0, false
-	}
+// PriceBy returns the price function for a lane's prices, which may be nil.
+func PriceBy(p *lane.Prices) meter.Price {
+	return func(_ string, u registry.Usage) (usd float64, known bool) {
+		if p == nil {
+			return 0, false
+		}
 
-	usd += float64(u.Input) * *p.Input
-	usd += float64(u.Output) * *p.Output
-	usd += float64(u.CacheRead) * *cmp.Or(p.CacheRead, p.Input)
-	usd += float64(u.CacheWrite) * *cmp.Or(p.CacheWrite, p.Input)
-	return usd / 1e6, true
+		usd += float64(u.Input) * *p.Input
+		usd += float64(u.Output) * *p.Output
+		usd += float64(u.CacheRead) * *cmp.Or(p.CacheRead, p.Input)
+		usd += float64(u.CacheWrite) * *cmp.Or(p.CacheWrite, p.Input)
+		return usd / 1e6, true
+	}
 }
 
 // Add takes what an event of any of the protocols, or a whole response, says of its usage.

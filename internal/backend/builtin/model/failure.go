@@ -18,7 +18,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
-	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
 const (
@@ -123,7 +122,7 @@ func (c *Client) failure(ctx context.Context, err error) error {
 	return &Failure{Problem: problem}
 }
 
-func (c *Client) quote(said string) string { return text.Line(c.secrets.Mask(said), maxQuote) }
+func (c *Client) quote(said string) string { return c.secrets.Line(said, maxQuote) }
 
 // classify gives a refusal one of a run's reasons. said is its message, fit to be shown.
 func (r *refusal) classify(said string) *Failure {

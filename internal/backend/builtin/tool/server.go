@@ -187,7 +187,7 @@ func (t withHeaders) RoundTrip(r *http.Request) (*http.Response, error) {
 // explain ends a server that did not start, so that its last words are in.
 func (s *server) explain(err error, secrets secret.Set) error {
 	s.close()
-	cause := cmp.Or(s.stderr.LastLine(), text.Line(secrets.Mask(err.Error()), 300))
+	cause := cmp.Or(s.stderr.LastLine(), secrets.Line(err.Error(), 300))
 	return fault.New(fault.MCP, "MCP server %q did not start: %s", text.Line(s.name, 64), cause).
 		Try("try it by hand to see why")
 }

@@ -1,0 +1,59 @@
+package loop
+
+import (
+	"time"
+
+	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/model"
+	"github.com/chokepoint-cli/chokepoint/internal/meter"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+)
+
+// fallbackTokens bounds a run that no budget does.
+const fallbackTokens = 10_000_000
+
+func newMeter(order *Order) *meter.Meter {
+	return &meter.Meter{
+		Budget:         order.Limits.Budget,
+		Price:          model.PriceBy(order.Prices),
+		NeedsCost:      order.Limits.BudgetWasAsked,
+		FallbackTokens: fallbackTokens,
+	}
+}
+
+// tokensIn estimates tokens from a count of bytes.
+func tokensIn(size int) int64 { return int64(size+3) / 4 }
+
+// charge counts a request, and puts the new total into the events. estimate stands in if
+// the provider accepted the request and counted nothing.
+func (a *agent) charge(reply model.Bill, estimate registry.Usage, took time.Duration, whole bool) {
+	account := &a.report.account
+	account.APIDurationMS += took.Milliseconds()
+	if !reply.Begun {
+		return
+	}
+
+	bill := meter.Bill{Tokens: reply.Tokens, CostUSD: reply.CostUSD, Whole: whole}
+	if bill.Tokens.Total() == 0 {
+		bill.Tokens = estimate
+		bill.Estimated = true
+	}
+	if !whole && bill.Tokens.Output < reply.Events { // the count of output comes only at the end
+		bill.Tokens.Output = reply.Events
+		bill.Estimated = true
+	}
+
+	wasBlind := a.meter.IsBlind()
+	a.meter.Charge(bill)
+	spent := a.meter.Spent()
+	account.Tokens = spent.Tokens
+	account.CostUSD = spent.ReportedUSD
+	account.EstimatedUSD = spent.EstimatedUSD
+	account.Unpriced = spent.Unpriced
+
+	limits := a.order.Limits
+	isUnderCeiling := limits.Budget.USD > 0 && !limits.BudgetWasAsked
+	if isUnderCeiling && !wasBlind && a.meter.IsBlind() {
+		a.report.warn("the cost is unknown, so the daily ceiling does not count this run; " +
+			"set usd_per_mtok on the lane or the preset")
+	}
+}

@@ -1,0 +1,58 @@
+// Package meter counts what a run spends, and holds that to the run's budget.
+package meter
+
+import "github.com/chokepoint-cli/chokepoint/internal/registry"
+
+// Spending is what one session or one check has used, or a sum of several.
+// It never includes an earlier session of the same conversation.
+type Spending struct {
+	Tokens        registry.Usage
+	APIDurationMS int64
+
+	// ReportedUSD is the cost that the program or the provider gave, or that follows from a configured price.
+	ReportedUSD float64
+	// ReportedOutput counts the output tokens that ReportedUSD covers, or is 0 if that is unknown.
+	ReportedOutput int64
+	// EstimatedUSD is our estimate for the tokens that ReportedUSD does not cover.
+	EstimatedUSD float64
+	// Unpriced is true if any tokens had no known price.
+	Unpriced bool
+
+	// Began is true once a request may have been made.
+	Began bool
+	// Incomplete is true if a request may have gone uncounted, as when the program is killed in a turn.
+	Incomplete bool
+}
+
+// Plus returns the sum of two spendings.
+func (s Spending) Plus(other Spending) Spending {
+	s.Tokens.Add(other.Tokens)
+	s.APIDurationMS += other.APIDurationMS
+	s.ReportedUSD += other.ReportedUSD
+	s.ReportedOutput += other.ReportedOutput
+	s.EstimatedUSD += other.EstimatedUSD
+	s.Unpriced = s.Unpriced || other.Unpriced
+	s.Began = s.Began || other.Began
+	s.Incomplete = s.Incomplete || other.Incomplete
+	return s
+}
+
+// USD is the known cost, estimates included.
+func (s Spending) USD() float64 { return s.ReportedUSD + s.EstimatedUSD }
+
+// Cost is what a row books, with its basis if that is an estimate. reservedUSD is what
+// a daily ceiling holds for the run, or 0. An incomplete count is booked at that much.
+func (s Spending) Cost(reservedUSD float64) (float64, registry.CostBasis) {
+	switch {
+	case s.Incomplete && reservedUSD > 0 && reservedUSD >= s.USD():
+		return reservedUSD, registry.FromBudget
+	case s.EstimatedUSD > 0:
+		return s.USD(), registry.FromTokens
+	case s.Unpriced:
+		return s.ReportedUSD, registry.UnknownPrice
+	}
+	return s.ReportedUSD, ""
+}
+
+// RoundingUSD is the most by which two sums of the same costs may differ.
+const RoundingUSD = 1e-9

@@ -1,0 +1,116 @@
+package stage
+
+import (
+	"context"
+	"time"
+
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/stage/execute"
+	"github.com/chokepoint-cli/chokepoint/internal/stage/judge"
+	"github.com/chokepoint-cli/chokepoint/internal/stage/next"
+)
+
+// attempts is the loop of a run. It returns the last attempt's outcome, and the total of all attempts.
+func (p *Pipeline) attempts(
+	ctx context.Context, run *execute.Run, session *execute.Session, until time.Time,
+) (execute.Outcome, execute.Total) {
+	spec := run.Spec
+	total := execute.Total{Started: time.Now()}
+	limits := next.Limits{
+		Attempts:  spec.Attempts,
+		Deadline:  total.Started.Add(spec.Timeout),
+		Until:     until,
+		Budget:    run.Budget,
+		CanResume: spec.Can.Resume,
+	}
+	terms := execute.Terms{Deadline: limits.Deadline}
+
+	var history []next.Attempt
+	for {
+		terms.Earlier = total
+		outcome := attempt(ctx, run, session, terms)
+		total = total.Plus(outcome)
+		history = append(history, summarize(run, outcome))
+		latest := &history[len(history)-1]
+
+		var err error
+		step := next.Next(history, limits, time.Now())
+		if step.Action == next.Sleep {
+			if latest.Slept, err = p.sleep(ctx, run, step, until); err != nil {
+				return giveUp(ctx, run, outcome, err.Error()), total
+			}
+			step = next.Next(history, limits, time.Now())
+		}
+		if step.Action == next.Stop {
+			return giveUp(ctx, run, outcome, step.Why), total
+		}
+
+		terms.Deadline = step.Deadline
+		if latest.Slept == 0 {
+			terms.Baseline = run.TakeBaseline(ctx, outcome)
+		}
+		if session, err = p.reopen(ctx, run, step, total); err != nil {
+			return giveUp(ctx, run, outcome, err.Error()), total
+		}
+	}
+}
+
+// attempt is one session and its checks. The tests are for a run that all else would let complete.
+func attempt(ctx context.Context, run *execute.Run, session *execute.Session, terms execute.Terms) execute.Outcome {
+	defer session.Close()
+
+	outcome := run.Work(ctx, session, terms)
+	if judge.Judge(outcome.Facts).Status != registry.Completed {
+		return outcome
+	}
+	return run.Test(ctx, outcome, terms)
+}
+
+func summarize(run *execute.Run, outcome execute.Outcome) next.Attempt {
+	return next.Attempt{
+		Facts:     outcome.Facts,
+		Status:    judge.Judge(outcome.Facts).Status,
+		Feedback:  outcome.Feedback,
+		SessionID: run.Row.Snapshot().SessionID,
+		Spending:  outcome.Spending(),
+		Tested:    outcome.Tested,
+		Unchanged: outcome.Unchanged,
+	}
+}
+
+// giveUp makes an outcome the last. why is "" if the run had no reason to continue.
+func giveUp(ctx context.Context, run *execute.Run, outcome execute.Outcome, why string) execute.Outcome {
+	switch {
+	case why == "":
+	case ctx.Err() != nil:
+		outcome.Facts.Stopped = fault.Of(ctx)
+	default:
+		run.Row.Note("the run did not go on: " + why)
+	}
+	return outcome
+}
+
+// reopen opens the session that a step asks for. The gates are asked again, since the
+// run may have changed its settings or instruction files.
+func (p *Pipeline) reopen(
+	ctx context.Context, run *execute.Run, step next.Step, total execute.Total,
+) (*execute.Session, error) {
+	row := run.Row.Snapshot()
+	j := *run.Spec.Job
+	j.Name = row.Name // it may have been renamed
+	j.Timeout = time.Until(step.Deadline)
+
+	message := j.Secrets.Mask(step.Message)
+	if step.Action == next.Resume {
+		j = j.Resuming(run.Conversation(total), message)
+	} else {
+		j = j.Adding(message)
+	}
+
+	spec, err := p.vetAgain(ctx, run.Spec, j)
+	if err != nil {
+		return nil, err
+	}
+	return run.Reopen(ctx, spec, step.Budget, step.Try)
+}

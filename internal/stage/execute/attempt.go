@@ -1,0 +1,150 @@
+package execute
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/chokepoint-cli/chokepoint/internal/evidence"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/stage/judge"
+	"github.com/chokepoint-cli/chokepoint/internal/workspace"
+)
+
+// Work is the first half of an attempt. It supervises the session to its end, and then checks the bounds and the evidence.
+func (r *Run) Work(ctx context.Context, session *Session, terms Terms) Outcome {
+	outcome := r.supervise(ctx, session, terms)
+	outcome.filesMoved = terms.Baseline.filesMoved(ctx)
+	facts := &outcome.Facts
+
+	blind := r.look(ctx, time.Until(terms.Deadline), (*workspace.Workspace).Look)
+	facts.OutOfBounds = cmp.Or(outcome.check(ctx, r.Checks.Bounds).Problem, unlessStop(blind))
+	if blind != nil {
+		facts.Stopped = cmp.Or(facts.Stopped, blind)
+		facts.Missing = blind
+	} else {
+		facts.DeclaresEvidence = len(r.Checks.Evidence) > 0
+		facts.ExpectReply = r.Spec.RestsOnItsWord()
+		facts.FailOn = r.Spec.FailOn
+		facts.CutShort = outcome.End.CutShort
+		facts.Denied = outcome.End.Denied
+		facts.Missing = outcome.checkWithFeedback(ctx, r.Checks.Evidence).Problem
+	}
+
+	outcome.Unchanged = r.isUnchanged(outcome, terms.Baseline)
+	r.noteChecked()
+	r.noteBlocked()
+	return outcome
+}
+
+// Test is the second half, for an attempt that would otherwise be complete. It commits the change
+// of a run on a branch, and makes the run's tests.
+func (r *Run) Test(ctx context.Context, outcome Outcome, terms Terms) Outcome {
+	defer r.noteBlocked()
+	facts := &outcome.Facts
+
+	// If the tests passed now, that would be by chance, or thanks to what they left last time.
+	if before := terms.Baseline; outcome.Unchanged && before.testFailure != nil {
+		outcome.Tested = true
+		outcome.Feedback = before.testFailure.Message
+		facts.TestFailed = before.testFailure
+		r.setTestOutput(before.testOutput)
+		return outcome
+	}
+
+	hasTests := len(r.Checks.Tests) > 0
+	facts.CannotLand = r.commit(ctx, &outcome)
+	if facts.CannotLand == nil && hasTests && !outcome.Tested {
+		var blind *fault.Error
+		facts.TestFailed, blind = r.makeTests(ctx, &outcome, terms)
+		facts.OutOfBounds = cmp.Or(outcome.check(ctx, r.Checks.Bounds).Problem, unlessStop(blind))
+		facts.StoppedLate = blind
+		outcome.Tested = true
+		outcome.Unchanged = r.isUnchanged(outcome, terms.Baseline) // the tests may have undone the change
+	}
+	if ctx.Err() != nil {
+		facts.StoppedLate = fault.Of(ctx)
+		return outcome
+	}
+
+	if facts.TestFailed == nil && hasTests {
+		facts.Undone = outcome.checkWithFeedback(ctx, r.Checks.Evidence).Problem
+	}
+	return outcome
+}
+
+// unlessStop is nil for a deadline or a signal, which has a status of its own.
+func unlessStop(cause *fault.Error) *fault.Error {
+	if cause == nil || judge.StatusOf(cause) != registry.Incomplete {
+		return nil
+	}
+	return cause
+}
+
+// commit makes the candidate of a run on a branch. It returns why the change cannot land, or nil.
+func (r *Run) commit(ctx context.Context, outcome *Outcome) *fault.Error {
+	if r.Spec.Branch == "" {
+		return nil
+	}
+	ctx, cancel := workspace.Lenient(ctx, r.Spec.Timeout)
+	defer cancel()
+
+	if result := outcome.check(ctx, r.Checks.Landing); result.Problem != nil {
+		outcome.Feedback = result.Feedback
+		return result.Problem
+	}
+
+	task := r.Spec.Secrets.Mask(cmp.Or(r.Spec.Brief, r.Spec.Prompt))
+	return gitFault("cannot commit the change", r.Workspace.Commit(ctx, task))
+}
+
+// makeTests returns the first test that failed. blind is why git could not do its part.
+func (r *Run) makeTests(ctx context.Context, outcome *Outcome, terms Terms) (failure, blind *fault.Error) {
+	if r.Spec.Branch != "" {
+		return r.testInFreshTree(ctx, outcome, terms)
+	}
+
+	result := outcome.checkWithFeedback(ctx, r.Checks.Tests)
+	r.setTestOutput(result.Output)
+	return result.Problem, r.look(ctx, r.Spec.Timeout, (*workspace.Workspace).LookAfterTests)
+}
+
+func (r *Run) testInFreshTree(ctx context.Context, outcome *Outcome, terms Terms) (failure, blind *fault.Error) {
+	var result evidence.Result
+	setUp := func() bool {
+		result = r.setUpAgain(ctx)
+		return result.Problem == nil
+	}
+	test := func() { result = outcome.check(ctx, r.Checks.Tests) }
+	if err := r.Workspace.InFreshTree(ctx, r.Spec.Timeout, setUp, test); err != nil {
+		return nil, gitFault("cannot check the change out", err)
+	}
+
+	r.setTestOutput(result.Output)
+	if result.Problem == nil || ctx.Err() != nil {
+		return result.Problem, nil
+	}
+
+	limited, cancel := workspace.Lenient(ctx, time.Until(terms.Deadline))
+	defer cancel()
+	result = evidence.WithOmitted(limited, r.Workspace, result)
+	outcome.Feedback = result.Feedback
+	return result.Problem, nil
+}
+
+// setUpAgain runs --setup in a fresh tree, as it ran before the session. A failure now counts against the change.
+func (r *Run) setUpAgain(ctx context.Context) evidence.Result {
+	if r.Spec.Setup == "" {
+		return evidence.Result{}
+	}
+
+	err := r.executor.runSetup(ctx, r.BeforeSetup)
+	if err == nil {
+		return evidence.Result{}
+	}
+	return evidence.Result{
+		Problem:  fault.New(fault.Verify, "on a fresh checkout of the change, %v", err),
+		Feedback: "Your work was checked out afresh, and the project's set-up failed there: " + err.Error(),
+	}
+}

@@ -1,0 +1,85 @@
+package execute
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/chokepoint-cli/chokepoint/internal/backend"
+	"github.com/chokepoint-cli/chokepoint/internal/evidence"
+	"github.com/chokepoint-cli/chokepoint/internal/meter"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/stage/judge"
+)
+
+// Terms are what one attempt is given.
+type Terms struct {
+	// Deadline counts only for a job with a timeout.
+	Deadline time.Time
+	// Earlier is the total of the attempts before this one, for the row and the progress line.
+	Earlier Total
+	// Baseline is how the last failed attempt left the files, or nil.
+	Baseline *Baseline
+}
+
+// Outcome is what came of one attempt.
+type Outcome struct {
+	// Facts are what Judge needs.
+	Facts judge.Facts
+	End   backend.End
+	// Feedback tells the model which check failed, or is "".
+	Feedback string
+	// Tested is true once the run's tests have been made.
+	Tested bool
+	// Unchanged is true if the files are still as in the baseline.
+	Unchanged bool
+
+	// checksCost is what the attempt's checks have spent.
+	checksCost meter.Spending
+	// filesMoved is true if a file of the baseline had changed when the session ended.
+	filesMoved bool
+}
+
+// Spending is what the attempt has cost: its session and its checks.
+func (o Outcome) Spending() meter.Spending { return o.End.Spending.Plus(o.checksCost) }
+
+// check makes checks until one fails, and counts their cost.
+func (o *Outcome) check(ctx context.Context, checks []evidence.Check) evidence.Result {
+	result := evidence.FirstFailure(ctx, checks, o.End.State)
+	o.checksCost = o.checksCost.Plus(result.Spending)
+	return result
+}
+
+// checkWithFeedback also keeps what the model would be told of a failure.
+func (o *Outcome) checkWithFeedback(ctx context.Context, checks []evidence.Check) evidence.Result {
+	result := o.check(ctx, checks)
+	if result.Problem != nil {
+		o.Feedback = cmp.Or(result.Feedback, result.Problem.Message)
+	}
+	return result
+}
+
+// Total is the sum of a run's attempts.
+type Total struct {
+	Started time.Time
+	Turns   int
+	Replies int
+	Denials []registry.Denial
+	// Sessions is what the conversation has cost, and Checks what the checks have.
+	Sessions meter.Spending
+	Checks   meter.Spending
+}
+
+// Plus adds an attempt.
+func (t Total) Plus(o Outcome) Total {
+	t.Turns += o.End.Turns
+	t.Replies += o.End.Replies
+	t.Denials = slices.Concat(t.Denials, o.End.Denials)
+	t.Sessions = t.Sessions.Plus(o.End.Spending)
+	t.Checks = t.Checks.Plus(o.checksCost)
+	return t
+}
+
+// Spending is all that the run has cost.
+func (t Total) Spending() meter.Spending { return t.Sessions.Plus(t.Checks) }

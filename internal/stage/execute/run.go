@@ -1,0 +1,186 @@
+package execute
+
+import (
+	"context"
+	"maps"
+	"sync"
+
+	"github.com/chokepoint-cli/chokepoint/internal/backend"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/confine"
+	"github.com/chokepoint-cli/chokepoint/internal/evidence"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/inbox"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/meter"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/stage/admit"
+	"github.com/chokepoint-cli/chokepoint/internal/stage/vet"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
+	"github.com/chokepoint-cli/chokepoint/internal/workspace"
+)
+
+// Place is where a run works.
+type Place struct {
+	// Spec is the job as it is in that place.
+	Spec vet.Spec
+	// Workspace is nil for a run that needs no git.
+	Workspace *workspace.Workspace
+	// BeforeSetup is the spec with which --setup runs. The sandbox of Spec expects the files that --setup makes.
+	BeforeSetup vet.Spec
+}
+
+// Run is what all attempts of a run share. No field changes after Begin.
+type Run struct {
+	Place
+	Grant *admit.Grant
+	// Budget is for all attempts together.
+	Budget meter.Budget
+	Checks evidence.Checks
+	Row    *registry.LiveRow
+
+	executor Executor
+	// cell is nil for a run that is not confined.
+	cell *confine.Cell
+	// renaming keeps two renames from interleaving.
+	renaming sync.Mutex
+}
+
+// Session is the program of one attempt, ready to start. Close must follow.
+type Session struct {
+	program backend.Session
+	// box is nil for a run without a name.
+	box *inbox.Box
+	// wake asks for a step before the next tick.
+	wake chan struct{}
+}
+
+// Begin opens a run's first session, and ends by writing the row: a run that cannot be
+// recorded is not started. An error is a refusal.
+func (e Executor) Begin(ctx context.Context, place Place, grant *admit.Grant) (*Run, *Session, error) {
+	spec := place.Spec
+	r := &Run{
+		Place:    place,
+		Grant:    grant,
+		Budget:   meter.Budget{USD: grant.BudgetUSD, Tokens: int64(spec.MaxTotalTokens)},
+		Row:      e.registry().NewLiveRow(firstRow(spec, grant), spec.Secrets, e.Warn),
+		executor: e,
+	}
+	if spec.Confinement != nil {
+		r.cell = spec.Confinement.NewCell()
+	}
+	r.Checks = e.checksFor(spec, r.cell, place.Workspace)
+
+	if err := spec.Saved.Write(e.registry(), spec.ID); err != nil {
+		return nil, nil, err
+	}
+	session, err := r.open(ctx, spec, r.Budget)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := r.publish(ctx, session); err != nil {
+		session.Close()
+		return nil, nil, err
+	}
+	return r, session, nil
+}
+
+// publish lets others see the run: its socket, its ledger lines and its row.
+func (r *Run) publish(ctx context.Context, session *Session) error {
+	// The checks look only now, or what Open has written would pass for the job's work.
+	if err := r.Checks.Before(ctx); err != nil {
+		return err
+	}
+	if err := r.snapshotWorkspace(ctx); err != nil {
+		return err
+	}
+	if err := r.connect(r.Spec, session); err != nil {
+		return err
+	}
+	if ctx.Err() != nil {
+		return fault.Of(ctx)
+	}
+
+	r.follow(session.program.State(), Total{})
+	return r.Row.Publish()
+}
+
+// Reopen opens the session of a further attempt. try is its number on the row.
+func (r *Run) Reopen(ctx context.Context, spec vet.Spec, budget meter.Budget, try int) (*Session, error) {
+	session, err := r.open(ctx, spec, budget)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.connect(spec, session); err != nil {
+		session.Close()
+		return nil, err
+	}
+
+	r.Row.Update(func(row *registry.Row) {
+		row.VerifyOutput = nil
+		if r.Spec.Attempts > 0 {
+			row.Attempts = try
+		}
+	})
+	return session, nil
+}
+
+// Conversation is what the next session resumes, after attempts with that total.
+func (r *Run) Conversation(total Total) job.Conversation {
+	earlier := r.Spec.Resumes
+	return job.Conversation{
+		RunID:        r.Spec.ID,
+		SessionID:    r.Row.Snapshot().SessionID,
+		CostUSD:      earlier.CostUSD + total.Sessions.ReportedUSD,
+		OutputTokens: earlier.OutputTokens + total.Sessions.ReportedOutput,
+	}
+}
+
+func (r *Run) open(ctx context.Context, spec vet.Spec, budget meter.Budget) (*Session, error) {
+	session := &Session{wake: make(chan struct{}, 1)}
+	run := backend.Run{
+		Slot:      r.Grant.Slot(),
+		Launcher:  supervise.Plain{},
+		Budget:    budget,
+		Variables: envvar.Env{envvar.RunChain.Name(): r.executor.runChain(spec), envvar.RunName.Name(): spec.Name},
+		Registry:  r.executor.registry(),
+		Note:      r.Row.Note,
+		Wake:      session.wakeUp,
+	}
+	maps.Copy(run.Variables, spec.Variables)
+
+	var err error
+	if r.cell != nil {
+		session.program, err = r.cell.Open(ctx, spec.Invocation.Agent, run)
+	} else {
+		session.program, err = spec.Invocation.Agent.Open(ctx, run)
+	}
+	return session, err
+}
+
+// connect opens the session's socket, and writes the ledger lines that must precede any data.
+func (r *Run) connect(spec vet.Spec, session *Session) (err error) {
+	if session.box, err = r.openInbox(session); err != nil {
+		return err
+	}
+	return spec.Clearance.Record("chokepoint run " + spec.ID)
+}
+
+func (s *Session) wakeUp() {
+	select {
+	case s.wake <- struct{}{}:
+	default: // a wake-up is pending already
+	}
+}
+
+func (s *Session) closeInbox() {
+	if s.box != nil {
+		s.box.Close()
+	}
+}
+
+// Close frees the session, whether or not it was started.
+func (s *Session) Close() {
+	s.closeInbox()
+	s.program.Close()
+}

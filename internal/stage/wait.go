@@ -1,0 +1,96 @@
+package stage
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/stage/admit"
+	"github.com/chokepoint-cli/chokepoint/internal/stage/execute"
+	"github.com/chokepoint-cli/chokepoint/internal/stage/next"
+	"github.com/chokepoint-cli/chokepoint/internal/stage/vet"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
+)
+
+// admit asks Admit until it grants. It sleeps through a spent bank that resets before until.
+func (p *Pipeline) admit(ctx context.Context, spec vet.Spec, until time.Time) (*admit.Grant, error) {
+	asked := time.Now()
+	for slept := false; ; slept = true {
+		grant, refusal := p.admitter().Admit(ctx, spec)
+		if refusal == nil && slept {
+			grant.Queued = true
+			grant.Waited = time.Since(asked)
+		}
+		if refusal == nil {
+			return grant, nil
+		}
+
+		if err := p.waitOut(ctx, refusal, until); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// sleep waits out the limit that a run has met, with no slot, and has the run admitted again.
+func (p *Pipeline) sleep(ctx context.Context, run *execute.Run, step next.Step, until time.Time) (time.Duration, error) {
+	asleep := time.Now()
+	run.Row.Update(func(row *registry.Row) {
+		row.Attention = "asleep: a usage limit ends at " + string(state.At(step.Wake))
+	})
+	run.Row.Flush()
+
+	err := p.readmit(ctx, run, step.Limit, until)
+	slept := time.Since(asleep)
+	run.Row.Update(func(row *registry.Row) { row.WaitMS += slept.Milliseconds() })
+	return slept, err
+}
+
+func (p *Pipeline) readmit(ctx context.Context, run *execute.Run, refusal error, until time.Time) error {
+	spec := run.Spec
+	spec.Job = new(*spec.Job)
+	spec.Name = run.Row.Snapshot().Name // the new claim must hold the name that the run has now
+	pause, err := p.admitter().NewPause(ctx, run.Grant, spec)
+	if err != nil {
+		return err
+	}
+
+	for refusal != nil {
+		if err := pause.GiveUpSlot(ctx); err != nil {
+			return err
+		}
+		if err := p.waitOut(ctx, refusal, until); err != nil {
+			return err
+		}
+		if err := pause.RetakeSlot(ctx); err != nil {
+			return err
+		}
+		refusal = pause.AskBank(ctx)
+	}
+	return nil
+}
+
+// waitOut returns nil once it is time to ask again. It returns the refusal itself if no wait would help in time.
+func (p *Pipeline) waitOut(ctx context.Context, refusal error, until time.Time) error {
+	wake, waits := wakeAfter(refusal, until)
+	if !waits {
+		return refusal
+	}
+
+	p.Warn(refusal.Error() + "; sleeping until " + string(state.At(wake)))
+	// In steps, since the wall clock also runs while a laptop sleeps, and a timer does not.
+	for time.Now().Before(wake) {
+		select {
+		case <-ctx.Done():
+			return fault.Of(ctx)
+		case <-time.After(min(time.Until(wake), time.Minute)):
+		}
+	}
+	return nil
+}
+
+func wakeAfter(refusal error, until time.Time) (wake time.Time, waits bool) {
+	problem, _ := errors.AsType[*fault.Error](refusal)
+	return next.Wake(problem, until, time.Now())
+}
