@@ -8,8 +8,6 @@ jobs:
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
-        with:
-          fetch-depth: 0 # apidiff needs the released commits
       - uses: actions/setup-go@v5
         with:
           go-version-file: go.mod

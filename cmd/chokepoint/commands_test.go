@@ -40,6 +40,7 @@ func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 		"given":      script.given,
 		"refuses":    script.refuses,
 		"row":        script.row,
+		"costs":      script.costs,
 		"field":      script.field,
 		"capture":    script.capture,
 		"nosecret":   script.noSecret,

@@ -43,6 +43,7 @@ func applet() {
 	if err != nil && os.Args[0] != "claude-stub" { // in a sandbox that has only the program
 		panic("no boundary beside " + self)
 	}
+	listToy()
 	os.Exit(cli.Main(cli.Process{
 		Args: os.Args, Environ: os.Environ(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Ancestry: seamguard.Ancestry{StopAt: boundary},
 	}))
@@ -91,7 +92,7 @@ func TestScripts(t *testing.T) {
 	root, _ := filepath.Abs("../..")
 	dirs, _ := filepath.Glob(root + "/testdata/*")
 	for _, dir := range dirs {
-		if scripts, _ := filepath.Glob(dir + "/*.txtar"); len(scripts) == 0 {
+		if scripts, _ := filepath.Glob(dir + "/*.txtar"); len(scripts) == 0 || filepath.Base(dir) == "backends" { // TestBackends runs those
 			continue
 		}
 		t.Run(filepath.Base(dir), func(t *testing.T) {

@@ -5,24 +5,29 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"reflect"
-	"slices"
-	"strings"
+	"regexp"
 	"testing"
 
-	"github.com/chokepoint-cli/chokepoint/chokepoint"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/testonly/rig"
 )
 
-// A module of somebody else's, written against the release, builds and behaves as it did.
+// A module of somebody else's that uses the documented names builds, and behaves as it did.
 func TestOutsideModule(t *testing.T) {
 	t.Parallel()
-	const want = `acceptEdits: status=completed verdict=pass cost=0.01
-dontAsk: status=artifact-missing reason=denied exit=1
-bypassPermissions: status= reason=policy exit=64
-lane: openrouter true
-matrix: allow
-bank: SKIPPED-BANK
+	const want = `launched: running -p
+acceptEdits: status=completed verdict=pass cost=0.01 reply=done
+launched: running -p
+dontAsk: status=artifact-missing reason=denied exit=1 row=true
+bypassPermissions: status= reason=policy exit=64 row=false
+fault: artifact
+plan: lane true native (provider anthropic) -p <nil>
+lane: <nil> true [ANTHROPIC_API_KEY]
+matrix: <nil> deny
+path: code true
+subscription refuses: true
+daily: <nil> $19.00 of today's $20.00 is left
+seams: [MAX_JOBS]
 `
 	root, err := filepath.Abs("../..")
 	if err != nil {
@@ -30,10 +35,12 @@ bank: SKIPPED-BANK
 	}
 
 	dir := t.TempDir()
+	if err := os.CopyFS(dir, os.DirFS(root+"/testdata/released/caller")); err != nil {
+		t.Fatal(err)
+	}
 	for name, content := range map[string]string{
-		"main.go": read(t, "testdata/released/caller/main.go"),
-		"go.sum":  read(t, "go.sum"),
-		"go.mod":  fmt.Sprintf("module example.com/caller\nrequire %s v0.0.0\nreplace %[1]s => %q\n", module, root),
+		"go.sum": read(t, "go.sum"),
+		"go.mod": fmt.Sprintf("module example.com/caller\nrequire %s v0.0.0\nreplace %[1]s => %q\n", module, root),
 	} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
 			t.Fatal(err)
@@ -51,47 +58,33 @@ bank: SKIPPED-BANK
 	}
 }
 
-// apidiff does not look into the internal types that public names stand for, so
-// each field and method that the release let a caller reach is listed in a file.
-func TestAliasedTypesKeepTheirShape(t *testing.T) {
-	shape := slices.Concat(
-		members("Record", reflect.TypeFor[chokepoint.Record]()),
-		members("Error", reflect.TypeFor[chokepoint.Error]()),
-		members("MCPServer", reflect.TypeFor[chokepoint.MCPServer]()),
-	)
+// The promise to Go callers is only as good as that module's use of the names.
+func TestOutsideModuleUsesEachDocumentedName(t *testing.T) {
+	var names []string
+	for _, match := range regexp.MustCompile("`((?:[a-z]+\\.)?[A-Z][\\w.]*)`").FindAllStringSubmatch(read(t, "docs/go.md"), -1) {
+		names = append(names, match[1])
+	}
+	if len(names) == 0 {
+		t.Fatal("docs/go.md shows no names")
+	}
 
-	for line := range strings.Lines(read(t, "testdata/released/v1/members.txt")) {
-		if !slices.Contains(shape, strings.TrimSpace(line)) {
-			t.Errorf("gone or changed: %s", line)
+	for _, o := range job.Options {
+		names = append(names, "r."+o.Field)
+	}
+	constants := regexp.MustCompile(`(?m)^\t((?:Reason|Status)\w+) +=`)
+	for _, match := range constants.FindAllStringSubmatch(read(t, "chokepoint/error.go")+read(t, "chokepoint/record.go"), -1) {
+		names = append(names, "chokepoint."+match[1])
+	}
+
+	var source string
+	for _, file := range []string{"main.go", "guards.go", "names.go"} {
+		source += regexp.MustCompile(`(?m)^\s*//.*`).ReplaceAllString(read(t, "testdata/released/caller/"+file), "")
+	}
+	for _, name := range names {
+		if !regexp.MustCompile(`\b` + regexp.QuoteMeta(name) + `\b`).MatchString(source) {
+			t.Errorf("testdata/released/caller does not use %s", name)
 		}
 	}
-}
-
-// members describes a type by kinds and not by names, which may move.
-func members(path string, t reflect.Type) []string {
-	switch t.Kind() {
-	case reflect.Pointer, reflect.Slice, reflect.Map:
-		return members(path+"."+t.Kind().String(), t.Elem())
-	default:
-	}
-
-	lines := []string{path + " " + t.Kind().String()}
-	if !strings.Contains(t.PkgPath(), "chokepoint") {
-		return lines
-	}
-
-	for method := range reflect.PointerTo(t).Methods() {
-		lines = append(lines, fmt.Sprintf("%s.%s takes %d, gives %d", path, method.Name, method.Type.NumIn()-1, method.Type.NumOut()))
-	}
-	if t.Kind() != reflect.Struct {
-		return lines
-	}
-	for field := range t.Fields() {
-		if field.IsExported() {
-			lines = append(lines, members(fmt.Sprintf("%s.%s(%s)", path, field.Name, field.Tag.Get("json")), field.Type)...)
-		}
-	}
-	return lines
 }
 
 // released unpacks the home and the project that release 82482ba has left, and moves to that project.

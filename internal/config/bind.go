@@ -46,10 +46,18 @@ type Extensible interface {
 func Bind(value any, key string, v any) []Problem {
 	var b binder
 	b.bind(value, key, reflect.ValueOf(v).Elem())
+	if b.isFull() {
+		return append(b.problems, Problem{Key: key, Err: errors.New("has too many faults to check them all")})
+	}
 	return b.problems
 }
 
+// maxProblems is two for each task of the largest task file.
+const maxProblems = 200_000
+
 type binder struct{ problems []Problem }
+
+func (b *binder) isFull() bool { return len(b.problems) >= maxProblems }
 
 func (b *binder) fail(key string, err error) {
 	b.problems = append(b.problems, Problem{Key: key, Err: err})
@@ -126,7 +134,7 @@ func (b *binder) list(from reflect.Value, key string, to reflect.Value) {
 	}
 
 	to.Set(reflect.MakeSlice(to.Type(), from.Len(), from.Len()))
-	for i := range from.Len() {
+	for i := 0; i < from.Len() && !b.isFull(); i++ {
 		b.bind(from.Index(i).Interface(), fmt.Sprintf("%s[%d]", key, i), to.Index(i))
 	}
 }
@@ -148,6 +156,9 @@ func (b *binder) table(value any, key string, to reflect.Value) {
 func (b *binder) entries(tree Tree, key string, to reflect.Value) {
 	to.Set(reflect.MakeMap(to.Type()))
 	for _, name := range slices.Sorted(maps.Keys(tree)) {
+		if b.isFull() {
+			return
+		}
 		item := reflect.New(to.Type().Elem()).Elem()
 		b.bind(tree[name], joinKey(key, name), item)
 		to.SetMapIndex(reflect.ValueOf(name), item)
@@ -163,6 +174,9 @@ func (b *binder) fields(tree Tree, key string, to reflect.Value) {
 	}
 
 	for _, name := range slices.Sorted(maps.Keys(tree)) {
+		if b.isFull() {
+			return
+		}
 		field := slices.Index(own, name)
 		hasField := field >= 0 && name != ""
 

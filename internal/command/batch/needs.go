@@ -25,6 +25,9 @@ func (r *reader) link(jobs []*Job) {
 
 	for _, j := range jobs {
 		for _, id := range r.file.Tasks[j.Index].Needs {
+			if r.faults.isFull() {
+				return
+			}
 			needed := byID[id]
 			if needed == nil {
 				r.faults.add(fault.Usage, needsKey(j), fmt.Sprintf("no task has the id %q", text.Line(id, maxID)))

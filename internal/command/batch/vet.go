@@ -17,8 +17,12 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/stage/vet"
 )
 
-// maxID bounds a task's id.
-const maxID = 100
+const (
+	// maxID bounds a task's id.
+	maxID = 100
+	// maxFaults is how many faults of a file are listed. The search stops there.
+	maxFaults = 1000
+)
 
 // Job is a task that has been vetted.
 type Job struct {
@@ -72,7 +76,7 @@ func Vet(
 	var jobs []*Job
 	places := map[string]int{}
 	identities := newIdentifier()
-	for i := range f.Tasks {
+	for i := 0; i < len(f.Tasks) && !r.faults.isFull(); i++ {
 		t := &f.Tasks[i]
 		at := fmt.Sprintf("tasks[%d]", i)
 		if r.faults.blamed[at] { // it is no table
@@ -109,6 +113,9 @@ func Vet(
 	}
 
 	r.link(jobs)
+	if r.faults.isFull() {
+		warn(fmt.Sprintf("the search for faults stopped at the first %d", maxFaults))
+	}
 	return jobs, r.faults.all
 }
 
@@ -184,7 +191,13 @@ type faultList struct {
 	blamed map[string]bool
 }
 
+func (l *faultList) isFull() bool { return len(l.all) >= maxFaults }
+
 func (l *faultList) add(reason fault.Reason, key, message string) {
+	if l.isFull() {
+		return
+	}
+
 	e := fault.New(reason, "%s: %s", cmp.Or(key, "the file"), message)
 	if !l.blamed[e.Message] {
 		l.all = append(l.all, e)

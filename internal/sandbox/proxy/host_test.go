@@ -1,6 +1,9 @@
 package proxy
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestParseHost(t *testing.T) {
 	for given, want := range map[string]string{
@@ -61,4 +64,31 @@ func TestANameMayNotLeadToThisMachine(t *testing.T) {
 			t.Errorf("%s: got %v", address, err)
 		}
 	}
+}
+
+// A host reads back as it is shown, and a rule covers nothing but its own name and, with *., the names below that.
+func FuzzHost(f *testing.F) {
+	f.Add("*.example.com", "API.example.com.:443")
+	f.Add("*.example.com", "badexample.com")
+	f.Add("[::1]:8443", "localhost")
+	f.Fuzz(func(t *testing.T, listed, asked string) {
+		rule, ruleErr := ParseHost(listed)
+		host, hostErr := ParseHost(asked)
+		if ruleErr != nil || hostErr != nil {
+			return
+		}
+
+		if again, err := ParseHost(rule.String()); err != nil || again != rule {
+			t.Errorf("%+v reads back as %+v, %v", rule, again, err)
+		}
+		if strings.ContainsAny(host.Name, "/@% \x00\r\n") {
+			t.Errorf("%q could lead to another host", host.Name)
+		}
+
+		domain, isWild := strings.CutPrefix(rule.Name, "*.")
+		isBelow := isWild && strings.HasSuffix(host.Name, "."+domain)
+		if want := rule.Port == host.Port && (rule.Name == host.Name || isBelow); rule.Covers(host) != want {
+			t.Errorf("whether %v covers %v: want %v", rule, host, want)
+		}
+	})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
@@ -90,6 +91,10 @@ func (b Banks) open(a Account) (preflight.Bank, error) {
 	l := a.Lane
 	switch l.Bank {
 	case lane.BankSubscription:
+		if a.Login == nil {
+			return nil, fault.New(fault.Lane, "lane %s is paid by a subscription, which this backend cannot use", l.Name).
+				Try("give a keyed --lane")
+		}
 		return b.Subscription(a)
 	case lane.BankUSD:
 		store, err := b.store(state.Store{Durability: state.Synced})

@@ -1,54 +1,72 @@
-// Command caller uses the five public packages as a program written against
-// release 92dc86c would. It must build and print the same for ever.
+// Command caller uses each name in docs/go.md, from a module of its own. A later release may
+// add to it, but what is here must always build and print the same.
 package main
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"os"
 
 	"github.com/chokepoint-cli/chokepoint/chokepoint"
-	"github.com/chokepoint-cli/chokepoint/egress"
-	"github.com/chokepoint-cli/chokepoint/lane"
-	"github.com/chokepoint-cli/chokepoint/preflight"
 	"github.com/chokepoint-cli/chokepoint/seamguard"
 )
+
+// Dispatch is not called: its seam guard would read processes that the test did not start.
+var _ func(context.Context, chokepoint.Request) (chokepoint.Record, error) = chokepoint.Dispatch
 
 func main() {
 	dispatch("acceptEdits")
 	dispatch("dontAsk")
 	dispatch("bypassPermissions")
-	askPolicies()
+	preview()
+
+	askLane()
+	askMatrix()
+	askBanks()
+	askSeamGuard()
+}
+
+func newDispatcher() *chokepoint.Dispatcher {
+	return &chokepoint.Dispatcher{
+		Environ:  os.Environ(),
+		Ancestry: seamguard.Ancestry{StopAt: os.Getppid()},
+		Self:     "",
+		Adopt:    false,
+		Warn:     func(string) {},
+		OnLaunch: func(l chokepoint.Launch) {
+			fmt.Println("launched:", l.Record.Status, l.Argv[1])
+		},
+		OnProgress: func(p chokepoint.Progress) {
+			_ = fmt.Sprint(p.Elapsed, p.Turn, p.Tool, p.CostUSD)
+		},
+	}
 }
 
 func dispatch(mode string) {
-	d := &chokepoint.Dispatcher{Environ: os.Environ(), Ancestry: seamguard.Ancestry{StopAt: os.Getppid()}}
-	record, err := d.Dispatch(context.Background(), chokepoint.Request{
+	record, err := newDispatcher().Dispatch(context.Background(), chokepoint.Request{
 		Prompt:         "STUB:write=notes.md",
 		PermissionMode: mode,
 		Artifacts:      []string{"notes.md"},
-		MCPServers:     map[string]chokepoint.MCPServer{},
 	})
 
 	if failure, ok := errors.AsType[*chokepoint.Error](err); ok {
-		fmt.Printf("%s: status=%s reason=%s exit=%d\n", mode, record.Status, failure.Reason, failure.ExitCode())
+		hasRow := record.ID != "" && record.Reason == failure.Reason && record.Hint == failure.Message
+		fmt.Printf("%s: status=%s reason=%s exit=%d row=%t\n", mode, record.Status, failure.Reason, failure.ExitCode(), hasRow)
 		return
 	}
-	fmt.Printf("%s: status=%s verdict=%s cost=%g\n", mode, record.Status, record.Verdict(), record.CostUSD)
+	fmt.Printf("%s: status=%s verdict=%s cost=%g reply=%s\n",
+		mode, record.Status, record.Verdict(), record.CostUSD, record.Answer.Text)
 }
 
-func askPolicies() {
-	l, err := lane.Resolve(lane.OpenRouter, nil, nil)
-	if err != nil {
-		log.Fatal(err)
+func preview() {
+	req := chokepoint.Request{Prompt: "Review", PermissionMode: "plan"}
+	for _, fault := range newDispatcher().Check(context.Background(), &req) {
+		fmt.Println("fault:", fault.Flag)
 	}
-	fmt.Println("lane:", l.Provider, l.Gated())
 
-	matrix := egress.Matrix{Rules: []egress.Rule{{Corpus: "code", Provider: egress.Any, Purpose: egress.Any, Verdict: egress.Allow}}}
-	fmt.Println("matrix:", matrix.Evaluate("code", l.Provider, egress.Inference).Verdict)
-
-	bank := preflight.Command{Lane: "mine", Run: func(context.Context) ([]byte, error) { return []byte("mine spent"), nil }}
-	fmt.Println("bank:", bank.Check(context.Background()).Verdict)
+	req.ExpectReply = true
+	plan, err := newDispatcher().Plan(context.Background(), req)
+	lane := plan.Gates[2]
+	fmt.Println("plan:", lane.Gate, lane.Passed, lane.Detail, plan.Argv[1], err)
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/chokepoint-cli/chokepoint/internal/claude/hook"
@@ -152,4 +154,28 @@ func TestAMalformedRuleIsRefused(t *testing.T) {
 			t.Errorf("%q gave %v", list, rules)
 		}
 	}
+}
+
+// A rule that is shown to the user or the model must mean the same when it is given back.
+func FuzzRules(f *testing.F) {
+	f.Add("Read, Bash(go test:*) mcp__server", "Bash")
+	f.Add("Edit(src/**/*.go),Write(*)", "Write")
+	f.Add("Bash(echo (a, b))", "mcp__a__b")
+	f.Fuzz(func(t *testing.T, list, tool string) {
+		rules, err := ParseRules(list)
+		if err != nil {
+			return
+		}
+
+		for _, rule := range rules {
+			again, err := ParseRules(rule.String())
+			if err != nil || !slices.Equal(again, []Rule{rule}) {
+				t.Errorf("%+v reads back as %+v, %v", rule, again, err)
+			}
+			isLiteral := !strings.Contains(rule.Tool, "*") && !strings.HasPrefix(rule.Tool, MCPPrefix)
+			if isLiteral && rule.Names(tool) != (rule.Tool == tool) {
+				t.Errorf("%+v is wrong about the tool %q", rule, tool)
+			}
+		}
+	})
 }

@@ -6,14 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
 // Input is the caller's stream of messages, as the CLI may have it.
 type Input struct {
-	lines *bufio.Scanner
+	lines *bufio.Reader
 	vet   func(line []byte) ([]byte, error)
 	ended func(cause error)
 	rest  []byte
@@ -22,9 +21,7 @@ type Input struct {
 // NewInput gives each line to vet, which returns what takes its place, or an error that ends the
 // input. ended is told of that end, with nil if it is the caller's own.
 func NewInput(from io.Reader, vet func(line []byte) ([]byte, error), ended func(cause error)) *Input {
-	lines := bufio.NewScanner(from)
-	lines.Buffer(make([]byte, 64*text.KiB), MaxMessage)
-	return &Input{lines: lines, vet: vet, ended: ended}
+	return &Input{lines: bufio.NewReaderSize(from, 64*text.KiB), vet: vet, ended: ended}
 }
 
 func (in *Input) Read(p []byte) (int, error) {
@@ -39,24 +36,37 @@ func (in *Input) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-func (in *Input) next() (err error) {
-	if !in.lines.Scan() {
-		err = in.lines.Err()
-		if errors.Is(err, bufio.ErrTooLong) {
-			err = fmt.Errorf("a line on stdin is over the limit of %s", text.Size(MaxMessage))
-		}
-		in.ended(err)
-		return io.EOF
+// next vets one more line. It returns io.EOF at the end of the input, whatever the cause.
+func (in *Input) next() error {
+	line, err := in.readLine()
+	line = bytes.TrimSpace(line)
+	if len(line) > 0 {
+		in.rest, err = in.vet(append(line, '\n'))
 	}
 
-	line := bytes.TrimSpace(in.lines.Bytes())
-	if len(line) == 0 {
+	switch {
+	case err == nil:
 		return nil
-	}
-	in.rest, err = in.vet(slices.Concat(line, []byte("\n")))
-	if err != nil {
+	case errors.Is(err, io.EOF):
+		in.ended(nil)
+	default:
 		in.ended(err)
-		return io.EOF
 	}
-	return nil
+	return io.EOF
+}
+
+// readLine looks at each byte once. A bufio.Scanner would search a long line again after each read from a pipe.
+func (in *Input) readLine() ([]byte, error) {
+	var line []byte
+	for {
+		piece, err := in.lines.ReadSlice('\n')
+		if len(line)+len(piece) > MaxMessage {
+			return nil, fmt.Errorf("a line on stdin is over the limit of %s", text.Size(MaxMessage))
+		}
+
+		line = append(line, piece...)
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return line, err
+		}
+	}
 }

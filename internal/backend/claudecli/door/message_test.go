@@ -1,7 +1,12 @@
 package door
 
 import (
+	"bytes"
+	"encoding/json"
+	"errors"
 	"reflect"
+	"slices"
+	"strings"
 	"testing"
 )
 
@@ -76,4 +81,36 @@ func TestReplyAllows(t *testing.T) {
 			t.Errorf("%s allows: got %v, want %v", body, got, want)
 		}
 	}
+}
+
+// However a message is spelled, the gates must see what the CLI will: the last of two equal keys, and each escape decoded.
+func FuzzMessage(f *testing.F) {
+	f.Add(`{"type":"control_request","request_id":"1","request":{"subtype":"set_permission_mode","mode":"plan"}}`)
+	f.Add(`{"type":"user","type":"control_request","request":{"subtype":"set_permission_mode","m\u006fde":"auto"}}`)
+	f.Add(`{"type":"control_response","response":{"request_id":"1","response":{"behavior":"allow"}}}`)
+	f.Add(`{"type":"update_environment_variables","variables":{"A":"b"}}`)
+	f.Add(`{"Type":"user"}`)
+	f.Fuzz(func(t *testing.T, line string) {
+		m, err := ReadMessage([]byte(line))
+		var decoded map[string]any
+		if json.Unmarshal([]byte(strings.TrimPrefix(line, "\ufeff")), &decoded) != nil {
+			if err == nil && !json.Valid([]byte(strings.TrimPrefix(line, "\ufeff"))) {
+				t.Errorf("a line that is not JSON passed as %+v", m)
+			}
+			return
+		}
+
+		if kind, _ := decoded["type"].(string); err != nil || m.Type != kind {
+			t.Fatalf("got the type %q, %v; want %q", m.Type, err, kind)
+		}
+		request, _ := decoded["request"].(map[string]any)
+		mode, _ := request["mode"].(string)
+		setsMode := m.Type == "control_request" && request["subtype"] == SetMode && mode != ""
+		if setsMode && !slices.Contains(m.Modes, mode) {
+			t.Errorf("the gates would not see mode %q: %+v", mode, m)
+		}
+		if response := Response(m.ID, errors.New(line)); !json.Valid(response) || bytes.Count(response, []byte("\n")) != 1 {
+			t.Errorf("the response is not one line of JSON: %q", response)
+		}
+	})
 }
