@@ -1,9 +1,8 @@
 // Package chokepoint runs Claude Code through every gate and proves the result.
 //
-// [Dispatch] takes a [Request] through the stages that the commands use. Vet asks
-// the seam guard, the policy, the lane and the egress matrix. Admit takes a slot and asks
-// the bank. Execute supervises the run and checks its evidence. Judge gives a [Status]
-// and a [Reason], and Record writes the [Record].
+// [Dispatch] takes a [Request] through the stages that the commands use. Vet asks the seam guard, the policy, the lane
+// and the egress matrix. Admit takes a slot and asks the bank. Execute supervises an attempt and checks its evidence.
+// Judge gives a [Status] and a [Reason], Next decides whether another attempt follows, and Record writes the [Record].
 package chokepoint
 
 import (
@@ -39,14 +38,14 @@ type Dispatcher struct {
 	// outside its folders although the matrix has markers. The built-in backend
 	// runs it as the agent, and a confined run as its init.
 	Self string
-	// Outputs are files that the caller writes while a run goes on, such as its
+	// Outputs are files that the caller writes during a run, such as the caller's
 	// log. They are never evidence.
 	Outputs []string
-	// CallOff, once closed, refuses each run that has not launched. Unlike ending
-	// the context, it leaves one that has launched alone.
+	// CallOff, once closed, refuses each run that has not launched. Unlike ending the context,
+	// it does not stop a run that has launched.
 	CallOff <-chan struct{}
 
-	// The callbacks may be nil. Warn is told each thing once.
+	// The callbacks may be nil. Warn is called once for each distinct message.
 	Warn       func(message string)
 	OnLaunch   func(Launch)
 	OnProgress func(Progress)
@@ -88,7 +87,7 @@ func (d *Dispatcher) Check(ctx context.Context, req *Request) []*Error {
 }
 
 func (d *Dispatcher) pipeline() *stage.Pipeline {
-	if d.config == nil || d.configErr != nil { // a broken file may have been mended
+	if d.config == nil || d.configErr != nil { // a broken file may have been fixed
 		d.config, d.configErr = policy.Load(envvar.Parse(d.Environ), d.warn, all.CheckConfig)
 		d.checker = nil
 	}

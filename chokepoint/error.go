@@ -10,7 +10,7 @@ import "github.com/chokepoint-cli/chokepoint/internal/fault"
 //	RetryAt   time.Time       when a spent bank resets, if that is known
 //	Model     string          set for a limit that binds only that model
 //	Transient bool            a server's failure, which the same request may not meet again
-//	Signal    syscall.Signal  the one that ended the run
+//	Signal    syscall.Signal  the signal that ended the run
 //
 // Its method ExitCode is the code that --detailed-exit-codes would give.
 type Error = fault.Error
@@ -30,8 +30,8 @@ const (
 	ReasonCap       = fault.Cap       // no free slot
 	ReasonDuplicate = fault.Duplicate // a name, session, branch or artifact that another run has
 	ReasonBank      = fault.Bank      // a spent or unreadable bank
-	ReasonConfine   = fault.Confine   // it must be confined, and cannot be here
-	ReasonSetup     = fault.Setup     // its Setup failed
+	ReasonConfine   = fault.Confine   // the run must be confined, and cannot be on this machine
+	ReasonSetup     = fault.Setup     // the request's Setup failed
 	ReasonGit       = fault.Git       // git failed, before or after the run
 	ReasonNoClaude  = fault.NoClaude  // no Claude Code to run
 )
@@ -43,7 +43,7 @@ const (
 	ReasonBudget      = fault.Budget      // it used all its budget
 	ReasonSchema      = fault.Schema      // it gave no output that fits the schema
 	ReasonUsageLimit  = fault.UsageLimit  // it reached the subscription's limit
-	ReasonOverage     = fault.Overage     // it went on to paid extra usage
+	ReasonOverage     = fault.Overage     // it began to use paid extra usage
 	ReasonRateLimit   = fault.RateLimit   // the provider is busy
 	ReasonAPIError    = fault.APIError    // the provider failed
 	ReasonAuth        = fault.Auth        // the login or key was refused

@@ -12,14 +12,14 @@ import (
 //	Status        Status
 //	Reason        Reason         empty if nothing went wrong
 //	Hint          string         the cause and the fix
-//	ExitCode      int            the detailed one
+//	ExitCode      int            as with --detailed-exit-codes
 //	RetryAt       Stamp          when a spent bank resets
-//	Answer        Answer         the model's; only on a Record that Dispatch returns
-//	Outcome       *Outcome       the session's own account
+//	Answer        Answer         the model's reply; only on a Record that Dispatch returns
+//	Outcome       *Outcome       what the session reported
 //	ArtifactCheck *EvidenceCheck
-//	Finish        *Finish        the model's own word
+//	Finish        *Finish        the model's last call of the finish tool
 //	Changes       *Changes       nil unless the run had an option that needs git
-//	Attempts      int            0 unless it could have several
+//	Attempts      int            0 unless the run could have several
 //	VerifyOutput  []string       the last lines of a Verify that failed
 //	Notes         []string       warnings
 //	Attention     string         why a live run needs a person
@@ -41,7 +41,7 @@ import (
 //	SessionID, ShortID, ResumedFrom  string
 //	Transcript, Socket, Host         string
 //	PID, WorkerPID                   int, of the supervisor and of Claude Code
-//	PIDStart, WorkerStart            string, when those began
+//	PIDStart, WorkerStart            string, when those processes began
 //
 // What it took:
 //
@@ -54,8 +54,8 @@ import (
 //	CostBasis                          CostBasis, for an estimate
 //	SessionCostUSD                     float64, with the earlier runs of its session
 //
-// Its method Verdict gives that of the evidence, Exit the detailed exit code and Session
-// the id of the conversation. End and SetCost are for a program that writes records.
+// Its method Verdict returns the verdict on the evidence, Exit the detailed exit code, and
+// Session the id of the conversation. End and SetCost are for a program that writes records.
 type Record = registry.Row
 
 // Status is where a run stands. Its method Ended reports whether it is final, and Failed
@@ -72,7 +72,7 @@ const (
 	StatusCompleted = registry.Completed
 	// StatusArtifactMissing means that the declared evidence did not hold.
 	StatusArtifactMissing = registry.ArtifactMissing
-	// StatusIncomplete means that it held, and something else went wrong.
+	// StatusIncomplete means that the evidence held, and something else went wrong.
 	StatusIncomplete   = registry.Incomplete
 	StatusVerifyFailed = registry.VerifyFailed
 	StatusTimeout      = registry.Timeout
@@ -111,7 +111,7 @@ type EvidenceCheck = registry.Check
 const (
 	VerdictPass = registry.Pass
 	VerdictFail = registry.Fail
-	// VerdictNone is for a worker that declared none.
+	// VerdictNone is for a worker that declared no evidence.
 	VerdictNone = registry.Undeclared
 )
 
@@ -141,7 +141,7 @@ type Message = registry.Message
 //	Settings  string        a path, or the permissions of inline settings
 //	StrictMCP bool          true if the run had MCP servers of its own
 //	Options   KeptOptions   the other options
-//	Commands  bool          true if the run's folder holds more, which may be secret
+//	Commands  bool          true if the run's folder holds more options, which may be secret
 //	Unkept    []string      the flags that were given and not stored
 type Requested = registry.Requested
 
@@ -162,14 +162,14 @@ type Finish = registry.Finish
 //
 //	Read, Write  []string  paths
 //	Hosts        []string
-//	Blocked      []string  the hosts that it asked for, and was refused
+//	Blocked      []string  the hosts that the run asked for, and was refused
 type Confinement = registry.Confinement
 
 // Changes is what a run has changed in a git checkout:
 //
-//	Base                          string  the commit that it began on
-//	Branch, Commit                string  the latter is empty unless the run was proven
+//	Base                          string  the commit that the run began on
+//	Branch, Commit                string  Commit is empty unless the run was proven
 //	Files, Insertions, Deletions  int
 //
-// Its method Size puts those three into words.
+// Its method Size describes the three counts, as in "2 files, +10 -3".
 type Changes = registry.Changes

@@ -114,7 +114,7 @@ const (
 // Its method Validate checks that it can be started or reached.
 type MCPServer = claude.MCPServer
 
-// The values of a Request's Backend. The built-in one needs [Dispatcher.Self].
+// The values of a Request's Backend. The built-in backend needs [Dispatcher.Self].
 const (
 	BackendClaude  = job.ClaudeCLI
 	BackendBuiltin = job.Builtin

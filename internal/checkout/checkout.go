@@ -42,7 +42,8 @@ func Pointer(dir, name, prefix string) string {
 	return filepath.Clean(target)
 }
 
-// MainCheckout is top itself, unless that is a linked worktree. A bare repository stands for itself.
+// MainCheckout returns the main checkout of the worktree at top, which may be top itself.
+// For a worktree of a bare repository, it returns the repository.
 func MainCheckout(top string) string {
 	common := Pointer(Pointer(top, ".git", "gitdir:"), "commondir", "")
 	if common == "" {

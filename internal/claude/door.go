@@ -13,18 +13,18 @@ import (
 )
 
 const (
-	// Name is the CLI's, and that of our applet which stands in front of it: the door.
+	// Name is the name of the CLI, and of the door: our applet that stands in front of the CLI.
 	Name = "claude"
 	// Umbrella is the name of our own binary.
 	Umbrella = "chokepoint"
 
 	// HeadSize is how much of a program is read to tell what it is.
 	HeadSize = 8 * text.KiB
-	// maxWrappers ends a circle between the door and a script that has no CLI to find.
+	// maxWrappers ends a loop between the door and a script that has no CLI to find.
 	maxWrappers = 8
 )
 
-// IsDoor reports whether a program is chokepoint under the CLI's name, or a script that runs it so.
+// IsDoor reports whether a program is chokepoint under the CLI's name, or a script that runs chokepoint claude.
 func IsDoor(path string) bool {
 	if filepath.Base(path) != Name {
 		return false
@@ -57,7 +57,7 @@ func Head(program string) []byte {
 	return head[:n]
 }
 
-// scriptOf is "" for a binary.
+// scriptOf returns the beginning of a script, or "" for a binary.
 func scriptOf(program string) string {
 	if head := Head(program); bytes.HasPrefix(head, []byte("#!")) {
 		return string(head)
@@ -65,8 +65,9 @@ func scriptOf(program string) string {
 	return ""
 }
 
-// NoteWrapper is for the environment of a program that is about to be started as the CLI. A script that
-// looks for claude by itself, as a version manager's does, may find the door, which must not lead back to it.
+// NoteWrapper notes in env that program, which is about to be started as the CLI, is a
+// wrapper script. A script that looks for claude by itself, as a version manager's does,
+// may find the door. The door must then not start the same script again.
 func NoteWrapper(env envvar.Env, program string) {
 	script := scriptOf(program)
 	mayLook := strings.Contains(script, Name) && !strings.Contains(script, "env node")

@@ -26,8 +26,8 @@ const (
 	oauthToken       = "CLAUDE_CODE_OAUTH_TOKEN"
 )
 
-// RouteNames choose the provider, endpoint or credential. They are pinned in
-// every run, since a settings file that sets one may be written mid-run.
+// RouteNames choose the provider, endpoint or credential. They are pinned in every run,
+// since a settings file that sets one of them may be written mid-run.
 var RouteNames = []string{
 	BaseURL, APIKey, AuthToken, "ANTHROPIC_CUSTOM_HEADERS", "ANTHROPIC_UNIX_SOCKET", "ANTHROPIC_PROFILE",
 	"ANTHROPIC_CONFIG_DIR", "ANTHROPIC_FEDERATION_RULE_ID", "ANTHROPIC_IDENTITY_TOKEN", "ANTHROPIC_IDENTITY_TOKEN_FILE",

@@ -25,7 +25,7 @@ var usualPlaces = []string{
 	"/home/linuxbrew/.linuxbrew/bin",
 }
 
-// Find returns the path of the CLI, which is never the door. If a variable names one, no other will do.
+// Find returns the path of the CLI, which is never the door. If a variable names a program, no other is used.
 func Find(env envvar.Env) (string, error) {
 	name, variable := env.Lookup(envvar.ClaudeBin)
 	if name == "" || name == Name {
@@ -51,7 +51,7 @@ func search(env envvar.Env) (string, error) {
 		case IsDoor(path):
 		case !slices.Contains(passed, path):
 			return path, nil
-		case len(passed) < maxWrappers: // it may only have started a session, whose command this is
+		case len(passed) < maxWrappers: // the wrapper may just have started the session that calls us
 			wrapper = cmp.Or(wrapper, path)
 		}
 	}

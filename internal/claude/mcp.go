@@ -91,7 +91,7 @@ func (m MCPServers) AddSecrets(secrets *secret.Set) {
 		var server MCPServer
 		_ = json.Unmarshal(raw, &server) // a field of the wrong type leaves the others
 
-		maps.DeleteFunc(server.Env, func(name, value string) bool { return value == "${"+name+"}" }) // it only names one
+		maps.DeleteFunc(server.Env, func(name, value string) bool { return value == "${"+name+"}" }) // not a secret
 		secrets.AddGiven(server.Env)
 		secrets.AddGiven(server.Headers)
 		secrets.AddCredential(secret.InURLs(server.URL)...)

@@ -16,8 +16,8 @@ const (
 // DefaultModel is the alias of the account's default.
 const DefaultModel = "default"
 
-// Family returns the family of a model's name or alias. A name of no known
-// family stands for itself, and no name for DefaultModel.
+// Family returns the family of a model's name or alias. A name of no known family is
+// returned in lower case, and "" gives DefaultModel.
 func Family(model string) string {
 	model = strings.ToLower(model)
 	for _, family := range []string{Fable, Opus, Sonnet, Haiku} {

@@ -16,7 +16,8 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
-// Sizes of .claude.json: what is read of one above largeGlobal is cached, and one above maxGlobal is not read.
+// Size limits for .claude.json. Above largeGlobal the result of reading it is cached, and
+// above maxGlobal it is not read.
 const (
 	largeGlobal = 128 * text.KiB
 	maxGlobal   = 512 * text.MiB
@@ -49,8 +50,8 @@ type Global struct {
 	Env     envvar.Env `json:"-"`
 }
 
-// ReadGlobal reads a .claude.json; a missing or broken one says nothing. The file
-// grows to megabytes, so the answer for a large one is kept in cacheDir, if that is given.
+// ReadGlobal reads a .claude.json; a missing or broken file gives an empty Global. The file
+// grows to megabytes, so the result for a large one is cached in cacheDir, unless that is "".
 func ReadGlobal(path, cacheDir string) Global {
 	info, err := os.Stat(path)
 	if err != nil || !info.Mode().IsRegular() || info.Size() > maxGlobal {
@@ -102,7 +103,8 @@ func readCachedGlobal(cache string) (Global, bool) {
 	return global, err == nil
 }
 
-// GlobalFor returns a .claude.json less what it says of other folders than some, and those above them.
+// GlobalFor returns a .claude.json that keeps only the projects at or above the given
+// folders. It also drops their history, the list of GitHub repositories and the API key.
 func GlobalFor(path string, folders ...string) []byte {
 	var global map[string]json.RawMessage
 	data, _ := text.ReadFound(path, maxGlobal)

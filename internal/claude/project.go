@@ -13,7 +13,7 @@ const LocalSettings = ".claude/settings.local.json"
 // Project is what .claude.json has on one repository. The CLI finds it by the path of the main checkout.
 type Project struct {
 	IsTrusted bool `json:"hasTrustDialogAccepted"`
-	// Servers are the MCP servers that the user has added for it alone.
+	// Servers are the MCP servers that the user has added for this repository alone.
 	Servers MCPServers `json:"mcpServers"`
 	// Disabled are the servers that the user has turned off for the repository.
 	Disabled []string `json:"disabledMcpServers"`
@@ -21,7 +21,7 @@ type Project struct {
 	Declined []string `json:"disabledMcpjsonServers"`
 }
 
-// ReadProject takes a .claude.json that is missing or broken to say nothing.
+// ReadProject returns the entry for the repository at root. A missing or broken .claude.json gives an empty Project.
 func ReadProject(globalFile, root string) Project {
 	var global struct {
 		Projects map[string]json.RawMessage `json:"projects"`
@@ -33,8 +33,8 @@ func ReadProject(globalFile, root string) Project {
 	return project
 }
 
-// JoinSettings makes one document of two, as the CLI does: lists add up, and otherwise the stronger counts.
-// If either is empty, the other is returned as it is.
+// JoinSettings merges two documents as the CLI does: lists are joined, and otherwise the
+// stronger value wins. If either document is empty, the other is returned as it is.
 func JoinSettings(weaker, stronger []byte) ([]byte, error) {
 	if len(weaker) == 0 || len(stronger) == 0 {
 		return append(weaker, stronger...), nil

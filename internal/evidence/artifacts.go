@@ -75,7 +75,8 @@ func (a *artifacts) After(ctx context.Context, _ backend.State) Result {
 	return Result{}
 }
 
-// advice catches a relative artifact that the job wrote under its own folder.
+// advice suggests a fix for a failed artifact. It notices a relative path that the job
+// wrote under --cwd, and not under our directory.
 func (a *artifacts) advice(path string, problem error) string {
 	here, _ := os.Getwd()
 	relative, _ := filepath.Rel(here, path)
@@ -96,7 +97,7 @@ func (a *artifacts) keep(ctx context.Context, dir string) (copies []string, err 
 	copies = slices.Clone(a.job.Artifacts)
 	for i, snapshot := range a.snapshots {
 		if a.cell != nil && !a.cell.Holds(snapshot.Path) {
-			continue // it leads out of the sandbox
+			continue // the path leads out of the sandbox
 		}
 		if snapshot.Check(ctx) != nil && ctx.Err() == nil {
 			continue // it is not the run's work
@@ -110,7 +111,7 @@ func (a *artifacts) keep(ctx context.Context, dir string) (copies []string, err 
 	return copies, nil
 }
 
-// CopyPath is a free place in dir for the artifact with an index.
+// CopyPath returns a free path in dir for an artifact's copy. index tells apart artifacts with the same name.
 func CopyPath(dir, artifact string, index int) string {
 	path := filepath.Join(dir, filepath.Base(artifact))
 	if _, err := os.Lstat(path); err == nil {
@@ -119,7 +120,7 @@ func CopyPath(dir, artifact string, index int) string {
 	return path
 }
 
-// withDeadline gives one step of work on the artifacts the length of the run's own deadline.
+// withDeadline limits one step of work on the artifacts to the run's timeout.
 func (a *artifacts) withDeadline(ctx context.Context, step string) (context.Context, context.CancelFunc) {
 	limit := a.job.Timeout
 	if limit == 0 {

@@ -18,7 +18,7 @@ import (
 
 // Check is one way to tell whether a run did its work.
 type Check interface {
-	// Before looks at things before the launch, and changes nothing. An error refuses the run.
+	// Before records the state before the launch, and changes nothing. An error refuses the run.
 	Before(ctx context.Context) error
 	// After reports on the work. It is called again whenever a worker may have finished.
 	After(ctx context.Context, work backend.State) Result
@@ -30,7 +30,7 @@ type Result struct {
 	Problem *fault.Error
 	// Output is the last lines of a command that failed.
 	Output []string
-	// Feedback is for the model, if it gets another attempt. By default it is told the Problem.
+	// Feedback is for the model, if it gets another attempt. If Feedback is "", the model is told the Problem.
 	Feedback string
 	// Spending is what the check itself has cost, pass or fail. It counts against the run's budget.
 	Spending meter.Spending
@@ -40,20 +40,18 @@ func failed(reason fault.Reason, format string, args ...any) Result {
 	return Result{Problem: fault.New(reason, format, args...)}
 }
 
-// Checks are a job's, in the order in which they are made.
+// Checks are a job's checks. Each list is in the order in which its checks run.
 type Checks struct {
-	// Evidence is looked at however the run ended. Declaring some is what lets a
-	// one-shot run start, and if it fails the status is artifact-missing.
+	// Evidence is checked however the run ended. A one-shot run must declare some in order to
+	// start. If a check fails, the status is artifact-missing.
 	Evidence []Check
-	// Landing is made of a run on a branch that would otherwise be complete. If one fails,
-	// the status is incomplete.
+	// Landing is checked for a run on a branch that would otherwise be complete. If a check
+	// fails, the status is incomplete.
 	Landing []Check
-	// Tests are made only of a run that would otherwise be complete. If one fails,
-	// the status is verify-failed.
+	// Tests run only if the run would otherwise be complete. If one fails, the status is verify-failed.
 	Tests []Check
 
-	// Bounds are made first, however the run ended, and again after its tests. If one fails,
-	// nothing else counts.
+	// Bounds are checked first, however the run ended, and again after the tests. If one fails, nothing else counts.
 	Bounds []Check
 
 	artifacts *artifacts
@@ -66,11 +64,11 @@ type Setting struct {
 	// Env is for a command that a check runs.
 	Env      envvar.Env
 	Registry registry.Registry
-	// Launcher starts such a command.
+	// Launcher starts the commands that checks run.
 	Launcher supervise.Launcher
 	// Cell is nil unless the run is confined.
 	Cell Cell
-	// Workspace is nil unless the run needs git. Execute has it look before each round of checks.
+	// Workspace is nil unless the run needs git. Execute calls its Look before each round of checks.
 	Workspace *workspace.Workspace
 }
 
@@ -106,7 +104,7 @@ func For(j job.Job, setting Setting) Checks {
 	return c
 }
 
-// Before returns the first refusal of any check.
+// Before calls each check's Before, and returns the first refusal.
 func (c Checks) Before(ctx context.Context) error {
 	for _, check := range slices.Concat(c.Bounds, c.Evidence, c.Landing, c.Tests) {
 		if err := check.Before(ctx); err != nil {
@@ -116,7 +114,7 @@ func (c Checks) Before(ctx context.Context) error {
 	return nil
 }
 
-// FirstFailure makes checks until one fails. The result has the cost of all the checks that were made.
+// FirstFailure runs checks until one fails. The result has the cost of all the checks that ran.
 func FirstFailure(ctx context.Context, checks []Check, work backend.State) Result {
 	var spent meter.Spending
 	for _, check := range checks {
@@ -130,7 +128,7 @@ func FirstFailure(ctx context.Context, checks []Check, work backend.State) Resul
 	return Result{Spending: spent}
 }
 
-// KeepArtifacts copies those that are fresh into dir. It returns where each one is now, in the job's order.
+// KeepArtifacts copies the fresh artifacts into dir. It returns where each artifact is now, in the job's order.
 func (c Checks) KeepArtifacts(ctx context.Context, dir string) (copies []string, err error) {
 	if c.artifacts == nil {
 		return nil, nil

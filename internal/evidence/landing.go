@@ -10,7 +10,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
-// landable fails a change that the run's branch cannot take whole, or must not.
+// landable fails a change that the run's branch cannot take in full, or that holds a credential.
 type landable struct{ space *workspace.Workspace }
 
 func (landable) Before(context.Context) error { return nil }
@@ -47,7 +47,8 @@ func (l landable) failed(format string, names []string, remedy string) Result {
 	return Result{Problem: problem.Try("see chokepoint show %.8s --diff", l.space.ID), Feedback: feedback}
 }
 
-// WithOmitted adds to a failure that the run has written files which do not land, since its fix may be among them.
+// WithOmitted adds to a failure the files that the run wrote but that do not land, since
+// the run's fix may be among them.
 func WithOmitted(ctx context.Context, space *workspace.Workspace, failure Result) Result {
 	omitted, err := space.Omitted(ctx)
 	if err != nil || len(omitted) == 0 { // the failure stands without the hint

@@ -12,11 +12,11 @@ import (
 type Cell interface {
 	// Holds reports whether a path, wherever its links lead, is one that the run could write.
 	Holds(path string) bool
-	// Trespass returns what the run has made that it must not, or nil.
+	// Trespass undoes the run's changes to files that it must not touch, and returns them as a fault, or nil.
 	Trespass() *fault.Error
 }
 
-// scope holds a confined run to what its sandbox could not.
+// scope checks the limits on a confined run that its sandbox cannot enforce.
 type scope struct {
 	job  job.Job
 	cell Cell
@@ -29,7 +29,7 @@ func (s scope) After(context.Context, backend.State) Result {
 		return Result{Problem: problem}
 	}
 
-	// We are outside, where such a link leads to a real file.
+	// This process is outside the sandbox, where a link out of the run's folders leads to a real file.
 	for _, path := range s.job.Artifacts {
 		if !s.cell.Holds(path) {
 			return failed(fault.Scope, "the artifact %s has become a link out of the run's folders; do not follow it", path)

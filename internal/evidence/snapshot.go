@@ -104,7 +104,7 @@ func (s *Snapshot) Check(ctx context.Context) error {
 }
 
 // Present returns nil if the artifact at path has content, however old.
-// It passes over what Take does.
+// It skips the same files as Take.
 func Present(ctx context.Context, path string, ignored ...string) error {
 	return (&Snapshot{Path: path, ignoring: ignored}).Check(ctx)
 }
@@ -148,7 +148,8 @@ func (s *Snapshot) walk(ctx context.Context, visit func(name string, v version) 
 	})
 }
 
-// ignorer looks the ignored paths up on first use, which an artifact that is one file never makes.
+// ignorer returns a test for the files to skip. It stats the ignored paths lazily, since
+// an artifact that is one file never needs them.
 func (s *Snapshot) ignorer() func(fs.FileInfo) bool {
 	ignored := sync.OnceValue(func() (infos []fs.FileInfo) {
 		for _, path := range s.ignoring {

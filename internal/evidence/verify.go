@@ -28,7 +28,7 @@ type verify struct {
 func (verify) Before(context.Context) error { return nil }
 
 func (v verify) After(ctx context.Context, _ backend.State) Result {
-	_ = os.Remove(v.setting.Registry.RunPath(v.job.ID, registry.VerifyFile)) // an earlier attempt's, if any
+	_ = os.Remove(v.setting.Registry.RunPath(v.job.ID, registry.VerifyFile)) // an earlier attempt's log, if any
 	log := v.setting.Registry.Log(v.job.ID, registry.VerifyFile, v.job.Secrets)
 	defer log.Close()
 	tail := supervise.NewTail(v.job.Secrets)
@@ -61,7 +61,8 @@ func (v verify) After(ctx context.Context, _ backend.State) Result {
 	return result
 }
 
-// Explain adds to a command's failure why it may have missed a file that the user can see. output is its last lines.
+// Explain adds a hint to the failure of a command that did not find a file, since the user
+// may be able to see that file. output is the command's last lines.
 func Explain(problem *fault.Error, output []string, onBranch, confined bool) *fault.Error {
 	said := strings.ToLower(strings.Join(output, "\n"))
 	signs := []string{"no such file", ": not found", "command not found", "cannot find module", "no module named"}

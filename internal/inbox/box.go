@@ -19,7 +19,7 @@ const (
 	maxWaiting = 1000
 	// maxOwn ends the loop of a session that answers each callback with another.
 	maxOwn = 20
-	// maxTotal ends such a loop that goes by way of another process.
+	// maxTotal ends a callback loop that passes through another process.
 	maxTotal = 10_000
 	// maxTurn bounds the messages handed over in one turn.
 	maxTurn = 256 * text.KiB
@@ -38,7 +38,7 @@ type Run struct {
 	Owns func(pid int) bool
 	// Interrupt calls accept and stops the current turn, as one step.
 	Interrupt func(accept func() error) error
-	// Rename gives the run another name, calling move once that is its own.
+	// Rename gives the run another name. It calls move once the run has claimed the name.
 	Rename func(name string, move func() error) error
 }
 
@@ -51,7 +51,7 @@ type Box struct {
 	name     string
 	listener net.Listener
 	waiting  []registry.Message
-	// total counts the accepted messages, and own those that the run sent to itself.
+	// total counts the accepted messages, and own counts the messages that the run sent to itself.
 	total int
 	own   int
 	// idle is true while the session is between turns with nothing to do.
@@ -170,15 +170,14 @@ func (b *Box) Finish() bool {
 	return b.closed
 }
 
-// Refuse stops accepting messages. Those that wait stay undelivered.
+// Refuse stops accepting messages. Waiting messages stay undelivered.
 func (b *Box) Refuse() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.closed = true
 }
 
-// Close stops accepting messages, answers the senders who were heard, and
-// removes the socket.
+// Close stops accepting messages, removes the socket, and waits until each request that was read has been answered.
 func (b *Box) Close() {
 	b.mu.Lock()
 	b.closed = true

@@ -41,7 +41,7 @@ func Unwrap(body []byte) (content, label string) {
 		return content, ""
 	}
 
-	_ = json.Unmarshal(fields["label"], &label) // a label of another type is none
+	_ = json.Unmarshal(fields["label"], &label) // a label that is not a string is ignored
 	return *inner, label
 }
 

@@ -64,7 +64,7 @@ func (b *Box) serveAll(listener net.Listener) {
 // serve reads one request and answers it.
 func (b *Box) serve(conn *net.UnixConn) {
 	defer conn.Close()
-	own := b.run.Owns(peer(conn)) // in doubt it is an outsider
+	own := b.run.Owns(peer(conn)) // an unknown sender counts as an outsider
 	req, receiveErr := receive(conn)
 
 	// Close waits for our answer only from here on, so a stalled sender cannot hold it up.
@@ -98,10 +98,10 @@ func (b *Box) beginAnswer() bool {
 
 func answer(conn net.Conn, reply Reply) {
 	_ = conn.SetWriteDeadline(time.Now().Add(time.Second))
-	_ = json.NewEncoder(conn).Encode(reply) // a sender need not wait for it
+	_ = json.NewEncoder(conn).Encode(reply) // a sender need not wait for the reply
 }
 
-// receive reads either a Request of our own commands or another client's bare body.
+// receive reads either a Request from chokepoint's own commands or another client's bare body.
 func receive(conn net.Conn) (req Request, err error) {
 	_ = conn.SetReadDeadline(time.Now().Add(StallLimit))
 	data, err := io.ReadAll(io.LimitReader(conn, maxRequest))

@@ -17,7 +17,7 @@ const (
 	StallLimit = 10 * time.Second
 	// maxSocketPath is the shorter of Linux's and macOS's limits.
 	maxSocketPath = 103
-	// requestMark begins a Request. No text can: control characters are removed from it.
+	// requestMark begins a Request. No message text can begin with it, since control characters are removed from text.
 	requestMark = "\x00chokepoint\x00"
 	// maxRequest allows for a body in which every byte is escaped.
 	maxRequest = 7 * MaxBody

@@ -42,7 +42,8 @@ func (t Tokens) Issue(name string, rotate bool) (token string, err error) {
 	return token, err
 }
 
-// Valid compares in constant time, and does the same work for an unknown name.
+// Valid reports whether given is the name's token. It compares in constant time, and does
+// the same work for an unknown name.
 func (t Tokens) Valid(name, given string) bool {
 	var stored []byte
 	if registry.CheckName(name) == nil {
@@ -56,7 +57,7 @@ func (t Tokens) Valid(name, given string) bool {
 	return subtle.ConstantTimeCompare(want[:], got[:]) == 1 && len(stored) > 0
 }
 
-// Move gives a name's token to another. The new name never keeps an older token.
+// Move gives a name's token to another name. The new name never keeps an older token.
 func (t Tokens) Move(from, to string) error {
 	err := os.Rename(t.Path(from), t.Path(to))
 	if errors.Is(err, fs.ErrNotExist) {

@@ -12,8 +12,8 @@ func (j *Job) ExpectsFinish() bool { return j.ExpectFinish || j.Can.Finish }
 // ShowsWork reports whether the run must leave something that does not rest on the model's word.
 func (r *Request) ShowsWork() bool { return len(r.Artifacts) > 0 || r.ExpectsChange() }
 
-// RestsOnItsWord reports whether the model's own word is evidence that the run needs. That word is
-// void unless the session ended well.
+// RestsOnItsWord reports whether the run needs the model's reply or finish as evidence.
+// That evidence fails unless the session ended well.
 func (j *Job) RestsOnItsWord() bool {
 	restsOnFinish := j.ExpectsFinish() && !j.ShowsWork()
 	return j.ExpectReply || restsOnFinish

@@ -11,8 +11,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 )
 
-// Set takes one use of the option's flag. env is the caller's, from which
-// --env NAME takes its value.
+// Set applies one use of the option's flag. env is the caller's environment, from which --env NAME takes its value.
 func (o *Option) Set(r *Request, value string, env envvar.Env) (err error) {
 	switch field := o.In(r).(type) {
 	case *string:

@@ -15,11 +15,10 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 )
 
-// labels are the options that have a field of the row itself.
+// labels are the options that are stored in a field of the row itself, and not under Requested.
 var labels = []string{"Name", "Role", "Ticket", "Backend", "Lane", "Worktree"}
 
-// place is the option's own field in a row. An option that has none is stored
-// under its key, in Requested.Options.
+// place returns the option's field in a row. An option without a field is stored under its key, in Requested.Options.
 func (o *Option) place(row *registry.Row) (field reflect.Value, has bool) {
 	holder := reflect.ValueOf(&row.Requested)
 	if slices.Contains(labels, o.Field) {
@@ -30,7 +29,7 @@ func (o *Option) place(row *registry.Row) (field reflect.Value, has bool) {
 }
 
 // Describe returns a row with the job's labels, and the options that a follow-up inherits.
-// Commands stay off the row, which is printed and sent on: no rule knows every secret in a command line.
+// Commands stay off the row, which is printed and forwarded: no rule can find every secret in a command line.
 func Describe(j Job) registry.Row {
 	var row registry.Row
 	requested := &row.Requested
@@ -99,7 +98,7 @@ func Continue(reg registry.Registry, old *registry.Row, req Request) (Request, [
 	}
 	req.Backend = cmp.Or(req.Backend, ClaudeCLI) // whatever the default is today
 	if old.Requested.StrictMCP && req.MCPConfig == "" && req.MCPServers == nil {
-		req.MCPServers = map[string]claude.MCPServer{} // their secrets were not kept, and the folder's own stay off
+		req.MCPServers = map[string]claude.MCPServer{} // the run's were not stored; keep the folder's servers off
 	}
 
 	warnings, err := checkUnkept(old, &req)

@@ -7,9 +7,9 @@ import (
 	"strings"
 )
 
-// fieldsV1 are the keys of the JSON whose digest a batch's journal knows a task
-// by. They are frozen: another name or order would run every proven task again.
-// A later option follows them only where it is given, so it changes no identity.
+// fieldsV1 are the keys of the JSON whose digest identifies a task in a batch's journal.
+// They are frozen: another name or order would run every proven task again. A newer option
+// is appended only if the task gives it, so it changes no existing identity.
 var fieldsV1 = []string{
 	"Shape", "Name", "Role", "Ticket", "Resume", "PromptFile", "Prompt", "PromptSources",
 	"Lane", "Profile", "Worktree", "Cwd", "Reviewed", "AddDirs",
@@ -28,7 +28,7 @@ var filesV1 = []string{
 
 // Work describes what a request is to do, leaving out its limits.
 func (r Request) Work() []byte {
-	if r.Backend == ClaudeCLI { // as it was before there was another
+	if r.Backend == ClaudeCLI { // older journals name no backend
 		r.Backend = ""
 	}
 

@@ -46,10 +46,10 @@ type Job struct {
 	Can Capabilities
 	// Resumed is the ended run to which this one is a follow-up, or nil.
 	Resumed *registry.Row
-	// Resumes is the conversation that the next session continues: a follow-up's, or an earlier attempt's.
+	// Resumes is the conversation that the next session continues, from an ended run or an earlier attempt.
 	Resumes Conversation
-	// Checkout is the user's own, once the job has moved from there into a repository of its own.
-	// Borrowed are the folders outside that repository from which it reads objects, and Variables keep its git there.
+	// Checkout is the user's checkout, once the job has moved from there into the run's own repository. Borrowed are
+	// the outside folders from which that repository reads objects. Variables keep the run's git inside the repository.
 	Checkout  string
 	Borrowed  []string
 	Variables envvar.Env
@@ -81,7 +81,7 @@ type Inputs struct {
 	AppendedPrompt []byte
 	Settings       []byte
 	Skills         []skill.Skill
-	// Servers is nil if the run keeps those of its folder.
+	// Servers is nil if the run uses the MCP servers that are configured for its folder.
 	Servers claude.MCPServers
 }
 
@@ -89,7 +89,7 @@ type Inputs struct {
 func (r *Request) IsWorker() bool { return r.Shape != "" && r.Shape != registry.Print }
 
 // AlreadyRunning reports whether err, which may be nil, says that the worker
-// which r asks for is there already. That is a no-op and no failure.
+// which r asks for is there already. That is a no-op, not a failure.
 func (r *Request) AlreadyRunning(err error) bool {
 	e, isFault := errors.AsType[*fault.Error](err)
 	if !isFault || e == nil {
@@ -100,7 +100,7 @@ func (r *Request) AlreadyRunning(err error) bool {
 
 // Labels are for the ledger line of a refusal.
 func (r *Request) Labels(env envvar.Env) state.Labels {
-	folder, _ := filepath.Abs(env.Expand(cmp.Or(r.Worktree, r.Cwd))) // it may be gone
+	folder, _ := filepath.Abs(env.Expand(cmp.Or(r.Worktree, r.Cwd))) // the working directory may be gone
 	labels := state.Labels{Role: r.Role, Ticket: r.Ticket, Folder: folder}
 	if r.Preset == "" {
 		labels.Lane = cmp.Or(r.Lane, env.Get(envvar.Lane), "native")
@@ -131,9 +131,8 @@ func (j *Job) Mask(err error) *fault.Error {
 	return &masked
 }
 
-// IsInline reports whether the value of a [Document] option is JSON, not a path.
-// JSON that is broken at its start counts too: taken for a path, it would be
-// quoted in an error, secrets and all.
+// IsInline reports whether the value of a [Document] option is JSON, not a path. JSON that is broken
+// at its start counts too: treated as a path, it would be quoted in an error, secrets and all.
 func IsInline(value string) bool {
 	if strings.HasPrefix(strings.TrimSpace(value), "{") {
 		return true
@@ -145,7 +144,7 @@ func IsInline(value string) bool {
 	return err != nil
 }
 
-// ReadDocument returns the JSON that such a value is, or names.
+// ReadDocument returns the JSON of a [Document] option: the value itself, or the file that the value names.
 func ReadDocument(ctx context.Context, value string) ([]byte, error) {
 	if IsInline(value) {
 		return []byte(value), nil

@@ -25,19 +25,19 @@ type Option struct {
 	Least int
 	Path  PathKind
 	For   Runs
-	// OnlyOn is the one backend that can honour it, if the other cannot.
+	// OnlyOn names the only backend that supports the option, or is "" if all do.
 	OnlyOn string
-	// AtDoor lets a call of the claude door have it, beside the CLI's own flags.
+	// AtDoor allows the option in a call of the claude door, beside the CLI's own flags.
 	AtDoor bool
 
 	FollowUp FollowUp
 	// Secret keeps a stored value off the row, in the run's private folder. A value
 	// that holds a known credential is not stored at all.
 	Secret bool
-	// Limit marks what bounds a run and does not change its work, so that a proven
-	// task stays proven when it changes.
+	// Limit marks an option that bounds a run and does not change its work. A proven task
+	// stays proven when such an option changes.
 	Limit bool
-	// Requirable lets dispatch.require name it.
+	// Requirable lets dispatch.require name the option.
 	Requirable bool
 }
 
@@ -112,7 +112,7 @@ type FollowUp int
 const (
 	// Dropped is not stored.
 	Dropped FollowUp = iota
-	// AskedFor is not stored either, and a follow-up that lacks it is warned.
+	// AskedFor is not stored either, and a follow-up that lacks the option gets a warning.
 	AskedFor
 	// Kept is stored, and applies unless the follow-up gives another value.
 	Kept
@@ -120,7 +120,7 @@ const (
 	Fixed
 )
 
-// Lookup returns the option with a flag, or nil.
+// Lookup returns the option that has the given flag, or nil.
 func Lookup(flag string) *Option {
 	for i := range Options {
 		if Options[i].Flag == flag {
@@ -135,7 +135,7 @@ func (o *Option) TaskKey() string {
 	return cmp.Or(o.Key, strings.ReplaceAll(o.Flag, "-", "_"))
 }
 
-// AddsUp reports whether each use adds a value. Of any other option the last counts.
+// AddsUp reports whether each use of the option adds a value. Otherwise the last use wins.
 func (o *Option) AddsUp() bool {
 	return o.Kind == List || o.Kind == Rules || o.Kind == Variables
 }
@@ -189,8 +189,7 @@ func (o *Option) Texts(r *Request) []string {
 	return nil
 }
 
-// Rewrite replaces each value of a Text or List option. It leaves a list that r
-// shares with another request alone.
+// Rewrite replaces each value of a Text or List option. It copies a list first, since another request may share it.
 func (o *Option) Rewrite(r *Request, change func(string) string) {
 	switch field := o.In(r).(type) {
 	case *string:

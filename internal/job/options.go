@@ -3,9 +3,8 @@ package job
 // MinTurns allows a tool call and the turn that sees its result.
 const MinTurns = 2
 
-// Options is every option of a run, in the order of --help. Its flag, its task
-// key, its checks, its stored form and its part in a task's identity all follow
-// from its entry.
+// Options is every option of a run, in the order of --help. An option's flag, task key,
+// checks, stored form and part in a task's identity all follow from its entry.
 var Options = []Option{
 	{
 		Flag:     "permission-mode",

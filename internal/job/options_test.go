@@ -62,7 +62,7 @@ func TestEachFieldIsAnOption(t *testing.T) {
 	}
 }
 
-// addOption declares one for a test, on a field that the table otherwise leaves alone.
+// addOption declares an option for a test, on a field that the table otherwise leaves alone.
 func addOption(t *testing.T, o Option) {
 	table := Options
 	Options = append(slices.Clone(table), o)

@@ -24,14 +24,14 @@ func (r *Remarks) Note(format string, args ...any) {
 	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
 }
 
-// NoteUnlessUTF8 is for text that goes on with its odd bytes replaced.
+// NoteUnlessUTF8 warns if data is not UTF-8. The text is still used, with its invalid bytes replaced.
 func (r *Remarks) NoteUnlessUTF8(source string, data []byte) {
 	if err := text.CheckUTF8(data); err != nil {
 		r.Note("%s %v, or some of its characters will be garbled", source, err)
 	}
 }
 
-// Add takes in other remarks.
+// Add appends other's faults and notes.
 func (r *Remarks) Add(other Remarks) {
 	r.Faults = append(r.Faults, other.Faults...)
 	r.Notes = append(r.Notes, other.Notes...)

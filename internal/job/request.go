@@ -68,7 +68,7 @@ type Request struct {
 	MCPServers map[string]claude.MCPServer
 	Env        map[string]string
 
-	// Confine is nil to leave that to the config and the backend.
+	// Confine is nil to let the config and the backend decide.
 	Confine    *bool
 	AllowHosts []string
 	AllowRead  []string

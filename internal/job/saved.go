@@ -36,10 +36,11 @@ type Saved struct {
 	PromptSources []string `json:"prompt_sources,omitempty"`
 	Task          string   `json:"task,omitempty"`
 	Resume        string   `json:"resume,omitempty"`
-	// Options are by their keys in a task file.
+	// Options are keyed as in a task file.
 	Options registry.Options `json:"options"`
 
-	// Variables name the secrets of --env, and ServerVariables those of its MCP servers. The environment must have them.
+	// Variables names the secrets that --env gave, and ServerVariables names the secrets of
+	// the job's MCP servers. A rerun needs them in its environment.
 	Variables       []string `json:"variables,omitempty"`
 	ServerVariables []string `json:"server_variables,omitempty"`
 	// Withheld are the flags that held a secret in another way, or named a pipe. They must be given again.
@@ -52,8 +53,8 @@ func SaveCommands(j Job) *Saved {
 	return &Saved{Version: 1, Options: commands, Withheld: withheld}
 }
 
-// commandsOf returns the options that may hold a command: the check, the set-up and the
-// protective keys of inline settings. It withholds each that spells out a credential.
+// commandsOf returns the options that may hold a command: --verify, --setup and the protective keys
+// of inline settings. An option that spells out a credential is left out, and named in withheld.
 func commandsOf(j Job) (commands registry.Options, withheld []string) {
 	j.Settings = settingsPart(j.Settings, settings.ProtectiveKeys...)
 	for i := range Options {
@@ -93,7 +94,7 @@ func Save(j Job) *Saved {
 
 	req := j.Request
 	req.PromptFile = ""
-	if req.Worktree == req.Cwd { // so that it follows another --cwd
+	if req.Worktree == req.Cwd { // so that the worktree follows a rerun's --cwd
 		req.Worktree = ""
 	}
 	req.Env = s.withoutSecrets(j.Env, isSecret)
@@ -140,13 +141,14 @@ func (s *Saved) withoutSecrets(env map[string]string, isSecret func(string) bool
 	return kept
 }
 
-// serversByName spells each secret in their env as ${NAME}, which both backends take from the environment.
+// serversByName encodes the servers with each secret in their env replaced by ${NAME},
+// which both backends expand from the environment.
 func (s *Saved) serversByName(servers claude.MCPServers, isSecret func(string) bool) string {
 	named := claude.MCPServers{}
 	for server, raw := range servers {
 		for name, value := range gjson.GetBytes(raw, "env").Map() {
 			if isSecret(value.Str) && envvar.ValidName(name) && !strings.Contains(value.Str, "${") {
-				raw, _ = sjson.SetBytes(raw, "env."+name, "${"+name+"}") // the path is a plain one
+				raw, _ = sjson.SetBytes(raw, "env."+name, "${"+name+"}") // a valid variable name makes a valid path
 				s.ServerVariables = append(s.ServerVariables, name)
 			}
 		}
@@ -187,8 +189,8 @@ func readJSON(path string, v any) error {
 	return json.Unmarshal(data, v)
 }
 
-// Request returns the job again. The options in given take their values from overrides, and
-// env has the secrets.
+// Request rebuilds the request of the saved job. The options in given take their values
+// from overrides, and env supplies the secrets.
 func (s *Saved) Request(overrides Request, given []*Option, env envvar.Env) (Request, error) {
 	req := Request{Prompt: s.Prompt, Brief: s.Brief, PromptSources: s.PromptSources, Task: s.Task, Resume: s.Resume}
 	for key, value := range s.Options {

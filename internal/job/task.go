@@ -47,8 +47,8 @@ func (o *Option) NewSetting() Setting {
 	return Setting{Option: o, Value: value}
 }
 
-// Apply lays the setting over the defaults in r. Lists and variables add to those,
-// and an empty text or a count of 0 leaves the default.
+// Apply applies the setting over the defaults in r. Lists and variables add to the
+// defaults, and an empty text or a count of 0 leaves the default.
 func (s Setting) Apply(r *Request) {
 	field := s.Option.field(r)
 	switch value := s.Value.(type) {

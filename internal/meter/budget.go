@@ -8,7 +8,7 @@ type Budget struct {
 	Tokens int64
 }
 
-// Check refuses a request that would pass the budget. next is the request's input, or zero if that is unknown.
+// Check refuses a request that would exceed the budget. next is the request's input, or zero if that is unknown.
 func (b Budget) Check(spent, next Spending) *fault.Error {
 	overUSD := b.USD > 0 && spent.USD()+next.USD() >= b.USD
 	overTokens := b.Tokens > 0 && spent.Tokens.Total()+max(1, next.Tokens.Total()) > b.Tokens

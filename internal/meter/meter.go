@@ -34,7 +34,7 @@ type Meter struct {
 	FallbackTokens int64
 
 	mu sync.Mutex
-	// settled is the sum of the requests that have ended, and open are the others.
+	// settled is the sum of the requests that have ended, and open lists the requests in progress.
 	settled Spending
 	open    []*Request
 	blind   bool
@@ -114,7 +114,7 @@ func (m *Meter) Spent() Spending {
 	return spent
 }
 
-// IsBlind reports whether a whole response has come with no known cost.
+// IsBlind reports whether a complete response has come with no known cost.
 func (m *Meter) IsBlind() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -1,4 +1,4 @@
-// Package meter counts what a run spends, and holds that to the run's budget.
+// Package meter counts what a run spends, and enforces the run's budget.
 package meter
 
 import "github.com/chokepoint-cli/chokepoint/internal/registry"
@@ -40,8 +40,8 @@ func (s Spending) Plus(other Spending) Spending {
 // USD is the known cost, estimates included.
 func (s Spending) USD() float64 { return s.ReportedUSD + s.EstimatedUSD }
 
-// Cost is what a row books, with its basis if that is an estimate. reservedUSD is what
-// a daily ceiling holds for the run, or 0. An incomplete count is booked at that much.
+// Cost returns the cost to record on a row, with its basis if the cost is an estimate. reservedUSD is
+// what a daily ceiling holds for the run, or 0. An Incomplete spending is charged at least that much.
 func (s Spending) Cost(reservedUSD float64) (float64, registry.CostBasis) {
 	switch {
 	case s.Incomplete && reservedUSD > 0 && reservedUSD >= s.USD():

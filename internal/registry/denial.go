@@ -7,7 +7,7 @@ type Denial struct {
 	Tool  string          `json:"tool_name"`
 	ID    string          `json:"tool_use_id,omitempty"`
 	Input json.RawMessage `json:"tool_input,omitempty"`
-	// Reason is the CLI's own, and ReasonType its name for that kind, such as "workingDir".
+	// Reason is the CLI's explanation, and ReasonType is the CLI's name for the kind of reason, such as "workingDir".
 	Reason     string `json:"reason,omitempty"`
 	ReasonType string `json:"reason_type,omitempty"`
 	// Subject is the command, path or URL that was denied. It outlasts an Input that is too long to keep.

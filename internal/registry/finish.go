@@ -6,7 +6,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 )
 
-// Finish is the model's own word on its work.
+// Finish is the model's own report on its work, from its call of the finish tool.
 type Finish struct {
 	// Status is one of FinishStatuses.
 	Status    string   `json:"status"`
@@ -18,10 +18,10 @@ type Finish struct {
 // Done is the only status of a Finish that is success.
 const Done = "done"
 
-// FinishStatuses lists them all.
+// FinishStatuses lists every status that a Finish may have.
 var FinishStatuses = []string{Done, "failed", "incomplete"}
 
-// What the model reads of the finish tool, on either backend.
+// The finish tool's description and its reply to the model, on either backend.
 const (
 	FinishHelp  = "Say how the task ended. Only status done counts as success, so use it only if all of it is done."
 	FinishNoted = "Noted. Now give your final answer, and call no more tools."

@@ -51,14 +51,14 @@ func (r Registry) Briefs(since time.Time, keep func(*Row) bool) ([]Brief, error)
 	return r.scan(ids, since, keep), err
 }
 
-// Brief stands for a row in a listing, which may be too long to hold whole.
+// Brief stands for a row in a listing, since a long listing's full rows may not fit in memory.
 type Brief struct {
 	ID           string
 	Status       Status
 	DispatchedAt state.Stamp
 }
 
-// Rows reads the rows one at a time. It passes over one that has changed status meanwhile.
+// Rows reads the rows one at a time. It skips a row that has changed status meanwhile.
 func (r Registry) Rows(briefs []Brief) iter.Seq[*Row] {
 	return func(yield func(*Row) bool) {
 		for _, brief := range briefs {
@@ -124,7 +124,7 @@ func (r Registry) writtenSince(id string, since time.Time) bool {
 }
 
 // readSummary reads the fields that keep sees, or gives nil for an unreadable row.
-// It is several times cheaper than Read, most of all by going round os.File.
+// It is several times cheaper than Read, most of all by bypassing os.File.
 func (r Registry) readSummary(id string, buffer []byte) *Row {
 	fd, err := syscall.Open(r.RowPath(id), syscall.O_RDONLY|syscall.O_CLOEXEC|syscall.O_NONBLOCK, 0)
 	if err != nil {

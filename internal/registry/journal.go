@@ -18,7 +18,7 @@ type Message struct {
 // lost with the supervisor.
 type Journal string
 
-// journalLine is either a message that was accepted or the ids of some that were delivered.
+// journalLine is either a message that was accepted or the ids of messages that were delivered.
 type journalLine struct {
 	Message
 	Delivered []string `json:"delivered,omitempty"`

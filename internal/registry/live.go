@@ -10,7 +10,7 @@ import (
 )
 
 // LiveRow is the row of a run that this process supervises. It is safe for concurrent use.
-// All that leaves it is masked: the file, each snapshot and each warning.
+// Secrets are masked in all its output: the file, each snapshot and each warning.
 type LiveRow struct {
 	registry Registry
 	secrets  secret.Set
@@ -22,7 +22,7 @@ type LiveRow struct {
 	written []byte
 }
 
-// NewLiveRow writes nothing yet. warn takes each new note.
+// NewLiveRow returns a live row, and writes nothing yet. warn is called with each new note.
 func (r Registry) NewLiveRow(row Row, secrets secret.Set, warn func(string)) *LiveRow {
 	return &LiveRow{registry: r, secrets: secrets, warn: warn, row: row}
 }
@@ -64,7 +64,7 @@ func (l *LiveRow) Publish() error {
 	return l.Write()
 }
 
-// Write replaces the row's file, unless that is up to date.
+// Write replaces the row's file, unless the file is up to date.
 func (l *LiveRow) Write() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -81,11 +81,11 @@ func (l *LiveRow) Write() error {
 	return nil
 }
 
-// Flush is Write for a run that continues. A failure is not final: the write at the run's end is.
+// Flush is Write for a run that continues. It ignores an error, since the row is written again when the run ends.
 func (l *LiveRow) Flush() { _ = l.Write() }
 
-// masked returns a copy with no secret in any text that a program or a model wrote. Labels and paths stay whole.
-// Text that is cut to length must be masked before that, so Finish and the tails of output arrive masked.
+// masked returns a copy with no secret in any text that a program or a model wrote. Labels and paths are not
+// masked. Text must be masked before it is truncated, so Finish and the tails of output arrive already masked.
 func (l *LiveRow) masked() Row {
 	row := l.row
 	row.Hint = l.secrets.Mask(row.Hint)

@@ -39,7 +39,7 @@ func (r Registry) Log(id, name string, secrets secret.Set) *Log {
 	return l
 }
 
-// Appending keeps what an earlier attempt has written. It must come before any write.
+// Appending makes the log keep what an earlier attempt has written. Call it before any write.
 func (l *Log) Appending() *Log {
 	l.file.start = os.O_APPEND
 	return l

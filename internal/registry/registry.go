@@ -69,7 +69,7 @@ func (r Registry) SnapshotsDir() string { return r.path("snapshots") }
 // old binary would misread them here, and delete the run's work.
 func (r Registry) WorkspacesDir() string { return r.path("workspaces") }
 
-// Write replaces a row. Only the run's supervisor calls it while that lives.
+// Write replaces a row. While a run's supervisor is alive, no other process may call Write for that run.
 func (r Registry) Write(row *Row) error {
 	data, err := json.Marshal(row)
 	if err != nil {
@@ -78,8 +78,7 @@ func (r Registry) Write(row *Row) error {
 	return state.Replace(r.RowPath(row.ID), append(data, '\n'), state.Buffered)
 }
 
-// Read loads a row. It passes over a field of an unexpected type, which the
-// shell scripts' rows may have.
+// Read loads a row. It skips a field of an unexpected type, which the shell scripts' rows may have.
 func (r Registry) Read(id string) (*Row, error) {
 	data, err := os.ReadFile(r.RowPath(id))
 	if err != nil {
@@ -93,17 +92,17 @@ func (r Registry) Read(id string) (*Row, error) {
 	if !parsed || row.Status == "" {
 		return nil, fmt.Errorf("%s is not a readable row", r.RowPath(id))
 	}
-	row.ID = id // paths are built from it, so it must be the file's
+	row.ID = id // paths are built from the ID, so it must match the file's name
 	return row, nil
 }
 
-// Abandon closes the record of a run whose supervisor died, and returns it.
-// It is nil if there is none to read. After an error, another try may succeed.
+// Abandon closes the record of a run whose supervisor died, and returns the row, or nil if
+// no row can be read. After an error, another try may succeed.
 func (r Registry) Abandon(id string) (*Row, error) {
 	state.DropUnfinished(r.RowPath(id))
 	row, err := r.Read(id)
 	if errors.Is(err, fs.ErrNotExist) {
-		_ = os.RemoveAll(r.RunPath(id)) // it died before the launch
+		_ = os.RemoveAll(r.RunPath(id)) // the supervisor died before the launch
 	}
 	r.DropSecrets(id)
 	if err != nil || row.Status.Ended() {

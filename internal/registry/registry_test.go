@@ -140,7 +140,7 @@ func TestUnfinishedInABigRegistry(t *testing.T) {
 	write("new", registry.Running)
 	checkUnfinished(t, r, "dddddddd-4")
 
-	// A new one is found once the index has aged.
+	// A new run is found once the index has aged.
 	index := filepath.Join(string(r), "unfinished.json")
 	data, _ := os.ReadFile(index)
 	data, _ = sjson.SetBytes(data, "scanned", time.Now().Add(-2*time.Minute))

@@ -50,7 +50,7 @@ func (s Status) Failed() bool { return s.Ended() && s != Completed }
 // Ended reports whether the status is final.
 func (s Status) Ended() bool { return s != Queued && s != Dispatched && s != Running }
 
-// Verdicts of an evidence check. Undeclared is for a worker, or a call of the door, that had none.
+// Verdicts of an evidence check. Undeclared is for a worker, or a call of the door, that declared no evidence.
 const (
 	Pass       = "pass"
 	Fail       = "fail"
@@ -64,7 +64,7 @@ type CostBasis string
 const (
 	// FromTokens is the tokens that were seen, at list prices, for a run that gave no result.
 	FromTokens CostBasis = "tokens"
-	// FromBudget is the whole of such a run's budget, as a daily ceiling counts it.
+	// FromBudget is the run's whole budget, which a daily ceiling charges when the real cost is unknown.
 	FromBudget CostBasis = "budget"
 	// UnknownPrice is for a model that has no price. Claude Code then guesses, and the built-in backend counts 0.
 	UnknownPrice CostBasis = "unknown"
@@ -84,14 +84,14 @@ type Row struct {
 	// Backend is absent from the rows of releases that had only Claude Code.
 	Backend string `json:"backend,omitempty"`
 
-	// Door is true of a call of the claude door. Bypass is "confine" if that asked for bypass mode.
+	// Door is true for a call of the claude door. Bypass is "confine" if the call asked for bypass mode.
 	Door   bool   `json:"door,omitempty"`
 	Bypass string `json:"bypass,omitempty"`
 
 	Status Status       `json:"status"`
 	Reason fault.Reason `json:"reason,omitempty"`
 	Hint   string       `json:"hint,omitempty"`
-	// ExitCode is the detailed one.
+	// ExitCode is the code that --detailed-exit-codes gives.
 	ExitCode int         `json:"exit_code"`
 	RetryAt  state.Stamp `json:"retry_at,omitempty"`
 	Notes    []string    `json:"notes,omitempty"`
@@ -114,7 +114,7 @@ type Row struct {
 	Artifacts     []string `json:"artifacts,omitempty"`
 	Outcome       *Outcome `json:"outcome"`
 	ArtifactCheck *Check   `json:"artifact_check"`
-	// Finish is the model's last call of that tool.
+	// Finish is the model's last call of the finish tool.
 	Finish *Finish `json:"finish,omitempty"`
 	// VerifyOutput is the last lines of a check that failed.
 	VerifyOutput []string `json:"verify_output,omitempty"`
@@ -127,7 +127,7 @@ type Row struct {
 	PermissionMode string  `json:"permission_mode,omitempty"`
 	ClaudeVersion  string  `json:"claude_version,omitempty"`
 	CostUSD        float64 `json:"cost_usd"`
-	// CostEstimated marks a cost that is not a figure of Claude Code's at known prices.
+	// CostEstimated is true if the cost is an estimate. CostBasis then says what the estimate rests on.
 	CostEstimated bool      `json:"cost_estimated,omitempty"`
 	CostBasis     CostBasis `json:"cost_basis,omitempty"`
 	Tokens        Usage     `json:"tokens,omitzero"`
@@ -151,7 +151,7 @@ type Row struct {
 	Answer Answer `json:"-"`
 }
 
-// Answer is what the model replied. Unlike a record, it loses only credentials to masking.
+// Answer is what the model replied. Only credentials are masked in it, whereas a record has every secret masked.
 type Answer struct {
 	// Text is the structured output if there is one, and otherwise the reply.
 	Text       string
@@ -175,13 +175,13 @@ type Confinement struct {
 	Read  []string `json:"read"`
 	Write []string `json:"write"`
 	Hosts []string `json:"hosts"`
-	// Blocked are the hosts that it asked for, and was refused.
+	// Blocked are the hosts that the run asked for, and was refused.
 	Blocked []string `json:"blocked_hosts,omitempty"`
 }
 
 // Changes is what a run has changed in a git checkout.
 type Changes struct {
-	// Base is the commit that it began on.
+	// Base is the commit that the run began on.
 	Base   string `json:"base"`
 	Branch string `json:"branch,omitempty"`
 	// Commit is the branch's new tip, if the run was proven.
@@ -198,7 +198,7 @@ type Check struct {
 	CheckedAt state.Stamp `json:"checked_at"`
 }
 
-// Requested holds the limits that a follow-up to the run keeps.
+// Requested holds the options that a follow-up to the run keeps.
 type Requested struct {
 	Cwd             string   `json:"cwd"`
 	Reviewed        string   `json:"reviewed,omitempty"`
@@ -221,7 +221,7 @@ type Requested struct {
 
 	// Options holds the kept options that have no field here.
 	Options Options `json:"options,omitempty"`
-	// Commands is true if the run's folder holds more of them, which may be secret.
+	// Commands is true if the run's folder holds further options, which may be secret.
 	Commands bool `json:"commands,omitempty"`
 	// FailOn is nil for the configured default.
 	FailOn []string `json:"fail_on,omitzero"`
@@ -255,7 +255,7 @@ func (r *Row) SetCost(usd float64, basis CostBasis) {
 	r.CostEstimated = basis != ""
 }
 
-// Verdict is that of the evidence check; a run that had no check has failed it.
+// Verdict returns the verdict of the evidence check. A run whose evidence was never checked has failed.
 func (r *Row) Verdict() string {
 	if r.ArtifactCheck == nil {
 		return Fail
@@ -279,7 +279,7 @@ func (r *Row) Session() string {
 	return r.SessionID
 }
 
-// Size is as in "2 files, +10 -3".
+// Size describes the changes, as in "2 files, +10 -3".
 func (c *Changes) Size() string {
 	noun := "files"
 	if c.Files == 1 {

@@ -29,8 +29,8 @@ type unfinishedIndex struct {
 	IDs  []string `json:"ids"`
 }
 
-// Unfinished returns the rows without a final status. It exists for the rows
-// of the shell scripts, which hold no lock that would lead to them.
+// Unfinished returns the rows without a final status. It exists for rows that the shell
+// scripts wrote: those runs hold no lock by which they could be found.
 func (r Registry) Unfinished() ([]*Row, error) {
 	index := r.readIndex()
 	var since time.Time
@@ -71,7 +71,7 @@ func appendIDs(ids []string, rows []*Row) []string {
 	return ids
 }
 
-// readIndex gives an empty index for one that is unreadable or dated in the future.
+// readIndex returns the index, or an empty one if the file is unreadable or dated in the future.
 func (r Registry) readIndex() unfinishedIndex {
 	data, err := os.ReadFile(r.path(indexFile))
 	if err != nil {

@@ -11,7 +11,8 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/stage/next"
 )
 
-// attempts is the loop of a run. It returns the last attempt's outcome, and the total of all attempts.
+// attempts runs one attempt after another until the run must stop. It returns the last
+// attempt's outcome, and the total of all attempts.
 func (p *Pipeline) attempts(
 	ctx context.Context, run *execute.Run, session *execute.Session, until time.Time,
 ) (execute.Outcome, execute.Total) {
@@ -56,7 +57,7 @@ func (p *Pipeline) attempts(
 	}
 }
 
-// attempt is one session and its checks. The tests are for a run that all else would let complete.
+// attempt runs one session and its checks. The tests run only if the run would otherwise be complete.
 func attempt(ctx context.Context, run *execute.Run, session *execute.Session, terms execute.Terms) execute.Outcome {
 	defer session.Close()
 
@@ -79,7 +80,7 @@ func summarize(run *execute.Run, outcome execute.Outcome) next.Attempt {
 	}
 }
 
-// giveUp makes an outcome the last. why is "" if the run had no reason to continue.
+// giveUp returns the run's final outcome, and notes why no attempt follows. why is "" if none was called for.
 func giveUp(ctx context.Context, run *execute.Run, outcome execute.Outcome, why string) execute.Outcome {
 	switch {
 	case why == "":
@@ -98,7 +99,7 @@ func (p *Pipeline) reopen(
 ) (*execute.Session, error) {
 	row := run.Row.Snapshot()
 	j := *run.Spec.Job
-	j.Name = row.Name // it may have been renamed
+	j.Name = row.Name // the run may have been renamed
 	j.Timeout = time.Until(step.Deadline)
 
 	message := j.Secrets.Mask(step.Message)

@@ -23,7 +23,7 @@ type DryRun struct {
 	Confinement *registry.Confinement `json:"confinement,omitempty"`
 }
 
-// DryRun is Vet, and a look at Admit and Execute. The error is the refusal that Run would give.
+// DryRun vets a request, and previews Admit and Execute. The error is the refusal that Run would give.
 func (p *Pipeline) DryRun(ctx context.Context, req job.Request) (DryRun, error) {
 	p.adoptOrphans(req)
 	spec, answers := p.Previewer().Preview(ctx, req)

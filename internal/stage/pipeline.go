@@ -3,8 +3,8 @@
 //	Request ─vet→ Spec ─admit→ Grant ─┬─execute→ Outcome ─judge→ Verdict ─next─┬─record→ Row
 //	                                  └──────── resume, start fresh or sleep ──┘
 //
-// Each stage takes values and returns one. Only this package calls them. One-shot runs,
-// workers, batch tasks and calls of the door all take [Pipeline.Run].
+// Each stage takes values and returns one. Only this package chains the stages together, and the loop is
+// in attempts.go. One-shot runs, workers, batch tasks and calls of the door all go through [Pipeline.Run].
 package stage
 
 import (
@@ -30,7 +30,7 @@ import (
 type Pipeline struct {
 	Backends backend.Kinds
 	Config   *policy.Config
-	// ConfigErr is what policy.Load returned with Config. It refuses every request.
+	// ConfigErr is the error that policy.Load returned with Config. If it is set, every request is refused.
 	ConfigErr error
 	Ancestry  seamguard.Ancestry
 	// Self is the path of the chokepoint binary, or "".
@@ -85,8 +85,8 @@ func (p *Pipeline) Run(ctx context.Context, req job.Request) (Result, error) {
 	return result, problem
 }
 
-// runVetted holds the slot until the record is whole. untilLaunch is ctx, but may end
-// sooner, which refuses a run that has not launched and leaves alone one that has.
+// runVetted admits, runs and records a spec, and holds the slot until the record is written. untilLaunch is derived
+// from ctx and may end sooner. Ending it refuses a run that has not launched, and does not stop one that has.
 func (p *Pipeline) runVetted(ctx, untilLaunch context.Context, spec vet.Spec) (Result, error) {
 	until := time.Now().Add(spec.Until)
 	grant, err := p.admit(untilLaunch, spec, until)
@@ -107,7 +107,7 @@ func (p *Pipeline) runVetted(ctx, untilLaunch context.Context, spec vet.Spec) (R
 	return Result{Row: row, Facts: last.Facts}, err
 }
 
-// vetter is a new one each time, so that a launch relies on no remembered answer.
+// vetter returns a new Vetter each time, so that a launch relies on no cached answer.
 func (p *Pipeline) vetter() *vet.Vetter {
 	return &vet.Vetter{Config: p.Config, ConfigErr: p.ConfigErr, Ancestry: p.Ancestry, Backends: p.Backends, Self: p.Self}
 }
@@ -129,7 +129,7 @@ func (p *Pipeline) recorder() record.Recorder {
 	return record.Recorder{Dirs: p.Config.Dirs, Env: p.Config.Env, Warn: p.Warn}
 }
 
-// vetAgain asks the gates from the lane on, for a job whose files or prompt have changed.
+// vetAgain repeats the gates from the lane gate onwards, for a job whose files or prompt may have changed.
 func (p *Pipeline) vetAgain(ctx context.Context, spec vet.Spec, j job.Job) (vet.Spec, error) {
 	return p.accept(p.vetter().Again(ctx, spec, j))
 }
@@ -143,7 +143,7 @@ func (p *Pipeline) accept(spec vet.Spec, answers vet.Answers) (vet.Spec, error) 
 }
 
 func (p *Pipeline) adoptOrphans(req job.Request) {
-	// Not above Claude Code's daemon: other sessions' orphans would come to us.
+	// A background worker may start Claude Code's daemon, and then we would adopt other sessions' orphans.
 	if p.Adopt && req.Shape != registry.Background {
 		supervise.Adopt(runs.Outlives)
 	}

@@ -36,8 +36,8 @@ func (p *Pipeline) prepare(
 	return run, session, err
 }
 
-// moveToBranch takes a job into the run's own repository, and runs --setup there. The gates are asked
-// after each of the two, since either may bring settings or private files.
+// moveToBranch moves a job into the run's own repository, and runs --setup there. The gates are
+// asked again after the move and after --setup, since either may bring in settings or private files.
 func (p *Pipeline) moveToBranch(ctx context.Context, place execute.Place) (execute.Place, error) {
 	executor := p.executor()
 	vetInPlace := func(j job.Job) (vet.Spec, error) {

@@ -14,7 +14,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 )
 
-// admit asks Admit until it grants. It sleeps through a spent bank that resets before until.
+// admit retries Admit until the run is admitted. It sleeps through a spent bank that resets before until.
 func (p *Pipeline) admit(ctx context.Context, spec vet.Spec, until time.Time) (*admit.Grant, error) {
 	asked := time.Now()
 	for slept := false; ; slept = true {
@@ -33,7 +33,8 @@ func (p *Pipeline) admit(ctx context.Context, spec vet.Spec, until time.Time) (*
 	}
 }
 
-// sleep waits out the limit that a run has met, with no slot, and has the run admitted again.
+// sleep gives up the run's slot until a usage limit ends, and then has the run admitted
+// again. It returns how long that took.
 func (p *Pipeline) sleep(ctx context.Context, run *execute.Run, step next.Step, until time.Time) (time.Duration, error) {
 	asleep := time.Now()
 	run.Row.Update(func(row *registry.Row) {
@@ -71,7 +72,8 @@ func (p *Pipeline) readmit(ctx context.Context, run *execute.Run, refusal error,
 	return nil
 }
 
-// waitOut returns nil once it is time to ask again. It returns the refusal itself if no wait would help in time.
+// waitOut sleeps until a refusal should have lifted, and then returns nil. It returns the
+// refusal itself if waiting would not help before until.
 func (p *Pipeline) waitOut(ctx context.Context, refusal error, until time.Time) error {
 	wake, waits := wakeAfter(refusal, until)
 	if !waits {
@@ -79,7 +81,7 @@ func (p *Pipeline) waitOut(ctx context.Context, refusal error, until time.Time) 
 	}
 
 	p.Warn(refusal.Error() + "; sleeping until " + string(state.At(wake)))
-	// In steps, since the wall clock also runs while a laptop sleeps, and a timer does not.
+	// Sleep in steps, since the wall clock keeps running while a laptop is suspended, and a timer does not.
 	for time.Now().Before(wake) {
 		select {
 		case <-ctx.Done():

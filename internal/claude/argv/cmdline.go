@@ -48,12 +48,12 @@ func Summarize(args []Arg) CommandLine {
 	}
 
 	asksAbout, hasSubcommand := scanForSession(args)
-	isPrompt := c.Print || c.Background // with those, even the name of a subcommand is one
+	isPrompt := c.Print || c.Background // with -p or --bg, even a subcommand's name is a prompt
 	c.NoSession = asksAbout || (hasSubcommand && !isPrompt)
 	return c
 }
 
-// scanForSession finds what keeps the CLI from starting one: --help or --version, or a subcommand.
+// scanForSession finds what keeps the CLI from starting a session: --help or --version, or a subcommand.
 func scanForSession(args []Arg) (asksAbout, hasSubcommand bool) {
 	if len(args) > 0 && args[0].Flag == "" {
 		hasSubcommand = slices.Contains(firstSubcommands, args[0].Last())
@@ -62,7 +62,7 @@ func scanForSession(args []Arg) (asksAbout, hasSubcommand bool) {
 	var hadWord, mayBeValue bool
 	for _, arg := range args {
 		switch {
-		case mayBeValue: // of the unknown flag before it
+		case mayBeValue: // arg may be the value of the unknown flag before it
 		case arg.Flag == "--help", arg.Flag == "--version":
 			asksAbout = true
 		case arg.Flag == "" && !hadWord && slices.Contains(subcommands, arg.Last()):
@@ -70,14 +70,14 @@ func scanForSession(args []Arg) (asksAbout, hasSubcommand bool) {
 		}
 		hadWord = hadWord || arg.Flag == ""
 
-		// After a subcommand, the flags are its own.
+		// After a subcommand, the flags belong to the subcommand.
 		mayBeValue = len(arg.Values) == 0 && ArityOf(arg.Flag) == Unknown && !hasSubcommand
 	}
 	return asksAbout, hasSubcommand
 }
 
-// WithSettings returns args with path as their only settings. It takes the place of each
-// --settings: left out, that could let the flag before it take the word after it.
+// WithSettings returns args with path as their only settings. Each --settings is replaced
+// and not removed, or the flag before it could take the word after it as a value.
 func WithSettings(args []string, path string) []string {
 	ours := []string{"--settings", path}
 	return slices.Concat(ours, replaceSettings(args, ours))

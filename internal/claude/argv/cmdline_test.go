@@ -38,7 +38,7 @@ func TestParse(t *testing.T) {
 	}
 }
 
-// Rest goes on to the CLI, so it must ask for just what was checked, less the settings.
+// Rest is passed to the CLI, so it must ask for just what was checked, less the settings.
 func FuzzCommandLine(f *testing.F) {
 	f.Add("-p --add-dir a b --settings={} --debug x - -- -c")
 	f.Add("--settings a --permission-mode plan --model --settings -- --settings b")

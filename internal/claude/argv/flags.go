@@ -8,7 +8,7 @@ type Arity int
 // The arities.
 const (
 	Unknown Arity = iota
-	// Switch takes none.
+	// Switch takes no value.
 	Switch
 	// Value takes the next argument, whatever it is.
 	Value
@@ -18,7 +18,7 @@ const (
 	Variadic
 )
 
-// The CLI's flags, those that its --help leaves out included.
+// The CLI's flags, including the ones that its --help leaves out.
 var (
 	switches = []string{
 		"--allow-account-switch", "--allow-dangerously-skip-permissions", "--args-from-env", "--await-initialize",
@@ -63,11 +63,11 @@ var (
 		"accept-program", "agents", "auth", "auto-mode", "doctor", "gateway", "import", "install", "mcp", "plugin",
 		"plugins", "purge", "setup-token", "ultrareview", "update", "upgrade",
 	}
-	// firstSubcommands are such only as the first argument. After a flag, each is a prompt.
+	// firstSubcommands are subcommands only as the first argument. After a flag, each is a prompt.
 	firstSubcommands = []string{"attach", "daemon", "kill", "logs", "rc", "remote-control", "respawn", "rm", "stop"}
 )
 
-// otherSpellings pairs each with the one that the lists above have.
+// otherSpellings pairs each alias of a flag with the spelling that the lists above use.
 var otherSpellings = [][2]string{
 	{"-c", "--continue"}, {"-d", "--debug"}, {"-d2e", "--debug-to-stderr"}, {"-h", "--help"}, {"-n", "--name"},
 	{"-p", "--print"}, {"-r", "--resume"}, {"-v", "--version"}, {"-w", "--worktree"},
@@ -84,7 +84,7 @@ func mainSpelling(flag string) string {
 	return flag
 }
 
-// ArityOf is that of one of the CLI's flags, in its main spelling.
+// ArityOf returns how one of the CLI's flags takes its values. flag must be in its main spelling.
 func ArityOf(flag string) Arity {
 	switch {
 	case slices.Contains(switches, flag):

@@ -45,7 +45,7 @@ func Recognize(comm, exe string, args []string) Role {
 	second := padded[2]
 
 	switch {
-	case filepath.Base(strings.TrimSuffix(exe, " (deleted)")) == claude.Umbrella: // the door, which is only named so
+	case filepath.Base(strings.TrimSuffix(exe, " (deleted)")) == claude.Umbrella: // the door, not the CLI
 		return Stranger
 	case program == "claude bg-pty-host", program == "claude bg-spare":
 		return Service

@@ -20,7 +20,7 @@ func (a Arg) Last() string {
 	return a.Values[len(a.Values)-1]
 }
 
-// Joined spells it so that no argument depends on its neighbours.
+// Joined spells the argument as --flag=value, so that its meaning does not depend on its neighbours.
 func (a Arg) Joined() []string {
 	if a.Flag == "" {
 		return a.Values
@@ -46,7 +46,8 @@ func Split(args []string, arityOf func(flag string) Arity) (split []Arg) {
 	return split
 }
 
-// splitNext reads what args begin with. That is several for a cluster such as -cp, and at the end of the flags.
+// splitNext reads the first argument with its values. It returns several Args for a
+// cluster such as -cp, and for -- with the words after it.
 func splitNext(args []string, arityOf func(flag string) Arity) (next []Arg, rest []string) {
 	first := args[0]
 	rest = args[1:]

@@ -30,7 +30,8 @@ type Call struct {
 	// Piped is true if its stdin or stdout is not the script's own.
 	Piped bool
 
-	// program is the word that starts it. It is "" if that is a launcher's argument, or is looked for on another PATH.
+	// program is the word that starts the call. It is "" if the word is a launcher's argument,
+	// or is looked up on another PATH.
 	program string
 	// isApplet is true of chokepoint claude.
 	isApplet bool
@@ -120,13 +121,13 @@ type analyzer struct {
 	expansions int
 	// branches counts the conditions and loops that the walk is inside.
 	branches int
-	// path says of each node that the walk is inside whether it is one of those.
+	// path says, for each node that the walk is inside, whether the node is a condition or a loop.
 	path []bool
-	// line is that of the outer command while a script within it is read.
+	// line is the outer command's line number, while a nested script is read.
 	line int
 	// onCommand may be nil.
 	onCommand func(args []string)
-	// err is set if a script within it could not be checked.
+	// err is set if a nested script could not be checked.
 	err error
 }
 

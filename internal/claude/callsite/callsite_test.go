@@ -79,7 +79,7 @@ var launches = []string{
 	`pwsh -Command 'claude -p x'`,
 }
 
-// innocent only look as if they did.
+// innocent only look as if they started the CLI unattended.
 var innocent = []string{
 	`claude --version`,
 	`claude -p --help`,

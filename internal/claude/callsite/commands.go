@@ -22,7 +22,7 @@ type command struct {
 // keepPath are the wrappers that look for their command on our own PATH.
 var keepPath = []string{"timeout", "nice", "nohup", "time", "exec", "command", "xargs", "stdbuf", "setsid", "flock"}
 
-// programOf is a command's first word, unless which file that is depends on more than our PATH.
+// programOf returns a command's first word, or "" if our PATH alone does not tell which file that word runs.
 func (a *analyzer) programOf(c command) string {
 	program := c.args[0]
 	if filepath.IsAbs(program) || strings.HasPrefix(program, "~/") {
@@ -38,7 +38,7 @@ func (a *analyzer) programOf(c command) string {
 	return program
 }
 
-// IsShell reports whether a program of that name runs what Analyze reads.
+// IsShell reports whether name is a shell whose language Analyze reads.
 func IsShell(name string) bool {
 	return slices.Contains([]string{"sh", "bash", "dash", "zsh", "ksh", "ash"}, name)
 }
@@ -55,7 +55,7 @@ func isCLI(program string) bool {
 // programName is a command's first word without its folder or .sh.
 func programName(program string) string { return strings.TrimSuffix(filepath.Base(program), ".sh") }
 
-// run reads a command, and then each that it starts in turn, as in nice env claude.
+// run reads a command, and then each command that it starts in turn, as in nice env claude.
 func (a *analyzer) run(c command) {
 	if len(c.args) == 0 {
 		return
@@ -67,7 +67,7 @@ func (a *analyzer) run(c command) {
 			a.onCommand(c.args)
 		}
 		outer := programName(c.args[0])
-		if outer == "command" && len(c.args) > 1 && c.args[1] == "-p" { // it has a PATH of its own
+		if outer == "command" && len(c.args) > 1 && c.args[1] == "-p" { // command -p uses its own PATH
 			outer += " -p"
 		}
 		c.args = a.runOutermost(c)
@@ -117,7 +117,7 @@ func (a *analyzer) runOutermost(c command) (inner []string) {
 	return subcommandOf(name, rest)
 }
 
-// subcommandOf returns the command that a program starts, for those that do so only with certain arguments.
+// subcommandOf returns the command that a program starts, for programs that start one only with certain arguments.
 func subcommandOf(name string, args []string) []string {
 	switch name {
 	case "chokepoint":

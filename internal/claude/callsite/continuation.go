@@ -7,9 +7,9 @@ import (
 
 const continuation = "\\\n"
 
-// Readings returns a script, and if need be once more as bash reads a backslash at the end of a line. The
-// parser has a comment go on past one, and does not join the halves of a word such as $( or a here-document's end.
-// A rule that forbids must hold for each reading.
+// Readings returns a script, followed by any other ways in which bash may read a backslash at the end of a line.
+// Unlike bash, the parser continues a comment past such a backslash, and does not join the halves of a token
+// such as $( or a here-document's end. A rule that forbids something must be checked against every reading.
 func Readings(source string) []string {
 	var mended strings.Builder
 	for line := range strings.Lines(source) {

@@ -42,8 +42,7 @@ func isBranch(node syntax.Node) bool {
 	return false
 }
 
-// set assigns a variable. An assignment that may not happen does not hide the
-// CLI, or its flags, that the variable held before.
+// set assigns a variable. A conditional assignment does not replace an earlier value that names the CLI or its flags.
 func (a *analyzer) set(name string, values []string) {
 	if a.branches > 0 && weight(a.vars[name]) > weight(values) {
 		return
@@ -97,7 +96,7 @@ func (a *analyzer) defineAliases(args []string) {
 }
 
 // expand reads the function or alias that a command names, with its arguments.
-// While that is read its name is undefined, so that a wrapper can call the program of the same name.
+// Meanwhile the name is undefined, so that a wrapper can call the program of the same name.
 func (a *analyzer) expand(c command) {
 	name := c.args[0]
 	body, isFunction := a.functions[name]
@@ -125,7 +124,7 @@ func (a *analyzer) expand(c command) {
 	a.functions[name] = body
 }
 
-// positional is the value of $@, $* or $1 and its kin, inside a function that was called.
+// positional is the value of $@, $* or $1 and the like, inside a function that was called.
 func (a *analyzer) positional(name string) ([]string, bool) {
 	args := a.vars["@"]
 	if args == nil {
@@ -142,7 +141,7 @@ func (a *analyzer) positional(name string) ([]string, bool) {
 	return args[n-1 : n], true
 }
 
-// dropRepeatedCalls keeps one of each, since a function's body is read at every call.
+// dropRepeatedCalls removes duplicate calls, which arise because a function's body is read at every call.
 func (a *analyzer) dropRepeatedCalls() {
 	type place struct {
 		line           int

@@ -51,8 +51,8 @@ func parseAs(dialect syntax.LangVariant, source string) (*syntax.File, error) {
 	return file, nil
 }
 
-// depthGuard ends the input once the parser has recursed too far. The parser has
-// no limit of its own, and only it can tell a bracket from quoted text.
+// depthGuard ends the input once the parser has recursed too far. The parser has no limit of its own,
+// and nesting cannot be counted beforehand: only the parser can tell a bracket from quoted text.
 type depthGuard struct {
 	from    io.Reader
 	tripped bool

@@ -8,11 +8,11 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// Plain is a simple command of a script that does nothing but run such commands.
+// Plain is one simple command, from a script that holds only simple commands.
 type Plain struct {
 	// Text is its assignments and words as they are spelled, with single spaces between.
 	Text string
-	// Words are their values. One that only running would tell is [Unknown].
+	// Words are the values of those assignments and words. A value that only running would tell is [Unknown].
 	Words []string
 	// Reads and Writes are the files of its redirections. They too may be [Unknown].
 	Reads, Writes []string
@@ -71,7 +71,7 @@ func spelling(source string, node syntax.Node) string {
 	return source[min(int(node.Pos().Offset()), end):end]
 }
 
-// plainOf has only the redirections of a statement that holds others.
+// plainOf describes a statement. For a compound statement it gives only the redirections.
 func plainOf(source string, stmt *syntax.Stmt) (p Plain) {
 	for _, r := range stmt.Redirs {
 		target := valueOf(r.Word)
@@ -128,7 +128,7 @@ func valueOfParts(parts []syntax.WordPart, quoted bool) string {
 				piece = valueOfParts(p.Parts, true)
 			}
 		case *syntax.ParamExp:
-			if p.Param != nil && p.Param.Value == "?" { // an exit code, which leads nowhere
+			if p.Param != nil && p.Param.Value == "?" { // $? is only ever a number, so any number will do
 				piece = "0"
 			}
 		}

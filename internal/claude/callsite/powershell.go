@@ -46,7 +46,7 @@ func (a *analyzer) powerShellCommand(args []string, line int) {
 	a.depth--
 }
 
-// powerShell splits a script into commands, and reads each. All are put down to the one line.
+// powerShell splits a script into commands, and reads each. All get the same line number.
 func (a *analyzer) powerShell(source string, line int) {
 	c := command{line: line}
 	endCommand := func(atPipe bool) {
@@ -128,7 +128,7 @@ func (a *analyzer) runCmdlet(c command) {
 	a.run(c)
 }
 
-// powerShellVariable expands one that begins a word, as in $HOME/file.
+// powerShellVariable expands a variable that begins a word, as in $HOME/file.
 func (a *analyzer) powerShellVariable(word string) string {
 	first, _, _ := strings.Cut(word, "/")
 	name, isVariable := strings.CutPrefix(first, "$")

@@ -9,7 +9,7 @@ import (
 var (
 	// needNoRule are commands that Claude Code runs without asking.
 	needNoRule = []string{"cd", "echo", "printf", "true", "pwd", "ls", "cat", "head", "tail", "wc", "grep"}
-	// subcommanded programs do such different things that a rule should name which.
+	// subcommanded programs do such different things that a rule should name the subcommand.
 	subcommanded = []string{
 		"git", "gh", "go", "npm", "pnpm", "yarn", "cargo", "docker", "kubectl", "pip", "uv", "terraform", "aws",
 	}

@@ -19,7 +19,7 @@ var programVariables = []string{
 	"CHOKEPOINT_CLAUDE_BIN",
 }
 
-// fields expands a word into arguments, as far as that can be done unrun.
+// fields expands a word into arguments, as far as possible without running the script.
 func (a *analyzer) fields(word *syntax.Word) []string {
 	if word == nil {
 		return nil
@@ -151,7 +151,7 @@ func isKnown(values []string) bool {
 	return values != nil
 }
 
-// substitution sees through $(which NAME) and its kin.
+// substitution sees through $(which NAME) and the like.
 func (a *analyzer) substitution(s *syntax.CmdSubst) string {
 	if len(s.Stmts) != 1 {
 		return Unknown

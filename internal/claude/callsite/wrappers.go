@@ -73,8 +73,8 @@ func wrapperFor(name string) (wrapper, bool) {
 	return wrapper{}, false
 }
 
-// takesValue reports whether an option is followed by its value. In a cluster
-// such as -iu that is so if the first letter to take one is the last.
+// takesValue reports whether an option is followed by its value. In a cluster such as -iu,
+// that is so if the first letter that takes a value is also the last letter.
 func (w wrapper) takesValue(option string) bool {
 	valued := strings.Fields(w.valued)
 	if strings.HasPrefix(option, "--") {
@@ -86,8 +86,8 @@ func (w wrapper) takesValue(option string) bool {
 	return first >= 0 && first == len(letters)-1
 }
 
-// unwrap returns the command that a wrapper runs. If it runs a script instead,
-// that is read here, and the result is nil.
+// unwrap returns the command that a wrapper runs. If the wrapper runs a script instead,
+// unwrap analyzes the script and returns nil.
 func (a *analyzer) unwrap(w wrapper, c command) []string {
 	inOptions := true
 	for args := c.args[1:]; len(args) > 0; args = args[1:] {

@@ -83,7 +83,7 @@ func (a *analyzer) writeAll(paths []string) {
 	}
 }
 
-// write notes that a path may be changed. It expands a single {a,b}, and passes over what is not known.
+// write notes that a path may be changed. It expands a single {a,b}, and skips a path that is not known.
 func (a *analyzer) write(path string) {
 	if strings.Count(path, "{") == 1 {
 		before, rest, _ := strings.Cut(path, "{")

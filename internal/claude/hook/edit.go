@@ -28,7 +28,7 @@ func (g Rules) edit(path string, e *event) string {
 	after, exact := e.applyTo(before)
 
 	switch {
-	case isUsers && !exact: // the Edit tool forgives some differences, so it might apply there
+	case isUsers && !exact: // the Edit tool forgives some differences, so the edit might still apply
 		return "old_string is not in " + path + " as written. Copy it exactly."
 	case gjson.Get(after, "disableAllHooks").Bool() && !gjson.Get(before, "disableAllHooks").Bool():
 		return "disableAllHooks would switch off chokepoint's hook, which only the user may do."

@@ -70,7 +70,7 @@ func Judge(data []byte, env envvar.Env, policy func() Policy) (denial string, er
 		return g.Command(tool, *e.Input.Command), nil
 	case path != "" && tool != "Bash" && tool != "PowerShell":
 		return g.edit(g.real(path), &e), nil
-	case tool == "Monitor": // it can watch other things than a command
+	case tool == "Monitor": // Monitor can also watch something that is not a command
 		return "", nil
 	}
 	return "", errMalformed
@@ -95,7 +95,7 @@ type Policy interface {
 	PresetDirs() []string
 }
 
-// Rules are the hook's. The built-in backend holds its tools to them too.
+// Rules decide which tool calls the hook denies. The built-in backend applies them to its tools too.
 type Rules struct {
 	Env envvar.Env
 	Cwd string

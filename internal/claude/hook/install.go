@@ -23,7 +23,7 @@ import (
 
 const (
 	matcher = "Bash|PowerShell|Monitor|Write|Edit|MultiEdit|NotebookEdit"
-	// firstMatcher is the one that earlier releases installed.
+	// firstMatcher is the matcher that earlier releases installed.
 	firstMatcher = "Bash|Monitor|Write|Edit|MultiEdit|NotebookEdit"
 	signature    = "seam-guard hook"
 	listPath     = "hooks." + eventName
@@ -63,7 +63,7 @@ func locate(document []byte) (path, command string) {
 	return "", ""
 }
 
-// outdatedMatcher returns the JSON path of such a hook's matcher, or "".
+// outdatedMatcher returns the JSON path of our hook's matcher if that is still firstMatcher, or else "".
 func outdatedMatcher(document []byte) string {
 	at, _ := locate(document)
 	entry, _, found := strings.Cut(at, ".hooks.")
@@ -79,7 +79,7 @@ type Installation struct {
 	Command string
 	// Runs is true if its program can be found.
 	Runs bool
-	// Outdated is true if it is as an earlier release installed it, for fewer tools.
+	// Outdated is true if the hook has an earlier release's matcher, which covers fewer tools.
 	Outdated bool
 }
 
@@ -118,7 +118,8 @@ func Install(path, self string) (bool, error) {
 	return true, save(path, data)
 }
 
-// Uninstall takes the hook out of a settings file, with what held nothing else. It reports whether it was there.
+// Uninstall removes the hook from a settings file, and any list or object that this leaves
+// empty. It reports whether the hook was there.
 func Uninstall(path string) (bool, error) {
 	path = files.Real(path)
 	data, _ := text.ReadFound(path, settings.MaxSize)

@@ -79,9 +79,9 @@ func Existing(env envvar.Env, dir string, paths []string) (found []string) {
 	return found
 }
 
-// Instructions returns what the CLI reads into a session in cwd from outside
-// the user's profile: the CLAUDE.md files above cwd, what those and the user's own
-// import, and what the user's skills, commands and agents link to.
+// Instructions returns what the CLI reads into a session in cwd from outside the user's
+// profile: the CLAUDE.md files in and above cwd, the files that they and the user's
+// CLAUDE.md import, and the targets of the user's linked skills, commands and agents.
 func Instructions(env envvar.Env, cwd string) []string {
 	profile := claude.ConfigDir(env)
 	files := Existing(env, profile, []string{"CLAUDE.md"})
@@ -107,7 +107,7 @@ func LinkedFromProfile(env envvar.Env) []string {
 	return outside(profile, paths)
 }
 
-// withImports appends the files that these mention, and those that they mention in turn.
+// withImports appends the files that the given files import with @, recursively.
 func withImports(env envvar.Env, files []string) []string {
 	for i := 0; i < min(len(files), maxInstructions); i++ { // not range: files grows
 		content, _ := text.ReadFound(files[i], MaxSize)

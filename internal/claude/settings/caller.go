@@ -18,7 +18,8 @@ func ParseGiven(data []byte) (*Settings, error) {
 	return s, nil
 }
 
-// FromCaller also refuses one that asks for bypass, or for another credential or endpoint.
+// FromCaller is like ParseGiven, and also refuses a document that asks for bypass, or for
+// another credential or endpoint.
 func FromCaller(data []byte, laneOnly func(variable string) bool) (*Settings, error) {
 	s, err := ParseGiven(data)
 	if err != nil {
@@ -57,7 +58,7 @@ func (s *Settings) Overrides(protected func(name string) bool) []string {
 	return keys
 }
 
-// Yield takes out what only a lane may decide, and a default of bypass mode. It names the keys of the first kind.
+// Yield removes the keys that only a lane may set, and returns their names. It also removes a default of bypass mode.
 func (s *Settings) Yield() (dropped []string) {
 	dropped = s.Overrides(claude.Routes)
 	for _, key := range dropped {

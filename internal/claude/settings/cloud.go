@@ -29,7 +29,7 @@ var cloudNames = []string{
 // cloudHelpers are settings that name a command which signs in.
 var cloudHelpers = []string{"awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh"}
 
-// isCloudSetting reports whether the variable is one of a cloud's own, and not one that a lane decides.
+// isCloudSetting reports whether the variable configures a cloud provider, and is not one that a lane decides.
 func isCloudSetting(name string) bool {
 	if claude.Routes(name) {
 		return false
@@ -37,8 +37,8 @@ func isCloudSetting(name string) bool {
 	return slices.Contains(cloudNames, name) || strings.HasPrefix(name, "AWS_ENDPOINT_URL")
 }
 
-// pinCloud holds the endpoint and the account at their values in env, and the
-// commands that sign in at the user's own.
+// pinCloud pins the cloud's endpoint and account to their values in env. It pins the
+// sign-in commands to the overlay's, or else to the user's own.
 func (s *Settings) pinCloud(env envvar.Env, sources []Source) {
 	for _, name := range slices.Concat(cloudNames, claude.CloudCredentials) {
 		// A cloud's own tools fail on an empty variable, so Pin blanks one only where a source sets it.

@@ -27,7 +27,7 @@ type commandHook struct {
 	Command string `json:"command"`
 }
 
-// HasHooks reports whether the document sets any.
+// HasHooks reports whether the document sets any hooks.
 func (s *Settings) HasHooks() bool { return len(s.get("hooks").Map()) > 0 }
 
 // GuardReads has a shell command pass or deny each call of a tool that reads files.
@@ -35,8 +35,8 @@ func (s *Settings) GuardReads(command string) {
 	s.beforeTools("Read|Grep|Glob|Edit|NotebookEdit", command)
 }
 
-// AllowEachCall stands in for bypass mode, as no rule can: none covers every MCP tool. A deny
-// rule, another hook's denial and the CLI's protected paths all outrank it.
+// AllowEachCall adds a hook that allows every tool call, in place of bypass mode. An allow rule cannot do that, since
+// no rule covers every MCP tool. A deny rule, another hook's denial and the CLI's protected paths all outrank the hook.
 func (s *Settings) AllowEachCall() {
 	const allow = `{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"allow"}}`
 	s.beforeTools("*", "cat >/dev/null; echo '"+allow+"'")

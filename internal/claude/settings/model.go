@@ -26,10 +26,9 @@ func ChosenModel(env envvar.Env, overlay *Settings, sources []Source) string {
 	return cmp.Or(byVariable, byKey)
 }
 
-// DropRouterModels cancels the models that settings chose for a router, whose
-// endpoint Pin has cancelled: Anthropic would not know their names. stripped
-// are the variables that were left out of the environment. It returns a line
-// for each source that loses a key.
+// DropRouterModels cancels the models that settings chose for a router, whose endpoint Pin
+// has cancelled: Anthropic would not know their names. stripped are the variables that were
+// left out of the environment. It returns an Override for each source that loses a key.
 func (s *Settings) DropRouterModels(env envvar.Env, stripped []string, sources []Source) (overridden []Override) {
 	goesToAnthropic := env[claude.BaseURL] == "" && !claude.UsesCloud(env)
 	if !goesToAnthropic || !hadRouter(stripped, sources) {

@@ -25,17 +25,17 @@ func Protective(key string) bool {
 // Mode is the permission mode that the document defaults to, or "".
 func (s *Settings) Mode() string { return gjson.ParseBytes(s.permissions[defaultModeKey]).String() }
 
-// SelectsBypass reports whether that is bypass.
+// SelectsBypass reports whether the document defaults to bypass mode.
 func (s *Settings) SelectsBypass() bool { return claude.IsBypass(s.Mode()) }
 
-// DefaultMode is the one that the CLI starts in if no flag names one.
+// DefaultMode is the permission mode that the CLI starts in if no flag names one.
 func DefaultMode(given *Settings, sources []Source) string {
 	mode := "default"
 	for _, source := range append(slices.Clone(sources), Source{Settings: given, Own: true}) {
 		chosen := source.Settings.Mode()
 		counts := slices.Contains(claude.Modes, chosen)
 		if source.Settings.SelectsBypass() || chosen == "auto" {
-			counts = source.Own // a project cannot choose those
+			counts = source.Own // a project cannot choose bypass or auto
 		}
 		if counts {
 			mode = chosen
@@ -78,10 +78,10 @@ func (s *Settings) Grant(source Source, env envvar.Env, cwd string) {
 	s.addDirs(source.ExtraDirs(env, cwd))
 }
 
-// fileTools are those whose rules hold a path.
+// fileTools are the tools whose rules hold a path.
 var fileTools = []string{"Read", "Edit", "Write", "MultiEdit", "NotebookEdit", "Glob", "Grep"}
 
-// isFromDocument is true of a rule's path that begins with one slash.
+// isFromDocument reports whether a rule's path begins with a single slash, which makes it relative to its document.
 func isFromDocument(argument string) bool {
 	return strings.HasPrefix(argument, "/") && !strings.HasPrefix(argument, "//")
 }
@@ -113,8 +113,8 @@ func (s *Settings) DenyReads(paths []string) {
 	}
 }
 
-// KeepDenyRules adds those of another document. It leaves out a rule whose path
-// begins with one slash: that is relative to its document, and cannot be moved.
+// KeepDenyRules adds another document's deny rules. It leaves out a rule whose path begins
+// with a single slash: such a path is relative to its document, and cannot be moved.
 func (s *Settings) KeepDenyRules(other *Settings) {
 	for _, rule := range other.deny {
 		_, argument, _ := strings.Cut(rule, "(")
@@ -130,9 +130,8 @@ func (s *Settings) denyOnce(rule string) {
 	}
 }
 
-// BlockOutsideReads keeps the file tools to the run's own folders, and to reading
-// those in except. No allow rule would open these, so they become folders of the
-// run's in which edits are denied.
+// BlockOutsideReads limits the file tools to the run's own folders, and to reading the folders in
+// except. No allow rule would open those, so they are added to the run's folders, with edits denied.
 func (s *Settings) BlockOutsideReads(except []string) {
 	s.permissions.set("blockReadsOutsideWorkingDirectories", true)
 	s.addDirs(except)

@@ -55,7 +55,7 @@ func isUsersChoice(name string, pinsCloud bool) bool {
 	return pinsCloud && isCloudSetting(name)
 }
 
-// adoptUsersChoices copies those variables from the user's own settings into env.
+// adoptUsersChoices copies the variables that pass isUsersChoice from the user's own settings into env.
 func adoptUsersChoices(env envvar.Env, sources []Source, pinsCloud bool) {
 	for _, source := range sources {
 		if !source.Own {
@@ -69,8 +69,8 @@ func adoptUsersChoices(env envvar.Env, sources []Source, pinsCloud bool) {
 	}
 }
 
-// overrule pins each variable that the source sets and may not. It returns the
-// keys that the source loses, which are not those that agree with env anyway.
+// overrule pins each variable that the source sets but may not set. It returns the keys
+// that the source loses. A variable that already agrees with env is not lost.
 func (s *Settings) overrule(env envvar.Env, source Source, pinsCloud bool) (lost []string) {
 	forbidden := func(name string) bool {
 		if claude.Routes(name) {
@@ -86,7 +86,7 @@ func (s *Settings) overrule(env envvar.Env, source Source, pinsCloud bool) (lost
 			continue
 		}
 
-		// For a cloud's variable, what the overlay holds may be the caller's value and no pin.
+		// For a cloud's variable, what the overlay holds may be the caller's value, not a pin.
 		_, pinned := s.Env[name]
 		if !pinned || isCloudSetting(name) {
 			s.Env[name] = env[name]
@@ -99,7 +99,7 @@ func (s *Settings) overrule(env envvar.Env, source Source, pinsCloud bool) (lost
 }
 
 // dropSecretPins takes the lane's credentials out of the overlay. Under
-// ManagedByHost no settings can replace them, so it need not carry them.
+// ManagedByHost no settings can replace them, so the overlay need not carry them.
 func (s *Settings) dropSecretPins() {
 	maps.DeleteFunc(s.Env, func(name, value string) bool {
 		return value != "" && claude.LaneDecides(name) && secret.Named(name)

@@ -12,8 +12,8 @@ const (
 	localFile  = claude.LocalSettings
 )
 
-// projectFiles are those that the CLI loads in cwd. Local settings belong to the
-// whole repository, so in a linked worktree the main checkout's apply too.
+// projectFiles lists the project settings files that the CLI loads in cwd. Local settings belong
+// to the whole repository, so in a linked worktree the main checkout's local settings apply too.
 func projectFiles(cwd string) []string {
 	if cwd == "" {
 		return nil

@@ -100,8 +100,7 @@ func (s *Settings) readRules(key string, rules *[]string) error {
 	return fmt.Errorf(`has a "permissions.%s" that is not a list of strings`, key)
 }
 
-// Read reads a file that the CLI would load. Like the CLI, it takes one
-// that is missing or is not JSON to be empty.
+// Read reads a file that the CLI would load. Like the CLI, it treats a missing or malformed file as empty.
 func Read(path string) *Settings {
 	data, _ := text.ReadFound(path, MaxSize)
 	s, _ := Parse(data)

@@ -91,7 +91,7 @@ func (s Source) Restricts() bool {
 		"hooks.PreToolUse", "hooks.PermissionRequest", "deniedMcpServers", "disabledMcpjsonServers",
 	}
 	return slices.ContainsFunc(keys, func(key string) bool {
-		// A value that is no list counts as a list of one.
+		// A value that is not a list counts as a list of one.
 		value := s.Settings.get(key)
 		return value.Type != gjson.False && len(value.Array()) > 0
 	})
@@ -119,7 +119,7 @@ func Effective(key string, overlay *Settings, sources []Source) gjson.Result {
 	return gjson.Result{}
 }
 
-// Chosen keeps the sources that a list for --setting-sources names, and .claude.json, which none leaves out.
+// Chosen keeps the sources that a list for --setting-sources names. It always keeps .claude.json, as the CLI does.
 func Chosen(sources []Source, list string) []Source {
 	return slices.DeleteFunc(sources, func(s Source) bool {
 		name := "project"

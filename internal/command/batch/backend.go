@@ -34,8 +34,8 @@ func (r *reader) backendOf(t *Task, at string) (backend.Kind, *config.Problem) {
 // takesLingTaiKeys reports whether a task's preset, prompt and tools apply. LingTai gives them a meaning for its own loop only.
 func takesLingTaiKeys(req job.Request) bool { return req.Backend == job.Builtin }
 
-// adaptation is a task's request once the keys that depend on its backend are in.
-// The keys of its problems and warnings are those within the task.
+// adaptation is a task's request after its backend-specific keys are applied. Its problems
+// and warnings name keys relative to the task.
 type adaptation struct {
 	request  job.Request
 	problems []config.Problem
@@ -68,7 +68,7 @@ func (t *Task) withLingTaiKeys(req job.Request) adaptation {
 		}
 	}
 
-	if t.settings.has("lane") { // the task's own word outranks --preset
+	if t.settings.has("lane") { // the task's lane outranks --preset
 		req.Preset = ""
 	}
 	bind("preset", t.Preset, &req.Preset)
@@ -122,7 +122,7 @@ func isForeignOption(p config.Problem) (task string, is bool) {
 	return task, isOption && errors.Is(p, config.ErrUnknownKey)
 }
 
-// closeTaskFile keeps a task's file tools from the file, if that holds any task's MCP secrets.
+// closeTaskFile denies a task's file tools access to the task file. It is for a file that holds any task's MCP secrets.
 func closeTaskFile(req job.Request) job.Request {
 	for _, path := range req.PromptSources {
 		path, _ = filepath.Abs(path)

@@ -14,12 +14,13 @@ const cent = 0.01
 // purse is --total-budget-usd. The zero value has no limit.
 type purse struct {
 	totalUSD float64
-	// spentUSD is for the jobs that have ended, and heldUSD for those that run.
+	// spentUSD is for the jobs that have ended, and heldUSD for the running jobs.
 	spentUSD float64
 	heldUSD  float64
 }
 
-// budgetFor is a job's own budget. One that has none gets an equal share with those that could start beside it.
+// budgetFor returns a job's budget, and whether that fits in what is left. A job without a
+// budget shares what is left equally with the jobs that could start beside it.
 func (r *Runner) budgetFor(j *Job) (usd float64, fits bool) {
 	const rounding = 1e-9
 	free := r.purse.totalUSD - r.purse.spentUSD - r.purse.heldUSD + rounding
@@ -45,7 +46,7 @@ func (r *Runner) mustAwaitBudget(j *Job) bool {
 	return !fits
 }
 
-// reserve reports false for a job that does not fit, and then gives it its result.
+// reserve holds a job's budget. If the budget does not fit, reserve ends the job and reports false.
 func (r *Runner) reserve(j *Job) bool {
 	if r.purse.totalUSD == 0 {
 		return true
@@ -66,7 +67,8 @@ func (r *Runner) reserve(j *Job) bool {
 	return false
 }
 
-// settle counts a run that was cut off at its whole budget, since its last request may have gone unseen.
+// settle replaces a job's reservation by its cost. A run that was cut off is charged its
+// whole budget, since its last request may have gone unseen.
 func (p *purse) settle(j *Job, row registry.Row) {
 	cost := row.CostUSD
 	if row.Status == registry.Interrupted || row.Status == registry.Timeout {

@@ -48,8 +48,8 @@ func (s Shard) overlaps(other Shard) bool {
 	return s.Index%divisor == other.Index%divisor
 }
 
-// Source tells one batch from another: a file, with the flags and the folder that
-// it is run with. All of stdin has one path, so there the tasks count too.
+// Source identifies a batch: a file, with the flags and the folder that it is run with.
+// Every batch on stdin has the same path, so for stdin the tasks count too.
 func Source(journal string, defaults job.Request, fromStdin []*Job) string {
 	defaults.PromptSources = nil // they hold the path as it was spelled
 	source := []byte(journal + newIdentifier().work(defaults))

@@ -33,8 +33,8 @@ type envelope struct {
 	Summarize any    `toml:"summarize"`
 }
 
-// Parse reads a task file, named for messages by path. The error is for a file
-// that cannot be parsed at all; the problems are all those of its keys.
+// Parse reads a task file, which messages call path. The error is for a file that cannot
+// be parsed at all; the problems list everything that is wrong with its keys.
 func Parse(data []byte, path string) (*File, []config.Problem, error) {
 	value, problems, err := parseValue(data, path)
 	if err != nil {

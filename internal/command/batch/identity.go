@@ -15,7 +15,7 @@ import (
 type identifier struct {
 	dir   string
 	twins map[string]int
-	// digests are those of the files that tasks name, each read once.
+	// digests caches the digest of each file that tasks name, so that each is read once.
 	digests map[string]string
 }
 
@@ -57,7 +57,7 @@ func (id *identifier) homeFiles(req job.Request, env envvar.Env) string {
 	return digest(sums)[:32]
 }
 
-// fileDigest is that of a file or a folder's SKILL.md, and "" for anything else.
+// fileDigest returns the digest of a file or of a folder's SKILL.md, and "" for anything else.
 func (id *identifier) fileDigest(path string) string {
 	if sum, known := id.digests[path]; known {
 		return sum

@@ -16,13 +16,12 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
-// journalLine is what became of a task. Its last line counts, and one with no
-// run means that a new round has begun.
+// journalLine is what became of a task. The task's last line counts, and a line with no run voids its earlier proof.
 type journalLine struct {
 	Task   string `json:"task"`
 	Run    string `json:"run"`
 	Proven bool   `json:"proven,omitempty"`
-	// HomeFiles digests the files named with ~, which the frozen identity passes over.
+	// HomeFiles digests the files named with ~, which the frozen identity leaves out.
 	HomeFiles string `json:"home_files,omitempty"`
 }
 
@@ -61,8 +60,8 @@ func (r *Runner) openJournal(ctx context.Context, jobs []*Job) ([]*Job, error) {
 	return unproven, nil
 }
 
-// outdate takes the proof from each job that needs one which runs again, and returns those jobs.
-// A change to code stays a proof: run on top of itself, the task would have nothing to change.
+// outdate marks a job as unproven if a job that it needs runs again, and returns the marked jobs.
+// A job that changed code stays proven: run on top of its own change, it would have nothing to do.
 func (r *Runner) outdate(jobs []*Job, proven map[*Job]bool) (outdated []*Job) {
 	again := slices.DeleteFunc(slices.Clone(jobs), func(j *Job) bool { return proven[j] })
 	for ; len(again) > 0; again = again[1:] {

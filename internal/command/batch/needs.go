@@ -14,7 +14,7 @@ func (r *reader) isBaseToCome(t *Task) func(*fault.Error) bool {
 	return func(e *fault.Error) bool { return e.Flag == "base" && len(t.Needs) > 0 && t.settings.has("branch") }
 }
 
-// link joins each job to those that it needs, and refuses an unknown id or a cycle.
+// link joins each job to the jobs that it needs, and refuses an unknown id or a cycle.
 func (r *reader) link(jobs []*Job) {
 	byID := map[string]*Job{}
 	for _, j := range jobs {
@@ -50,7 +50,7 @@ func (r *reader) link(jobs []*Job) {
 
 func needsKey(j *Job) string { return fmt.Sprintf("tasks[%d].needs", j.Index) }
 
-// findCycle returns the jobs of one, or nil.
+// findCycle returns the jobs that form a cycle of needs, or nil.
 func findCycle(jobs []*Job) []*Job {
 	var path []*Job
 	onPath := map[*Job]bool{}
@@ -112,7 +112,7 @@ func formGroups(jobs []*Job) {
 	}
 }
 
-// enqueue takes a job whose needs are met. It waits for those before it on its turf.
+// enqueue queues a job whose needs are met. The job first waits for earlier jobs on the same branch or checkout.
 func (r *Runner) enqueue(j *Job) {
 	if j.turf != "" {
 		r.onTurf[j.turf] = append(r.onTurf[j.turf], j)
@@ -122,7 +122,7 @@ func (r *Runner) enqueue(j *Job) {
 	}
 }
 
-// end gives a job its result, and lets those that wait for it go on or end too.
+// end gives a job its result. Each job that waits for it is then queued, or ended too if this job was not proven.
 func (r *Runner) end(j *Job, result Result) {
 	j.over = true
 	r.Ended(result)
@@ -146,7 +146,7 @@ func (r *Runner) end(j *Job, result Result) {
 	}
 }
 
-// without is the result of a job that needs one which was not proven.
+// without returns j's result when a job that j needs was not proven.
 func (j *Job) without(needed Result) Result {
 	result := j.result(NotStarted)
 	result.Hint = fmt.Sprintf("it needs %s, which was not proven", needed.Task)

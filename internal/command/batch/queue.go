@@ -7,7 +7,7 @@ import (
 )
 
 // queue holds the jobs that have yet to start. Each capped role has a line of
-// its own, so that finding a job never walks past those that a cap holds back.
+// its own, so that finding a job never walks past the jobs that a cap holds back.
 type queue struct {
 	lines map[string][]*Job
 	// delayed are in order of notBefore.

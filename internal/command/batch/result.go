@@ -5,7 +5,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 )
 
-// Statuses of a task, besides those of a row and announce.Refused.
+// A task has one of these statuses, a row's status, or announce.Refused.
 const (
 	Skipped    = "skipped" // proven by an earlier batch
 	TryLater   = "try-later"

@@ -35,10 +35,11 @@ type Runner struct {
 	Resume   bool
 	FailFast bool
 	Retries  int
-	// Jobs is the most that run at once, if that is less than the cap. TotalBudgetUSD is for all of them. Either may be 0.
+	// Jobs limits how many jobs run at once, below the cap. TotalBudgetUSD is for all jobs
+	// together. Either is 0 for no limit.
 	Jobs           int
 	TotalBudgetUSD float64
-	// Until is how long the batch may go on waiting for a spent bank.
+	// Until is how long the batch may keep waiting for a spent bank.
 	Until time.Duration
 
 	// Dispatch runs one request in a supervisor of its own. It is called
@@ -46,7 +47,7 @@ type Runner struct {
 	Dispatch func(
 		ctx context.Context, req job.Request, callOff <-chan struct{}, launched func(backend.Launch),
 	) announce.Outcome
-	// Ended is told of each task once, and Changed of what is running.
+	// Ended is called once with each task's result, and Changed with the jobs that are running.
 	Ended   func(Result)
 	Changed func(running []*Job)
 
@@ -58,7 +59,7 @@ type Runner struct {
 	roleLimits map[string]policy.Limits
 	// deadline ends the time for waiting on a bank.
 	deadline time.Time
-	// paused ends the present wait.
+	// paused is when the current pause ends.
 	paused time.Time
 	// spentModels holds the refusal of each model that has reached a limit of its own.
 	spentModels map[modelKey]*fault.Error
@@ -148,8 +149,8 @@ func (r *Runner) unlessHalted(interrupted <-chan struct{}) <-chan struct{} {
 	return interrupted
 }
 
-// nap is how long nothing can become due. It is at most a second, since the
-// times are of the wall clock, which also runs while a laptop sleeps.
+// nap is how long to sleep before something may become due. It is at most a second, since
+// due times are by the wall clock, which keeps running while a laptop is suspended.
 func (r *Runner) nap() time.Duration {
 	nap := time.Second
 	for _, due := range []time.Time{r.paused, r.queue.nextDue()} {
@@ -219,7 +220,7 @@ func (r *Runner) start(ctx context.Context, j *Job, done chan<- finished) {
 	r.running = append(r.running, j)
 	req := j.Request
 	req.MaxBudgetUSD = cmp.Or(req.MaxBudgetUSD, j.reservedUSD)
-	if req.Branch != "" { // it waits by itself, since a new start would be in a new repository
+	if req.Branch != "" { // the run itself waits out a limit, since a restart would get a new repository
 		req.Until = cmp.Or(req.Until, max(0, time.Until(r.deadline)))
 	}
 
@@ -235,7 +236,7 @@ func (r *Runner) start(ctx context.Context, j *Job, done chan<- finished) {
 	}()
 }
 
-// settle decides whether a job is over, and whether the batch goes on.
+// settle decides whether a job is over, and whether the batch continues.
 func (r *Runner) settle(ctx context.Context, f finished) {
 	j := f.job
 	problem := f.Problem
@@ -271,7 +272,7 @@ func (r *Runner) settle(ctx context.Context, f finished) {
 	r.end(j, result)
 }
 
-// requeue puts back a job whose failure was not its own, and reports whether it did.
+// requeue puts back a job that failed for an outside reason, such as a spent bank, and reports whether it did.
 func (r *Runner) requeue(f finished) bool {
 	j := f.job
 	problem := f.Problem

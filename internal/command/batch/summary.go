@@ -42,7 +42,7 @@ func (s Summary) Status() registry.Status {
 	return registry.Incomplete
 }
 
-// ExitCode is the detailed one. "Try later" means that trying later would finish the job.
+// ExitCode is the batch's detailed exit code. "Try later" means that trying later would finish the batch.
 func (s Summary) ExitCode() int {
 	switch {
 	case s.Proven == s.Tasks:

@@ -36,10 +36,10 @@ type Task struct {
 	settings settings
 }
 
-// taskKeys are those of the options that a one-shot run takes.
+// taskKeys are the task-file keys of the options that a one-shot run takes.
 var taskKeys = sync.OnceValue(func() (keys []string) {
 	for _, o := range job.Options {
-		if o.For != job.Workers && o.Flag != "tools" && o.Flag != "backend" { // those two are fields
+		if o.For != job.Workers && o.Flag != "tools" && o.Flag != "backend" { // Task has fields for these two
 			keys = append(keys, o.TaskKey())
 		}
 	}
@@ -76,7 +76,7 @@ func (s *settings) add(key string) any {
 	return setting.Value
 }
 
-// value returns that of a flag's option, or nil if it is not given.
+// value returns the value of the option with that flag, or nil if it is not given.
 func (s settings) value(flag string) any {
 	for _, setting := range s {
 		if setting.Option.Flag == flag {
@@ -165,7 +165,7 @@ func (t *Task) keyOf(flag string) string {
 	return o.TaskKey()
 }
 
-// request lays the task over the file's limits, and those over the defaults that flags gave.
+// request lays the task over the file's limits, and the limits over the defaults that flags gave.
 func (t *Task) request(f *File, req job.Request, can job.Capabilities) job.Request {
 	req.Task = text.Line(t.ID, maxID)
 	req.Prompt = t.Task

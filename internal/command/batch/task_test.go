@@ -30,7 +30,7 @@ func TestATaskIsLaidOverTheFlags(t *testing.T) {
 		`"backend_options": {"tools": []}`:                    func(r *job.Request) { r.Tools = new("") },
 		`"add_dir": "c", "backend_options": {"add_dir": "b"}`: func(r *job.Request) { r.AddDirs = []string{"a", "b", "c"} },
 
-		// Journals tell these from a task without the key, and the next from none.
+		// A task's identity tells an empty artifact list from no key, but not an empty skills list.
 		`"artifact": []`: func(r *job.Request) { r.Artifacts = []string{} },
 		`"skills": []`:   func(*job.Request) {},
 	} {

@@ -27,19 +27,19 @@ const (
 // Job is a task that has been vetted.
 type Job struct {
 	Index int
-	// ID is the task's, or its index.
+	// ID is the task's id, or else its index.
 	ID      string
 	Request job.Request
 
 	identity  string
 	homeFiles string
 
-	// needs must be proven before it starts, and neededBy wait for it so.
+	// needs are the jobs that must be proven before this job starts. neededBy are the jobs that need this one.
 	needs    []*Job
 	neededBy []*Job
-	// group is the index of the first of the tasks that must run on one machine with it.
+	// group is the lowest index among the tasks that must run on the same machine as this one.
 	group int
-	// turf is the branch or the checkout that it needs to itself, or "".
+	// turf is the branch or the checkout to which the job needs exclusive access, or "".
 	turf string
 	// unmet counts its needs that are not proven yet. over is true once it has its result.
 	unmet int
@@ -47,7 +47,7 @@ type Job struct {
 	// reservedUSD is its part of the batch's budget, while it runs.
 	reservedUSD float64
 
-	// Where it stands in the queue.
+	// The job's position in the queue.
 	cappedRole string
 	place      int
 	notBefore  time.Time
@@ -79,7 +79,7 @@ func Vet(
 	for i := 0; i < len(f.Tasks) && !r.faults.isFull(); i++ {
 		t := &f.Tasks[i]
 		at := fmt.Sprintf("tasks[%d]", i)
-		if r.faults.blamed[at] { // it is no table
+		if r.faults.blamed[at] { // the task is not a table
 			continue
 		}
 
@@ -130,7 +130,7 @@ type reader struct {
 	isSecret bool
 
 	faults faultList
-	// foreign are the unknown keys in each task's backend_options. What they come to depends on its backend.
+	// foreign are the unknown keys in each task's backend_options. The backend makes them faults or warnings.
 	foreign map[string][]config.Problem
 }
 
@@ -145,7 +145,7 @@ func (r *reader) takeMalformed(problems []config.Problem) {
 	}
 }
 
-// request reports false for a task whose backend there is not.
+// request builds a task's request. It reports false if the task's backend is unknown.
 func (r *reader) request(t *Task, at string) (job.Request, bool) {
 	defaults := r.defaults
 	kind, unknown := r.backendOf(t, at)
@@ -179,7 +179,7 @@ func (r *reader) request(t *Task, at string) (job.Request, bool) {
 	return a.request, unknown == nil
 }
 
-// isEveryTasks reports whether a fault is not one task's, but would be that of each.
+// isEveryTasks reports whether a fault would refuse every task alike.
 func isEveryTasks(e *fault.Error) bool {
 	return slices.Contains([]fault.Reason{fault.Seam, fault.Config, fault.Confine, fault.NoClaude, fault.Signal}, e.Reason)
 }
@@ -216,7 +216,7 @@ func (l *faultList) addRefusals(at string, t *Task, req job.Request, refusals []
 		if key == "lane" && t.Preset != nil && takesLingTaiKeys(req) {
 			key = "preset"
 		}
-		if key == "task" && lacksPrompt { // that has been said
+		if key == "task" && lacksPrompt { // already reported
 			continue
 		}
 		l.add(e.Reason, strings.TrimSuffix(at+"."+key, "."), e.Message)

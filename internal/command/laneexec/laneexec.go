@@ -11,9 +11,8 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/stage/vet"
 )
 
-// Exec replaces this process with the CLI on a lane, for somebody's own command line.
-// It returns only a refusal. reviewed is the real source of this folder, or "".
-// The caller has run the seam guard.
+// Exec replaces this process with the CLI on a lane, run with the user's arguments. It returns only
+// to refuse. reviewed is the real source of this folder, or "". The caller has run the seam guard.
 func Exec(
 	ctx context.Context, config *policy.Config, self, laneName, reviewed string, args []string, warn func(string),
 ) error {

@@ -22,7 +22,7 @@ type Skill struct {
 	Location    string `yaml:"location"`
 }
 
-// File is the SKILL.md at a path, which may be its folder.
+// File returns the path of a SKILL.md, given either the file or its folder.
 func File(path string) string {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		return filepath.Join(path, "SKILL.md")

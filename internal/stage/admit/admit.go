@@ -1,7 +1,7 @@
-// Package admit is the second stage: may this run start now?
+// Package admit decides whether a run may start now.
 //
 // It takes a slot, and then asks the bank, so that the bank's answer is fresh at the
-// launch even after a long wait. What it takes, the [Grant] gives back.
+// launch even after a long wait. The [Grant] releases whatever was taken.
 package admit
 
 import (

@@ -42,8 +42,8 @@ type Account struct {
 	Model string
 }
 
-// AsRecorded returns a bank that spends no turn to renew its reading. One that
-// cannot be set up answers Unknown.
+// AsRecorded returns the account's bank, which uses its stored reading and never spends a
+// turn to renew it. A bank that cannot be set up answers Unknown.
 func (b Banks) AsRecorded(a Account) preflight.Bank {
 	bank, err := b.open(a)
 	if err != nil {
@@ -75,7 +75,7 @@ func (b Banks) mayProbe() bool {
 	return skip == "" || skip == "0"
 }
 
-// WouldProbe reports whether Current would have probed, where AsRecorded gave a report.
+// WouldProbe reports whether Current would have probed, given the bank from AsRecorded and that bank's report.
 func (b Banks) WouldProbe(bank preflight.Bank, report preflight.Report) bool {
 	_, isSubscription := bank.(*preflight.Subscription)
 	if !isSubscription || !b.mayProbe() || report.Reason != "" {

@@ -66,7 +66,7 @@ func (s Slots) Look(ctx context.Context, spec vet.Spec) (detail string, err erro
 	return detail, err
 }
 
-// claimFor lists all that a run competes for, and describes the cap among that.
+// claimFor returns a claim on everything that the run competes for. detail describes the concurrency or fleet cap.
 func (s Slots) claimFor(ctx context.Context, spec vet.Spec) (c slot.Claim, detail string, err error) {
 	c = s.NewClaim(spec.ID)
 	c.Name = spec.Name
@@ -75,7 +75,7 @@ func (s Slots) claimFor(ctx context.Context, spec vet.Spec) (c slot.Claim, detai
 	c.Mode = string(spec.Shape)
 	c.Durable = spec.Shape == registry.Background
 
-	// First, so that a worker which is already running hears that and not "full".
+	// The name comes first, so that a duplicate worker is refused as "already running" and not as "full".
 	if spec.Name != "" {
 		c.Take(slot.NamePrefix+slot.Key(spec.Name), 1)
 	}
@@ -104,7 +104,7 @@ func (s Slots) claimFor(ctx context.Context, spec vet.Spec) (c slot.Claim, detai
 	return c, detail, nil
 }
 
-// claimFiles keeps the work of one run from proving another.
+// claimFiles claims the run's branch or checkout and its artifacts, so that one run's work cannot prove another run.
 func claimFiles(c *slot.Claim, spec vet.Spec) {
 	space := spec.Workspace
 	switch {
@@ -123,10 +123,10 @@ func claimFiles(c *slot.Claim, spec vet.Spec) {
 	}
 }
 
-// keyOf is needed since others read the claim as JSON.
+// keyOf makes a name valid UTF-8, since other processes read the claim as JSON.
 func keyOf(name string) slot.Key { return slot.Key(strings.ToValidUTF8(name, "?")) }
 
-// fleetFor refuses a worker whose name a session from elsewhere has.
+// fleetFor counts the fleet for a worker's launch. It refuses the worker if a session started elsewhere has its name.
 func (s Slots) fleetFor(ctx context.Context, spec vet.Spec) (*Fleet, error) {
 	fleet, err := s.FleetAtLaunch(ctx, spec.Profile)
 	if err != nil && !fleet.Overridden {
@@ -142,8 +142,8 @@ func (s Slots) fleetFor(ctx context.Context, spec vet.Spec) (*Fleet, error) {
 	return nil, fault.New(fault.Duplicate, "%s is already running", spec.Name).On("name")
 }
 
-// claimArtifact takes a folder and a file inside it for one artifact, since writing
-// the file would prove both runs.
+// claimArtifact claims a path. The claim also conflicts with any folder above the path and
+// any file below it, since writing the file would prove both runs.
 func claimArtifact(c *slot.Claim, path string) {
 	path = string(keyOf(files.Real(path)))
 	c.Take(slot.ArtifactPrefix+slot.Key(path), 1)

@@ -60,7 +60,7 @@ func (f *Fleet) addOutside(laneName string) {
 	f.Total++
 }
 
-// addTo adds a fleet slot for name to c, in place of that name's reservation.
+// addTo adds a fleet slot to the claim c, which replaces any reservation for name.
 func (f *Fleet) addTo(c *slot.Claim, name string) {
 	room := max(0, f.Cap-f.outside)
 	if f.Overridden {
@@ -75,8 +75,8 @@ func (f *Fleet) addTo(c *slot.Claim, name string) {
 
 func reservationID(name string) string { return "reserved-" + text.Digest(name) }
 
-// Fleet counts for somebody who only looks. It asks the CLI, which is slow, only if
-// there are names to look for. The Fleet is usable even with an error.
+// Fleet counts the sessions, for a caller that starts none. It asks the CLI, which is
+// slow, only if fleet_names is set. The result is usable even with an error.
 func (s Slots) Fleet(ctx context.Context, profile string) (*Fleet, error) {
 	return s.countFleet(ctx, profile, len(s.config.Bank.FleetNames) > 0)
 }
@@ -122,7 +122,7 @@ func (s Slots) countFleet(ctx context.Context, profile string, findStrangers boo
 	return f, nil
 }
 
-// claims returns this machine's, and those of the pool in which the caps are counted.
+// claims returns this machine's claims, and the claims in the pool where the caps are counted.
 func (s Slots) claims(ctx context.Context) (local, pooled []slot.Entry, err error) {
 	server, err := s.config.Server()
 	if err != nil {
@@ -145,7 +145,7 @@ func (s Slots) countClaim(f *Fleet, e slot.Entry) {
 		f.ByLane[e.Lane]++
 		f.Total++
 	case f.hasStranger(e.Name) && s.isFleetName(e.Name):
-		s.Unreserve(e.Name) // its session has come, and is counted
+		s.Unreserve(e.Name) // the reserved session has started, and is already counted
 	default:
 		f.Reserved++
 		f.Total++
@@ -184,7 +184,7 @@ func (s Slots) Reserve(ctx context.Context, f *Fleet, name string) error {
 	return err
 }
 
-// Unreserve gives a reservation back. One that stays expires by itself.
+// Unreserve gives a reservation back. It ignores errors, since a reservation expires by itself.
 func (s Slots) Unreserve(name string) {
 	_ = s.runs.Claims.Drop(reservationID(name))
 	if server, _ := s.config.Server(); server != nil {

@@ -76,15 +76,15 @@ func (b Banks) warnIfBlind(report preflight.Report) {
 	}
 }
 
-// wantedUSD is the run's own budget. Without one it gets a slot's share of the
-// day's, so that it does not shut out the others.
+// wantedUSD is the budget to reserve. A run without a budget gets one slot's share of the
+// daily ceiling, so that it does not shut out other runs.
 func wantedUSD(daily *preflight.Daily, spec vet.Spec) float64 {
 	shareCents := math.Floor(daily.CeilingUSD * 100 / float64(max(1, spec.Limits.Cap)))
 	return cmp.Or(spec.MaxBudgetUSD, max(cent, shareCents/100))
 }
 
-// reserve queues while running jobs hold more than half of what the run could get.
-// They give back what they do not spend.
+// reserve takes the run's budget from a daily ceiling. It waits while less than half of
+// what the run could get is free, since running jobs give back what they do not spend.
 func (b Banks) reserve(
 	ctx context.Context, daily *preflight.Daily, spec vet.Spec, wait time.Duration,
 ) (_ *preflight.Grant, waited time.Duration, _ preflight.Report) {
@@ -116,13 +116,13 @@ func (b Banks) reserve(
 	}
 }
 
-// isOnlyHeld reports whether a daily ceiling's refusal could end with the running jobs.
+// isOnlyHeld reports whether a daily ceiling's refusal could lift once the running jobs end.
 func (b Banks) isOnlyHeld(bank preflight.Bank, report preflight.Report) bool {
 	daily, isDaily := bank.(*preflight.Daily)
 	return isDaily && report.Verdict == preflight.SkippedBank && b.attainable(daily) > 0
 }
 
-// Refine says so in a bank's refusal if that is only for budget which running jobs hold.
+// Refine rewords a bank's refusal if the only cause is budget that running jobs hold.
 func (b Banks) Refine(bank preflight.Bank, report preflight.Report) preflight.Report {
 	if daily, isDaily := bank.(*preflight.Daily); isDaily && b.isOnlyHeld(bank, report) {
 		return daily.OnlyHeld()
@@ -139,7 +139,7 @@ func (b Banks) attainable(daily *preflight.Daily) float64 {
 	return usd
 }
 
-// runsThatMayEndFirst leaves out those that we are nested in.
+// runsThatMayEndFirst lists the runs in the pool, except the runs that this process is nested in.
 func (b Banks) runsThatMayEndFirst() (ids []string, err error) {
 	pool, err := b.slots.pool()
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 )
 
 // Grant is what an admitted run holds. Release must be called, and last of all:
-// the slot comes free only when the record is whole.
+// the slot comes free only once the run's record is written.
 type Grant struct {
 	Funds
 	// Queued is true if the run had to wait at all. Waited is how long its admission took.
@@ -68,13 +68,13 @@ func (g *Grant) Bind(ctx context.Context) context.Context {
 	return bound
 }
 
-// Slot keeps the slot for as long as any process has it open. It may be nil.
+// Slot returns the slot's file, or nil. The slot stays taken for as long as any process has the file open.
 func (g *Grant) Slot() *os.File { return g.ticket.File() }
 
 // Grace is how long the run's program may take to stop.
 func (g *Grant) Grace() time.Duration { return time.Duration(g.grace.Load()) }
 
-// Leave gives the slot up as our death would, so that whoever comes next closes the run's record.
+// Leave gives up the slot as if this process had died, so that a later command closes the run's record.
 func (g *Grant) Leave() { g.ticket.Leave() }
 
 // Release frees the slot.
@@ -87,7 +87,7 @@ func (g *Grant) Release() {
 type Funds struct {
 	// BudgetUSD is the most that the run may cost, or 0 for no limit.
 	BudgetUSD float64
-	// Subscription is nil unless the run is paid by one.
+	// Subscription is nil unless a subscription pays for the run.
 	Subscription *preflight.Subscription
 
 	// reserved is nil unless the lane has a daily ceiling.
@@ -103,7 +103,7 @@ func (f Funds) ReservedUSD() float64 {
 	return f.reserved.USD
 }
 
-// Settle tells a daily ceiling what the run really cost. Until then it counts in full.
+// Settle tells a daily ceiling what the run really cost. Until then the whole reservation counts as spent.
 func (f Funds) Settle(costUSD float64) error {
 	if f.reserved == nil {
 		return nil
@@ -113,5 +113,5 @@ func (f Funds) Settle(costUSD float64) error {
 
 // Refund is Settle for a run that never started.
 func (f Funds) Refund() {
-	_ = f.Settle(0) // failing that it counts in full, which is the safe side
+	_ = f.Settle(0) // on failure the whole reservation counts as spent, which is the safe side
 }

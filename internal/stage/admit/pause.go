@@ -21,7 +21,7 @@ type Pause struct {
 	claim    slot.Claim
 }
 
-// NewPause changes nothing yet.
+// NewPause prepares a pause. The run keeps its slot until GiveUpSlot.
 func (a Admitter) NewPause(ctx context.Context, grant *Grant, spec vet.Spec) (Pause, error) {
 	claim, _, err := a.Slots.claimFor(ctx, spec)
 	claim.Replaces = claim.ID
@@ -50,8 +50,8 @@ func (p Pause) AskBank(ctx context.Context) error {
 	return refusal
 }
 
-// replace takes a ticket whose claim has replaced the grant's. It does so even with an
-// error: a run without a claim would be taken for dead while it writes its record.
+// replace swaps the grant's ticket for one whose claim has replaced the old claim. It does so
+// even with an error: a run without a claim would be considered dead while it writes its record.
 func (g *Grant) replace(ticket slot.Ticket, err error) error {
 	if ticket == nil {
 		return err

@@ -51,7 +51,7 @@ func (s Slots) Acquire(ctx context.Context, c slot.Claim, wait time.Duration) (s
 	return ticket, err
 }
 
-// acquireAsFarAsPossible returns this machine's ticket even if the server then fails or refuses.
+// acquireAsFarAsPossible is like Acquire, but returns this machine's ticket even if the server then fails or refuses.
 func (s Slots) acquireAsFarAsPossible(ctx context.Context, c slot.Claim, wait time.Duration) (slot.Ticket, error) {
 	server, err := s.config.Server()
 	if err != nil {

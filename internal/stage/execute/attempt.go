@@ -38,13 +38,13 @@ func (r *Run) Work(ctx context.Context, session *Session, terms Terms) Outcome {
 	return outcome
 }
 
-// Test is the second half, for an attempt that would otherwise be complete. It commits the change
-// of a run on a branch, and makes the run's tests.
+// Test is the second half of an attempt, for one that would otherwise be complete. It
+// commits the change of a run on a branch, and runs the tests.
 func (r *Run) Test(ctx context.Context, outcome Outcome, terms Terms) Outcome {
 	defer r.noteBlocked()
 	facts := &outcome.Facts
 
-	// If the tests passed now, that would be by chance, or thanks to what they left last time.
+	// Nothing has changed since the tests failed, so a pass now would be by chance, or due to files that they left.
 	if before := terms.Baseline; outcome.Unchanged && before.testFailure != nil {
 		outcome.Tested = true
 		outcome.Feedback = before.testFailure.Message
@@ -74,7 +74,7 @@ func (r *Run) Test(ctx context.Context, outcome Outcome, terms Terms) Outcome {
 	return outcome
 }
 
-// unlessStop is nil for a deadline or a signal, which has a status of its own.
+// unlessStop returns cause, or nil for a deadline or a signal: those have their own status.
 func unlessStop(cause *fault.Error) *fault.Error {
 	if cause == nil || judge.StatusOf(cause) != registry.Incomplete {
 		return nil
@@ -82,7 +82,8 @@ func unlessStop(cause *fault.Error) *fault.Error {
 	return cause
 }
 
-// commit makes the candidate of a run on a branch. It returns why the change cannot land, or nil.
+// commit commits the change of a run on a branch, in the run's own repository. It returns
+// why the change cannot land, or nil.
 func (r *Run) commit(ctx context.Context, outcome *Outcome) *fault.Error {
 	if r.Spec.Branch == "" {
 		return nil
@@ -99,7 +100,8 @@ func (r *Run) commit(ctx context.Context, outcome *Outcome) *fault.Error {
 	return gitFault("cannot commit the change", r.Workspace.Commit(ctx, task))
 }
 
-// makeTests returns the first test that failed. blind is why git could not do its part.
+// makeTests runs the tests, and returns the first failure. blind is set if git could not
+// check out or inspect the files.
 func (r *Run) makeTests(ctx context.Context, outcome *Outcome, terms Terms) (failure, blind *fault.Error) {
 	if r.Spec.Branch != "" {
 		return r.testInFreshTree(ctx, outcome, terms)

@@ -8,9 +8,9 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 )
 
-// Baseline is how a failed attempt left things. It shows whether the next attempt changes anything.
+// Baseline is the state of the files after a failed attempt. It shows whether the next attempt changes anything.
 type Baseline struct {
-	// version is the workspace's, if the run has a workspace.
+	// version is the workspace's Version, if the run has a workspace.
 	version string
 	files   []*evidence.Snapshot
 
@@ -19,7 +19,8 @@ type Baseline struct {
 	testOutput  []string
 }
 
-// TakeBaseline returns nil if the files cannot be read. Then no attempt counts as unchanged.
+// TakeBaseline records the files after a failed attempt. It returns nil if they cannot be
+// read, and then the next attempt does not count as unchanged.
 func (r *Run) TakeBaseline(ctx context.Context, failed Outcome) *Baseline {
 	baseline := &Baseline{testFailure: failed.Facts.TestFailed, testOutput: r.Row.Snapshot().VerifyOutput}
 	watched := r.Spec.Artifacts
@@ -39,7 +40,8 @@ func (r *Run) TakeBaseline(ctx context.Context, failed Outcome) *Baseline {
 	return baseline
 }
 
-// filesMoved must be asked before the tests, which may write files too. The receiver may be nil.
+// filesMoved reports whether any file differs from the baseline. Call it before the tests,
+// which may write files too. The receiver may be nil.
 func (b *Baseline) filesMoved(ctx context.Context) bool {
 	return b != nil && slices.ContainsFunc(b.files, func(s *evidence.Snapshot) bool { return s.Differs(ctx) })
 }

@@ -48,5 +48,5 @@ func changedMode(spec vet.Spec, state backend.State) bool {
 	return state.PermissionMode != "" && !claude.SameMode(state.PermissionMode, spec.PermissionMode)
 }
 
-// label makes a word of the program's fit for a row or a message.
+// label cuts text that the program reported to one short line, for a row or a message.
 func label(said string) string { return text.Line(said, job.MaxLabel) }

@@ -1,8 +1,8 @@
 // Package execute does the work of one attempt, and finds out what came of it.
 //
-// [Executor.Begin] has the checks look, and opens the first session. [Run.Work] supervises a
-// session and checks the evidence, and [Run.Test] makes the tests. Meanwhile the package keeps
-// the run's row up to date and serves its socket. It never decides whether another attempt follows.
+// [Executor.Begin] opens the first session, and has the checks take their snapshots. [Run.Work]
+// supervises a session and checks the evidence, and [Run.Test] runs the tests. Meanwhile the package
+// keeps the run's row up to date and serves its socket. It never decides whether another attempt follows.
 package execute
 
 import (
@@ -30,7 +30,7 @@ type Executor struct {
 	Config *policy.Config
 	// Adopted is true if the orphans of a run become children of this process.
 	Adopted bool
-	// Outputs are files that the caller writes while a run goes on. They are never evidence.
+	// Outputs are files that the caller writes during a run. They are never evidence.
 	Outputs []string
 
 	Warn func(string)
@@ -67,7 +67,7 @@ func (e Executor) Discard(place Place) {
 
 func (e Executor) registry() registry.Registry { return registry.Registry(e.Config.Dirs.Registry) }
 
-// checksFor takes nil for a cell or a workspace that the run does not have.
+// checksFor returns a spec's checks. cell and space are nil if the run has no sandbox or no workspace.
 func (e Executor) checksFor(spec vet.Spec, cell *confine.Cell, space *workspace.Workspace) evidence.Checks {
 	setting := evidence.Setting{
 		OwnFiles:  e.ownFiles(spec),
@@ -83,12 +83,13 @@ func (e Executor) checksFor(spec vet.Spec, cell *confine.Cell, space *workspace.
 	return evidence.For(*spec.Job, setting)
 }
 
-// ownFiles are never a run's work.
+// ownFiles lists the files that chokepoint, the run's program or the caller writes. They never count as the run's work.
 func (e Executor) ownFiles(spec vet.Spec) []string {
 	return slices.Concat(e.Config.OwnFiles(), spec.Invocation.OwnFiles, e.Outputs)
 }
 
-// commandEnv is for --setup and the tests. They may run what the model wrote, so like it they cannot command the CI runner.
+// commandEnv is the environment of --setup and the tests. They may run code that the model
+// wrote, so, like the model, they do not get the CI runner's command files.
 func (e Executor) commandEnv(spec vet.Spec) envvar.Env {
 	env := claude.WithoutRunner(e.Config.Env)
 	maps.Copy(env, spec.Env)
@@ -100,9 +101,9 @@ func (e Executor) commandEnv(spec vet.Spec) envvar.Env {
 	return env
 }
 
-// runChain tells a run that is nested in this one whose it is.
+// runChain lists the ids of this run and the runs that it is nested in, so that a nested run knows its ancestors.
 func (e Executor) runChain(spec vet.Spec) string {
-	if spec.IsWorker() { // it outlives the runs that started it
+	if spec.IsWorker() { // a worker outlives the runs that started it
 		return spec.ID
 	}
 	return strings.Join(append(e.Config.Ancestors(), spec.ID), " ")

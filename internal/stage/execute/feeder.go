@@ -2,12 +2,12 @@ package execute
 
 import "github.com/chokepoint-cli/chokepoint/preflight"
 
-// feeder passes news of the subscription to its bank without holding up supervision,
-// which a slow shared server would. A nil feeder does nothing.
+// feeder passes usage observations to the subscription's bank in the background, so that a
+// slow shared server does not hold up supervision. A nil feeder does nothing.
 type feeder struct {
 	warn func(string)
 	last *preflight.Observation
-	// waiting holds the newest that has not been stored.
+	// waiting holds the newest observation that has not been stored.
 	waiting chan preflight.Observation
 	done    chan error
 }
@@ -36,13 +36,13 @@ func (f *feeder) feed(o *preflight.Observation) {
 	f.last = o
 
 	select {
-	case <-f.waiting: // the newer one replaces it
+	case <-f.waiting: // drop the older observation
 	default:
 	}
 	f.waiting <- *o
 }
 
-// finish waits until the last is stored.
+// finish waits until the last observation is stored.
 func (f *feeder) finish() {
 	if f == nil {
 		return

@@ -10,7 +10,7 @@ import (
 
 // openInbox serves the socket of a named run. It returns nil for a run without a name.
 func (r *Run) openInbox(session *Session) (*inbox.Box, error) {
-	name := r.Row.Snapshot().Name // it may have been renamed
+	name := r.Row.Snapshot().Name // the run may have been renamed
 	if name == "" {
 		return nil, nil
 	}

@@ -30,7 +30,7 @@ type Outcome struct {
 	End   backend.End
 	// Feedback tells the model which check failed, or is "".
 	Feedback string
-	// Tested is true once the run's tests have been made.
+	// Tested is true once the run's tests have been run.
 	Tested bool
 	// Unchanged is true if the files are still as in the baseline.
 	Unchanged bool
@@ -44,14 +44,14 @@ type Outcome struct {
 // Spending is what the attempt has cost: its session and its checks.
 func (o Outcome) Spending() meter.Spending { return o.End.Spending.Plus(o.checksCost) }
 
-// check makes checks until one fails, and counts their cost.
+// check runs checks until one fails, and counts their cost.
 func (o *Outcome) check(ctx context.Context, checks []evidence.Check) evidence.Result {
 	result := evidence.FirstFailure(ctx, checks, o.End.State)
 	o.checksCost = o.checksCost.Plus(result.Spending)
 	return result
 }
 
-// checkWithFeedback also keeps what the model would be told of a failure.
+// checkWithFeedback is like check, and also stores what to tell the model about a failure.
 func (o *Outcome) checkWithFeedback(ctx context.Context, checks []evidence.Check) evidence.Result {
 	result := o.check(ctx, checks)
 	if result.Problem != nil {
@@ -66,7 +66,7 @@ type Total struct {
 	Turns   int
 	Replies int
 	Denials []registry.Denial
-	// Sessions is what the conversation has cost, and Checks what the checks have.
+	// Sessions is what the conversation has cost, and Checks is what the checks have cost.
 	Sessions meter.Spending
 	Checks   meter.Spending
 }

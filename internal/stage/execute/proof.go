@@ -16,12 +16,12 @@ import (
 // maxPause is the longest that an idle worker goes unchecked.
 const maxPause = 5 * time.Minute
 
-// proof is how far a background worker is from being proven. The checks are made
-// after each reply, and then ever less often.
+// proof tracks whether a background worker has proven its work. The checks run after each
+// reply, and then at growing intervals.
 type proof struct {
 	// lacking is why the checks last failed.
 	lacking string
-	// tested is true once the tests have passed, so that they are not made again.
+	// tested is true once the tests have passed, so that they are not run again.
 	tested bool
 	cost   meter.Spending
 
@@ -35,7 +35,7 @@ func (p *proof) isProven(ctx context.Context, run *Run, box *inbox.Box, state ba
 	if !state.Settled || len(run.Checks.Evidence) == 0 || !p.isDue(state.Replies) {
 		return false
 	}
-	if state.Failed { // it ends unproven: nobody is there to prompt it again
+	if state.Failed { // the worker ends unproven: nobody is there to prompt it again
 		return box.Finish()
 	}
 
@@ -75,7 +75,7 @@ func (p *proof) isDue(replies int) bool {
 	return true
 }
 
-// annotate adds to an idle worker's state what its proof lacks.
+// annotate adds to an idle worker's state why its checks last failed.
 func (p *proof) annotate(state backend.State) backend.State {
 	if state.Attention == "" && state.Idle && p.lacking != "" {
 		state.Attention = "idle, and not proven: " + p.lacking

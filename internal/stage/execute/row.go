@@ -56,12 +56,12 @@ func firstRow(spec vet.Spec, grant *admit.Grant) registry.Row {
 		row.SessionCostUSD = old.SessionCostUSD
 	}
 	if reserved := grant.ReservedUSD(); reserved > 0 {
-		row.SetCost(reserved, registry.FromBudget) // until the run ends with a figure of its own
+		row.SetCost(reserved, registry.FromBudget) // replaced by the real cost when the run ends
 	}
 	return row
 }
 
-// follow copies what a session has said to the row. earlier is the total of the attempts before that session.
+// follow copies a session's reported state to the row. earlier is the total of the attempts before that session.
 func (r *Run) follow(said backend.State, earlier Total) {
 	spending := earlier.Spending().Plus(said.Spending)
 	r.Row.Update(func(row *registry.Row) {
@@ -79,7 +79,8 @@ func (r *Run) follow(said backend.State, earlier Total) {
 			row.WorkerStart = proc.Started(said.PID)
 		}
 
-		// In case we are killed. A reserved budget stays on the row, since it then counts in full.
+		// Record the spending now, in case we are killed. A reserved budget stays on the row,
+		// since a killed run is charged all of it.
 		row.Tokens = spending.Tokens
 		if row.CostBasis != registry.FromBudget {
 			row.SetCost(spending.Cost(0))
@@ -91,7 +92,7 @@ func (r *Run) setTestOutput(lines []string) {
 	r.Row.Update(func(row *registry.Row) { row.VerifyOutput = lines })
 }
 
-// noteChecked notes when the evidence was looked at. Record adds the verdict.
+// noteChecked records when the evidence was checked. The Record stage adds the verdict.
 func (r *Run) noteChecked() {
 	r.Row.Update(func(row *registry.Row) {
 		row.ArtifactCheck = &registry.Check{Path: row.Artifact, CheckedAt: state.Now()}

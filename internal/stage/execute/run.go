@@ -22,7 +22,7 @@ import (
 
 // Place is where a run works.
 type Place struct {
-	// Spec is the job as it is in that place.
+	// Spec has the job's paths as they are in this place.
 	Spec vet.Spec
 	// Workspace is nil for a run that needs no git.
 	Workspace *workspace.Workspace
@@ -87,7 +87,8 @@ func (e Executor) Begin(ctx context.Context, place Place, grant *admit.Grant) (*
 
 // publish lets others see the run: its socket, its ledger lines and its row.
 func (r *Run) publish(ctx context.Context, session *Session) error {
-	// The checks look only now, or what Open has written would pass for the job's work.
+	// The checks take their snapshots after the session is opened, or the files that Open
+	// writes would count as the job's work.
 	if err := r.Checks.Before(ctx); err != nil {
 		return err
 	}
@@ -105,7 +106,7 @@ func (r *Run) publish(ctx context.Context, session *Session) error {
 	return r.Row.Publish()
 }
 
-// Reopen opens the session of a further attempt. try is its number on the row.
+// Reopen opens the session of a further attempt. try is the attempt's number, for the row.
 func (r *Run) Reopen(ctx context.Context, spec vet.Spec, budget meter.Budget, try int) (*Session, error) {
 	session, err := r.open(ctx, spec, budget)
 	if err != nil {
@@ -125,7 +126,7 @@ func (r *Run) Reopen(ctx context.Context, spec vet.Spec, budget meter.Budget, tr
 	return session, nil
 }
 
-// Conversation is what the next session resumes, after attempts with that total.
+// Conversation returns what the next session resumes. total is the sum of the attempts so far.
 func (r *Run) Conversation(total Total) job.Conversation {
 	earlier := r.Spec.Resumes
 	return job.Conversation{

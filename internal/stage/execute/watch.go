@@ -15,7 +15,7 @@ import (
 
 const stepInterval = 200 * time.Millisecond
 
-// watcher follows one session, from its launch until all that it started has ended.
+// watcher follows one session, from its launch until every process that the session started has ended.
 type watcher struct {
 	run     *Run
 	session *Session
@@ -25,7 +25,7 @@ type watcher struct {
 	proof proof
 }
 
-// supervise returns an outcome with the session's end, and with why we stopped the session, if we did.
+// supervise runs a session to its end. The outcome says how the session ended, and why we stopped it, if we did.
 func (r *Run) supervise(parent context.Context, session *Session, terms Terms) Outcome {
 	ctx, cancel := withDeadline(parent, terms.Deadline, r.Spec.Timeout)
 	defer cancel()
@@ -61,7 +61,7 @@ func withDeadline(ctx context.Context, deadline time.Time, timeout time.Duration
 	return context.WithDeadlineCause(ctx, deadline, late)
 }
 
-// launch writes the row between its steps, so that whoever finds us dead can find the session.
+// launch starts the session. It writes the row after each step, so that the session can be found if this process dies.
 func (w *watcher) launch(ctx context.Context) *fault.Error {
 	program := w.session.program
 	err := program.Start(ctx, w.session.box)
@@ -85,7 +85,7 @@ func (w *watcher) launch(ctx context.Context) *fault.Error {
 	return nil
 }
 
-// watch returns when the session is over, with the problem if the session must be stopped for one.
+// watch follows the session until it is over or must be stopped. It returns the reason to stop it, or nil.
 func (w *watcher) watch(ctx context.Context) *fault.Error {
 	tick := time.NewTicker(stepInterval)
 	defer tick.Stop()
@@ -131,7 +131,7 @@ func (w *watcher) step(ctx context.Context) (done bool, problem *fault.Error) {
 
 func (w *watcher) follow(state backend.State) { w.run.follow(w.proof.annotate(state), w.earlier) }
 
-// inspect copies what the session has said to the row and the bank, and returns the rule that the session has broken.
+// inspect copies the session's state to the row and the bank, and returns the rule that the session has broken, or nil.
 func (w *watcher) inspect(state backend.State) *fault.Error {
 	w.follow(state)
 	w.bank.feed(state.Usage)

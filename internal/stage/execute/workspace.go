@@ -23,7 +23,8 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
-// OpenWorkspace returns nil for a run that needs no git. Any other workspace must be closed, even after an error.
+// OpenWorkspace opens the run's workspace, or returns nil for a run that needs no git. The
+// caller must close a workspace that is not nil, even after an error.
 func (e Executor) OpenWorkspace(ctx context.Context, spec vet.Spec) (*workspace.Workspace, error) {
 	if spec.Workspace == nil {
 		return nil, nil
@@ -49,14 +50,14 @@ func (e Executor) SetUp(ctx context.Context, place Place) error {
 	return e.runSetup(ctx, place.BeforeSetup)
 }
 
-// WhilePreparing gives one step before the launch as long as the run's deadline.
+// WhilePreparing returns the context for one step before the launch. Each step may take as long as the run's timeout.
 func WhilePreparing(ctx context.Context, spec vet.Spec) (context.Context, context.CancelFunc) {
 	late := fault.New(fault.Timeout, "preparing the checkout passed the deadline of %s; raise --timeout",
 		text.Span(spec.Timeout))
 	return context.WithTimeoutCause(ctx, spec.Timeout, late)
 }
 
-// gitFault gives an error of git's its reason. err may be nil.
+// gitFault turns an error from git into a fault, unless it is one already. err may be nil.
 func gitFault(what string, err error) *fault.Error {
 	if err == nil {
 		return nil
@@ -67,7 +68,7 @@ func gitFault(what string, err error) *fault.Error {
 	return fault.New(fault.Git, "%s: %w", what, err)
 }
 
-// Move returns the job as it is in the run's own repository.
+// Move returns the job with its paths moved from the user's checkout into the run's own repository.
 func (e Executor) Move(place Place) (job.Job, error) {
 	j := *place.Spec.Job
 	space := place.Workspace
@@ -85,7 +86,7 @@ func (e Executor) Move(place Place) (job.Job, error) {
 	j.Cwd = cwd
 	job.Lookup("artifact").Rewrite(&j.Request, space.Move)
 	job.Lookup("add-dir").Rewrite(&j.Request, func(dir string) string {
-		if _, err := os.Stat(space.Move(dir)); err != nil { // git does not know it, so the user's own is meant
+		if _, err := os.Stat(space.Move(dir)); err != nil { // git does not track the folder, so keep the user's copy
 			return dir
 		}
 		return space.Move(dir)
@@ -119,7 +120,7 @@ func moveSearchPaths(given, inherited envvar.Env, space *workspace.Workspace) en
 	return moved
 }
 
-// runSetup confines the command if the run is confined, since an earlier run may have written the scripts.
+// runSetup runs --setup, confined if the run is confined, since an earlier run may have written the scripts.
 func (e Executor) runSetup(ctx context.Context, spec vet.Spec) error {
 	var cell *confine.Cell
 	var launcher supervise.Launcher = supervise.Plain{}
@@ -151,7 +152,7 @@ func (e Executor) runSetup(ctx context.Context, spec vet.Spec) error {
 	return evidence.Explain(refusal, []string{said}, false, cell != nil)
 }
 
-// snapshotWorkspace notes how the checkout is before the first session.
+// snapshotWorkspace records the state of the checkout before the first session.
 func (r *Run) snapshotWorkspace(ctx context.Context) error {
 	if r.Workspace == nil {
 		return nil
@@ -172,7 +173,8 @@ func (r *Run) snapshotWorkspace(ctx context.Context) error {
 	return nil
 }
 
-// look has the workspace look at its files within limit, even after a signal: a run's work is saved however it ends.
+// look has the workspace inspect its files within limit, even after a signal: a run's work
+// is saved however the run ends.
 func (r *Run) look(
 	ctx context.Context, limit time.Duration, look func(*workspace.Workspace, context.Context) error,
 ) *fault.Error {

@@ -1,5 +1,5 @@
-// Package judge is the fourth stage: from what happened to a status and a reason.
-// It looks at nothing but its argument, and has no effects.
+// Package judge turns the facts of an attempt into a status and a reason. It looks at
+// nothing but its argument, and has no effects.
 package judge
 
 import (
@@ -15,23 +15,24 @@ import (
 type Facts struct {
 	// DeclaresEvidence is false only for a worker, or a call of the door.
 	DeclaresEvidence bool
-	// ExpectReply makes the model's word evidence, which then is void unless the session ended well.
+	// ExpectReply is true if the model's reply or finish is evidence. That evidence fails
+	// unless the session ended well.
 	ExpectReply bool
 	// FailOn is what fails a run whose evidence holds.
 	FailOn []string
 
-	// OutOfBounds is what the run did that it must not.
+	// OutOfBounds is a forbidden change that the run made.
 	OutOfBounds *fault.Error
 	// Stopped is why we ended the session.
 	Stopped *fault.Error
-	// CutShort is why the session did not finish its work, by its own account.
+	// CutShort is why the session did not finish its work, as the session reported.
 	CutShort *fault.Error
 	// Denied explains the tool calls that were denied.
 	Denied *fault.Error
-	// Missing is the first evidence that did not hold, or why it could not be looked at.
+	// Missing is the first evidence that did not hold, or why it could not be checked.
 	Missing *fault.Error
 
-	// The rest is found out only for a run that is complete by the facts above.
+	// The remaining fields are set only for a run that is complete by the facts above.
 
 	// StoppedLate is why we gave up after the session had ended.
 	StoppedLate *fault.Error
@@ -46,13 +47,13 @@ type Facts struct {
 // Verdict is a run's result.
 type Verdict struct {
 	Status registry.Status
-	// Problem is why the run is not complete or, if it is, what the caller chose to accept.
+	// Problem is why the run is not complete. For a complete run, it is an error or denial that the caller accepts.
 	Problem *fault.Error
 	// Evidence is registry.Pass, Fail or Undeclared.
 	Evidence string
 }
 
-// Judge decides. Of several causes it names the one that a user must mend first.
+// Judge returns the verdict on the facts. Of several causes it names the one that a user must fix first.
 func Judge(f Facts) Verdict {
 	evidence := judgeEvidence(f)
 	verdict := func(status registry.Status, problem *fault.Error) Verdict {
@@ -73,7 +74,7 @@ func Judge(f Facts) Verdict {
 
 	case f.Stopped != nil:
 		return verdict(registry.Incomplete, f.Stopped)
-	case f.CutShort != nil && len(f.FailOn) > 0: // whoever fails on a denial fails on an error too
+	case f.CutShort != nil && len(f.FailOn) > 0: // --fail-on denial implies --fail-on error
 		return verdict(registry.Incomplete, f.CutShort)
 	case f.Denied != nil && slices.Contains(f.FailOn, job.FailOnDenial):
 		return verdict(registry.Incomplete, f.Denied)

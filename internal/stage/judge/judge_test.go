@@ -133,7 +133,7 @@ func TestASessionsOwnErrorIsAcceptedOnlyOnRequest(t *testing.T) {
 	}
 }
 
-// Of all combinations of facts, none completes against the evidence, and none fails without a cause.
+// No combination of facts completes against the evidence, or fails without a cause.
 func TestCompletedMeansProven(t *testing.T) {
 	const switches = 9
 	for bits := range 1 << switches {

@@ -38,7 +38,7 @@ type Attempt struct {
 
 // Limits bound all of a run's attempts together.
 type Limits struct {
-	// Attempts is the most tries. A session that a usage limit cut short does not count as one.
+	// Attempts is the most tries. A session that a usage limit cut short does not count as a try.
 	Attempts int
 	// Deadline does not yet include the time asleep.
 	Deadline time.Time
@@ -73,14 +73,14 @@ type Step struct {
 	Limit *fault.Error
 	Wake  time.Time
 
-	// The rest is for Resume and Fresh. Try is the number of the try that follows, from 1.
+	// The remaining fields are for Resume and Fresh. Try is the number of the next try, from 1.
 	Try      int
 	Message  string
 	Budget   meter.Budget
 	Deadline time.Time
 }
 
-// Next decides from a run's attempts so far. There is at least one.
+// Next decides what follows a run's attempts so far. history must not be empty.
 func Next(history []Attempt, limits Limits, now time.Time) Step {
 	last := history[len(history)-1]
 	facts := last.Facts

@@ -27,8 +27,8 @@ func LiftsAt(problem *fault.Error, now time.Time) time.Time {
 	return now.Add(blindPause - resetMargin).Round(0)
 }
 
-// Wake decides whether to wait out a spent bank or a server that is down, and when to try again.
-// A run, its admission and a batch all wait by this rule. problem may be nil.
+// Wake decides whether to wait out a spent bank or a server that is down, and when to try
+// again. Runs, admission and batches all wait by this rule. problem may be nil.
 func Wake(problem *fault.Error, until, now time.Time) (wake time.Time, waits bool) {
 	willPass := IsSpent(problem) || (problem != nil && problem.Transient)
 	if !willPass {

@@ -13,7 +13,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
-// keep puts the answer, the artifacts if that was asked for, and the patch into the run's
+// keep saves the answer, the patch and, with --keep-artifact, the artifacts in the run's
 // folder. Only then does proven work land on its branch.
 func (r Recorder) keep(ctx context.Context, run *execute.Run, end backend.End, proven bool) error {
 	spec := run.Spec
@@ -46,7 +46,7 @@ func (r Recorder) keep(ctx context.Context, run *execute.Run, end backend.End, p
 	return err
 }
 
-// cannotSave passes nil on.
+// cannotSave wraps err with where the unsaved work is. It returns nil if err is nil.
 func cannotSave(space *workspace.Workspace, err error) error {
 	if err == nil {
 		return nil
@@ -61,7 +61,7 @@ func keepArtifacts(ctx context.Context, reg registry.Registry, run *execute.Run)
 	}
 
 	copies, err := run.Checks.KeepArtifacts(ctx, reg.RunPath(spec.ID, registry.ArtifactsDir))
-	if err == nil && spec.Branch != "" { // the originals go with the run's repository
+	if err == nil && spec.Branch != "" { // the originals are deleted with the run's repository
 		run.Row.Update(func(row *registry.Row) {
 			row.Artifacts = copies
 			row.Artifact = copies[0]

@@ -1,4 +1,4 @@
-// Package record is the last stage: make the result last.
+// Package record stores the result of a run.
 //
 // It settles the cost, keeps the reply, the artifacts and the change, and writes the final row.
 // A run whose record is lost is not a success.
@@ -21,7 +21,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
-// maxStderrTail is how much of its stderr the row of a run without a result keeps.
+// maxStderrTail is how much stderr the row keeps if the session gave no result.
 const maxStderrTail = 2 * text.KiB
 
 // Recorder writes to one machine's state folder.
@@ -38,7 +38,8 @@ func (r Recorder) Refusal(req job.Request, refusal *fault.Error) {
 	}
 }
 
-// Record returns the final row, with an error unless the run is complete. last is the outcome of the last attempt.
+// Record writes the final row and returns it, with an error unless the run is complete.
+// last is the outcome of the last attempt.
 func (r Recorder) Record(
 	ctx context.Context, run *execute.Run, last execute.Outcome, total execute.Total, verdict judge.Verdict,
 ) (registry.Row, error) {
@@ -114,7 +115,7 @@ func (r Recorder) noteUnheard(run *execute.Run) {
 		run.Row.Note(fmt.Sprintf("%d callbacks were not delivered; see chokepoint show %s", len(undelivered), spec.ID))
 	}
 
-	if spec.HasUnreadStdin() { // its writer may have been slow at the start
+	if spec.HasUnreadStdin() { // the data may have arrived after Vet checked
 		run.Row.Note(job.UnreadStdin)
 	}
 }
@@ -140,7 +141,7 @@ func withBlockedHosts(run *execute.Run, verdict judge.Verdict) judge.Verdict {
 	return verdict
 }
 
-// reported is the sessions' own account, which never decides the status alone.
+// reported returns what the sessions reported about themselves, which never decides the status alone.
 func reported(end backend.End, total execute.Total, sessionID string) *registry.Outcome {
 	o := &registry.Outcome{
 		RC:         end.ExitCode,

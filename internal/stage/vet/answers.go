@@ -19,13 +19,13 @@ type Gate struct {
 // Answers is what the gates said, up to the first that refused. Secrets in it are masked.
 type Answers struct {
 	Gates []Gate
-	// Faults are those of the gate that refused.
+	// Faults come from the gate that refused.
 	Faults []*fault.Error
 	Notes  []string
 	// Stripped names the variables that the run's program would not get.
 	Stripped []string
 
-	// Turf names the branch or the checkout that the run needs to itself, or is "".
+	// Turf names the branch or the checkout to which the run needs exclusive access, or is "".
 	Turf string
 
 	secrets secret.Set
@@ -39,7 +39,7 @@ func (r *Answers) Refusal() error {
 	return r.Faults[0]
 }
 
-// Add takes a gate's answer, and reports whether it passed. None passes once ctx has ended.
+// Add records a gate's answer, and reports whether the gate passed. No gate passes once ctx has ended.
 func (r *Answers) Add(ctx context.Context, gate, detail string, err error) bool {
 	if err == nil && ctx.Err() == nil {
 		r.Gates = append(r.Gates, Gate{Gate: gate, Passed: true, Detail: detail})
@@ -54,7 +54,7 @@ func (r *Answers) Add(ctx context.Context, gate, detail string, err error) bool 
 }
 
 func (r *Answers) addFaults(ctx context.Context, gate string, faults []*fault.Error) {
-	if ctx.Err() != nil { // that is what cut the gate's work short
+	if ctx.Err() != nil { // the cancellation is the real cause of the faults
 		faults = []*fault.Error{fault.Of(ctx)}
 	}
 

@@ -27,7 +27,7 @@ func (v *Vetter) egressGate(ctx context.Context, j job.Job, route backend.Route)
 	x := backend.ExposureOf(j, route.Exposure())
 	findings, err := blocking.Call(ctx, func() ([]egress.Finding, error) { return gate.Check(x) })
 	if ctx.Err() != nil {
-		delete(v.matrices, keyOf(l)) // the search goes on, and the gate is its own
+		delete(v.matrices, keyOf(l)) // the abandoned check is still using the gate
 	}
 	return backend.Clearance{Gate: gate, Findings: findings}, err
 }
@@ -48,7 +48,7 @@ func (v *Vetter) matrixFor(l *lane.Lane) (*lane.Gate, error) {
 	return gate, nil
 }
 
-// keyOf tells apart two presets whose files have one name.
+// keyOf is a lane's cache key. The provider tells apart two presets whose files have the same name.
 func keyOf(l *lane.Lane) string { return l.Name + " " + l.Provider }
 
 func describeClearance(c backend.Clearance) string {
@@ -63,8 +63,8 @@ func describeClearance(c backend.Clearance) string {
 	return strings.Join(answers, "; ")
 }
 
-// Clear is the egress gate for data that leaves at once, outside any job. If all of it
-// passes, Clear writes the ledger lines in the name of tool. Even a refusal has the findings.
+// Clear is the egress gate for data that is sent at once, outside any job. If all the data passes,
+// Clear writes the ledger lines in the name of tool. The findings are returned even with a refusal.
 func Clear(l *lane.Lane, x lane.Exposure, tool string) (backend.Clearance, error) {
 	clearance, err := backend.Ask(l, x)
 	if err != nil {
@@ -73,8 +73,8 @@ func Clear(l *lane.Lane, x lane.Exposure, tool string) (backend.Clearance, error
 	return clearance, clearance.Record(tool)
 }
 
-// ClearRead refuses a running job a path that is in a corpus which its lane may not
-// receive, or that holds one. passed are the folders that were cleared at its start.
+// ClearRead is the egress gate for a running job's read. It refuses a path that is in, or contains, a
+// corpus which the lane may not receive. passed are the folders that were cleared at the job's start.
 func ClearRead(l *lane.Lane, path string, passed []string) error {
 	resolved, err := filepath.EvalSymlinks(path)
 	if err != nil {

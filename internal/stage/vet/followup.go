@@ -38,15 +38,15 @@ func (v *Vetter) inherit(j job.Job, remarks *job.Remarks) (job.Job, error) {
 	j.Request = req
 	j.Resumed = old
 	j.Resumes = job.Conversation{RunID: old.ID, SessionID: old.Session(), CostUSD: old.SessionCostUSD}
-	if !old.CostEstimated { // or some of its tokens are not in that cost
+	if !old.CostEstimated { // an estimate means that the reported cost misses some of the tokens
 		j.Resumes.OutputTokens = old.Tokens.Output
 	}
 	return j, nil
 }
 
-// noteDifferences warns where a follow-up is held to less than its run was, or starts with less.
+// noteDifferences warns if a follow-up has fewer checks than the run that it continues, or starts with fewer files.
 func noteDifferences(reg registry.Registry, old *registry.Row, req job.Request, remarks *job.Remarks) {
-	// Earlier releases stored no check, but its log may tell that there was one.
+	// Earlier releases did not store --verify, but its log shows that the run had one.
 	if req.Verify == "" && files.IsRegular(reg.RunPath(old.ID, registry.VerifyFile)) {
 		remarks.Note("run %s had a --verify that was not stored; give it again to have the follow-up checked", old.ID)
 	}
@@ -61,7 +61,7 @@ func noteDifferences(reg registry.Registry, old *registry.Row, req job.Request, 
 	}
 }
 
-// findEnded returns a run whose session can be continued.
+// findEnded returns the run that ref names, or an error if its session cannot be continued.
 func findEnded(tracker *runs.Tracker, ref string) (*registry.Row, error) {
 	if err := tracker.CloseDead(); err != nil {
 		return nil, err

@@ -16,10 +16,11 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
-// withImpliedEvidence is for --verify alone. The tests may have been green already, so they prove nothing by themselves.
+// withImpliedEvidence adds evidence to a job that gives only --verify. The tests may have
+// been green already, so they prove nothing by themselves.
 func withImpliedEvidence(j job.Job) job.Job {
 	isAlone := j.Verify != "" && !j.ShowsWork() && !j.ExpectReply && !j.ExpectFinish
-	restsOnFinish := j.Can.Finish && (j.Task != "" || j.Resumed != nil) // as a CLI's task rests on its reply
+	restsOnFinish := j.Can.Finish && (j.Task != "" || j.Resumed != nil) // finish is the evidence, as a reply is on the CLI
 	if !isAlone || j.IsWorker() || restsOnFinish {
 		return j
 	}
@@ -30,7 +31,8 @@ func withImpliedEvidence(j job.Job) job.Job {
 	return j
 }
 
-// planWorkspace returns nil for a job that needs no git, or is refused. given has the paths as the caller wrote them.
+// planWorkspace returns the options of the job's workspace, or nil if the job needs no git
+// or has no repository. given has the paths as the caller wrote them.
 func (v *Vetter) planWorkspace(ctx context.Context, j *job.Job, given job.Request, r *job.Remarks) *workspace.Options {
 	flag := j.GitOption()
 	if flag == "" || j.IsWorker() {
@@ -57,11 +59,11 @@ func (v *Vetter) planWorkspace(ctx context.Context, j *job.Job, given job.Reques
 
 	plan.Scripts = slices.Concat(scriptsOf(j.Setup, j.Cwd, repo.Top, v.Config.Env), scriptsOf(j.Verify, j.Cwd, repo.Top, v.Config.Env))
 	v.checkBranch(ctx, *j, plan, r)
-	j.Worktree = repo.Top // the run gets all of it, so all of it must pass the matrix
+	j.Worktree = repo.Top // the run gets the whole checkout, so all of it must pass the egress matrix
 	j.KeepArtifact = len(j.Artifacts) > 0
 	for i, path := range given.Artifacts {
 		if filepath.IsLocal(v.Config.Env.Expand(path)) && !files.Within(files.Real(j.Artifacts[i]), repo.Top) {
-			j.Artifacts[i] = filepath.Join(j.Cwd, path) // we stand outside, and it moves with the run
+			j.Artifacts[i] = filepath.Join(j.Cwd, path) // our cwd is outside the checkout, so start from the run's
 		}
 	}
 	return plan

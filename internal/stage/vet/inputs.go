@@ -15,7 +15,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
-// load reads all that a job names, within limit: any of it may be a pipe that nobody closes.
+// load reads every input that a job names. It has a time limit, since any input may be a pipe that nobody closes.
 func (v *Vetter) load(
 	ctx context.Context, j job.Job, limit time.Duration, read readFunc, r *job.Remarks,
 ) job.Job {
@@ -103,7 +103,7 @@ func readServers(ctx context.Context, req job.Request, r *job.Remarks) (claude.M
 	return servers, nil
 }
 
-// loadSettings returns nil only if there is no document, so that an empty one is judged too.
+// loadSettings reads --settings. It returns nil only if there is no document, so that an empty one is checked too.
 func loadSettings(ctx context.Context, value string, r *job.Remarks) []byte {
 	if value == "" {
 		return nil

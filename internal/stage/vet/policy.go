@@ -29,8 +29,8 @@ const (
 	defaultAutocompact   = "200000"
 )
 
-// policyGate holds a request to the config's limits, and reads what it names. It goes on
-// past a fault, to find them all. The Spec has no ID if it could not get as far as that.
+// policyGate checks a request against the config's limits, and reads the files that the request names. It continues
+// past a fault, to find them all. The Spec has no ID if the config, --resume or --backend stopped the gate early.
 func (v *Vetter) policyGate(ctx context.Context, req job.Request, read readFunc) (Spec, job.Remarks) {
 	var remarks job.Remarks
 	if v.ConfigErr != nil {
@@ -81,7 +81,7 @@ func (v *Vetter) policyGate(ctx context.Context, req job.Request, read readFunc)
 	return Spec{Job: &j, Limits: limits, Workspace: plan}, remarks
 }
 
-// chooseBackend also makes the backend, once for each Vetter.
+// chooseBackend returns the request's kind of backend, and creates that backend the first time it is needed.
 func (v *Vetter) chooseBackend(req job.Request) (backend.Kind, error) {
 	kind, err := v.Backends.Named(v.Config.BackendName(req))
 	if err != nil || v.backends[kind.Name] != nil {
@@ -95,7 +95,8 @@ func (v *Vetter) chooseBackend(req job.Request) (backend.Kind, error) {
 	return kind, nil
 }
 
-// checkVerifyStarts warns of a slip that would show only once the run is paid for. The run may yet make the program.
+// checkVerifyStarts warns if the program of --verify cannot be found, which would otherwise show
+// only once the run is paid for. It does not refuse, since the run may yet create the program.
 func checkVerifyStarts(j job.Job, env envvar.Env, r *job.Remarks) {
 	program, _, _ := strings.Cut(j.Verify, " ")
 	if program == "" || j.Setup != "" || strings.ContainsAny(program, "$*?=;&|<>(\\'\"`\n") {
@@ -112,8 +113,8 @@ func checkVerifyStarts(j job.Job, env envvar.Env, r *job.Remarks) {
 	}
 }
 
-// withoutCRs mends a command from a CRLF file. A shell takes a CR for part of the
-// last word, and "! grep" of a file that is not there passes.
+// withoutCRs fixes a command from a CRLF file. A shell treats a CR as part of the last
+// word, so "! grep" would search a missing file, and pass.
 func withoutCRs(command string) string {
 	return strings.TrimSuffix(strings.ReplaceAll(command, "\r\n", "\n"), "\r")
 }
@@ -147,7 +148,7 @@ func withDefaults(req job.Request, limits policy.Limits, remarks *job.Remarks) j
 	return req
 }
 
-// withAbsolutePaths is needed since the run's program starts in another folder.
+// withAbsolutePaths makes every path option absolute, since the run's program starts in another folder.
 func withAbsolutePaths(req job.Request, env envvar.Env, remarks *job.Remarks) job.Request {
 	var checked []string
 	for i := range job.Options {

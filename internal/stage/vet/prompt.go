@@ -16,7 +16,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
-// loadPrompt leaves the prompt in the job, wherever it comes from.
+// loadPrompt reads the prompt from its source, checks it, and stores it in the job.
 func loadPrompt(ctx context.Context, j job.Job, r *job.Remarks) job.Job {
 	const flag = "prompt-file"
 	req, source, err := readPrompt(ctx, j.Request)
@@ -51,7 +51,7 @@ func loadPrompt(ctx context.Context, j job.Job, r *job.Remarks) job.Job {
 	return j
 }
 
-// readPrompt also says where the prompt came from, for a message.
+// readPrompt fills in req.Prompt from the file or stdin. source names where the prompt came from, for a message.
 func readPrompt(ctx context.Context, req job.Request) (_ job.Request, source string, err error) {
 	if req.PromptFile != "" {
 		data, err := text.ReadFile(ctx, req.PromptFile, job.MaxPrompt)
@@ -82,7 +82,7 @@ func readAnything(ctx context.Context, path string) ([]byte, error) {
 	return text.ReadFile(ctx, path, job.MaxPrompt)
 }
 
-// leavePipes takes a pipe to be empty. It can be read once, and that must be by the run.
+// leavePipes is a readFunc that treats a pipe as empty. A pipe can be read only once, and the real run needs the data.
 func leavePipes(ctx context.Context, path string) ([]byte, error) {
 	if info, err := os.Stat(path); err == nil && info.Mode().Type() == fs.ModeNamedPipe {
 		return nil, nil

@@ -98,7 +98,7 @@ func checkBackend(j job.Job, title string, r *job.Remarks) {
 }
 
 func checkValues(j job.Job, r *job.Remarks) {
-	endsInOneTurn := j.MaxTurns == 1 && j.Can.Finish // finish needs no second
+	endsInOneTurn := j.MaxTurns == 1 && j.Can.Finish // a call of finish needs no second turn
 	turnsAreExempt := endsInOneTurn || j.Can.Relay
 
 	for i := range job.Options {
@@ -116,7 +116,7 @@ func checkValues(j job.Job, r *job.Remarks) {
 	}
 }
 
-// checkTexts keeps each value a value, on a command line and in a record.
+// checkTexts refuses a value that looks like a flag, or that a command line or a record could not hold.
 func checkTexts(o *job.Option, values []string, secrets secret.Set, r *job.Remarks) {
 	limit, isForbidden := job.MaxArgument, func(c rune) bool { return c == 0 }
 	switch o.Kind {
@@ -138,7 +138,7 @@ func checkTexts(o *job.Option, values []string, secrets secret.Set, r *job.Remar
 	}
 }
 
-// checkNumber is for the numbers that no flag has parsed: a Go program's, or a task's.
+// checkNumber checks a number's range. Flag parsing does so too, but a Go program or a task file bypasses that.
 func checkNumber(o *job.Option, field any, r *job.Remarks) {
 	switch n := field.(type) {
 	case *int:
@@ -207,8 +207,8 @@ func checkWorker(j job.Job, limits policy.Limits, r *job.Remarks) {
 }
 
 func checkEvidence(j job.Job, r *job.Remarks) {
-	// A worker may go without, unless it has tests: they are made once its evidence holds.
-	// Beside a one-shot run's tests, some is implied.
+	// A worker needs no evidence unless it has tests, which run only once its evidence holds.
+	// A one-shot run with tests needs none either, since withImpliedEvidence adds some.
 	checks := evidence.For(j, evidence.Setting{})
 	hasTests := len(checks.Tests) > 0
 	switch {
@@ -244,7 +244,7 @@ func checkBranchOptions(j job.Job, r *job.Remarks) {
 	}
 }
 
-// checkEnv names variables and never shows a value.
+// checkEnv refuses the variables that --env may not set. Its messages never show a value.
 func (v *Vetter) checkEnv(j job.Job, r *job.Remarks) {
 	if len(j.Env) == 0 {
 		return

@@ -38,13 +38,13 @@ func scriptsOf(command, cwd, top string, env envvar.Env) (scripts []string) {
 	env["PWD"] = cwd
 	commands, _ := callsite.Commands(command, env) // what does not parse does not run
 
-	// A script may also stand where no command has it as a word, as after < or in a for loop.
+	// A script may also be named outside any command's arguments, as after < or in a for loop.
 	isSeparator := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`;&|<>()"'`, r) }
 	commands = append(commands, append([]string{":"}, strings.FieldsFunc(command, isSeparator)...))
 
 	dirs := []string{files.Real(cwd)}
 	for _, words := range commands {
-		if words[0] == "cd" && len(words) > 1 { // it may last only to the end of a subshell
+		if words[0] == "cd" && len(words) > 1 { // keep the earlier folders too, as the cd may be in a subshell
 			dirs = append(dirs, files.From(dirs[len(dirs)-1], words[len(words)-1]))
 		}
 
@@ -83,7 +83,7 @@ func runBy(words []string, dir string) []string {
 	recipeDir := dir
 	for i, word := range words[1:] {
 		path := files.From(dir, word)
-		matches, _ := fs.Glob(os.DirFS(dir), word) // most words are no pattern
+		matches, _ := fs.Glob(os.DirFS(dir), word) // most words are not patterns
 		for _, match := range append(matches, word) {
 			if match = files.From(dir, match); files.IsRegular(match) && (readsScript || isScript(match)) {
 				paths = append(paths, match)

@@ -1,9 +1,9 @@
-// Package vet is the first stage: is this request allowed, and how would it run?
+// Package vet decides whether a request is allowed, and how it would run.
 //
-// Its gates are, in order: seam, policy, git, lane, egress, settings and confine; git and confine are
-// for some runs only. They depend on the request alone,
-// not on what else is running. They read files and may ask the backend
-// questions, but start no work and take nothing.
+// Its gates are, in order: seam, policy, git, lane, egress, settings and confine; git and confine are for some
+// runs only. The gates start no job, and take no slot or budget. They do have side effects. They may read stdin
+// and pipes, write caches, seed a lane's profile, connect to a preset's endpoint, run read-only git commands, and
+// ask the CLI for its version and to check settings. For a follow-up they also close the records of dead runs.
 package vet
 
 import (
@@ -41,8 +41,8 @@ type Spec struct {
 	Notes []string
 }
 
-// Vetter vets requests in one environment. It remembers the answers of the seam guard
-// and the egress matrix, which suits a batch. A launch needs a Vetter of its own.
+// Vetter vets requests in one environment. It caches the answers of the seam guard and the
+// egress matrix, which suits a batch. Each launch needs a new Vetter.
 type Vetter struct {
 	Config *policy.Config
 	// ConfigErr is why the config file could not be loaded. It refuses every request.
@@ -63,12 +63,13 @@ type Vetter struct {
 	repos      map[string]workspace.Repo
 }
 
-// Vet takes a request through the gates. The Spec is good only if the Answers has no Refusal.
+// Vet takes a request through the gates. The Spec is valid only if [Answers.Refusal] is nil.
 func (v *Vetter) Vet(ctx context.Context, req job.Request) (Spec, Answers) {
 	return v.vet(ctx, req, readAnything)
 }
 
-// Preview is Vet for a request that will not run here. It leaves unread what the run itself must read.
+// Preview is Vet for a request that will not run here. It does not read a system prompt
+// from a pipe, since the real run needs that data.
 func (v *Vetter) Preview(ctx context.Context, req job.Request) (Spec, Answers) {
 	return v.vet(ctx, req, leavePipes)
 }
@@ -104,13 +105,13 @@ func (v *Vetter) vet(ctx context.Context, req job.Request, read readFunc) (Spec,
 	return withRecords(spec), report
 }
 
-// withRecords adds what the run stores of its job. All of the job's secrets must be known by now.
+// withRecords adds the first row and the saved job to a spec. All of the job's secrets must be known by now.
 func withRecords(spec Spec) Spec {
 	spec.Row = job.Describe(*spec.Job)
-	if spec.FailOn == nil { // only now, so that a follow-up gets the default of its own day
+	if spec.FailOn == nil { // after Describe, so that a follow-up does not inherit today's default
 		spec.FailOn = spec.Limits.FailOn
 	}
-	if spec.Can.Relay && spec.LacksEvidence() && len(spec.FailOn) == 0 { // there is nothing else to go by
+	if spec.Can.Relay && spec.LacksEvidence() && len(spec.FailOn) == 0 { // without evidence, judge the run by its errors
 		spec.FailOn = []string{job.FailOnError}
 	}
 
@@ -122,7 +123,8 @@ func withRecords(spec Spec) Spec {
 	return spec
 }
 
-// asRouted is the job with what it took from the environment, so that it is the same from anywhere.
+// asRouted returns the job with its chosen lane, preset and profile, so that a rerun does
+// not take them from its environment.
 func (s Spec) asRouted() job.Job {
 	j := *s.Job
 	j.Preset = s.Invocation.Preset
@@ -170,8 +172,8 @@ func (v *Vetter) route(ctx context.Context, spec Spec, report Answers) (Spec, An
 // CanAge reports whether a wait can outdate the gates' answers: the egress matrix and a sandbox's view depend on files.
 func (s Spec) CanAge() bool { return s.Clearance.Gate != nil || s.Confinement != nil }
 
-// Again asks the gates from the lane on, for a job that has moved into its own repository, or
-// that goes on among files which it has changed.
+// Again repeats the gates from the lane gate onwards. It is for a job that has waited, has
+// moved into its own repository, or continues among files that it has changed.
 func (v *Vetter) Again(ctx context.Context, spec Spec, j job.Job) (Spec, Answers) {
 	clear(v.matrices)
 	spec.Job = &j
@@ -179,15 +181,15 @@ func (v *Vetter) Again(ctx context.Context, spec Spec, j job.Job) (Spec, Answers
 	return v.route(ctx, spec, Answers{Notes: spec.Notes, secrets: spec.Secrets})
 }
 
-// Faults is Preview for a batch, which reports all that is wrong at once. The
-// request that it returns holds the prompt itself, wherever that came from.
+// Faults is Preview for a batch, which reports all faults at once. The returned request
+// holds the text of the prompt, even if that came from a file or stdin.
 func (v *Vetter) Faults(ctx context.Context, req job.Request) (job.Request, Answers) {
 	spec, report := v.Preview(ctx, req)
 	if spec.ID == "" { // nothing was read
 		return req, report
 	}
 
-	// A lane and its matrix can be judged whatever else is wrong.
+	// The lane and the egress matrix can be checked even though the policy gate refused.
 	if len(report.Faults) > 0 && report.lastGate() == "policy" {
 		route, err := v.backends[spec.Backend].Route(*spec.Job)
 		if err == nil {
