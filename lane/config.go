@@ -13,7 +13,7 @@ const (
 	API        = "api"
 )
 
-// AnthropicURL is the endpoint of a lane that names none. It alone is not gated.
+// AnthropicURL is the default endpoint of a lane. It is the only endpoint that is not gated.
 const AnthropicURL = "https://api.anthropic.com"
 
 // Bank says how a lane's spending is bounded.
@@ -46,8 +46,8 @@ type WireAPI string
 // The protocols.
 const (
 	WireMessages  WireAPI = "messages"         // Anthropic's
-	WireChat      WireAPI = "chat_completions" // OpenAI's older one, and that of most local servers
-	WireResponses WireAPI = "responses"        // OpenAI's newer one
+	WireChat      WireAPI = "chat_completions" // OpenAI's older protocol, which most local servers speak
+	WireResponses WireAPI = "responses"        // OpenAI's newer protocol
 )
 
 // Prices are in dollars for a million tokens.
@@ -59,8 +59,7 @@ type Prices struct {
 	CacheWrite *float64 `toml:"cache_write"`
 }
 
-// Config is a [lanes.NAME] table. For a built-in lane, what it leaves empty
-// keeps its default.
+// Config is a [lanes.NAME] table. For a built-in lane, an empty field keeps its default.
 type Config struct {
 	// Provider is the lane's name in the egress matrix.
 	Provider string `toml:"provider"`
@@ -70,7 +69,7 @@ type Config struct {
 	KeyEnv string `toml:"key_env"`
 	// KeyHeader says how the key goes to BaseURL: [HeaderBearer], the default, or [HeaderAPIKey].
 	KeyHeader string `toml:"key_header"`
-	// Model is that of a run which names none.
+	// Model is the default model of a run.
 	Model string `toml:"model"`
 	// Env is set for the CLI; PassEnv names variables to keep from the caller.
 	Env     map[string]string `toml:"env"`

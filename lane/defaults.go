@@ -17,8 +17,8 @@ const (
 	defaultMinCredit = 3.0
 )
 
-// effective returns a lane's complete Config. The variables in env outrank
-// its table, which outranks the built-in defaults.
+// effective returns a lane's complete Config. The variables in env override the lane's table, which
+// overrides the built-in defaults.
 func (cs Configs) effective(name string, env envvar.Env) Config {
 	c := cs[name]
 	c.Env = maps.Clone(c.Env)

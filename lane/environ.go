@@ -44,8 +44,7 @@ func (l *Lane) removeOtherCredentials(env envvar.Env) (removed []string) {
 	return removed
 }
 
-// prepareForNestedRuns lets a run that is dispatched from inside this one find
-// the user's own profile, and keeps it on the lane.
+// prepareForNestedRuns sets the variables by which a nested run finds the user's own profile and stays on this lane.
 func (l *Lane) prepareForNestedRuns(env envvar.Env) {
 	delete(env, envvar.UserProfile.Name())
 	userProfile := l.caller.Get(envvar.ClaudeConfigDir)

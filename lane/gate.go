@@ -43,8 +43,8 @@ type Exposure struct {
 	// Reviewed, if set, is the folder that Snapshot is a copy of. Snapshot must
 	// be in the temporary folder; what is unclassified there is judged as Reviewed is.
 	Reviewed, Snapshot string
-	// Copy, if set, is a copy of the folder Checkout. It is in
-	// that one's corpus, wherever it lies, unless its own content says otherwise.
+	// Copy, if set, is a copy of the folder Checkout. Wherever it lies, it is in Checkout's corpus, unless its
+	// own content says otherwise.
 	Checkout, Copy string
 }
 
@@ -150,8 +150,8 @@ func (g *Gate) collect(x Exposure) (all []egress.Finding, err error) {
 	return all, nil
 }
 
-// originalOf returns the checkout of which a path is in a copy: the Copy, or that of any run on a
-// branch. It is "" for any other path, and for one that has a corpus other than that of the copy's place.
+// originalOf returns the original checkout, if f's path lies in a copy: either x.Copy or the repository of any run on a
+// branch. It is "" for any other path, and for a path that is classified differently from the folder around the copy.
 func (g *Gate) originalOf(x Exposure, f egress.Finding) string {
 	top, checkout, isCopy := state.HomeAbove(f.Path)
 	if x.Copy != "" && files.Within(f.Path, x.Copy) {
@@ -194,7 +194,7 @@ func isNameless(path string) bool {
 	return ok && stat.Nlink == 0
 }
 
-// decide asks the classifier once for each path. The result is the caller's to change.
+// decide asks the classifier once for each path. The caller may change the result.
 func (g *Gate) decide(path string) ([]egress.Finding, error) {
 	if g.decided[path] == nil {
 		findings, err := g.classifier.Decide(path, g.lane.Provider, egress.Inference)
@@ -252,8 +252,8 @@ func (g *Gate) Record(findings []egress.Finding, tool string) error {
 	return nil
 }
 
-// Forbidden returns the configured roots that the lane may not receive, less
-// those that hold one of the passing findings: denying these would blind the run.
+// Forbidden returns the configured roots that the lane may not receive. It leaves out a root that holds a passing
+// finding: denying that root would hide the run's own files from it.
 func (g *Gate) Forbidden(passing []egress.Finding) []string {
 	holdsPassing := func(root string) bool {
 		return slices.ContainsFunc(passing, func(f egress.Finding) bool { return files.Within(f.Path, root) })
@@ -267,8 +267,8 @@ func (g *Gate) Forbidden(passing []egress.Finding) []string {
 // Forbidden, so that each path must be checked as the run reaches for it.
 func (g *Gate) Scattered() bool { return g.classifier.Scattered(g.lane.Provider, egress.Inference) }
 
-// CheckEndpoint refuses a server, such as one for MCP, unless the matrix lets all that a run is given
-// go there. The matrix knows it as a provider, by its host's name. This machine needs no rule.
+// CheckEndpoint refuses a server, such as an MCP server, unless the matrix lets all that a run is given go there. In
+// the matrix, the server's host name is the provider. A server on this machine needs no rule.
 func (g *Gate) CheckEndpoint(endpoint string, given []egress.Finding) error {
 	u, err := url.Parse(endpoint)
 	if err != nil || u.Hostname() == "" {

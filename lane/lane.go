@@ -62,7 +62,7 @@ func Resolve(name string, configs Configs, environ []string) (*Lane, error) {
 	return l, nil
 }
 
-// credentialNames returns KeyEnv, and those of PassEnv that are named like secrets.
+// credentialNames returns KeyEnv, and the variables in PassEnv that are named like secrets.
 func (c Config) credentialNames() []string {
 	names := []string{c.KeyEnv}
 	for _, name := range c.PassEnv {
@@ -103,8 +103,8 @@ func (l *Lane) CreditURL() string {
 // Profile is the folder in which the CLI keeps its state on this lane.
 func (l *Lane) Profile() string { return profile(l.Name, l.caller) }
 
-// profile is the named lane's folder. Seeding deletes what it does not know, so
-// that of a configured lane must not be a ~/.claude-NAME, which the user may own.
+// profile is the named lane's folder. Seeding replaces or deletes files there, so a configured lane must not use a
+// ~/.claude-NAME, which the user may own.
 func profile(name string, env envvar.Env) string {
 	switch name {
 	case Native:

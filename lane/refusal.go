@@ -14,12 +14,12 @@ import (
 // maxNote is how many characters of a rule's note a refusal quotes.
 const maxNote = 200
 
-// refuse wraps the cause, which is all that a listing of lanes shows.
+// refuse returns a refusal that wraps the cause, since a listing of lanes shows only the cause.
 func (g *Gate) refuse(cause error) *fault.Error {
 	return fault.New(fault.Egress, "egress refused on lane %s: %w", g.lane.Name, cause)
 }
 
-// refuseMissingMatrix leaves its sample matrix out of the cause, which must fit on a line.
+// refuseMissingMatrix returns a refusal with a sample matrix. The sample is not in the cause, which must fit on a line.
 func (g *Gate) refuseMissingMatrix() error {
 	refusal := g.refuse(fmt.Errorf("there is no egress matrix, so nothing may go to %s", g.lane.Provider))
 	sample := g.corpusLines("~/path/to/the/project")

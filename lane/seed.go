@@ -22,7 +22,7 @@ const (
 	settingsFile    = "settings.json"
 	credentialsFile = ".credentials.json"
 	fingerprintFile = ".seed-fingerprint"
-	// seedWait is how long a launch waits for another that is seeding.
+	// seedWait is how long a launch waits for another launch that is seeding.
 	seedWait = 2 * time.Minute
 )
 
@@ -91,7 +91,7 @@ func seed(ctx context.Context, source, profile string) error {
 		return nil
 	}
 
-	// The mark goes first and comes back last, so after a crash the next launch starts over.
+	// The mark is removed first and written last, so after a crash the next launch starts over.
 	if err := os.RemoveAll(mark); err != nil {
 		return err
 	}
@@ -103,7 +103,7 @@ func seed(ctx context.Context, source, profile string) error {
 
 // checkSeparate refuses a profile through which the lane could reach a subscription's login.
 func checkSeparate(source, profile string) error {
-	sourceInfo, _ := os.Stat(source) // a missing folder is the same as no other
+	sourceInfo, _ := os.Stat(source) // SameFile is false for a missing folder
 	profileInfo, err := os.Stat(profile)
 	if err == nil && os.SameFile(sourceInfo, profileInfo) {
 		return fault.Try(fmt.Errorf("it is the same folder as %s", source), "remove the link")
@@ -150,8 +150,8 @@ func fingerprint(source string) (string, error) {
 	return fmt.Sprintf("%x", digest.Sum(nil)), nil
 }
 
-// mirror copies each item aside and renames it into place, so that a running
-// session never sees half of one and no link in the profile is written through.
+// mirror copies each item aside and renames it into place, so that a running session never sees half an item, and no
+// link in the profile is written through.
 func mirror(source, profile string) error {
 	staging := filepath.Join(profile, ".seeding")
 	removeErr := os.RemoveAll(staging)

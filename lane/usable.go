@@ -51,7 +51,8 @@ func (l *Lane) checkKey() error {
 	return nil
 }
 
-// checkCodexProxy keeps one variable from sending the claudex lane to another machine.
+// checkCodexProxy refuses a remote CODEX_PROXY_BASE_URL unless a second variable confirms it, so that one variable
+// alone cannot send the claudex lane to another machine.
 func (l *Lane) checkCodexProxy() error {
 	if l.Name != Claudex || l.caller.Get(envvar.CodexRemoteOK) == "1" {
 		return nil
@@ -81,8 +82,8 @@ func (l *Lane) checkEndpoints() error {
 	return problems
 }
 
-// addLine has the text of errors.Join, which would hide the fix of the last
-// error from fault.Parts. Only that error is wrapped.
+// addLine joins two errors into the same text as errors.Join, but wraps only the last. errors.Join would hide that
+// error's fix from fault.Parts.
 func addLine(earlier, last error) error {
 	if earlier == nil {
 		return last

@@ -63,8 +63,7 @@ func encodeWindow(w *Window) cacheWindow {
 func encodeTime(t time.Time) int64 { return max(t.Unix(), 0) }
 
 // parseReading reads a cacheDocument, and reports whether it is a JSON object.
-// The scripts vary in what they write, so it goes field by field, and takes an
-// odd one to be absent.
+// The scripts vary in what they write, so it reads field by field, and treats a malformed field as absent.
 func parseReading(data []byte) (reading, bool) {
 	doc := gjson.ParseBytes(data)
 	if !json.Valid(data) || !doc.IsObject() {

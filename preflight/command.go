@@ -13,8 +13,8 @@ type Command struct {
 	Run func(context.Context) ([]byte, error)
 }
 
-// Check refuses only on "spent". The lane's provider enforces its own limit,
-// so a status that cannot be had is a degraded Proceed.
+// Check refuses only on "spent". The lane's provider enforces its own limit, so an unknown
+// status is a degraded Proceed.
 func (c *Command) Check(ctx context.Context) Report {
 	out, err := c.Run(ctx)
 	status := c.statusIn(string(out))

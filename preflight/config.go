@@ -29,10 +29,10 @@ type Config struct {
 	MaxPercent *float64 `toml:"max_percent"`
 	// MaxAge is how long a reading is trusted. Zero means ten minutes.
 	MaxAge Duration `toml:"max_age"`
-	// AllowOverage lets runs go on as paid extra usage.
+	// AllowOverage lets runs continue as paid extra usage.
 	AllowOverage bool `toml:"allow_overage"`
-	// FleetCap bounds the long-lived sessions. FleetNames are patterns for the names
-	// of those started elsewhere that count too. The counting is the caller's.
+	// FleetCap bounds the long-lived sessions. Sessions that were started elsewhere count too, if their names match a
+	// pattern in FleetNames. The caller does the counting.
 	FleetCap   *int     `toml:"fleet_cap"`
 	FleetNames []string `toml:"fleet_names"`
 }

@@ -45,7 +45,7 @@ func (d *Daily) Reserve(id string, wantUSD float64) (*Grant, Report) {
 	return d.ReserveAtLeast(id, wantUSD, leastGrant)
 }
 
-// ReserveAtLeast is Reserve for a run that would rather wait than take under leastUSD.
+// ReserveAtLeast is Reserve for a run that would rather wait than take less than leastUSD.
 func (d *Daily) ReserveAtLeast(id string, wantUSD, leastUSD float64) (*Grant, Report) {
 	grant := &Grant{
 		store: d.Store,
@@ -91,8 +91,8 @@ func (g *Grant) Settle(costUSD float64) error {
 	})
 }
 
-// Attainable is what would be left if the runs in progress cost nothing. running
-// lists those; a grant of any other run is spent for good.
+// Attainable returns what would be left if the runs in progress cost nothing. running lists those runs; the grant of
+// any other run counts as spent.
 func (d *Daily) Attainable(running func() (ids []string, err error)) (float64, error) {
 	before, err := d.read()
 	if err != nil {
@@ -103,7 +103,7 @@ func (d *Daily) Attainable(running func() (ids []string, err error)) (float64, e
 		return 0, err
 	}
 
-	// A run settles before it ends, so one that ended meanwhile is no longer open.
+	// A run settles before it ends, so a run that ended meanwhile has no open grant.
 	after, err := d.read()
 	spent := after.Settled
 	for id := range before.Open {
@@ -114,8 +114,8 @@ func (d *Daily) Attainable(running func() (ids []string, err error)) (float64, e
 	return wholeCents(d.CeilingUSD - spent), err
 }
 
-// OnlyHeld is the refusal for when some of the day's budget is [Daily.Attainable]:
-// the end of a run may lift it, long before midnight.
+// OnlyHeld returns the refusal for when running jobs hold the rest of the day's budget (see [Daily.Attainable]). The
+// end of a run may lift that refusal long before midnight.
 func (d *Daily) OnlyHeld() Report {
 	today, err := d.read()
 	if err != nil {
@@ -157,10 +157,10 @@ func (d *Daily) left(today spending) float64 {
 	return wholeCents(d.CeilingUSD - today.Settled - today.held())
 }
 
-// wholeCents rounds down, but not for an error in a float's last digit. It is never negative.
+// wholeCents rounds down to cents, allowing for an error in a float's last digit. The result is never negative.
 func wholeCents(usd float64) float64 { return max(0, math.Floor(usd*100+1e-6)/100) }
 
-// key is that of today's record in the Store.
+// key returns the key of today's record in the Store.
 func (d *Daily) key() string {
 	return "spend/" + d.Lane + "-" + time.Now().UTC().Format(time.DateOnly)
 }
@@ -182,7 +182,7 @@ type spending struct {
 	Open map[string]float64 `json:"open_usd"`
 }
 
-// parseSpending takes a missing record for an empty one. key is for the error.
+// parseSpending decodes a day's record. A missing record counts as empty. key is only for the error message.
 func parseSpending(key string, data []byte) (spending, error) {
 	var day spending
 	if data != nil && json.Unmarshal(data, &day) != nil {

@@ -9,8 +9,8 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
-// judge gives the verdict on the stored reading, and whether a probe could
-// change it. waited is how long the caller has been waiting for one.
+// judge gives the verdict on the stored reading, and whether a probe could change it. waited is how long the caller has
+// been waiting for a probe.
 func (s *Subscription) judge(waited time.Duration) (report Report, wantsProbe bool) {
 	data, err := s.Store.Read(s.Key())
 	if err != nil {
@@ -105,8 +105,8 @@ func (s *Subscription) judgeBlock(report Report, b block) Report {
 	return report.with(Proceed, "on paid extra usage, which allow_overage permits")
 }
 
-// spentWindow returns the window at or over the threshold, or nil.
-// If both are, it is the one that resets last.
+// spentWindow returns the window at or over the threshold, or nil. If both windows are, it returns
+// the one that resets last.
 func (s *Subscription) spentWindow(r reading) (name string, w *Window) {
 	fiveSpent := r.fiveHour != nil && r.fiveHour.Percent >= s.MaxPercent
 	sevenSpent := r.sevenDay != nil && r.sevenDay.Percent >= s.MaxPercent

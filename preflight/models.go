@@ -14,8 +14,8 @@ type modelLimit struct {
 	SeenAt    time.Time `json:"seen_at"`
 }
 
-// takeModelLimits merges in what a response said of the limits of single
-// families. model is the one that the request asked for.
+// takeModelLimits merges in what a response said about the limits of single model families. model is the name
+// that the request asked for.
 func (r *reading) takeModelLimits(o Observation, model string, at time.Time) {
 	set := func(family string, limit modelLimit) {
 		if r.models == nil {
@@ -50,7 +50,7 @@ func (r *reading) takeModelLimits(o Observation, model string, at time.Time) {
 	}
 }
 
-// checkModel turns a report that lets other models proceed into the one for ours.
+// checkModel turns a report of Proceed into a refusal, if a limit on s.Model alone forbids the run.
 func (s *Subscription) checkModel(ctx context.Context, report Report) Report {
 	limit, binds := s.bindingLimit()
 	if binds && s.ProbeModel != nil && time.Since(limit.SeenAt) > s.MaxAge {
@@ -78,7 +78,7 @@ func (s *Subscription) checkModel(ctx context.Context, report Report) Report {
 
 // bindingLimit returns the stored limit of our model, and whether it forbids a run.
 func (s *Subscription) bindingLimit() (modelLimit, bool) {
-	data, _ := s.Store.Read(s.Key()) // it has just been read for the general verdict
+	data, _ := s.Store.Read(s.Key()) // checkAccount has just read it
 	r, _ := parseReading(data)
 	limit, known := r.models[s.Model]
 

@@ -22,10 +22,9 @@ const (
 	maxOpenRouterReply = text.MiB
 )
 
-// OpenRouter holds the smaller of a key's remaining limit and its account's
-// credit against a floor.
+// OpenRouter is a bank that refuses a run when the key's remaining limit or the account's credit is below a floor.
 type OpenRouter struct {
-	// BaseURL is such as https://openrouter.ai/api/v1.
+	// BaseURL is the base of the API, such as https://openrouter.ai/api/v1.
 	BaseURL  string
 	Key      string
 	FloorUSD float64

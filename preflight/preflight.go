@@ -42,7 +42,7 @@ type Report struct {
 	Reason string `json:"reason,omitempty"`
 	// Source is where the reading came from: run, probe, statusline or cache.
 	Source string `json:"source,omitempty"`
-	// Age is that of the reading, in seconds.
+	// Age is how old the reading is, in seconds.
 	Age      *int64  `json:"age,omitempty"`
 	FiveHour *Window `json:"five_hour,omitempty"`
 	SevenDay *Window `json:"seven_day,omitempty"`
@@ -94,13 +94,13 @@ func (r Report) Err() error {
 	return refusal
 }
 
-// Check makes a fixed Report a Bank, for a lane that has none.
+// Check makes a fixed Report a Bank, for a lane without a bank.
 func (r Report) Check(context.Context) Report { return r }
 
 // Unusable is the report of a bank that could not be asked.
 func Unusable(err error) Report { return unknown(err, fault.Config) }
 
-// unknown reports err, with the fallback reason if it has none of its own.
+// unknown returns an Unknown report for err. fallback is the reason if err carries no reason.
 func unknown(err error, fallback fault.Reason) Report {
 	failure := fault.From(err, fallback)
 	_, fix := fault.Parts(failure)

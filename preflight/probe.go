@@ -14,12 +14,12 @@ const (
 	sourceProbe = "probe"
 	// probeWait is how long another caller's probe is waited for, before we make our own.
 	probeWait = 10 * time.Second
-	// probeRest is how long a failed probe answers for the callers behind it.
+	// probeRest is how long later callers get a failed probe's error instead of probing again.
 	probeRest = time.Minute
 )
 
-// awaitTurn lets callers share one probe. Whoever has the turn may be suspended,
-// so after probeWait it is taken without the lock: a second probe costs little.
+// awaitTurn takes the lock by which callers share one probe. The holder may be suspended, so after probeWait it returns
+// without the lock: a second probe costs little.
 func (s *Subscription) awaitTurn(ctx context.Context) (release func(), err error) {
 	limited, cancel := context.WithTimeout(ctx, probeWait)
 	defer cancel()
@@ -40,7 +40,7 @@ func (s *Subscription) refresh(ctx context.Context) error {
 
 	o, err := s.probe(ctx)
 	if err != nil {
-		if ctx.Err() == nil { // that our caller gave up says nothing of the next probe
+		if ctx.Err() == nil { // a cancelled probe says nothing about the next
 			s.recordFailure(err)
 		}
 		return err
@@ -48,7 +48,7 @@ func (s *Subscription) refresh(ctx context.Context) error {
 	return s.feed(o, "")
 }
 
-// probe calls Probe, and takes an answer that says nothing for a failure.
+// probe calls Probe, and treats an answer with neither a window nor a block as a failure.
 func (s *Subscription) probe(ctx context.Context) (Observation, error) {
 	o, err := s.Probe(ctx)
 	if err != nil {

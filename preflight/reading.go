@@ -79,7 +79,7 @@ type reading struct {
 	extraUsage string
 }
 
-// block is a usage limit or overage that binds every model. The zero value is none.
+// block is a usage limit or overage that binds every model. The zero value means no block.
 type block struct {
 	by     string
 	seenAt time.Time
@@ -109,12 +109,12 @@ func (r *reading) take(o Observation, model string, at time.Time) {
 			seenAt: at,
 			ends:   o.ResetsAt,
 		}
-	case o.Source == sourceProbe: // a run's response lifts nothing, as it may be older than the block
+	case o.Source == sourceProbe: // a run's response lifts no block, as it may be older than the block
 		r.block = block{}
 	}
 }
 
-// latestWindow prefers fresh. Without it, old serves as a lower bound until it resets.
+// latestWindow returns fresh. If fresh is nil, old serves as a lower bound until old resets.
 func latestWindow(fresh, old *Window, at time.Time) *Window {
 	if fresh == nil && old != nil && old.ResetsAt.After(at) {
 		return old

@@ -26,8 +26,8 @@ type sighting struct {
 	Progress string `json:"progress"`
 }
 
-// Notice records a session's status. An idle session repeats its last numbers
-// for hours, so they renew the reading only when they are news, and never lower it.
+// Notice records a session's status. An idle session repeats its last numbers for hours, so the numbers renew the
+// reading only when they are new, and never lower it.
 func (s *Subscription) Notice(status Status) error {
 	last, err := s.recordSighting(status)
 	if err != nil {
@@ -49,7 +49,7 @@ func (s *Subscription) Notice(status Status) error {
 		if five == behind || seven == behind {
 			return false
 		}
-		// At first sight, equal numbers may be as old as the reading itself.
+		// In a session's first status, equal numbers may be as old as the reading itself.
 		if firstSight && five == level && seven == level {
 			return false
 		}
@@ -59,7 +59,7 @@ func (s *Subscription) Notice(status Status) error {
 	})
 }
 
-// recordSighting stores the session's status, and returns its previous one, or nil.
+// recordSighting stores the session's status, and returns the previous status, or nil.
 func (s *Subscription) recordSighting(status Status) (last *sighting, err error) {
 	err = s.Store.Update("statusline", func(old []byte) ([]byte, error) {
 		last = nil // the Store may call this again
@@ -118,7 +118,7 @@ func reconcile(shown, known *Window) standing {
 	return level
 }
 
-// isLaterWindow allows a minute between two reports of one window's reset.
+// isLaterWindow reports whether shown resets after known. Two reports of one window's reset may differ by a minute.
 func isLaterWindow(shown, known *Window) bool {
 	return !known.ResetsAt.IsZero() && shown.ResetsAt.Sub(known.ResetsAt) > time.Minute
 }

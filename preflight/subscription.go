@@ -16,18 +16,17 @@ const clockSlack = 5 * time.Second
 type Subscription struct {
 	Limits
 	Store Store
-	// Account names the reading, and must be the one stamped in it.
+	// Account is part of the reading's key, and must match the account stored in the reading.
 	Account string
-	// Probe refreshes a missing or stale reading. Nil forbids that.
+	// Probe refreshes a missing or stale reading. If it is nil, the reading is never refreshed here.
 	Probe func(context.Context) (Observation, error)
-	// Login stands for the means by which Probe authenticates. A failed probe
-	// is tried again at once when it changes.
+	// Login identifies the credential that Probe uses. When Login changes, a failed probe is retried at once.
 	Login string
 
-	// Model is the family that the run will use, such as "opus", or else the name
-	// that it asks for. A limit of another family's does not bind it.
+	// Model is the family that the run will use, such as "opus", or else the name that the run asks for. A limit on
+	// another family does not apply to the run.
 	Model string
-	// ProbeModel is Probe with that model. It renews a stale limit that binds it.
+	// ProbeModel is Probe with Model. It refreshes a stale limit that would refuse that model.
 	ProbeModel func(context.Context) (Observation, error)
 }
 
@@ -64,7 +63,7 @@ func (s *Subscription) checkAccount(ctx context.Context) Report {
 	}
 
 	if err := s.refresh(ctx); err != nil {
-		// The verdict stays that of the old reading, and the failure explains it.
+		// The old reading's verdict stays, and the probe's failure explains it.
 		failed := unknown(err, fault.Bank)
 		report.Detail = failed.Detail
 		report.Reason = failed.Reason

@@ -31,7 +31,7 @@ type Process struct {
 	Name string `json:"name"`
 	// Claude is true for Claude Code in any of its shapes, and for the built-in backend's loop.
 	Claude bool `json:"claude"`
-	// Background is true for its daemon and the sessions that this hosts.
+	// Background is true for Claude Code's daemon, and for the sessions that the daemon hosts.
 	Background bool `json:"background,omitempty"`
 }
 
@@ -41,7 +41,7 @@ var errUnsupported = errors.New("it needs /proc, which " + runtime.GOOS + " does
 
 func (a Ancestry) fs() proc.FS { return proc.FS(cmp.Or(a.Proc, string(proc.System))) }
 
-// Walk lists the ancestors, nearest first. With an error, it returns those that it reached.
+// Walk lists the ancestors, nearest first. With an error, it still returns the ancestors that it reached.
 func (a Ancestry) Walk() (chain []Process, err error) {
 	if a.Proc == "" {
 		if err := checkProc(); err != nil {
@@ -49,8 +49,8 @@ func (a Ancestry) Walk() (chain []Process, err error) {
 		}
 	}
 
-	// An ancestor that exits mid-walk breaks the chain. The kernel gives its
-	// children a new parent, so the next walk finds a whole one.
+	// An ancestor that exits mid-walk breaks the chain. The kernel gives its children a new parent, so the next
+	// walk finds a whole chain.
 	for range walkAttempts {
 		chain, err = a.walkOnce()
 		ancestorExited := errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ESRCH)

@@ -48,7 +48,7 @@ type Guard struct {
 	Seams func(environ []string) ([]string, error)
 }
 
-// Comparison is the guard's reasoning. It holds no variable's value.
+// Comparison is what the guard examined and found. It holds no variable's value.
 type Comparison struct {
 	// Ancestors are the processes examined, nearest first.
 	Ancestors []Process `json:"ancestors"`
@@ -63,8 +63,7 @@ type Comparison struct {
 	Different []string `json:"different"`
 }
 
-// Check returns the reasoning, and a refusal if a seam differs or if the guard
-// applies and cannot tell.
+// Check returns the comparison, and a refusal if a seam differs or if the guard applies and cannot compare.
 func (g Guard) Check() (Comparison, error) {
 	ancestors, examineErr := g.Ancestry.Walk()
 	report := Comparison{Ancestors: ancestors}
@@ -74,8 +73,8 @@ func (g Guard) Check() (Comparison, error) {
 	}
 	report.Baseline = outermostSession(ancestors)
 
-	// The session's environment says where the config file is, and so whether
-	// the guard applies. Without that, only our own can say.
+	// The session's environment says where the config file is, and so whether the guard applies. If that environment
+	// cannot be had, we must use our own.
 	env := envvar.Parse(g.Environ)
 	configEnv := env
 	locators := envvar.Names(envvar.Locator)
@@ -121,8 +120,8 @@ func outermostSession(ancestors []Process) int {
 	return 0
 }
 
-// launchEnv returns the named variables as the session gives them to its tools:
-// those it was launched with, overridden by the env of the user's own settings.
+// launchEnv returns the named variables as the session gives them to its tools: their values at its launch, overridden
+// by the env of the user's own settings.
 func (g Guard) launchEnv(pid int, names []string) (envvar.Env, error) {
 	launched, err := g.Ancestry.fs().Environ(pid, func(name string) bool {
 		locatesSettings := name == envvar.Home.Name() || name == envvar.ClaudeConfigDir.Name()

@@ -20,7 +20,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 )
 
-// app is what every command has.
+// app holds the streams, environment and config that every command uses.
 type app struct {
 	Process
 	*console.Console
@@ -36,8 +36,8 @@ type exit int
 
 func (e exit) Error() string { return fmt.Sprint("exit ", int(e)) }
 
-// exitTrouble blocks a tool call when a hook gives it, and tells an audit that
-// could not run from one with findings.
+// exitTrouble is the code by which a hook blocks a tool call. From audit it means that the audit could not run, as
+// opposed to having findings.
 const exitTrouble exit = 2
 
 // finish reports a command's error and turns it into an exit code.
@@ -59,7 +59,7 @@ func (a *app) exitFor(e *fault.Error) exit {
 	return exit(e.PlainExitCode())
 }
 
-// exitAs folds a detailed exit code unless those were asked for.
+// exitAs turns a detailed exit code into a plain one, unless --detailed-exit-codes was given.
 func (a *app) exitAs(code int) exit {
 	if a.detailed {
 		return exit(code)
@@ -67,13 +67,13 @@ func (a *app) exitAs(code int) exit {
 	return exit(fault.Plain(code))
 }
 
-// checkSeams is for a command outside the pipeline that can spend, send or give a verdict.
+// checkSeams runs the seam guard, for a command outside the pipeline that can spend, send or give a verdict.
 func (a *app) checkSeams() error {
 	_, err := policy.CheckSeams(a.env, a.Ancestry)
 	return a.refused(err)
 }
 
-// guardedConfig is config after checkSeams.
+// guardedConfig runs the seam guard, and then loads the config.
 func (a *app) guardedConfig() (*policy.Config, error) {
 	if err := a.checkSeams(); err != nil {
 		return nil, err
@@ -81,7 +81,7 @@ func (a *app) guardedConfig() (*policy.Config, error) {
 	return a.config()
 }
 
-// tolerantConfig lets an operator see and stop runs while the config file is broken.
+// tolerantConfig only warns of a broken config file, so that an operator can still see and stop runs.
 func (a *app) tolerantConfig() *policy.Config {
 	config, err := a.config()
 	if err != nil {
@@ -90,7 +90,7 @@ func (a *app) tolerantConfig() *policy.Config {
 	return config
 }
 
-// recoveredConfig is tolerantConfig for a command that looks at runs. It first saves the work of any that has died.
+// recoveredConfig is tolerantConfig for a command that shows runs. It first saves the work of runs that have died.
 func (a *app) recoveredConfig() *policy.Config {
 	config := a.tolerantConfig()
 	runs.Track(config).Glance(context.Background(), a.Warn)
@@ -99,7 +99,7 @@ func (a *app) recoveredConfig() *policy.Config {
 
 func (a *app) dirs() state.Dirs { return state.Locate(a.env) }
 
-// refused adds a refusal that the pipeline did not make to the ledger. err may be nil.
+// refused logs a refusal from outside the pipeline in the ledger, and returns it. err may be nil.
 func (a *app) refused(err error) error {
 	if err != nil {
 		a.dirs().LogRefusal(fault.From(err, fault.Usage), state.Labels{})
@@ -110,11 +110,11 @@ func (a *app) refused(err error) error {
 func (a *app) pipeline() *stage.Pipeline {
 	p := &stage.Pipeline{Backends: all.Backends, Ancestry: a.Ancestry, Adopt: true, Warn: a.Warn}
 	p.Config, p.ConfigErr = a.config()
-	p.Self, _ = self() // a run can do without
+	p.Self, _ = self() // a run can do without the path
 	return p
 }
 
-// piped is stdin, unless that is a terminal, where reading would seem to hang.
+// piped returns stdin, or nil if stdin is a terminal, where reading would seem to hang.
 func (a *app) piped() io.Reader {
 	if isTerminal(a.Stdin) {
 		return nil

@@ -45,7 +45,7 @@ func askBank(a *app, q bank.Question, check bool) error {
 	ctx := a.Interruptible()
 
 	var answer bank.Answer
-	if err != nil { // that too is a verdict
+	if err != nil { // a broken config gets a verdict too
 		answer.Report = preflight.Unusable(err)
 	} else {
 		answer = bank.Asker{Config: config, Say: a.Say, Warn: a.Warn}.Ask(ctx, q)

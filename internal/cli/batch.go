@@ -28,7 +28,7 @@ import (
 
 const barWidth = 20
 
-// batchRun is a batch. Its request holds the defaults for the tasks.
+// batchRun is the state of one batch command. Its request holds the defaults for the tasks.
 type batchRun struct {
 	dispatch
 	runner  batch.Runner
@@ -130,7 +130,8 @@ func (b *batchRun) vet(ctx context.Context, config *policy.Config, path string) 
 	return nil, b.refuseAll(refusal, faults...)
 }
 
-// readTasks also notes the file as a source of each prompt, since its text goes to each task's provider.
+// readTasks reads the task file. It notes the file as a source of each prompt, since the file's text
+// goes to each task's provider.
 func (b *batchRun) readTasks(ctx context.Context, path string, limit time.Duration) ([]byte, error) {
 	ctx, cancel := text.Within(ctx, limit)
 	defer cancel()

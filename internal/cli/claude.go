@@ -26,7 +26,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
-// doorCommand is only listed. The door takes the CLI's command line, which Main gives it whole.
+// doorCommand exists only to list the door in the help. Main passes the door its command line unparsed.
 func doorCommand() *cli.Command {
 	return &cli.Command{
 		Name:      claude.Name,
@@ -54,11 +54,11 @@ func runDoor(a *app, args []string) error {
 	return d.relay(d.Interruptible(), relay)
 }
 
-// handOver replaces this process with the CLI, and returns only if that cannot be started.
+// handOver replaces this process with the CLI, and returns only if the CLI cannot be started.
 func handOver(a *app, args []string) error {
 	program, err := claude.Find(a.env)
 	if err != nil {
-		a.detailed = true // as a shell would say it
+		a.detailed = true // exit 127, as a shell would
 		return err
 	}
 
@@ -73,7 +73,7 @@ func handOver(a *app, args []string) error {
 	return fault.New(fault.NoClaude, "cannot start %s: %v", program, err)
 }
 
-// input is stdin, unless nothing can come of it: a run may not read the terminal.
+// input returns stdin, or nil if stdin is closed or a device: a run may not read the terminal.
 func (a *app) input() io.Reader {
 	if f, isFile := a.Stdin.(*os.File); isFile {
 		if info, err := f.Stat(); err != nil || info.Mode()&fs.ModeCharDevice != 0 {
@@ -111,13 +111,13 @@ func (d *dispatch) relay(ctx context.Context, relay *claudecli.Relay) error {
 	relay.Stdout.End(ours)
 	d.tellOutside(outcome)
 
-	_ = relay.Stderr.Drain(ctx) // as for our own messages, it may be closed
+	_ = relay.Stderr.Drain(ctx) // stderr may be closed, and our own messages ignore that too
 	lost := drainStdout(ctx, relay, &outcome.Row)
 	return d.concludeRelay(outcome, cmp.Or(ours, lost))
 }
 
-// overrulesCLI reports whether a call's failure is ours to tell, and to exit with.
-// Otherwise the CLI has already told the caller how it ended.
+// overrulesCLI reports whether we must report a call's failure, and choose the exit code. Otherwise the CLI has already
+// told the caller how the call ended.
 func overrulesCLI(req job.Request, result stage.Result) bool {
 	facts := result.Facts
 	wasRefused := result.Row.ID == ""
@@ -126,7 +126,8 @@ func overrulesCLI(req job.Request, result stage.Result) bool {
 	return wasRefused || wasStopped || wasJudged
 }
 
-// drainStdout returns a problem if the caller has missed output that it was still reading.
+// drainStdout waits until the output is written. It returns a problem if output was lost while the
+// caller was still reading.
 func drainStdout(ctx context.Context, relay *claudecli.Relay, row *registry.Row) *fault.Error {
 	endedWell := row.Outcome != nil && row.Outcome.RC == 0 // a refusal has no outcome
 
@@ -149,7 +150,7 @@ func (d *dispatch) concludeRelay(o announce.Outcome, ours *fault.Error) error {
 		return ours
 	}
 
-	if o.Problem != nil && o.Problem.Reason == fault.Auth { // the CLI cannot know that we took its key
+	if o.Problem != nil && o.Problem.Reason == fault.Auth { // the CLI cannot know that we removed its key
 		d.Say(o.Problem.Message)
 	}
 	if o.Problem == nil && o.Row.Verdict() == registry.Pass {

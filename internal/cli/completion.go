@@ -8,8 +8,8 @@ import (
 	"github.com/urfave/cli/v2"
 )
 
-// The scripts ask "chokepoint complete" for the words that may come next. They do not
-// put the library's flag on the user's own line: after a --, that would run the command.
+// The scripts ask "chokepoint complete" for the words that may come next. They do not append --generate-bash-completion
+// to the user's own line: after a --, that would run the command.
 var completionScripts = map[string]string{
 	"bash": `_chokepoint() {
 	local cur=${COMP_WORDS[COMP_CWORD]} words
@@ -53,7 +53,7 @@ func completionCommand(a *app) *cli.Command {
 }
 
 // completeCommand has the library list the subcommands or flags for the words typed so far.
-// The library itself looks at the process's last argument but one, for a dash.
+// The library lists flags if the process's second-to-last argument begins with a dash.
 func completeCommand(a *app) *cli.Command {
 	return &cli.Command{
 		Name:      "complete",

@@ -83,8 +83,8 @@ func runDemo(a *app) error {
 	return a.Printf("\nFor a real job, see: chokepoint run --help\n")
 }
 
-// buildDemoHome makes a home and a process table, and moves there. Nothing in them
-// leads to the user's login, config or state, or to a real claude.
+// buildDemoHome makes a home folder and a process table, and changes into the home. Nothing in them leads to the user's
+// login, config or state, or to a real claude.
 func buildDemoHome(home string) (envvar.Env, error) {
 	binary, err := os.Executable()
 	if err != nil {

@@ -22,7 +22,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
-// dispatch is the flags that the dispatching commands share.
+// dispatch holds the flags that are shared by the commands which start a run.
 type dispatch struct {
 	*app
 	request    job.Request
@@ -54,7 +54,7 @@ func (d *dispatch) runFlags(takes func(*job.Option) bool) []cli.Flag {
 	return flags
 }
 
-// oneShotFlags is runFlags for the options of a one-shot run, less some.
+// oneShotFlags returns the flags of a one-shot run, except the named ones.
 func (d *dispatch) oneShotFlags(without ...string) []cli.Flag {
 	return d.runFlags(func(o *job.Option) bool { return o.For != job.Workers && !slices.Contains(without, o.Flag) })
 }
@@ -73,7 +73,7 @@ func (d *dispatch) outputFlags() []cli.Flag {
 	}
 }
 
-// onUsageError treats a bad command line as the refusal that it is.
+// onUsageError logs and reports a bad command line like any other refusal.
 func (d *dispatch) onUsageError(_ *cli.Context, err error, _ bool) error {
 	return d.refuse(fault.From(err, fault.Usage))
 }
@@ -118,12 +118,12 @@ func (d *dispatch) carryOut(ctx context.Context, pipeline *stage.Pipeline) annou
 }
 
 func (d *dispatch) tellOutside(outcome announce.Outcome) {
-	config, _ := d.config() // a broken one has no [notify]
+	config, _ := d.config() // a broken config has no [notify]
 	outside := announce.Outside{Config: config, Ancestry: d.Ancestry, MetricsDir: d.metricsDir, Warn: d.Warn}
 	outside.Tell(d.request, outcome)
 }
 
-// order is the request for a supervisor in another process.
+// order prepares the request for a supervisor in another process, and the launcher that starts that process.
 func (d *dispatch) order() (delegate.Launcher, delegate.Order, error) {
 	order, orderErr := delegate.NewOrder(d.env, d.request, d.Stdout, d.Stderr)
 	order.MetricsDir = d.metricsDir
@@ -205,20 +205,20 @@ func (d *dispatch) plan(ctx context.Context, pipeline *stage.Pipeline) error {
 	return cmp.Or(d.Answer(plan, "%s", report), refusal)
 }
 
-// sayTestOutput shows how a failed check ended. Its last line alone is in the hint.
+// sayTestOutput prints the last lines of a failed check's output. The hint has only the very last line.
 func sayTestOutput(a *app, check string, lines []string) {
 	if len(lines) > 1 {
 		a.Say(check + " ended with:\n  " + strings.Join(lines, "\n  "))
 	}
 }
 
-// sayStatus ends stderr after a launch. Callers parse it: id comes first and registry last.
+// sayStatus prints the last line of stderr after a launch. Callers parse it: id comes first and registry last.
 func sayStatus(a *app, row *registry.Row) {
 	a.Say(fmt.Sprintf("id=%s status=%s artifact_check=%s registry=%s",
 		row.ID, row.Status, row.Verdict(), rowPath(a, row)))
 }
 
-// rowPath is "" for a refusal.
+// rowPath returns the path of a run's row, or "" for a refusal.
 func rowPath(a *app, row *registry.Row) string {
 	if row.ID == "" {
 		return ""

@@ -12,7 +12,7 @@ import (
 )
 
 func doctorCommand(a *app) *cli.Command {
-	path, _ := self() // without it the check of confinement says so
+	path, _ := self() // without a path, the confinement check reports the problem
 	options := doctor.Options{Env: a.env, Ancestry: a.Ancestry, Applets: Applets, Self: path}
 	return &cli.Command{
 		Name:      "doctor",

@@ -145,7 +145,7 @@ func matrixCommand(a *app) *cli.Command {
 	}
 }
 
-// grid has a column for each of the providers, and for each other that a rule names.
+// grid returns the verdicts as a table. It has a column for each given provider, and for any other that a rule names.
 func grid(m *egress.Matrix, providers []string, purpose string) [][]string {
 	for _, rule := range m.Rules {
 		if rule.Provider != egress.Any && !slices.Contains(providers, rule.Provider) {

@@ -22,11 +22,11 @@ var tasks = []struct {
 	{"Set up and test", []string{"init", "config", "completion", "uninstall", stubName}},
 }
 
-// helpOf takes a command's UsageText for its example. path is how it was called.
+// helpOf returns a command's help, with its UsageText as the example. path is how the command was called.
 func helpOf(path string, c *cli.Command) string {
 	options := optionsOf(c)
 	usage := path
-	if len(options) > 1 { // beside --version
+	if len(options) > 1 { // every command has --version
 		usage += " [flags]"
 	}
 
@@ -68,7 +68,7 @@ func listCommands(to io.Writer, c *cli.Command) {
 	}
 }
 
-// listFlags puts those without a subject last.
+// listFlags prints the flags under their subjects. Flags without a subject come last.
 func listFlags(to io.Writer, options []*option) {
 	var others []*option
 	heading := ""

@@ -22,13 +22,13 @@ func seamHookCommand(a *app) *cli.Command {
 		UsageText: "chokepoint install --hook",
 	}
 	policy := func() hook.Policy {
-		config, _ := a.config() // without its file it still has the defaults
+		config, _ := a.config() // a broken config still has the defaults
 		return config
 	}
 	return asHook(a, c, func(event []byte) (string, error) { return hook.Judge(event, a.env, policy) })
 }
 
-// readHookCommand is what a gated run's overlay calls before each read.
+// readHookCommand is the hook that Claude Code calls before each read in a gated run.
 func readHookCommand(a *app) *cli.Command {
 	var name string
 	passed := valued("passed", "DIR", "a folder that has passed the matrix", func(string) error { return nil })
@@ -58,7 +58,7 @@ func judgeRead(a *app, event []byte, laneName string, passed []string) (denial s
 		return "", err
 	}
 
-	// The refusal names the corpus, and that is not for this provider's model to hear.
+	// The refusal names the corpus, which this provider's model must not learn.
 	if a.refused(vet.ClearRead(l, path, passed)) != nil {
 		return "The egress matrix does not let this provider read that path, or a part of it. " +
 			"Keep to the working directory.", nil
@@ -66,7 +66,7 @@ func judgeRead(a *app, event []byte, laneName string, passed []string) (denial s
 	return "", nil
 }
 
-// asHook makes c a PreToolUse hook. Claude Code runs the tool after any failure of a hook but exit 2.
+// asHook makes c a PreToolUse hook. Every failure exits 2, since Claude Code runs the tool after any other code.
 func asHook(a *app, c *cli.Command, judge judgeFunc) *cli.Command {
 	block := func(err error) error {
 		a.Say(err.Error())

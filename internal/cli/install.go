@@ -67,7 +67,7 @@ func (in *install) run(dirs []string) error {
 	return in.addHook(binary)
 }
 
-// isTemporary knows the two places from which go run starts a program: a scratch folder, and its cache.
+// isTemporary reports whether go run started the binary, from either a scratch folder or the build cache.
 func isTemporary(binary string) bool {
 	inScratch := filepath.Base(filepath.Dir(binary)) == "exe" && strings.Contains(binary, "/go-build")
 	return inScratch || strings.Contains(binary, "/go-build/")

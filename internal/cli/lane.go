@@ -105,7 +105,7 @@ func execOnLane(a *app, name, reviewed string, args []string) error {
 	if err != nil {
 		return err
 	}
-	path, _ := self() // a call can do without
+	path, _ := self() // a call can do without the path
 	return a.refused(laneexec.Exec(context.Background(), config, path, name, reviewed, args, a.Warn))
 }
 

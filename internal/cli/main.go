@@ -30,7 +30,7 @@ const (
 	stubName = "claude-stub"
 )
 
-// Applets are the names, besides its own, that the binary answers to.
+// Applets are the names, besides "chokepoint", that the binary answers to.
 var Applets = []string{
 	"claude-headless", "claude-worker", "bank-preflight", "claude-lane", "claude-openrouter", "claude-codex",
 	"seam-guard", stubName,
@@ -52,7 +52,7 @@ type Process struct {
 func Main(p Process) int {
 	calledAs, args := pickApplet(p.Args)
 	name := strings.TrimSuffix(calledAs, ".sh")
-	if len(p.Args) == 2 && p.Args[1] == sandbox.InitCommand { // every confined run waits for it, so it builds no command
+	if len(p.Args) == 2 && p.Args[1] == sandbox.InitCommand { // every confined run waits for this, so skip the setup
 		return sandbox.Init()
 	}
 
@@ -61,7 +61,7 @@ func Main(p Process) int {
 		return stub.Run(args, env, p.Stdin, p.Stdout)
 	}
 
-	if name == claude.Name { // its messages must not pass for the CLI's
+	if name == claude.Name { // our messages must not pass for the CLI's
 		calledAs = umbrella
 	}
 	a := &app{Process: p, Console: console.New(calledAs, env, p.Stdout, p.Stderr), env: env}
@@ -74,7 +74,7 @@ func Main(p Process) int {
 	return a.finish(runCommand(a, applet(a, name), args))
 }
 
-// pickApplet goes by the name that the binary was called by, and then by its first argument.
+// pickApplet chooses the applet by the name that the binary was called by, or else by the first argument.
 func pickApplet(argv []string) (name string, args []string) {
 	name = filepath.Base(argv[0])
 	args = argv[1:]
@@ -87,7 +87,7 @@ func pickApplet(argv []string) (name string, args []string) {
 	return umbrella, args
 }
 
-// isApplet includes the door, which is not among Applets since it is installed only if that is asked for.
+// isApplet is also true of the door, which is not among Applets since it is installed only on request.
 func isApplet(name string) bool { return name == claude.Name || slices.Contains(Applets, name) }
 
 func applet(a *app, name string) *cli.Command {
@@ -104,7 +104,7 @@ func applet(a *app, name string) *cli.Command {
 		return launcherCommand(a, name)
 	case "seam-guard":
 		return seamGuardCommand(a)
-	case stubName: // only to be listed: it has its own help
+	case stubName: // only for the list of commands: the stub has its own help
 		return &cli.Command{
 			Name:      stubName,
 			Usage:     "a stand-in for claude -p that spends nothing",
@@ -150,7 +150,7 @@ func self() (string, error) {
 	return path, err
 }
 
-// version has the commit too, if this was built from a checkout.
+// version returns the release, with the commit if the binary was built from a checkout.
 func version() string {
 	info, ok := debug.ReadBuildInfo()
 	if !ok {

@@ -10,8 +10,8 @@ import (
 	"github.com/urfave/cli/v2"
 )
 
-// manCommand is for the release build. That leaves out the library's own generator,
-// whose Markdown parser would slow every start.
+// manCommand writes the manual pages for the release build. That build leaves out the library's own generator, whose
+// Markdown parser would slow every start.
 func manCommand(a *app) *cli.Command {
 	return &cli.Command{
 		Name:      "man",
@@ -43,7 +43,7 @@ func manPage(root *cli.Command) string {
 	describeInRoff(&page, root.Name, root)
 
 	for _, sub := range root.VisibleCommands() {
-		if !slices.Contains(Applets, sub.Name) { // those have pages of their own
+		if !slices.Contains(Applets, sub.Name) { // applets have pages of their own
 			path := root.Name + " " + sub.Name
 			fmt.Fprintf(&page, ".SS %s\n", roff(path))
 			describeInRoff(&page, path, sub)
@@ -65,7 +65,7 @@ func describeInRoff(page *strings.Builder, path string, c *cli.Command) {
 	fmt.Fprintf(page, ".PP\nExample:\n.RS\n.nf\n%s\n.fi\n.RE\n", roff(c.UsageText))
 }
 
-// roff keeps text from being read as requests.
+// roff escapes text, so that roff does not read it as formatting.
 func roff(s string) string {
 	return strings.NewReplacer(`\`, `\e`, "-", `\-`, "\n.", "\n\\&.", "\n'", "\n\\&'").Replace(strings.TrimSpace(s))
 }

@@ -23,19 +23,19 @@ type option struct {
 	// placeholder stands for the value in help. A switch has none.
 	placeholder string
 	help        string
-	// subject is its heading in help, or "".
+	// subject is the heading under which help lists the flag, or "".
 	subject string
 	set     func(value string) error
 	// addsUp is true if each use adds a value. Otherwise the last counts.
 	addsUp bool
 	// ifEmpty is a warning for an empty value, or "".
 	ifEmpty string
-	// needsValue refuses an empty one.
+	// needsValue makes an empty value an error.
 	needsValue bool
 
 	given []string
-	// failed is the fault of the first bad value. Parsing goes on past it, so that
-	// it is reported as a later --json or --detailed-exit-codes asks.
+	// failed is the error for the first bad value. Parsing continues, so that a later --json or --detailed-exit-codes
+	// still decides how the error is reported.
 	failed error
 }
 

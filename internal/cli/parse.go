@@ -44,8 +44,8 @@ func runCommand(a *app, root *cli.Command, args []string) error {
 	return libraryApp(root, io.Discard).Run(slices.Concat(path, args))
 }
 
-// descend follows the leading arguments down the tree. "help COMMAND" is "COMMAND --help".
-// It takes away the library's own help, whose command would catch an argument "h".
+// descend finds the subcommand that the leading arguments name. "help COMMAND" is "COMMAND --help". It turns off the
+// library's own help command, which would catch an argument "h".
 func descend(root *cli.Command, args []string) (command *cli.Command, path, rest []string) {
 	command = root
 	path = []string{root.Name}
@@ -87,13 +87,12 @@ func libraryApp(root *cli.Command, out io.Writer) *cli.App {
 
 		Writer:         out,
 		ExitErrHandler: func(*cli.Context, error) {},
-		Compiled:       time.Unix(0, 0), // or it would stat the binary
+		Compiled:       time.Unix(0, 0), // or the library would stat the binary
 	}
 }
 
-// flagsFirst does what the library cannot: it lets flags follow arguments, and keeps one
-// flag from taking another for its value. It leaves out what is at fault, and returns the
-// first such fault.
+// flagsFirst reorders args, since the library cannot take flags after arguments. It also keeps a flag from taking the
+// next flag as its value. It leaves out each faulty flag, and returns the error for the first.
 func flagsFirst(options []*option, args []string) (arranged []string, misuse error) {
 	var flags, positional []string
 	for len(args) > 0 {

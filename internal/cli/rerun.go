@@ -31,9 +31,9 @@ func rerunCommand(a *app) *cli.Command {
 	}
 }
 
-// takeJob lays the flags that were given over the job of an earlier run.
+// takeJob loads the job of an earlier run, and overrides it with the flags that were given.
 func (d *dispatch) takeJob(ref string, overrides []cli.Flag) error {
-	config, _ := d.config() // the pipeline refuses a broken one
+	config, _ := d.config() // the pipeline refuses a broken config
 	reg := runs.Track(config).Registry
 	row, err := reg.Find(ref)
 	if err != nil {
@@ -51,6 +51,6 @@ func (d *dispatch) takeJob(ref string, overrides []cli.Flag) error {
 		}
 	}
 	d.request, err = saved.Request(d.request, given, d.env)
-	d.request.PromptFrom = d.piped() // only to be warned of
+	d.request.PromptFrom = d.piped() // only so that the run can warn of unread input
 	return err
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
-// stdinWait is how long a prompt that is an argument waits for more on stdin, as the CLI's does.
+// stdinWait is how long we wait for more on stdin when the prompt is an argument. The CLI waits as long.
 const stdinWait = 3 * time.Second
 
 func runJobCommand(a *app) *cli.Command {
@@ -53,12 +53,12 @@ func (d *dispatch) takePrompt(args []string) *fault.Error {
 		return fault.New(fault.Usage, "there is a prompt, and a --prompt-file too").Try("give one").On("prompt-file")
 	}
 
-	if !hasInput(stdin) { // if some comes later, the run warns of it
+	if !hasInput(stdin) { // if input comes later, the run warns of it
 		d.request.Prompt = args[0]
 		return nil
 	}
 
-	// It is read first, so that its encoding is told from its own start.
+	// Stdin is read before it is joined to the argument, since its encoding is detected from its first bytes.
 	ctx, cancel := text.Within(d.Interruptible(), cmp.Or(d.request.Timeout, time.Hour))
 	defer cancel()
 	more, err := text.Read(ctx, stdin, job.MaxPrompt)
@@ -72,7 +72,7 @@ func (d *dispatch) takePrompt(args []string) *fault.Error {
 	return nil
 }
 
-// hasInput reports whether stdin has data or ends soon enough.
+// hasInput reports whether stdin has data, or reaches its end, within stdinWait.
 func hasInput(stdin io.Reader) bool {
 	f, isFile := stdin.(*os.File)
 	if !isFile {

@@ -8,20 +8,20 @@ import (
 // scene is one dispatch of the demo.
 type scene struct {
 	title string
-	// prompt and flags are by default those of a run that succeeds.
+	// prompt and flags default to usualPrompt and usualFlags, with which a run succeeds.
 	prompt string
 	flags  string
 	// variable is NAME=VALUE, or "".
 	variable string
-	// inSession puts the made-up session above it.
+	// inSession runs the command under the made-up Claude session.
 	inSession bool
 	// slotsFull takes all the slots first.
 	slotsFull bool
 	wantExit  int
 
-	// prepare may say why this machine cannot show the scene.
+	// prepare, if set, runs first. Its error says why this machine cannot show the scene.
 	prepare func(home string) error
-	// then is a shell command that shows what came of it, or "".
+	// then is a shell command that shows the run's result, or "".
 	then string
 }
 

@@ -75,7 +75,7 @@ func (s *send) followUp(ref string, inArguments bool) error {
 	return s.runHere()
 }
 
-// readMessage takes the text from stdin unless the arguments gave it, and checks it.
+// readMessage returns the checked message. The text comes from stdin, unless the arguments gave it.
 func (s *send) readMessage(inArguments bool) (registry.Message, error) {
 	stdin := s.piped()
 	switch {
@@ -121,7 +121,7 @@ func (s *send) deliver(ref string, inArguments bool, forResume []cli.Flag) error
 	return answerReply(s.app, reply, "%s %s\n", reply.Delivery, reply.MessageID)
 }
 
-// checkUnused is about the flags that a live run has no use for.
+// checkUnused refuses, or warns of, each flag that applies only with --resume.
 func (s *send) checkUnused(forResume []cli.Flag) error {
 	const ignored = "--%s is for --resume, and is ignored; a live run keeps its own"
 	if s.dryRun || s.printReply || s.request.ExpectReply || len(s.request.Artifacts) > 0 {

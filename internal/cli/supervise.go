@@ -22,7 +22,7 @@ func superviseCommand(a *app) *cli.Command {
 				return err
 			}
 
-			// From here on we stand in the launcher's place. The config has not been loaded yet.
+			// From here on we use the launcher's environment. The config has not been loaded yet.
 			a.env = link.Environment(a.env)
 			a.Relay = func(warning string) { link.Tell(delegate.Notice{Warning: warning}) }
 			ctx := a.Interruptible()

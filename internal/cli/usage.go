@@ -16,7 +16,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 )
 
-// checkUsage comes between the parsing and the action. misuse is a fault that was found earlier, or nil.
+// checkUsage checks the parsed flags and arguments, before the action runs. misuse is an earlier error, or nil.
 func checkUsage(a *app, c *cli.Context, command *cli.Command, misuse error) error {
 	path := c.Command.HelpName
 	options := optionsOf(command)
@@ -60,7 +60,7 @@ func checkArguments(command *cli.Command, path string, args []string, env envvar
 	return nil
 }
 
-// checkSubcommand is for arguments that have named none.
+// checkSubcommand checks a command line that names no known subcommand.
 func checkSubcommand(command *cli.Command, args []string) error {
 	var names []string
 	for _, sub := range command.VisibleCommands() {
@@ -97,8 +97,8 @@ func arity(synopsis string) (least, most int) {
 	return least, most
 }
 
-// quoteArgument shows a stray argument, unless it is a piece of JSON or of an
-// assignment that the shell has split: those hold secrets.
+// quoteArgument quotes a stray argument for a message, unless it is a piece of JSON or of an assignment that the shell
+// has split: such pieces may hold secrets.
 func quoteArgument(arg string, env envvar.Env) string {
 	if strings.ContainsAny(arg, `{}"=`) {
 		return "(put JSON and NAME=VALUE in quotes, after their flag)"

@@ -77,7 +77,7 @@ func (w *worker) planWorker(ctx context.Context) error {
 	return err
 }
 
-// terminalCommand is nil without --terminal.
+// terminalCommand returns the command that opens a terminal, or nil without --terminal.
 func (w *worker) terminalCommand() ([]string, error) {
 	config, err := w.config()
 	if err != nil || !w.inTerminal {

@@ -32,10 +32,10 @@ var ErrUnknownKey = errors.New("unknown key")
 // OneOrMore is a list that may be written as its only item.
 type OneOrMore []string
 
-// Extensible is a struct that takes keys besides those of its fields.
+// Extensible is a struct that accepts some keys for which it has no field.
 type Extensible interface {
 	ExtraKeys() []string
-	// Extra returns a pointer to where the value of one of those keys goes.
+	// Extra returns a pointer to where the value of an extra key goes.
 	Extra(key string) any
 }
 
@@ -52,7 +52,7 @@ func Bind(value any, key string, v any) []Problem {
 	return b.problems
 }
 
-// maxProblems is two for each task of the largest task file.
+// maxProblems allows two problems for each task of the largest task file.
 const maxProblems = 200_000
 
 type binder struct{ problems []Problem }
@@ -194,7 +194,7 @@ func (b *binder) fields(tree Tree, key string, to reflect.Value) {
 	}
 }
 
-// spellOut lets one value stand for a table, in which it goes to each key of the field's shorthand tag.
+// spellOut expands a single value into a table, with that value at each key that the field's shorthand tag lists.
 func spellOut(value any, tag reflect.StructTag) any {
 	keys, hasShorthand := tag.Lookup("shorthand")
 	if _, isTable := value.(Tree); isTable || !hasShorthand {
@@ -208,7 +208,7 @@ func spellOut(value any, tag reflect.StructTag) any {
 	return tree
 }
 
-// fieldKeys has the key of each field, or "" for one that has none.
+// fieldKeys returns the TOML key of each field, or "" for a field without a key.
 func fieldKeys(t reflect.Type) []string {
 	keys := make([]string, t.NumField())
 	for i := range keys {
@@ -217,7 +217,8 @@ func fieldKeys(t reflect.Type) []string {
 	return keys
 }
 
-// usefulKeys leaves out a field of no type, which is there only for the caller to refuse or ignore.
+// usefulKeys returns the keys worth suggesting. It leaves out fields of type any, which exist only for the
+// caller to refuse or ignore.
 func usefulKeys(t reflect.Type) []string {
 	var useful []string
 	for i, key := range fieldKeys(t) {

@@ -23,8 +23,7 @@ func Candidates(env envvar.Env) []string {
 		return []string{env.Expand(path)}
 	}
 
-	// The XDG specification has a relative value ignored, which also keeps
-	// the file out of the worktree.
+	// The XDG specification says to ignore a relative value, which also keeps the file out of the worktree.
 	dir := env.Expand(env.Get(envvar.ConfigHome))
 	if !filepath.IsAbs(dir) {
 		dir = filepath.Join(env.Home(), ".config")

@@ -21,7 +21,7 @@ func load(source string) string {
 	return fmt.Sprint(config.Bind(tree, "", &policy.File{}))
 }
 
-// Each of these the TOML library would take in silence, or quote.
+// The TOML library would accept each of these silently, or quote the file in its error.
 func TestStrict(t *testing.T) {
 	for source, want := range map[string]string{
 		"dispatch.timeout = 30":            "its unit",

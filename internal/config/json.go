@@ -37,7 +37,7 @@ func ParseJSONC(data []byte) (value any, repeated []Problem, err error) {
 	return value, repeated, nil
 }
 
-// RepeatedKeys names the keys of a valid JSON document that have two different values.
+// RepeatedKeys names the keys that a valid JSON document gives twice, with different values.
 func RepeatedKeys(data []byte) []string {
 	return repeatedIn(gjson.ParseBytes(data), "", 0)
 }

@@ -13,7 +13,7 @@ const (
 	maxValues   = 5_000_000
 )
 
-// syntax is what checkShape must pass over: comments and strings. Longer openers come first.
+// syntax lists the comments and strings that checkShape must skip. Longer openers come first.
 type syntax []span
 
 // span is one kind of comment or string.
@@ -79,8 +79,8 @@ func checkShape(data []byte, s syntax) error {
 	return nil
 }
 
-// spanLength is that of the comment or string at the start of data, or else 1.
-// A comment's newline is not part of it.
+// spanLength returns the length of the comment or string at the start of data, or else 1. A
+// comment's newline is not counted.
 func (s syntax) spanLength(data []byte) int {
 	for _, sp := range s {
 		if bytes.HasPrefix(data, []byte(sp.open)) {
@@ -90,8 +90,8 @@ func (s syntax) spanLength(data []byte) int {
 	return 1
 }
 
-// length is that of the span at the start of data. One that is never closed ends
-// with its line, or with the data if it may have several lines.
+// length returns the length of the span at the start of data. An unclosed span ends with its line, or with the data if
+// it may have several lines.
 func (sp span) length(data []byte) int {
 	singleLine := len(sp.close) == 1
 	tripleQuoted := len(sp.close) == 3

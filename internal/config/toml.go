@@ -45,7 +45,7 @@ func ParseTOML(data []byte) (Tree, error) {
 		return nil, err
 	}
 
-	// The library would keep each CR in a multi-line string, and a shell would take it for part of a word.
+	// The library would keep each CR in a multi-line string, and a shell would take the CR for part of a word.
 	source := strings.ReplaceAll(string(data), "\r\n", "\n")
 	var tree Tree
 	_, err := toml.Decode(source, &tree)
@@ -55,8 +55,8 @@ func ParseTOML(data []byte) (Tree, error) {
 	return tree, err
 }
 
-// withoutFileText cuts a message of the TOML library where it begins to quote the
-// file. The library has no types for its syntax errors, so the wording must do.
+// withoutFileText cuts a message of the TOML library where it begins to quote the file. The library has no types for
+// its syntax errors, so we match their wording.
 func withoutFileText(message string) error {
 	if expected, _, found := strings.Cut(message, ` but found "`); found {
 		return fault.Try(errors.New(expected), "text needs quotes around it")
@@ -93,7 +93,8 @@ func lineOf(source, key string) (line int, found bool) {
 	return 1 + strings.Count(source[:offset], "\n"), true
 }
 
-// offsetOf provokes an error at a dotted key, which is the only way in which the library gives out a position.
+// offsetOf returns the byte offset of a dotted key. It provokes an error there, since the library gives out a
+// position in no other way.
 func offsetOf(source, key string) (offset int, found bool) {
 	var node toml.Primitive
 	meta, err := toml.Decode(source, &node)
@@ -127,7 +128,7 @@ func lastTable(meta *toml.MetaData, node toml.Primitive) (table map[string]toml.
 	return table
 }
 
-// refuseAll is a toml.Unmarshaler that takes no value.
+// refuseAll is a toml.Unmarshaler that rejects every value.
 type refuseAll struct{}
 
 func (*refuseAll) UnmarshalTOML(any) error { return errors.ErrUnsupported }

@@ -1,5 +1,5 @@
-// Package policy is the config file as a value: its tables, and what they come
-// to in one environment. A command loads it once and passes it down.
+// Package policy holds the config file's tables, and works out the values that apply in one environment. A command
+// loads the config once and passes it down.
 package policy
 
 import (
@@ -35,8 +35,7 @@ type File struct {
 
 // Worker is the [worker] table.
 type Worker struct {
-	// Terminal is the command that opens one. The program to run is appended,
-	// and {name} and {cwd} are replaced.
+	// Terminal is the command that opens a terminal. The program to run is appended, and {name} and {cwd} are replaced.
 	Terminal []string `toml:"terminal"`
 }
 
@@ -131,13 +130,14 @@ func (c *Config) Secrets() secret.Set {
 	return secrets
 }
 
-// WorkDir holds the repository of each run on a branch. The default survives a reboot, and lies below no hidden folder.
+// WorkDir returns the folder that holds the repository of each run on a branch. The default survives a reboot, and is
+// not inside a hidden folder.
 func (c *Config) WorkDir() string {
 	dir, _ := filepath.Abs(c.Env.Expand(cmp.Or(c.Env.Get(envvar.WorkDir), c.Dispatch.WorkDir, "/var/tmp")))
 	return dir
 }
 
-// OwnFiles lists the files and folders that any run makes us write. They are never evidence.
+// OwnFiles lists the files and folders that chokepoint itself writes during any run. They are never evidence.
 func (c *Config) OwnFiles() []string {
 	reading := c.Env.Expand(c.Env.Get(envvar.BankCache))
 	return []string{

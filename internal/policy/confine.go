@@ -19,7 +19,7 @@ const (
 	ConfineAlways = "always"
 )
 
-// Confine is the [confine] table. Each confined run gets its lists.
+// Confine is the [confine] table. Its allow lists apply to every confined run.
 type Confine struct {
 	Required   string   `toml:"required"`
 	AllowHosts []string `toml:"allow_hosts"`

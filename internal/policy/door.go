@@ -21,11 +21,11 @@ const (
 
 const (
 	defaultDoorWait = 30 * time.Minute
-	// noDeadline is the timeout of a run that has none.
+	// noDeadline is the timeout of a run without a deadline.
 	noDeadline = 100 * 365 * 24 * time.Hour
 )
 
-// Door is the [claude] table: the defaults of a call that takes us for the CLI.
+// Door is the [claude] table: the defaults for a call to chokepoint under the name claude.
 type Door struct {
 	Wait    *Delay `toml:"wait"`
 	Lane    string `toml:"lane"`
@@ -57,10 +57,10 @@ func (d Door) Patience() time.Duration {
 	return time.Duration(*cmp.Or(d.Wait, new(Delay(defaultDoorWait))))
 }
 
-// DoorLane is that of a call which names none, or "" for the usual default.
+// DoorLane returns the lane for a call that names no lane, or "" for the usual default.
 func (c *Config) DoorLane() string { return cmp.Or(c.Env.Get(envvar.Lane), c.Claude.Lane) }
 
-// AtDoor fills in the defaults of a call. Like the CLI, it has no deadline or turn limit unless somebody sets one.
+// AtDoor fills in the defaults of a call. As with the CLI, a call has no deadline or turn limit unless one is set.
 func (c *Config) AtDoor(req job.Request, hasWait bool) job.Request {
 	req.Lane = cmp.Or(req.Lane, c.DoorLane())
 	req.Role = cmp.Or(req.Role, c.Claude.Role)

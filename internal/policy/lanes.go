@@ -68,7 +68,7 @@ func (c *Config) AllLanes() []*lane.Lane {
 	return lanes
 }
 
-// Obstacle is why no run could start on a lane, without the lane's name. It is nil if one could.
+// Obstacle returns why no run could start on a lane, without the lane's name. It is nil if a run could start.
 func Obstacle(l *lane.Lane) error {
 	refusal := l.Usable()
 	if refusal == nil && l.Gated() {
@@ -77,7 +77,7 @@ func Obstacle(l *lane.Lane) error {
 	return cmp.Or(errors.Unwrap(refusal), refusal)
 }
 
-// GatedProviders are those that the lanes and presets would ask the matrix about.
+// GatedProviders lists the providers that the lanes and presets would ask the matrix about.
 func (c *Config) GatedProviders() []string {
 	var providers []string
 	for _, l := range append(c.AllLanes(), c.presetLanes()...) {
@@ -88,8 +88,8 @@ func (c *Config) GatedProviders() []string {
 	return providers
 }
 
-// MatrixWarnings adds to the matrix's own a warning for a root that cannot be
-// resolved, and for each rule whose provider is neither a lane's nor described.
+// MatrixWarnings returns the matrix's own warnings. It adds one if a root cannot be resolved, and one for each rule
+// whose provider no lane uses and the matrix does not describe.
 func (c *Config) MatrixWarnings(m *egress.Matrix) []string {
 	warnings := m.Warnings()
 	if _, err := egress.NewClassifier(m, c.Env.Value); err != nil {

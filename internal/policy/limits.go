@@ -36,7 +36,7 @@ type Dispatch struct {
 	FailOn          []string        `toml:"fail_on"`
 	PermissionModes []string        `toml:"permission_modes"`
 	Require         []string        `toml:"require"`
-	// Backend and Preset are those of a run that names none.
+	// Backend and Preset are the defaults for a run.
 	Backend string `toml:"backend"`
 	Preset  string `toml:"preset"`
 	// PresetDirs hold presets, besides the folder next to the config file.
@@ -45,7 +45,7 @@ type Dispatch struct {
 	WorkDir string `toml:"work_dir"`
 }
 
-// Role is a [roles.NAME] table. It can only tighten.
+// Role is a [roles.NAME] table. It can only tighten the limits.
 type Role struct {
 	PermissionModes []string `toml:"permission_modes"`
 	MaxConcurrent   *int     `toml:"max_concurrent"`
@@ -184,8 +184,8 @@ func (r Role) tighten(l Limits) Limits {
 	return l
 }
 
-// roleTable finds a role's table despite case, spaces and - for _. No other
-// spelling of a role may escape its limits.
+// roleTable returns the name of a role's table, ignoring case, surrounding spaces and - for _. A role must not escape
+// its limits by another spelling.
 func (c *Config) roleTable(role string) string {
 	if _, exact := c.Roles[role]; exact {
 		return role
@@ -210,8 +210,8 @@ func (c *Config) ReservationTime() time.Duration {
 	return time.Duration(c.count(envvar.FleetReserveTTL, nil, defaultReservation)) * time.Second
 }
 
-// count layers a variable over a configured number over a default. A variable
-// that is no number is ignored with a warning.
+// count returns the variable's number, else the configured number, else fallback. A variable that is not a number
+// is ignored with a warning.
 func (c *Config) count(v *envvar.Var, configured *int, fallback int) int {
 	n := *cmp.Or(configured, &fallback)
 	value, name := c.Env.Lookup(v)

@@ -23,8 +23,8 @@ import (
 // maxPresets bounds a search of the presets' folders, one of which may be a mistake.
 const maxPresets = 10_000
 
-// PresetDirs are the only folders whose presets may be used. A preset names an endpoint
-// and a key, so one from the worktree would let a repository choose both.
+// PresetDirs are the only folders whose presets may be used. A preset names an endpoint and a key, so a preset from the
+// worktree would let a repository choose both.
 func (c *Config) PresetDirs() []string {
 	beside, _ := filepath.Abs(config.PresetsBeside(config.MatrixPath(c.Env)))
 	dirs := []string{beside}
@@ -38,7 +38,7 @@ func (c *Config) PresetDirs() []string {
 	return dirs
 }
 
-// PresetFiles lists what may be presets, sorted by path. With an error, it lists those that it found.
+// PresetFiles lists the files that may be presets, sorted by path. With an error, it still lists the files it found.
 func (c *Config) PresetFiles() (paths []string, failure error) {
 	seen := 0
 	visit := func(path string, entry fs.DirEntry, err error) error {
@@ -62,7 +62,7 @@ func (c *Config) PresetFiles() (paths []string, failure error) {
 	return slices.Compact(paths), failure
 }
 
-// PresetOf names the preset that a request for the built-in backend gets. It is "" if that gets a lane.
+// PresetOf names the preset that a request for the built-in backend uses. It is "" if the request uses a lane.
 func (c *Config) PresetOf(req job.Request) string {
 	inherited := c.Env.Get(envvar.Lane)
 	switch {
@@ -74,7 +74,7 @@ func (c *Config) PresetOf(req job.Request) string {
 	return c.Dispatch.Preset
 }
 
-// Preset loads one by its name or its path. It need not be usable.
+// Preset loads a preset by its name or path. The preset's lane need not be usable.
 func (c *Config) Preset(name string) (*preset.Preset, error) {
 	path, err := c.FindPreset(name)
 	if err != nil {
@@ -107,7 +107,8 @@ func (c *Config) FindPreset(name string) (string, error) {
 	return path, nil
 }
 
-// presetsNamed looks in dirs, unless the name is plainly a path, and then from here.
+// presetsNamed returns the preset files that a name could mean. It looks in dirs, unless the name is plainly a path,
+// and failing that in the current folder.
 func presetsNamed(name string, dirs []string) (found []string) {
 	look := func(base string) {
 		for _, path := range files.Regular(base, base+".json", base+".jsonc") {
@@ -138,14 +139,14 @@ func (c *Config) KeyNames() []string {
 		})...)
 	}
 
-	paths, _ := c.PresetFiles() // what cannot be read names no key
+	paths, _ := c.PresetFiles() // an unreadable folder names no key
 	for _, path := range paths {
 		names = append(names, preset.KeyNames(path)...)
 	}
 	return names
 }
 
-// presetLanes are those of the presets that load.
+// presetLanes returns the lane of each preset that loads.
 func (c *Config) presetLanes() (lanes []*lane.Lane) {
 	paths, _ := c.PresetFiles() // claude-lane presets says what is wrong
 	for _, path := range paths {

@@ -16,10 +16,10 @@ import (
 // CheckSeams runs the seam guard for chokepoint's own commands.
 //
 // Under a Claude session the guard reads the config file that the session's own
-// environment leads to, since ours is the one in doubt.
+// environment leads to, since our environment is what is being checked.
 func CheckSeams(env envvar.Env, ancestry seamguard.Ancestry) (seamguard.Comparison, error) {
 	return check(env, ancestry, func(baseline envvar.Env) ([]string, error) {
-		f, _ := readFile(config.Locate(baseline)) // a broken file is refused next, by its own name
+		f, _ := readFile(config.Locate(baseline)) // loading the config will report a broken file
 		return f.builtinSeams(baseline), nil
 	})
 }
@@ -89,7 +89,7 @@ func DescribeSeams(report seamguard.Comparison) string {
 
 // OnlyAPerson refuses an action under a Claude session.
 func OnlyAPerson(env envvar.Env, ancestry seamguard.Ancestry, action string) error {
-	ancestors, _ := ancestry.Walk() // where they cannot be walked, the session's marks decide
+	ancestors, _ := ancestry.Walk() // if the walk fails, the session's variables decide
 	underClaude := slices.ContainsFunc(ancestors, func(p seamguard.Process) bool { return p.Claude })
 	if underClaude || env.InSession() {
 		return fault.New(fault.Policy,

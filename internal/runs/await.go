@@ -47,7 +47,7 @@ func (t *Tracker) Await(ctx context.Context, id string) (*registry.Row, error) {
 	}
 }
 
-// finalRow is nil while the run goes on.
+// finalRow returns the row of a run that has ended, or nil while the run continues.
 func (t *Tracker) finalRow(ctx context.Context, id string) (*registry.Row, error) {
 	entries, err := t.Reconcile(ctx)
 	if err != nil || claimOf(entries, id) != nil {
@@ -78,8 +78,7 @@ func claimOf(entries []slot.Entry, id string) *slot.Entry {
 	return nil
 }
 
-// AwaitNamesake waits while a worker of that name is on its way up, and reports
-// whether one is running.
+// AwaitNamesake waits while a worker with that name is starting, and reports whether such a worker is running.
 func (t *Tracker) AwaitNamesake(ctx context.Context, name string) (running bool, err error) {
 	for ctx.Err() == nil {
 		entries, err := t.Claims.List()
@@ -103,8 +102,7 @@ func (t *Tracker) AwaitNamesake(ctx context.Context, name string) (running bool,
 	return false, context.Cause(ctx)
 }
 
-// Stop ends a run, and returns its final row. That of a run which was still
-// queued is not stored.
+// Stop ends a run, and returns its final row. If the run was still queued, the row is not stored.
 func (t *Tracker) Stop(ctx context.Context, row *registry.Row) (*registry.Row, error) {
 	entries, err := t.Claims.List()
 	if err != nil {
@@ -150,7 +148,7 @@ func (t *Tracker) stopOrphan(ctx context.Context, row *registry.Row) error {
 	return state.Explain(t.Claims.Drop(row.ID))
 }
 
-// terminate signals a run's supervisor, or else its worker, which outlives a killed one for a moment.
+// terminate signals a run's supervisor, or else its worker, which outlives a killed supervisor for a moment.
 func terminate(row *registry.Row) error {
 	var pid int
 	switch {

@@ -30,9 +30,9 @@ func (t *Tracker) Expired(ctx context.Context, cutoff time.Time) (iter.Seq[*regi
 	return t.Registry.Rows(old), state.Explain(err)
 }
 
-// Collect deletes what Expired lists, and yields each run as it goes. A background
-// session is removed through the CLI, which keeps one whose git worktree holds work;
-// its row then stays too, and warn is told.
+// Collect deletes the runs that Expired lists, and yields each as it is deleted. A background session
+// is removed through the CLI, which keeps a session whose git worktree holds work; that run's row then
+// stays too, and warn is told.
 func (t *Tracker) Collect(ctx context.Context, cutoff time.Time, warn func(string)) (iter.Seq[*registry.Row], error) {
 	expired, err := t.Expired(ctx, cutoff)
 	if err != nil {

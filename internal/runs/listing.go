@@ -24,7 +24,7 @@ const AnyFailure registry.Status = "failed"
 
 // Filter says which runs a listing has. The zero value is what is running or queued here.
 type Filter struct {
-	// All adds the ended runs, and Since those that ended that recently.
+	// All adds every ended run, and Since the runs that ended within that time.
 	All   bool
 	Since time.Duration
 	// Cluster lists what runs on every host that uses the shared server.
@@ -40,7 +40,8 @@ type Place struct {
 	Lane string
 }
 
-// SetRepository takes any folder of one, or a folder that is in none.
+// SetRepository picks the runs in any checkout of the repository that dir is in. Outside a repository,
+// it picks the runs in dir.
 func (p *Place) SetRepository(dir string) error {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
@@ -57,7 +58,7 @@ func (p *Place) SetRepository(dir string) error {
 	return nil
 }
 
-// Has reports whether it takes a run in a folder and on a lane.
+// Has reports whether a run in that folder and on that lane is picked.
 func (p Place) Has(folder, lane string) bool {
 	if p.Lane != "" && p.Lane != lane {
 		return false
@@ -93,8 +94,8 @@ func (f Filter) wantsHistory() bool {
 	return !f.Cluster && (f.All || f.Since > 0 || wantsAnEnding)
 }
 
-// List yields runs with what needs attention first, and the ended ones last, newest
-// first. It also returns the claims of the live ones.
+// List yields the runs that need attention first, and the ended runs last, newest first. It also returns
+// the claims of the live runs.
 func (t *Tracker) List(ctx context.Context, f Filter) (iter.Seq[*registry.Row], []slot.Entry, error) {
 	listLive := t.Live
 	if f.Cluster {
@@ -137,7 +138,7 @@ func (t *Tracker) liveEverywhere(context.Context) ([]*registry.Row, []slot.Entry
 	return rows, entries, err
 }
 
-// history returns the other runs that a filter asks for, newest first.
+// history returns the runs that a filter asks for and that are not in live, newest first.
 func (t *Tracker) history(f Filter, live []*registry.Row) ([]registry.Brief, error) {
 	if !f.wantsHistory() {
 		return nil, nil
@@ -176,7 +177,7 @@ func urgency(row *registry.Row) int {
 	return atWork
 }
 
-// byUrgency puts the oldest first of those that have started. The queue keeps its own order.
+// byUrgency orders rows by urgency, and started runs of equal urgency oldest first. The queue keeps its own order.
 func byUrgency(a, b *registry.Row) int {
 	hasStarted := !a.Status.Ended() && a.Status != registry.Queued
 	if urgency(a) == urgency(b) && hasStarted {

@@ -15,10 +15,10 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
-// silentAfter is when a one-shot run that prints nothing deserves a look.
+// silentAfter is how long a one-shot run may print nothing before it is marked as needing attention.
 const silentAfter = 5 * time.Minute
 
-// rowOf describes a claim for a listing, as far as a claim can.
+// rowOf makes a partial row from a claim, for a listing.
 func rowOf(e slot.Entry) *registry.Row {
 	row := &registry.Row{
 		Version:      registry.Version,
@@ -100,12 +100,13 @@ func (t *Tracker) silence(row *registry.Row) time.Duration {
 	return time.Since(row.DispatchedAt.Time())
 }
 
-// hasProcess judges a row that holds no lock, such as the shell scripts' own.
+// hasProcess reports whether a run's supervisor or worker is alive. It is for a run that holds no lock, such as one
+// that Himmel's shell scripts started.
 func hasProcess(row *registry.Row) bool {
 	return isProcess(row.PID, row.PIDStart) || isProcess(row.WorkerPID, row.WorkerStart)
 }
 
-// isProcess guards against a reused pid by its start time, if the row has one.
+// isProcess reports whether a process is alive. The start time, if given, guards against a reused pid.
 func isProcess(pid int, started string) bool {
 	if pid <= 1 || !proc.Alive(pid) {
 		return false
@@ -113,14 +114,14 @@ func isProcess(pid int, started string) bool {
 	return started == "" || strings.Join(strings.Fields(started), " ") == proc.Started(pid)
 }
 
-// Find returns the run with a name, id or id prefix. A live one comes first.
+// Find returns the run with a name, id or id prefix. It prefers a live run.
 func (t *Tracker) Find(ctx context.Context, ref string) (*registry.Row, error) {
 	entries, err := t.Reconcile(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if ref == "" {
-		return t.Registry.Find(ref) // for its refusal
+		return t.Registry.Find(ref) // which returns the error for an empty name
 	}
 
 	live := t.claimedRows(entries)
@@ -130,7 +131,7 @@ func (t *Tracker) Find(ctx context.Context, ref string) (*registry.Row, error) {
 		}
 	}
 
-	// A live row says more than the stored one, and a queued run has no other.
+	// A live row says more than the stored row, and a queued run has only a live row.
 	stored, err := t.Registry.Find(ref)
 	matches := slices.DeleteFunc(live, func(row *registry.Row) bool {
 		if err == nil {
@@ -144,8 +145,8 @@ func (t *Tracker) Find(ctx context.Context, ref string) (*registry.Row, error) {
 	return stored, err
 }
 
-// SocketOf is where the run of that name listens. It comes from the row, since
-// cron and a login shell differ in XDG_RUNTIME_DIR.
+// SocketOf returns the socket on which the run of that name listens. The path comes from the row, since cron and a
+// login shell differ in XDG_RUNTIME_DIR.
 func (t *Tracker) SocketOf(name string) (string, error) {
 	row, err := t.Registry.Named(name)
 	switch {

@@ -18,8 +18,8 @@ const (
 	maxTail        = 8 * text.KiB
 )
 
-// Transcribe shows what a run has done, as a person would read it. With follow it goes
-// on until the run ends or ctx does. An error from show ends it.
+// Transcribe shows what a run has done, as a person would read it. With follow it continues until the run ends or ctx
+// is cancelled. An error from show stops it.
 func (t *Tracker) Transcribe(
 	ctx context.Context, row *registry.Row, follow bool, show func(backend.Entry) error,
 ) error {
@@ -45,7 +45,7 @@ func (t *Tracker) showEvents(
 	for {
 		isLastRound := !follow || row.Status.Ended() || ctx.Err() != nil
 		if events == nil {
-			events, _ = os.Open(t.Registry.RunPath(row.ID, registry.EventsFile)) // it may be yet to come
+			events, _ = os.Open(t.Registry.RunPath(row.ID, registry.EventsFile)) // the file may not exist yet
 		}
 
 		var err error

@@ -20,17 +20,17 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
-// Recovery is no part of reaping, which holds up every admission.
+// Recovery is kept apart from reaping, because every admission waits for reaping.
 
 const (
-	// glanceLimit is how long a command that only shows runs may spend on the work of dead ones.
+	// glanceLimit is how long a command that only shows runs may spend on saving the work of dead runs.
 	glanceLimit = 2 * time.Second
 	// FilterLimit is how long the user's filters get for the work of one dead run.
 	FilterLimit = time.Minute
 )
 
-// Glance saves the work of each run that has died on a branch, if that is quick. It is for a command
-// that only shows runs, so it runs no filter, and changes and removes no repository.
+// Glance saves the work of each run that has died on a branch, if that is quick. It is for a command that only shows
+// runs, so it runs no git filter, and neither changes nor removes a repository.
 func (t *Tracker) Glance(ctx context.Context, warn func(string)) {
 	ctx, cancel := context.WithTimeout(ctx, glanceLimit)
 	defer cancel()
@@ -43,14 +43,15 @@ func (t *Tracker) Glance(ctx context.Context, warn func(string)) {
 		if err != nil && ctx.Err() != nil {
 			return space.MarkSlow()
 		}
-		if workspace.IsGone(err) { // it may only be in another mount namespace, as under systemd's PrivateTmp
+		if workspace.IsGone(err) { // the folder may be in another mount namespace, as under systemd's PrivateTmp
 			return nil
 		}
 		return err
 	})
 }
 
-// SaveWork is Glance for one run, however long it takes. It reports whether the patch has files without their filters.
+// SaveWork is Glance for one run, however long it takes. It reports whether the patch has files that were read
+// without their git filters.
 func (t *Tracker) SaveWork(ctx context.Context, id string, warn func(string)) (lacksFilters bool, err error) {
 	dir := t.dead()[id]
 	if dir == "" {
@@ -67,8 +68,8 @@ func (t *Tracker) SaveWork(ctx context.Context, id string, warn func(string)) (l
 	return lacksFilters, err
 }
 
-// Recover saves the work of each run that has died, with the user's filters if those
-// answer within limit, and removes its repository.
+// Recover saves the work of each run that has died, and removes the run's repository. It applies the user's git filters
+// if they finish within limit.
 func (t *Tracker) Recover(ctx context.Context, limit time.Duration, warn func(string)) {
 	t.eachDead(ctx, warn, func(space *workspace.Workspace) error {
 		err := t.salvage(ctx, space, warn)
@@ -95,21 +96,21 @@ func (t *Tracker) Recover(ctx context.Context, limit time.Duration, warn func(st
 
 // dead returns the folder of each workspace whose run has died, by the run's id.
 func (t *Tracker) dead() map[string]string {
-	// In this order, or a run that starts in between would seem dead.
+	// List the workspaces before the claims, or a run that starts in between would seem dead.
 	dirs := workspace.Left(t.Registry)
 	if len(dirs) == 0 {
 		return nil
 	}
 	entries, err := t.Claims.List()
 	if err != nil {
-		return nil // whoever asks next will hear of that
+		return nil // the next caller to list the claims reports the error
 	}
 
 	maps.DeleteFunc(dirs, func(id, _ string) bool { return claimOf(entries, id) != nil })
 	return dirs
 }
 
-// eachDead passes over a workspace that another process is busy with.
+// eachDead calls act with the workspace of each dead run. It skips a workspace that another process has locked.
 func (t *Tracker) eachDead(ctx context.Context, warn func(string), act func(*workspace.Workspace) error) {
 	dirs := t.dead()
 	for _, id := range slices.Sorted(maps.Keys(dirs)) {
@@ -141,7 +142,7 @@ func (t *Tracker) reopen(dir string, take func(*flock.Flock) (bool, error), act 
 	return act(space)
 }
 
-// salvage saves the patch and the artifacts, unless that has been done, and puts them on the row.
+// salvage saves a dead run's patch and artifacts, unless they are saved already, and records the changes in the row.
 func (t *Tracker) salvage(ctx context.Context, space *workspace.Workspace, warn func(string)) error {
 	row, err := t.Registry.Read(space.ID)
 	if !space.HasBegun() || errors.Is(err, fs.ErrNotExist) { // it never launched
@@ -174,7 +175,7 @@ func (t *Tracker) salvage(ctx context.Context, space *workspace.Workspace, warn 
 
 func (t *Tracker) salvageArtifacts(ctx context.Context, space *workspace.Workspace) error {
 	dir := t.Registry.RunPath(space.ID, registry.ArtifactsDir)
-	_ = os.RemoveAll(dir) // a copy that was cut off
+	_ = os.RemoveAll(dir) // an earlier copy may have been interrupted
 
 	for i, path := range space.Artifacts {
 		if !files.Within(files.Real(path), space.Dir) || evidence.Present(ctx, path) != nil {

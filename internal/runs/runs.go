@@ -54,8 +54,8 @@ func (t *Tracker) CloseDead() error {
 	return state.Explain(err)
 }
 
-// Reconcile lists this machine's claims, having dropped each whose supervisor
-// died and whose background session has since ended too.
+// Reconcile lists this machine's claims. It first drops each claim whose supervisor has died and whose
+// background session has ended too.
 func (t *Tracker) Reconcile(ctx context.Context) ([]slot.Entry, error) {
 	entries, err := t.Claims.List()
 	entries = slices.DeleteFunc(entries, func(e slot.Entry) bool {
@@ -64,7 +64,8 @@ func (t *Tracker) Reconcile(ctx context.Context) ([]slot.Entry, error) {
 	return entries, state.Explain(err)
 }
 
-// mayHaveSession is true in doubt, so that the run still counts against the cap.
+// mayHaveSession reports whether a run's background session may be alive. In doubt it is true, so that the run
+// still counts against the cap.
 func (t *Tracker) mayHaveSession(ctx context.Context, id string) bool {
 	row, err := t.Registry.Read(id)
 	if err != nil {
@@ -74,7 +75,7 @@ func (t *Tracker) mayHaveSession(ctx context.Context, id string) bool {
 	return err != nil || info.Live()
 }
 
-// backgroundSession finds that of a row. The info is zero if the CLI no longer knows it.
+// backgroundSession asks the CLI for a run's background session. The info is zero if the CLI no longer knows it.
 func (t *Tracker) backgroundSession(
 	ctx context.Context, row *registry.Row,
 ) (claudecli.Sessions, claudecli.SessionInfo, error) {
@@ -89,7 +90,8 @@ func (t *Tracker) backgroundSession(
 // Stranger is a live session that no claim of ours stands for.
 type Stranger struct{ Name, Lane string }
 
-// Strangers asks the profile of every lane. profile picks the native lane's login.
+// Strangers lists the live sessions, in every lane's profile, that belong to no claim in ours. profile
+// picks the native lane's login.
 func (t *Tracker) Strangers(ctx context.Context, profile string, ours []slot.Entry) ([]Stranger, error) {
 	cli := claudecli.New(t.config, "")
 	var strangers []Stranger
@@ -109,7 +111,8 @@ func (t *Tracker) Strangers(ctx context.Context, profile string, ours []slot.Ent
 	return strangers, nil
 }
 
-// owns reports whether a session is a claim's. After a rename the CLI still has the old name.
+// owns reports whether a session belongs to a claim. It also compares ids, since the CLI keeps
+// the old name after a rename.
 func (t *Tracker) owns(e slot.Entry, info claudecli.SessionInfo) bool {
 	if e.Expires.IsZero() && e.Name == info.Name {
 		return true

@@ -41,7 +41,7 @@ type Request struct {
 	// Self is the chokepoint binary.
 	Self string
 	View *View
-	// Ports are those of loopback on which the sandbox reaches us.
+	// Ports are the loopback ports on which the sandbox reaches us.
 	Ports   []int
 	Command supervise.Spec
 	// Hold, if among the command's files, stays with the init, where the command cannot unlock it.

@@ -140,7 +140,7 @@ func firstLink(path string) (link, rest string, found bool) {
 // Clone returns a view that can be changed by itself.
 func (v *View) Clone() *View { return &View{mounts: maps.Clone(v.mounts)} }
 
-// Paths lists those of one kind that are no part of another of that kind.
+// Paths lists the mounts of one kind, leaving out any that lies directly in another mount of that kind.
 func (v *View) Paths(kind Kind) (paths []string) {
 	for _, path := range slices.Sorted(maps.Keys(v.mounts)) {
 		if v.mounts[path].Kind == kind && v.holder(filepath.Dir(path)).Kind != kind {

@@ -14,7 +14,7 @@ import (
 
 const heads = "refs/heads/"
 
-// branch is the state of one.
+// branch is the state of a branch in the user's repository.
 type branch struct {
 	// tip is "" if it does not exist.
 	tip string
@@ -22,7 +22,7 @@ type branch struct {
 	worktree string
 }
 
-// readBranch also refuses a name that git could not make.
+// readBranch returns a branch's state. It refuses a name that clashes with an existing branch, as a/b does with a.
 func (r Repo) readBranch(ctx context.Context, g git, name string) (branch, error) {
 	first, _, _ := strings.Cut(name, "/")
 	out, err := g.ask(ctx, "for-each-ref", "--format=%(objectname) %(refname) %(worktreepath)", heads+first)
@@ -45,8 +45,8 @@ func (r Repo) readBranch(ctx context.Context, g git, name string) (branch, error
 	return branch{}, nil
 }
 
-// detachedFrom returns the worktree that has left a branch to rebase or bisect it, or "". Its
-// end would fail on a branch that had moved, or undo the move. No command of git's tells this.
+// detachedFrom returns the worktree that is rebasing or bisecting a branch, or "". If the branch moved meanwhile,
+// ending the rebase or bisect would fail or undo the move. No git command reports this.
 func (r Repo) detachedFrom(name string) string {
 	if isDetachedFrom(r.Common, name) {
 		return strings.TrimSuffix(r.Common, "/.git")
@@ -73,11 +73,11 @@ func isDetachedFrom(gitDir, name string) bool {
 // Origin is where a run on a branch begins.
 type Origin struct {
 	Commit string
-	// Tip is the branch's, or "" if the branch does not exist.
+	// Tip is the branch's current commit, or "" if the branch does not exist.
 	Tip string
 }
 
-// Origin refuses a branch that a run could not move.
+// Origin returns where the run would begin. It refuses a branch that the run could not move.
 func (o *Options) Origin(ctx context.Context) (Origin, error) {
 	tip, err := o.tip(ctx)
 	if err != nil {
@@ -99,7 +99,7 @@ func (o *Options) Origin(ctx context.Context) (Origin, error) {
 		Try("fetch it, or correct the name").On("base")
 }
 
-// tip is "" for a new branch.
+// tip checks that the branch may be used, and returns its commit, or "" for a new branch.
 func (o *Options) tip(ctx context.Context) (string, error) {
 	isValid, err := o.git.isTrue(ctx, "check-ref-format", heads+o.Branch)
 	if err != nil {
@@ -119,8 +119,9 @@ func (o *Options) tip(ctx context.Context) (string, error) {
 	return b.tip, err
 }
 
-// originBeside is the tip, unless that is a commit of ours which base has merged. Such a
-// branch is finished, and a run from there would prove old code. base may be "".
+// originBeside chooses the origin for an existing branch: its tip, unless the tip is a commit of ours
+// that base has merged. That branch is finished, and a run from its tip would prove old code, so the
+// run starts at base. base may be "".
 func (o *Options) originBeside(ctx context.Context, tip, base string) (Origin, error) {
 	atTip := Origin{Commit: tip, Tip: tip}
 	if base == "" || base == tip {

@@ -16,19 +16,19 @@ var (
 		"*.egg-info", ".nyc_output", ".parcel-cache", ".turbo", ".gradle", ".zig-cache", ".dart_tool",
 	}
 	cacheFiles = []string{"*.pyc", ".coverage", ".eslintcache", "*.tsbuildinfo", ".phpunit.result.cache", ".DS_Store"}
-	// packagesFolder is one too, except where a project tracks it.
+	// packagesFolder is a cache too, except where a project tracks it.
 	packagesFolder = "node_modules"
 	// venvParts are what a virtual environment has in its folder. People keep their own code there too.
 	venvParts = []string{venvMark, ignoreFile, "bin", "etc", "include", "lib", "lib64", "man", "share"}
 )
 
-// Files by which a tool marks a folder: as all its own, as cargo does, or as a virtual environment.
+// Files by which a tool marks a folder as wholly a cache, as cargo does, or as a virtual environment.
 const (
 	cacheMark = "CACHEDIR.TAG"
 	venvMark  = "pyvenv.cfg"
 )
 
-// vendoredFolders are the folders of packages in which a project tracks files.
+// vendoredFolders returns the node_modules folders in which a project tracks files.
 func vendoredFolders(tracked []string) []string {
 	vendored := map[string]bool{}
 	for _, path := range tracked {
@@ -39,7 +39,7 @@ func vendoredFolders(tracked []string) []string {
 	return slices.Sorted(maps.Keys(vendored))
 }
 
-// cacheRules has git ignore the caches, and not those folders.
+// cacheRules returns the rules that make git ignore the caches, but not the vendored folders.
 func cacheRules(vendored []string) string {
 	rules := slices.Clone(cacheFiles)
 	for _, name := range append([]string{packagesFolder}, cacheFolders...) {
@@ -71,7 +71,7 @@ func matchesAny(name string, patterns ...[]string) bool {
 	})
 }
 
-// markedCaches returns what the marks among the new files claim, in folders that are new too.
+// markedCaches returns the caches that a new CACHEDIR.TAG or pyvenv.cfg marks. A mark counts only in a new folder.
 func (s *snapshot) markedCaches(added []string) (caches []string) {
 	for _, path := range added {
 		dir, name := filepath.Split(path)

@@ -15,7 +15,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
-// maxLocalSettings is the limit of any settings file.
+// maxLocalSettings is the same size limit as for any other settings file.
 const maxLocalSettings = 2 * text.MiB
 
 // carryLocalSettings copies the local settings that Claude Code would load in the checkout. They are not
@@ -42,7 +42,7 @@ func (w *Workspace) carry(dirs []string, dest string) error {
 	for _, dir := range dirs {
 		source := filepath.Join(dir, claude.LocalSettings)
 		data, err := text.ReadFound(source, maxLocalSettings)
-		isUnseen := !exists(source) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) // by the CLI too
+		isUnseen := !exists(source) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) // the CLI skips it too
 		if isUnseen || files.Same(source, filepath.Join(w.Dir, dest)) {
 			continue
 		}
@@ -53,11 +53,11 @@ func (w *Workspace) carry(dirs []string, dest string) error {
 			return fault.Try(err, "correct %s", source)
 		}
 	}
-	if len(content) == 0 || !exists(w.Move(w.options.Cwd)) { // the latter refuses the run
+	if len(content) == 0 || !exists(w.Move(w.options.Cwd)) { // a missing cwd refuses the run later
 		return nil
 	}
 
-	// The commit may have a link there.
+	// The commit may have a link at dest, which must not lead the write out of the repository.
 	root, err := os.OpenRoot(w.Dir)
 	if err != nil {
 		return err

@@ -16,11 +16,11 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
-// InFreshTree follows Commit. It checks the candidate out within limit, and calls setUp and then, if that
-// returns true, test. A protected file that either has altered is added to Seen.
+// InFreshTree must be called after Commit. It checks the candidate out within limit, and calls setUp and then, if setUp
+// returns true, test. A protected file that either call has altered is added to Seen.
 //
-// The fresh tree takes the path of the run's own, which is set aside meanwhile. So the job's paths and its
-// sandbox stay right, and no absolute path in the change can lead back to a file that does not land.
+// The fresh tree takes the path of the run's tree, which is set aside meanwhile. So the job's paths and its sandbox
+// stay right, and no absolute path in the change can lead back to a file that does not land.
 func (w *Workspace) InFreshTree(ctx context.Context, limit time.Duration, setUp func() bool, test func()) (err error) {
 	if err := os.Rename(filepath.Dir(w.Dir), filepath.Join(w.Home, asideDir)); err != nil {
 		return err
@@ -71,7 +71,7 @@ func (w *Workspace) checkOutCandidate(ctx context.Context) error {
 // widenIfSparse checks all files out, if a sparse checkout like the user's lacks some of the change.
 func (w *Workspace) widenIfSparse(ctx context.Context, g git) error {
 	isChanged := setOf(w.Seen.Changed)
-	written := only(w.last.entries, func(e entry) bool { return e.status != deleted && isChanged[e.path] })
+	written := only(w.checkedTree.entries, func(e entry) bool { return e.status != deleted && isChanged[e.path] })
 	if len(w.Snapshot.absent(written)) == 0 {
 		return nil
 	}
@@ -87,7 +87,8 @@ func (w *Workspace) widenIfSparse(ctx context.Context, g git) error {
 	return w.checkOut(ctx, g.configured("core.sparsecheckout=false"), w.candidate.commit)
 }
 
-// bringArtifacts copies each artifact of which nothing lands, since git ignores it. The user gets it in the run's folder.
+// bringArtifacts copies into the fresh tree each artifact that the commit lacks because git ignores it. The user gets
+// that artifact too, in the run's folder.
 func (w *Workspace) bringArtifacts() error {
 	aside := filepath.Join(w.Home, asideDir, filepath.Base(w.Dir))
 	for _, dest := range w.Artifacts {
@@ -104,7 +105,7 @@ func (w *Workspace) bringArtifacts() error {
 	return nil
 }
 
-// digestProtected looks at the protected files that --setup leaves alone.
+// digestProtected returns the digest of each protected file that --setup leaves alone.
 func (w *Workspace) digestProtected() map[string]string {
 	protected, _ := Matching(w.Protect, w.Snapshot.names)
 	protected = outside(protected, slices.Concat(slices.Collect(maps.Keys(w.Snapshot.Nested)), w.Prepared))

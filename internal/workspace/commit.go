@@ -19,20 +19,20 @@ const (
 	trailer = "Chokepoint-Run"
 	// maxSubject is the customary length of a commit's first line.
 	maxSubject = 72
-	// signingLimit is how long a signature may take. One that takes longer waits for a person.
+	// signingLimit is how long signing may take. A signer that takes longer is probably waiting for a person.
 	signingLimit = 15 * time.Second
 )
 
 // candidate is the commit that is checked, and that lands if it is proven.
 type candidate struct {
 	commit string
-	// isSquashed is true if it stands for the run's own commits.
+	// isSquashed is true if the run's own commits were replaced by this one commit.
 	isSquashed bool
-	// unsigned is why a signature could not be had, or "". No other is then asked for.
+	// unsigned is why signing failed, or "". After a failure, signing is not tried again.
 	unsigned string
 }
 
-// Commit makes the candidate from the last look. task gives the subject of a commit of our own.
+// Commit makes the candidate from what the last Look found. task gives the subject, if we add a commit of our own.
 func (w *Workspace) Commit(ctx context.Context, task string) error {
 	w.candidate = candidate{commit: w.Base, unsigned: w.candidate.unsigned}
 	if len(w.Seen.Changed) == 0 { // a follow-up may be only a question
@@ -63,13 +63,14 @@ func (w *Workspace) Commit(ctx context.Context, task string) error {
 	return nil
 }
 
-// plannedCommit is one that is to land. original is the run's own commit, or "" for ours.
+// plannedCommit is a commit that is to land. original is the run's commit that it copies, or "" for a commit of ours.
 type plannedCommit struct {
 	commitDetails
 	original string
 }
 
-// plannedCommits are the run's own if they can stay, and then ours for what they lack. Their messages are masked.
+// plannedCommits returns the run's own commits if they can be kept, and then a commit of ours for the rest of the
+// change. The messages are masked.
 func (w *Workspace) plannedCommits(ctx context.Context, task string) (planned []plannedCommit, err error) {
 	h, err := w.readHistory(ctx)
 	if err != nil {
@@ -105,7 +106,7 @@ func (w *Workspace) plannedCommits(ctx context.Context, task string) (planned []
 	return append(planned, plannedCommit{commitDetails: ours}), nil
 }
 
-// masked also takes out what only has the form of a credential.
+// masked hides the run's credentials in a message, and anything else that looks like a credential.
 func (w *Workspace) masked(message string) string {
 	secrets := w.credentials
 	secrets.AddCredential(secret.InProse(message)...)
@@ -122,7 +123,8 @@ func subjectOf(task string) string {
 	return "Unattended change"
 }
 
-// writeCommit signs it if the user's config from before the run asks for that, and no person is needed.
+// writeCommit makes a commit. It signs the commit if the user's config from before the run asks for that,
+// and signing needs no person.
 func (w *Workspace) writeCommit(ctx context.Context, c commitDetails) (string, error) {
 	g := w.Snapshot.git.forTrees()
 	for i, value := range c.people {
@@ -146,7 +148,7 @@ func (w *Workspace) writeCommit(ctx context.Context, c commitDetails) (string, e
 	return g.reading(c.message+"\n").ask(ctx, args...)
 }
 
-// sign sets the candidate's unsigned if the signer fails or waits.
+// sign makes a signed commit. If the signer fails or times out, it puts the reason in candidate.unsigned.
 func (w *Workspace) sign(ctx context.Context, g git, args []string) (string, error) {
 	waits := fault.New(fault.Git, "the signer did not answer within %s", text.Span(signingLimit))
 	limited, cancel := context.WithTimeoutCause(ctx, signingLimit, waits)

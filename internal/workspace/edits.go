@@ -16,8 +16,8 @@ import (
 // editorFiles are what an editor keeps beside a file that is open.
 var editorFiles = []string{"*~", ".*.sw?", ".#*", "#*#"}
 
-// checkEdits looks at what the user has not committed, which a run on a branch lacks. If that would
-// judge the run, the run is refused: it would be proven by a check that the user has since replaced.
+// checkEdits warns of the user's uncommitted edits, which a run on a branch lacks. If an edited file would judge the
+// run, the run is refused: it would be proven by a check that the user has since replaced.
 func (w *Workspace) checkEdits(ctx context.Context, own ownFiles) (warnings []string, err error) {
 	head, err := w.git.commitOf(ctx, "HEAD")
 	isJudged := len(w.Protect)+len(w.options.Scripts) > 0
@@ -56,13 +56,14 @@ func refuseEdits(paths []string) *fault.Error {
 	return fault.New(fault.Usage, "the run would be judged without your uncommitted edits to %s", text.Some(paths)).On("branch")
 }
 
-// uncommitted lists the tracked files that the user has edited, and if asked the new ones that are no tool's.
+// uncommitted lists the tracked files that the user has edited. With withNew it also lists the new files, except an
+// editor's files and nested repositories.
 func (w *Workspace) uncommitted(ctx context.Context, withNew bool) (edited, created []string, err error) {
 	untracked := "--untracked-files=no"
 	if withNew {
 		untracked = "--untracked-files=all"
 	}
-	g := w.git.configured("core.fsmonitor=").with("GIT_OPTIONAL_LOCKS", "0") // or it would write the user's index
+	g := w.git.configured("core.fsmonitor=").with("GIT_OPTIONAL_LOCKS", "0") // or git would write the user's index
 	records, err := g.list(ctx, "status", "-z", "--no-branch", "--no-renames", "--ignore-submodules=all", untracked)
 
 	for _, record := range records {
@@ -78,7 +79,7 @@ func (w *Workspace) uncommitted(ctx context.Context, withNew bool) (edited, crea
 		return edited, created, err
 	}
 
-	// git status does not look at these.
+	// git status skips files that are marked assume-unchanged or skip-worktree.
 	indexed, err := g.readIndex(ctx)
 	for _, e := range only(indexed, entry.isFlagged) {
 		if exists(filepath.Join(w.Top, e.path)) {
@@ -88,7 +89,8 @@ func (w *Workspace) uncommitted(ctx context.Context, withNew bool) (edited, crea
 	return edited, created, err
 }
 
-// lacksEdit reports whether the run's tree lacks a file as the checkout has it. A file that --setup has written is not lacking.
+// lacksEdit reports whether a file in the run's tree differs from the file in the user's checkout. A file that --setup
+// has written does not count.
 func (w *Workspace) lacksEdit(path string) bool {
 	users := filepath.Join(w.Top, path)
 	runs := filepath.Join(w.Dir, path)

@@ -7,10 +7,10 @@ import (
 	"strings"
 )
 
-// A filter is a program of the user's, which may hang or have effects. A look without filters
-// takes each file as it is. That loses nothing, and with LFS or git-crypt the patch still applies.
+// A git filter is a program of the user's, which may hang or have side effects. Without filters, each file is read as
+// it is on disk. That loses nothing, and with LFS or git-crypt the patch still applies.
 
-// turnFiltersOff lasts until revive.
+// turnFiltersOff disables every filter, here and in nested repositories, until revive is called.
 func (s *snapshot) turnFiltersOff(ctx context.Context) error {
 	reader := s.git
 	reader.dir = s.Dir
@@ -29,8 +29,8 @@ func (s *snapshot) turnFiltersOff(ctx context.Context) error {
 	return err
 }
 
-// withoutOldFiltered is for a look without filters, to which any file that has one seems changed. It drops
-// those that were last written before the run, and reports whether any of the paths has a filter.
+// withoutOldFiltered drops the filtered files that were last written before the run: with filters off, every filtered
+// file seems changed. It also reports whether any of the paths has a filter.
 func (s *snapshot) withoutOldFiltered(ctx context.Context, paths []string) (kept []string, hasFilter bool, err error) {
 	if len(s.filters) == 0 || len(paths) == 0 {
 		return paths, false, nil

@@ -38,7 +38,7 @@ type git struct {
 	dir     string
 	// options come before each subcommand.
 	options []string
-	// stdin serves one call. It may be nil, and so may stderr, which gets a copy of what git says.
+	// stdin is good for one call, and stderr gets a copy of git's messages. Either may be nil.
 	stdin  io.Reader
 	stderr io.Writer
 }
@@ -63,7 +63,7 @@ func (g git) with(name, value string) git {
 	return g
 }
 
-// configured outranks the config files with a KEY=VALUE.
+// configured adds a KEY=VALUE that overrides the config files.
 func (g git) configured(setting string) git {
 	g.options = slices.Concat(g.options, []string{"-c", setting})
 	return g
@@ -78,7 +78,7 @@ func (g git) readingLines(lines []string) git {
 	return g.reading(strings.Join(lines, "\n") + "\n")
 }
 
-// readingList gives it records as its -z option takes them.
+// readingList puts records on stdin, separated by NULs as git's -z option expects.
 func (g git) readingList(records []string) git {
 	return g.reading(strings.Join(records, "\x00") + "\x00")
 }
@@ -96,13 +96,13 @@ func (g git) online() git {
 	return g
 }
 
-// borrowing also reads the objects in a folder.
+// borrowing makes git also read the objects in another folder.
 func (g git) borrowing(objects string) git {
 	quoted := `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(objects) + `"` // a colon would end the path
 	return g.with("GIT_ALTERNATE_OBJECT_DIRECTORIES", quoted)
 }
 
-// forTrees spares a command that only compares trees the loading of a large index.
+// forTrees gives git an empty index, so that a command which only compares trees does not load a large index.
 func (g git) forTrees() git {
 	return g.with("GIT_INDEX_FILE", filepath.Join(g.env["GIT_DIR"], "no-index"))
 }
@@ -118,7 +118,7 @@ func (f *gitFailure) Error() string {
 	return fmt.Sprintf("git %s failed: %s", f.subcommand, cmp.Or(f.said, fmt.Sprint("exit ", f.code)))
 }
 
-// Exit codes of git's. A git that was killed has neither.
+// Exit codes of git. A git that was killed exits with neither.
 const (
 	exitNo    = 1
 	exitFatal = 128
@@ -132,7 +132,7 @@ func hasExited(err error, code int) bool {
 	return failed && failure.code == code
 }
 
-// unlessNo keeps only a failure.
+// unlessNo returns err, or nil if err is only git's answer "no".
 func unlessNo(err error) error {
 	if isNo(err) {
 		return nil
@@ -170,10 +170,10 @@ func (g git) run(ctx context.Context, stdout io.Writer, args ...string) error {
 	return nil
 }
 
-// do is for a command whose output does not matter.
+// do runs a command, and discards its output.
 func (g git) do(ctx context.Context, args ...string) error { return g.run(ctx, nil, args...) }
 
-// isTrue is for a command that answers by its exit code.
+// isTrue runs a command that answers yes or no by its exit code.
 func (g git) isTrue(ctx context.Context, args ...string) (bool, error) {
 	err := g.do(ctx, args...)
 	return err == nil, unlessNo(err)
@@ -219,7 +219,8 @@ func together(steps ...func() error) error {
 	return cmp.Or(errs...)
 }
 
-// despiteGC repeats a step that git fails. The user's git gc may remove a folder or a pack just as another git turns to it.
+// despiteGC retries a step in which git fails. The user's git gc may remove a folder or a pack just as
+// our git is about to use it.
 func despiteGC(step func() error) (err error) {
 	const tries = 4
 	for range tries {
@@ -238,7 +239,7 @@ const (
 	stopGrace = 3 * time.Second
 )
 
-// Lenient returns a context for the git work that must follow a session, even one that was stopped.
+// Lenient returns a context for the git work that must follow a session, even if the session was stopped.
 func Lenient(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
 	lenient, stop := fault.Outlast(ctx, stopGrace)
 

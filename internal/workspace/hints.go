@@ -10,18 +10,18 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 )
 
-// hints say what the files alone cannot. On a branch they come from the run's own index, where they
-// only decide what lands and is checked. In place they could hide a change from the scope.
+// hints say what the files alone cannot. On a branch they come from the run's own index, which is safe since they only
+// decide what is checked and lands. A run in place gets none from its index: they could hide a change from the scope.
 type hints struct {
-	// forced are new files that no rule ignores.
+	// forced are new files that count whatever the ignore rules say.
 	forced []string
-	// restaged are tracked files that the run has staged anew, with the mode that they had in was.
+	// restaged are tracked files that the run has staged again. The field was holds each file's earlier mode.
 	restaged []entry
 	// dropped are the tracked files and submodules that the run has taken out of its index.
 	dropped []entry
 	// sparse are the files that are absent, and not deleted.
 	sparse []entry
-	// isRuns tells whether an ignored file is the run's. If it is nil, the file's time tells.
+	// isRuns tells whether the run wrote an ignored file. If isRuns is nil, the file's mtime decides.
 	isRuns func(path string) bool
 }
 
@@ -33,7 +33,7 @@ func (w *Workspace) hints(ctx context.Context) (hints, error) {
 
 	isPrepared := setOf(w.Prepared)
 	h.isRuns = func(path string) bool {
-		if isPrepared[path] { // a loose file of --setup's, such as .env
+		if isPrepared[path] { // a single file from --setup, such as .env
 			return false
 		}
 		return !liesIn(path, isPrepared) || w.Snapshot.isWrittenSince(path)
@@ -70,7 +70,7 @@ func (w *Workspace) hints(ctx context.Context) (hints, error) {
 	return h, nil
 }
 
-// hasRepository is false if the run has removed its own.
+// hasRepository reports whether the run's repository is still there. The run may have removed it.
 func (w *Workspace) hasRepository(ctx context.Context) (bool, error) {
 	err := w.git.untrusted(w.Dir).do(ctx, "rev-parse", "--git-dir")
 	if hasExited(err, exitFatal) {
@@ -79,7 +79,7 @@ func (w *Workspace) hasRepository(ctx context.Context) (bool, error) {
 	return err == nil, err
 }
 
-// isFile is true of a link too, and false of what lies beyond one.
+// isFile reports whether a path is a file or a link. It is false if the path leads through a link.
 func (w *Workspace) isFile(path string) bool {
 	dir := filepath.Join(w.Dir, filepath.Dir(path))
 	info, err := os.Lstat(filepath.Join(w.Dir, path))
@@ -88,7 +88,7 @@ func (w *Workspace) isFile(path string) bool {
 
 // movedWhileIgnored returns where the run has moved tracked files that git ignores, such as a test's
 // node_modules. Without them the change would only delete those files.
-func (w *Workspace) movedWhileIgnored(ctx context.Context, found sight, h hints) (moved []string, err error) {
+func (w *Workspace) movedWhileIgnored(ctx context.Context, found treeState, h hints) (moved []string, err error) {
 	s := w.Snapshot
 	gone := s.absent(only(found.entries, func(e entry) bool { return e.status == deleted }))
 	_, ignored, err := s.sortOutIgnored(ctx, pathsOf(gone))
@@ -97,7 +97,7 @@ func (w *Workspace) movedWhileIgnored(ctx context.Context, found sight, h hints)
 		return nil, err
 	}
 
-	// By the name and the content.
+	// A moved file is recognized by its name and content.
 	wasThere := map[string]bool{}
 	isName := map[string]bool{}
 	for _, e := range gone {

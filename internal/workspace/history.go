@@ -10,16 +10,16 @@ import (
 	"strings"
 )
 
-// maxOwnCommits is how many of its own commits a run can land as they are.
+// maxOwnCommits is the most commits that a run can land without their being squashed.
 const maxOwnCommits = 500
 
 // history is what the run has committed in its repository.
 type history struct {
 	// head is the base if the run has left HEAD on no commit.
 	head string
-	// tips has each of its branches and stash entries, by a name for it.
+	// tips maps a name for each of the run's branches and stash entries to its commit.
 	tips map[string]string
-	// fetched are the tips of its remote-tracking refs.
+	// fetched are the tips of the run's remote-tracking refs.
 	fetched []string
 }
 
@@ -55,10 +55,10 @@ func (w *Workspace) readHistory(ctx context.Context) (history, error) {
 	return h, err
 }
 
-// ownCommits lists the commits that the run has made itself, parents first. canStay is false unless they are on top
-// of the base, touch only files of the change, and hold no credential. Any other could have passed no check.
+// ownCommits lists the commits that the run has made itself, parents first. canStay is false unless they are on top of
+// the base, touch only files of the change, and hold no credential. Otherwise they would land what no check has seen.
 func (w *Workspace) ownCommits(ctx context.Context, h history) (own []string, canStay bool, err error) {
-	// What it has merged from one of the user's branches is not new.
+	// What the run has merged from one of the user's branches is not new.
 	commits, boundary, err := w.newCommits(ctx, []string{h.head})
 	if err != nil {
 		return nil, false, err
@@ -89,7 +89,8 @@ func (w *Workspace) ownCommits(ctx context.Context, h history) (own []string, ca
 	return own, len(own) <= maxOwnCommits, err
 }
 
-// holdOnlyTheChange takes some commits, and the objects that they add.
+// holdOnlyTheChange reports whether the commits touch only files of the change, and the objects that they
+// add hold no new credential.
 func (w *Workspace) holdOnlyTheChange(ctx context.Context, commits, objects []string) (bool, error) {
 	touched, err := w.Snapshot.git.forTrees().readingLines(commits).list(ctx,
 		"diff-tree", "--stdin", "-r", "-c", "--root", "--no-commit-id", "--ignore-submodules=none", "-z", "--name-only")
@@ -101,8 +102,8 @@ func (w *Workspace) holdOnlyTheChange(ctx context.Context, commits, objects []st
 	return err == nil && len(leaking) == 0, err
 }
 
-// ownTips are the run's HEAD, branches and stash entries that are at commits of its own, and the
-// boundary is where those end. The store gets the commits.
+// ownTips returns the run's HEAD, branches and stash entries that point at commits the run made, and the boundary where
+// those commits join the user's history. It copies the commits into the store.
 func (w *Workspace) ownTips(ctx context.Context) (tips map[string]string, boundary []string, err error) {
 	h, err := w.readHistory(ctx)
 	if err != nil {

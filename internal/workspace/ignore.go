@@ -10,7 +10,7 @@ import (
 
 const ignoreFile = ".gitignore"
 
-// frozenRules joins the .gitignore files at some paths into one list, which says the same from the top.
+// frozenRules joins the .gitignore files at paths into one list of the same rules, relative to the top.
 func frozenRules(top string, paths []string) string {
 	// A later rule wins, as a deeper file does.
 	slices.SortStableFunc(paths, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
@@ -30,7 +30,7 @@ func frozenRules(top string, paths []string) string {
 	return rules.String()
 }
 
-// ruleFromTop takes a line of the .gitignore in dir, which begins and ends with a slash.
+// ruleFromTop rewrites a line of the .gitignore in dir to be relative to the top. dir begins and ends with a slash.
 func ruleFromTop(dir, line string) string {
 	pattern, negates := strings.CutPrefix(line, "!")
 	name := strings.TrimSuffix(strings.TrimRight(pattern, " "), "/")
@@ -79,7 +79,7 @@ func (s *snapshot) sortOutIgnored(ctx context.Context, paths []string) (kept, ig
 
 func isIgnoreFile(path string) bool { return filepath.Base(path) == ignoreFile }
 
-// addRevealed adds the run's files that were ignored at the start, and are no longer since it has changed a rule.
+// addRevealed adds the run's files that were ignored at the start, and are not now because the run changed a rule.
 func (s *snapshot) addRevealed(ctx context.Context, listed listing, isRuns func(string) bool) (listing, error) {
 	if !slices.ContainsFunc(append(pathsOf(listed.stale), listed.untracked...), isIgnoreFile) {
 		return listed, nil

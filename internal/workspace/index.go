@@ -9,7 +9,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
-// Modes of git's.
+// File modes in git's index and trees.
 const (
 	// submoduleMode marks an entry that is another repository's commit.
 	submoduleMode = "160000"
@@ -22,14 +22,14 @@ const (
 	deleted = 'D'
 )
 
-// entry is a path of an index, or one that differs between two trees with what it is now.
+// entry is a path in an index, or a path that differs between two trees, with its new mode and object.
 type entry struct {
 	path   string
 	mode   string
 	object string
 	// status is git's letter.
 	status byte
-	// was is its version before.
+	// was is the entry's earlier version.
 	was string
 }
 
@@ -95,7 +95,7 @@ func (g git) setEntries(ctx context.Context, entries []entry) error {
 	return g.readingList(records).do(ctx, "update-index", "-z", "--index-info")
 }
 
-// writeTree allows for what a partial clone lacks.
+// writeTree writes the index as a tree, even if a partial clone lacks some of the objects.
 func (g git) writeTree(ctx context.Context) (string, error) {
 	return g.ask(ctx, "write-tree", "--missing-ok")
 }

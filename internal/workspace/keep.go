@@ -20,9 +20,9 @@ type progress string
 
 const (
 	notSaved progress = ""
-	// tooSlow is notSaved, after a command that must stay quick has tried.
+	// tooSlow is notSaved, after a command that must stay quick has tried to save the work and run out of time.
 	tooSlow progress = "too-slow"
-	// savedUnfiltered is whole, but some files in the patch are as they were on disk, without their filters.
+	// savedUnfiltered means that all is saved, but some files in the patch were read without their filters.
 	savedUnfiltered progress = "unfiltered"
 	savedWhole      progress = "whole"
 )
@@ -30,13 +30,14 @@ const (
 // IsSaved reports whether Close would lose nothing, and no later command could save the work better.
 func (w *Workspace) IsSaved() bool { return w.Branch == "" || w.Saved == savedWhole }
 
-// HasLooked is false unless the last look has succeeded.
-func (w *Workspace) HasLooked() bool { return w.last.tree != "" }
+// HasLooked reports whether the last Look succeeded.
+func (w *Workspace) HasLooked() bool { return w.checkedTree.tree != "" }
 
-// Keep saves all the work of a run on a branch that does not land: the patch, the run's own commits, and what git
-// ignores. None of it depends on the user's repository keeping an object. The notes say where the last two are.
+// Keep saves all the work of a run on a branch that does not land: the patch, the run's own commits, and the files
+// that git ignores. None of it depends on the user's repository keeping an object. The notes say where the commits
+// and the ignored files are.
 func (w *Workspace) Keep(ctx context.Context) (notes []string, err error) {
-	if !w.HasLooked() { // a filter may be why
+	if !w.HasLooked() { // a filter may have made Look fail, so retry without filters
 		if err := w.lookAgain(ctx, false); err != nil {
 			return nil, err
 		}
@@ -69,21 +70,21 @@ func (w *Workspace) Keep(ctx context.Context) (notes []string, err error) {
 	}
 
 	w.Saved = savedWhole
-	if w.last.lacksFilters {
+	if w.checkedTree.lacksFilters {
 		w.Saved = savedUnfiltered
 	}
 	return notes, w.record()
 }
 
-// mayHoldData is false of a pipe or a socket.
+// mayHoldData reports whether a path may be a file or folder, as opposed to a pipe or a socket, say.
 func (w *Workspace) mayHoldData(path string) bool {
 	info, err := os.Lstat(filepath.Join(w.Dir, path))
 	return err != nil || info.IsDir() || info.Mode().IsRegular()
 }
 
-// lookAgain is Look for a run whose own look has failed or never came.
+// lookAgain is Look for a run whose Look failed or was never called.
 func (w *Workspace) lookAgain(ctx context.Context, withFilters bool) error {
-	w.last = sight{}
+	w.checkedTree = treeState{}
 	if _, err := w.restoreTree(); err != nil {
 		return err
 	}
@@ -128,7 +129,8 @@ func (w *Workspace) keepCommits(ctx context.Context) (notes []string, err error)
 	return w.bundle(ctx, tips, boundary)
 }
 
-// bundle writes the commits up to some tips, by their names. It returns a note if the patch lacks any.
+// bundle writes the commits up to the tips into a git bundle, with a branch for each tip's name. It returns a note if
+// any tip is not the run's HEAD, since the patch lacks that work.
 func (w *Workspace) bundle(ctx context.Context, tips map[string]string, boundary []string) (notes []string, err error) {
 	g := w.Snapshot.git.forTrees()
 	revisions := slices.Clone(boundary)
@@ -160,7 +162,7 @@ func (w *Workspace) bundle(ctx context.Context, tips map[string]string, boundary
 	return notes, err
 }
 
-// syncSaved waits for the disk, since the other copy is about to be removed.
+// syncSaved flushes the patch and the bundle to disk, since the run's repository is about to be removed.
 func (w *Workspace) syncSaved() error {
 	for _, name := range []string{registry.PatchFile, registry.BundleFile} {
 		f, err := os.Open(w.registry.RunPath(w.ID, name))

@@ -16,8 +16,8 @@ import (
 // refLockWait is in milliseconds. The user's git gc locks each ref for a moment.
 const refLockWait = "2000"
 
-// Land follows Save. It is the one write to the user's repository: that fetches the
-// commit which was checked, and the branch moves there if it is where it was.
+// Land must be called after Save. It is the only write to the user's repository: it copies in the commit that was
+// checked, and moves the branch to that commit unless the branch has moved since the start.
 func (w *Workspace) Land(ctx context.Context, warn func(string)) error {
 	commit := w.candidate.commit
 	if err := w.checkBranch(ctx); err != nil {
@@ -45,7 +45,7 @@ func (w *Workspace) Land(ctx context.Context, warn func(string)) error {
 	}
 
 	w.Saved = savedWhole
-	_ = w.record() // without it, recovery asks the branch
+	_ = w.record() // without the record, recovery checks the branch
 	for _, warning := range w.landingWarnings() {
 		warn(warning)
 	}
@@ -102,8 +102,8 @@ func (w *Workspace) checkWhole(ctx context.Context, user git, commit string) err
 	return user.do(ctx, "rev-list", "--objects", "--quiet", "--exclude-promisor-objects", commit, "^"+w.Base, "--")
 }
 
-// outlastPruning follows the move. A git gc --prune=now that began before it removes
-// the new objects, but no pack that is newer than the branch.
+// outlastPruning stores the new objects again, as a pack, if git gc is running or has removed some. A git gc
+// --prune=now that began before the branch moved removes the loose objects, but no pack made after the move.
 func (w *Workspace) outlastPruning(ctx context.Context, user git, commit string) error {
 	isCollecting := exists(filepath.Join(w.Common, "gc.pid"))
 	if !isCollecting && w.checkWhole(ctx, user, commit) == nil {
@@ -124,7 +124,8 @@ func (w *Workspace) handOverDownloads(ctx context.Context, user git) error {
 	return nil
 }
 
-// moveBranch is not stopped half-way, and believes the branch rather than git's exit code.
+// moveBranch moves the branch to commit. Once begun it cannot be cancelled, and if git fails it checks whether the
+// branch has moved all the same.
 func (w *Workspace) moveBranch(ctx context.Context, user git, commit string) error {
 	if ctx.Err() != nil {
 		return fault.Of(ctx)

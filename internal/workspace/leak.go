@@ -81,7 +81,7 @@ func (w *Workspace) findIn(blob *bufio.Reader, values []string) ([]string, error
 	return secret.Find(values, content)
 }
 
-// baseHas gives git the value on stdin, where no other process sees it.
+// baseHas reports whether a file of the base holds value. git gets the value on stdin, where no other process sees it.
 func (w *Workspace) baseHas(ctx context.Context, value string) (bool, error) {
 	g := w.Snapshot.git.forTrees().reading(value + "\n")
 	has, err := g.isTrue(ctx, "grep", "--quiet", "--text", "--fixed-strings", "-f", "-", w.Base, "--")

@@ -20,10 +20,11 @@ import (
 // maxPointer is the size that the specification of LFS allows a pointer.
 const maxPointer = text.KiB
 
-// maxInlined bounds the content of LFS files in a patch, since git apply takes none over 1 GiB.
+// maxInlined bounds the content of LFS files in a patch, since git apply takes no patch over 1 GiB.
 const maxInlined = 256 * text.MiB
 
-// lfsFile returns where the content is that a blob points to. It is "" if the blob is no pointer, or the run has no such content.
+// lfsFile returns the file that holds the content of an LFS pointer. It is "" if the blob is not a pointer, or the run
+// does not have the content.
 func (w *Workspace) lfsFile(blob *bufio.Reader) string {
 	start, _ := blob.Peek(maxPointer) // a pointer is shorter
 	if len(start) == maxPointer || !strings.HasPrefix(string(start), "version https://git-lfs") {
@@ -47,7 +48,7 @@ func lfsPath(storage, oid string) string {
 	return filepath.Join(storage, "objects", oid[:2], oid[2:4], oid)
 }
 
-// lfsFiles returns the path of the content for each object that is such a pointer.
+// lfsFiles maps each object that is an LFS pointer to the file with its content, if the run has that file.
 func (w *Workspace) lfsFiles(ctx context.Context, objects []string) (map[string]string, error) {
 	found := map[string]string{}
 	if !hasEntries(filepath.Join(w.Store, "lfs")) && !hasEntries(filepath.Join(w.Dir, ".git", "lfs")) {
@@ -63,7 +64,7 @@ func (w *Workspace) lfsFiles(ctx context.Context, objects []string) (map[string]
 	return found, err
 }
 
-// copyLFS puts the content that some objects point to into a storage of LFS's. Folders there get a mode.
+// copyLFS copies the content of the LFS pointers among objects into an LFS storage folder. New folders get mode.
 func (w *Workspace) copyLFS(ctx context.Context, objects []string, storage string, mode os.FileMode) error {
 	sources, err := w.lfsFiles(ctx, objects)
 	if err != nil {
@@ -109,7 +110,7 @@ func copyVerified(source, dest string, mode os.FileMode) error {
 	return os.Rename(draft.Name(), dest)
 }
 
-// withLFSContent returns the change with content in place of its new pointers. Those would lead nowhere
+// withLFSContent returns the change with each new LFS pointer replaced by its content. The pointers would lead nowhere
 // in the user's repository, whereas LFS lets content pass when git apply writes it.
 func (w *Workspace) withLFSContent(ctx context.Context) (tree string, err error) {
 	g := w.Snapshot.git

@@ -13,40 +13,40 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 )
 
-// sight is a checkout at one moment.
-type sight struct {
+// treeState is the state of a checkout at one moment, compared with its snapshot.
+type treeState struct {
 	of   *snapshot
 	tree string
-	// entries are how that differs from the start.
+	// entries are how the tree differs from the start.
 	entries []entry
-	// hidden are the new files that only a new rule ignores, and caches what a tool has marked as its own.
-	// Neither is in the tree, nor is a change to what is unreadable.
+	// hidden are the new files that only a new rule ignores, and caches what a tool has marked as its cache. The tree
+	// has neither, nor any change to an unreadable path.
 	hidden     []string
 	caches     []string
 	unreadable []string
 	// inner are the changes in repositories inside this one.
 	inner  []string
-	nested map[string]sight
+	nested map[string]treeState
 	// lacksFilters is true if a file was read without its filter.
 	lacksFilters bool
 }
 
 // look compares the checkout with its start, by content.
-func (s *snapshot) look(ctx context.Context, h hints) (sight, error) {
+func (s *snapshot) look(ctx context.Context, h hints) (treeState, error) {
 	if err := copyIfThere(filepath.Join(s.Dir, startIndexFile), filepath.Join(s.Dir, indexFile)); err != nil {
-		return sight{}, err
+		return treeState{}, err
 	}
 	listed, err := s.scan(ctx, s.frozenRulesOption())
 	if err != nil {
-		return sight{}, err
+		return treeState{}, err
 	}
 	listed, err = s.addRevealed(ctx, listed, h.isRuns)
 	if err != nil {
-		return sight{}, err
+		return treeState{}, err
 	}
 	listed, worktrees, err := s.sortOutRepositories(ctx, s.withReplaced(listed, h.dropped))
 	if err != nil {
-		return sight{}, err
+		return treeState{}, err
 	}
 
 	caches := s.markedCaches(listed.untracked)
@@ -68,8 +68,8 @@ func (s *snapshot) look(ctx context.Context, h hints) (sight, error) {
 	return s.lookInside(ctx, found)
 }
 
-// withReplaced lists as a new repository each folder that git does not enter since it has taken
-// the place of an entry: a repository where a file was, and plain files where a submodule was.
+// withReplaced lists as a new repository each folder that has replaced an index entry, since git does not enter such a
+// folder: a repository where a file was, or plain files where a submodule was.
 func (s *snapshot) withReplaced(listed listing, dropped []entry) listing {
 	hasGit := func(e entry) bool { return exists(filepath.Join(s.Top, e.path, ".git")) }
 	replaced := slices.Concat(
@@ -84,15 +84,15 @@ func (s *snapshot) withReplaced(listed listing, dropped []entry) listing {
 	return listed
 }
 
-// isFolder is false of a link, and of what lies beyond one.
+// isFolder reports whether a path is a folder. It is false for a link, and for a path that leads through a link.
 func (s *snapshot) isFolder(path string) bool {
 	path = filepath.Join(s.Top, path)
 	info, err := os.Lstat(path)
 	return err == nil && info.IsDir() && files.Real(path) == path
 }
 
-// sortOutRepositories leaves a new submodule in the listing, and of any other new repository its files.
-// It returns the linked worktrees, which are only copies.
+// sortOutRepositories keeps a new submodule in the listing, and replaces any other new repository by its files. It
+// returns new linked worktrees separately, since they are only copies.
 func (s *snapshot) sortOutRepositories(ctx context.Context, listed listing) (_ listing, worktrees []string, err error) {
 	if !slices.ContainsFunc(listed.untracked, isRepository) {
 		return listed, nil, nil
@@ -126,8 +126,8 @@ func (s *snapshot) sortOutRepositories(ctx context.Context, listed listing) (_ l
 	return listed, worktrees, err
 }
 
-// lookInside adds the repositories inside this one.
-func (s *snapshot) lookInside(ctx context.Context, found sight) (sight, error) {
+// lookInside adds to found the changes in nested repositories.
+func (s *snapshot) lookInside(ctx context.Context, found treeState) (treeState, error) {
 	nested, unpublished, err := s.submodulesNow(ctx, found.entries)
 	if err != nil {
 		return found, err
@@ -139,7 +139,7 @@ func (s *snapshot) lookInside(ctx context.Context, found sight) (sight, error) {
 		}
 	}
 
-	found.nested = map[string]sight{}
+	found.nested = map[string]treeState{}
 	for _, path := range slices.Sorted(maps.Keys(nested)) {
 		if !s.isFolder(path) {
 			found.inner = append(found.inner, path)
@@ -160,7 +160,7 @@ func (s *snapshot) lookInside(ctx context.Context, found sight) (sight, error) {
 }
 
 // versions says what each changed path is now.
-func (found sight) versions() map[string]string {
+func (found treeState) versions() map[string]string {
 	versions := map[string]string{}
 	for _, path := range slices.Concat(found.hidden, found.caches, found.unreadable, found.inner) {
 		versions[path] = "there"

@@ -17,12 +17,12 @@ import (
 // listObjects are the options with which git rev-list prints each object that it has, and downloads none.
 var listObjects = []string{"--objects", "--no-object-names", "--missing=allow-any"}
 
-// withRunsObjects is the store's git, which then reads the objects of the run's repository too.
+// withRunsObjects returns the store's git, set to read the objects of the run's repository too.
 func (w *Workspace) withRunsObjects() git {
 	return w.Snapshot.git.forTrees().borrowing(filepath.Join(w.Dir, ".git", "objects"))
 }
 
-// revList passes over a revision that is missing, as one is that the user has dropped.
+// revList runs git rev-list. It skips a missing revision, such as a commit that the user has dropped.
 func (g git) revList(ctx context.Context, revisions []string, options ...string) ([]string, error) {
 	if len(revisions) == 0 {
 		return nil, nil
@@ -32,7 +32,7 @@ func (g git) revList(ctx context.Context, revisions []string, options ...string)
 }
 
 // newCommits returns the commits that the run's tips add to the history which the user had at the start.
-// With the boundary in place of all the user's refs, git rev-list finds the same.
+// Given the boundary in place of all the user's refs, git rev-list finds the same commits.
 func (w *Workspace) newCommits(ctx context.Context, tips []string) (commits, boundary []string, err error) {
 	old, err := w.notAtStart()
 	if err != nil {
@@ -50,7 +50,8 @@ func (w *Workspace) newCommits(ctx context.Context, tips []string) (commits, bou
 	return commits, boundary, err
 }
 
-// takeObjects copies the objects of some revisions from the run's repository into the store. git hashes each anew on the way.
+// takeObjects copies the objects of some revisions from the run's repository into the store. git hashes
+// each object again on the way.
 func (w *Workspace) takeObjects(ctx context.Context, revisions []string) error {
 	if len(revisions) == 0 || w.Entry != "" {
 		return nil
@@ -114,7 +115,7 @@ func readBatch(batch *bufio.Reader, count int, read func(object string, content 
 	for range count {
 		var object, kind string
 		var size int64
-		header, _ := batch.ReadString('\n') // a part of one does not parse
+		header, _ := batch.ReadString('\n') // a truncated header fails to parse below
 		if _, err := fmt.Sscanln(header, &object, &kind, &size); err != nil {
 			return fmt.Errorf("git cat-file printed %q", header)
 		}

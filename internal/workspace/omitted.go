@@ -15,7 +15,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
-// maxOmitted bounds what is kept of the files that a patch leaves out. Beyond it they are a build's output.
+// maxOmitted bounds what is kept of the files that a patch leaves out. Anything larger is taken for a build's output.
 const maxOmitted = 32 * text.MiB
 
 // omission is a file or folder that the run has written in, and that does not land.
@@ -35,7 +35,8 @@ func (w *Workspace) Omitted(ctx context.Context) ([]string, error) {
 	return paths, err
 }
 
-// omissions come smallest first, which puts source before a build's output.
+// omissions returns what the run has written that does not land. The smallest come first, which puts
+// source before a build's output.
 func (w *Workspace) omissions(ctx context.Context) (all []omission, err error) {
 	ignored, err := w.ignored(ctx)
 	if err != nil {
@@ -67,7 +68,7 @@ func (w *Workspace) omissions(ctx context.Context) (all []omission, err error) {
 	return all, nil
 }
 
-// keepOmitted copies those files into the run's folder, and returns notes on what it has kept and what not.
+// keepOmitted copies the omitted files into the run's folder, and returns notes on what was and was not kept.
 func (w *Workspace) keepOmitted(ctx context.Context) (notes []string, err error) {
 	omissions, err := w.omissions(ctx)
 	dir := w.registry.RunPath(w.ID, registry.IgnoredDir)
@@ -99,7 +100,7 @@ func (w *Workspace) keepOmitted(ctx context.Context) (notes []string, err error)
 	return notes, nil
 }
 
-// keepFile copies a link as a link. It passes over what is no file, or not ours to read.
+// keepFile copies a file into dir, and a link as a link. It skips special files and unreadable files.
 func (w *Workspace) keepFile(file, dir string) error {
 	dest := filepath.Join(dir, file)
 	if !w.Snapshot.canRead(file) {

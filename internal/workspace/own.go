@@ -9,16 +9,17 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 )
 
-// ownFiles are never a run's work. We pass over them ourselves: as pathspecs, git would match them
-// against each file of the checkout.
+// ownFiles are the files that chokepoint writes, which never count as a run's work. We filter them out ourselves: as
+// pathspecs, git would match them against each file of the checkout.
 type ownFiles struct {
-	// Paths are real ones, of files and folders.
+	// Paths are files and folders, with links resolved.
 	Paths []string
 	// Metrics adds the files of --metrics-dir, which any other run may be writing in a checkout.
 	Metrics bool
 }
 
-// below keeps the paths that lie in a checkout. One around it, such as the work folder, hides nothing.
+// below keeps the paths that lie inside a checkout. A folder around the checkout, such as the work
+// folder, must not hide it.
 func (o ownFiles) below(top string) ownFiles {
 	inside := ownFiles{Metrics: o.Metrics}
 	for _, path := range o.Paths {

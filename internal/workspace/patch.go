@@ -12,10 +12,11 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 )
 
-// Save writes the patch of the last look, and sets Changes.
+// Save writes the patch of what the last Look found, and sets Changes.
 func (w *Workspace) Save(ctx context.Context) error { return w.savePatch(ctx, w.change) }
 
-// savePatch masks only the patch of a run in place. On a branch it may be the user's only copy.
+// savePatch writes the patch up to tree. It masks credentials only for a run in place: on a branch, the patch may be
+// the user's only copy of the work.
 func (w *Workspace) savePatch(ctx context.Context, tree string) error {
 	from := w.Base
 	var masked secret.Set
@@ -26,7 +27,7 @@ func (w *Workspace) savePatch(ctx context.Context, tree string) error {
 
 	changes := &registry.Changes{Base: w.Base, Branch: w.Branch}
 	patch := w.registry.Log(w.ID, registry.PatchFile, masked)
-	found := w.last
+	found := w.checkedTree
 	found.tree = tree
 	if err := cmp.Or(found.writePatch(ctx, patch, from, "", changes), patch.Close()); err != nil {
 		return err
@@ -35,8 +36,8 @@ func (w *Workspace) savePatch(ctx context.Context, tree string) error {
 	return nil
 }
 
-// writePatch goes from a tree to the one that was found, and adds its size to changes.
-func (found sight) writePatch(ctx context.Context, to io.Writer, from, prefix string, changes *registry.Changes) error {
+// writePatch writes the diff between the tree from and found's tree, and adds the diff's size to changes.
+func (found treeState) writePatch(ctx context.Context, to io.Writer, from, prefix string, changes *registry.Changes) error {
 	if from != found.tree {
 		diff := []string{"diff-tree", "-r", "--ignore-submodules=none", "--no-ext-diff", "--no-textconv", from, found.tree}
 		g := found.of.git.forTrees().online() // a partial clone may lack a file's old content

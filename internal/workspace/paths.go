@@ -29,7 +29,7 @@ func without(paths, others []string) []string {
 	return only(paths, func(path string) bool { return !isOther[path] })
 }
 
-// outside is without, and also drops the paths that lie in any of the others.
+// outside returns the paths that neither equal nor lie inside any of the others.
 func outside(paths, others []string) []string {
 	isOther := setOf(others)
 	return only(paths, func(path string) bool { return !liesIn(path, isOther) })

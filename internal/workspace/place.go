@@ -18,10 +18,10 @@ import (
 
 // What a run's home holds.
 const (
-	// treeDir has the run's repository. While a check runs it has the fresh one, and the run's own is asideDir.
+	// treeDir holds the run's repository. During a check it holds the fresh tree, and the run's tree is in asideDir.
 	treeDir  = "tree"
 	asideDir = "aside"
-	// storeDir is our git folder, from which both are checked out.
+	// storeDir is our git folder, from which both trees are checked out.
 	storeDir = "store"
 	// globalFile stands in for the user's git config.
 	globalFile = "gitconfig"
@@ -31,7 +31,7 @@ const (
 
 const moveWorkDir = "set dispatch.work_dir to another folder"
 
-// soughtAbove are what Claude Code and build tools look for in each folder above their own, and obey.
+// soughtAbove are what Claude Code and build tools look for in each parent of their working folder, and obey.
 var soughtAbove = []string{
 	".claude", ".mcp.json", "CLAUDE.md", "CLAUDE.local.md", "AGENTS.md",
 	".cargo", ".git", "go.work", "node_modules", "package.json", "conftest.py", "pytest.ini",
@@ -64,13 +64,13 @@ func isStrangers(path string) bool {
 	return owner != 0 && int(owner) != os.Geteuid()
 }
 
-// treeIn keeps the checkout's name, since some tools name a project after its folder. It drops
-// a leading dot, since others take all below such a folder to be hidden.
+// treeIn returns the path for the run's repository. It keeps the checkout's name, since some tools name a project after
+// its folder. It drops a leading dot, since other tools treat all below a dot folder as hidden.
 func treeIn(home, top string) string {
 	return filepath.Join(home, treeDir, cmp.Or(strings.TrimLeft(filepath.Base(top), "./"), "project"))
 }
 
-// makeHome takes no folder that is there already, since another user may have made that.
+// makeHome creates the run's home. It refuses a folder that exists already, since another user may have made it.
 func (w *Workspace) makeHome() error {
 	workDir := filepath.Dir(w.Home)
 	err := os.MkdirAll(workDir, state.DirMode)
@@ -92,7 +92,7 @@ func (w *Workspace) makeHome() error {
 	return cmp.Or(os.Remove(probe), state.NoteCheckout(w.Home, w.Top))
 }
 
-// removeAll also takes folders that are read-only, as those of Go's module cache are.
+// removeAll is os.RemoveAll that also removes read-only folders, such as Go's module cache.
 func removeAll(dir string) error {
 	if os.RemoveAll(dir) == nil {
 		return nil

@@ -30,13 +30,13 @@ const (
 	sparseFile     = "info/sparse-checkout"
 )
 
-// gitsOwn are the folders in a repository that are no filter's.
+// gitsOwn are the folders in a git folder that belong to git or LFS. Any other folder may belong to a filter.
 var gitsOwn = []string{
 	"branches", "hooks", "info", "lfs", "logs", "modules", "objects", "rebase-apply", "rebase-merge", "refs", "reftable",
 	"remotes", "rr-cache", "sequencer", "worktrees",
 }
 
-// maxGitFile bounds a file of git's, such as one of ignore rules.
+// maxGitFile bounds the size of a file of git's that we read, such as a .gitignore.
 const maxGitFile = 16 * text.MiB
 
 // makePrivate makes a git folder of our own for a checkout, with the settings in kept. It has the
@@ -93,13 +93,14 @@ func appendTo(dir string, contents map[string]string) error {
 	return nil
 }
 
-// readGitFile takes a file that cannot be read to be empty, as git does. It ends with a line break.
+// readGitFile returns a file's text, with a line break added. An unreadable file counts as empty, as it does for git.
 func readGitFile(path string) string {
 	data, _ := text.ReadFound(path, maxGitFile)
 	return string(data) + "\n"
 }
 
-// linkShared lets filters find their keys and stores, and git the rest of a split index.
+// linkShared links into our git folder the folders in which filters keep their keys and data, and the
+// shared part of a split index.
 func linkShared(from, to string) error {
 	entries, err := os.ReadDir(from)
 	for _, entry := range entries {
@@ -122,8 +123,8 @@ func copyGitFile(from, to, name string) error {
 	return copyIfThere(filepath.Join(from, name), filepath.Join(to, name))
 }
 
-// copyIfThere keeps the time, by which git knows which entries of an index to doubt.
-// It follows no link inside a folder, since a run may have made the link.
+// copyIfThere copies a file or folder, if it exists. It keeps the mtime, by which git knows which entries of an index
+// to doubt. It follows no link inside a folder, since a run may have made the link.
 func copyIfThere(from, to string) error {
 	return copyWithLinks(from, to, func(string) copy.SymlinkAction { return copy.Shallow })
 }
@@ -146,7 +147,7 @@ func copyWithLinks(from, to string, onLink func(link string) copy.SymlinkAction)
 	})
 }
 
-// isolated reads no config but that of its git folder.
+// isolated returns a git that reads only the config in its git folder.
 func (g git) isolated() git {
 	g = g.with("GIT_CONFIG_GLOBAL", os.DevNull).with("GIT_CONFIG_NOSYSTEM", "1")
 	maps.DeleteFunc(g.env, func(name, _ string) bool { return name == "GIT_CONFIG_COUNT" || name == "GIT_CONFIG_PARAMETERS" })
@@ -159,7 +160,8 @@ func (g git) private(top, dir string) git {
 	return g.isolated().offline().with("GIT_DIR", dir).with("GIT_WORK_TREE", top)
 }
 
-// untrusted returns a git that only reads a repository which a run could write. It runs nothing that the config there names.
+// untrusted returns a git for reading a repository that a run could write. It runs no program that the
+// repository's config names.
 func (g git) untrusted(top string) git {
 	reader := git{program: g.program, env: g.outside, outside: g.outside}
 	return reader.private(top, filepath.Join(top, ".git")).configured("core.fsmonitor=")

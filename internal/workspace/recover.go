@@ -14,7 +14,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 )
 
-// Left returns the folder of each run that has a workspace, by the run's id. One that holds no claim has died.
+// Left returns the folder of each run that has a workspace, by the run's id. If such a run holds no claim, it has died.
 func Left(reg registry.Registry) map[string]string {
 	dirs := map[string]string{}
 	for _, parent := range []string{reg.WorkspacesDir(), reg.SnapshotsDir()} {
@@ -28,7 +28,7 @@ func Left(reg registry.Registry) map[string]string {
 	return dirs
 }
 
-// Reopen reads what a run that has died stored in dir, which the caller must have to itself.
+// Reopen loads the workspace that a dead run stored in dir. The caller must have exclusive use of dir.
 func Reopen(env envvar.Env, reg registry.Registry, dir string) (*Workspace, error) {
 	w := &Workspace{stored: stored{ID: filepath.Base(dir)}, registry: reg, stateDir: dir}
 	data, err := os.ReadFile(filepath.Join(dir, stateFile))
@@ -55,7 +55,7 @@ func (w *Workspace) LacksPatch() bool { return w.Saved == notSaved || w.Saved ==
 // IsSlow reports whether MarkSlow has been called.
 func (w *Workspace) IsSlow() bool { return w.Saved == tooSlow }
 
-// MarkSlow spares other commands that must stay quick the attempt to save the work.
+// MarkSlow records that saving the work is slow, so that other commands which must stay quick do not try.
 func (w *Workspace) MarkSlow() error {
 	w.Saved = tooSlow
 	return w.record()
@@ -95,7 +95,7 @@ var errGone = errors.New("its folder is gone, or has no file")
 // IsGone reports whether Salvage has failed because somebody has removed the run's files.
 func IsGone(err error) bool { return errors.Is(err, errGone) }
 
-// hasLanded is for a run that died around the move of its branch. If it has, its work counts as saved.
+// hasLanded reports whether a run moved its branch before it died. If so, its work counts as saved.
 func (w *Workspace) hasLanded(ctx context.Context) (bool, error) {
 	if w.Changes == nil || w.Changes.Commit == "" {
 		return false, nil
@@ -116,8 +116,8 @@ func (w *Workspace) hasLanded(ctx context.Context) (bool, error) {
 	return true, w.record()
 }
 
-// Refilter follows Salvage, and writes the patch again if that lacks filters. If those fail or take
-// longer than limit, the patch stays as it is. Either way the work then counts as saved.
+// Refilter must be called after Salvage. If the patch was made without filters, Refilter writes it again with them. If
+// the filters fail or take longer than limit, the patch stays as it is. Either way the work then counts as saved.
 func (w *Workspace) Refilter(ctx context.Context, limit time.Duration) error {
 	if w.Saved != savedUnfiltered {
 		return nil
@@ -126,7 +126,7 @@ func (w *Workspace) Refilter(ctx context.Context, limit time.Duration) error {
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	if hasEntries(w.Dir) && w.lookAgain(limited, true) == nil {
-		_, err := w.Keep(ctx) // its notes are those of Salvage
+		_, err := w.Keep(ctx) // Salvage has already returned the same notes
 		return err
 	}
 	if ctx.Err() != nil {

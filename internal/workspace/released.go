@@ -13,7 +13,7 @@ import (
 
 // Version 1 of a workspace's record is of a run in a linked worktree of the user's repository.
 
-// locateWorktree fills in what such a record lacks.
+// locateWorktree fills in the fields that a version 1 record lacks.
 func (w *Workspace) locateWorktree() {
 	if w.Branch == "" || w.Store != "" {
 		return
@@ -21,7 +21,7 @@ func (w *Workspace) locateWorktree() {
 	w.Home = filepath.Dir(w.Dir)
 	w.Store = filepath.Join(w.stateDir, "git")
 
-	for _, worktree := range checkout.LinkedWorktrees(w.Common) { // it may have died before it noted that
+	for _, worktree := range checkout.LinkedWorktrees(w.Common) { // the run may have died before it recorded Entry
 		if w.Entry == "" && strings.Contains(worktree.Top, "/"+w.ID+"/") {
 			w.Entry = worktree.GitDir
 		}
@@ -41,7 +41,8 @@ func (w *Workspace) migrate(ctx context.Context) (notes []string, err error) {
 	return notes, err
 }
 
-// migrate takes base for the start if that is empty, as it is wherever git 2.40 or later has lost the index. base may be "".
+// migrate writes a snapshot's start index. If the start tree is empty, as it is wherever git 2.40 or later has lost the
+// index, base is used as the start. base may be "".
 func (s *snapshot) migrate(ctx context.Context, g git, base string) error {
 	g = g.private(s.Top, s.Dir)
 	g.dir = s.Dir
@@ -69,7 +70,8 @@ func (s *snapshot) migrate(ctx context.Context, g git, base string) error {
 	return err
 }
 
-// forgetWorktree removes the entry of such a run from the user's repository, unless another worktree has it by now.
+// forgetWorktree removes a version 1 run's worktree entry from the user's repository, unless another
+// worktree uses the entry by now.
 func (w *Workspace) forgetWorktree() error {
 	if !strings.Contains(checkout.Pointer(w.Entry, "gitdir", ""), "/"+w.ID+"/") {
 		return nil

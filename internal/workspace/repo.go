@@ -12,10 +12,10 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 )
 
-// Repo is a checkout of a git repository. Its paths are real ones.
+// Repo is a checkout of a git repository. Its paths have links resolved.
 type Repo struct {
 	Top string
-	// GitDir is the checkout's own, and Common the one that all worktrees share.
+	// GitDir is this checkout's git folder, and Common the git folder that all worktrees share.
 	GitDir string
 	Common string
 	// Format is the hash that names its objects.
@@ -57,7 +57,7 @@ func (r Repo) refs() git {
 	return g
 }
 
-// withoutHooks is for a call that would run the user's hooks, which may be code that a run has landed.
+// withoutHooks returns a git that runs none of the user's hooks, which may be code that a run has landed.
 func withoutHooks(ctx context.Context, g git) (git, error) {
 	events, err := g.list(ctx, "config", "-z", "--name-only", "--get-regexp", `^hook\..*\.event$`)
 	for _, key := range events {
@@ -66,7 +66,7 @@ func withoutHooks(ctx context.Context, g git) (git, error) {
 	return g.configured("core.hooksPath=/dev/null").configured("core.fsmonitor="), unlessNo(err)
 }
 
-// overriding is configured for a key that may hold an equals sign, at which -c would split it.
+// overriding is like configured, for a key that may hold an equals sign, at which -c would split the key.
 func (g git) overriding(key, value string) git {
 	variable := fmt.Sprint("CHOKEPOINT_GIT_", len(g.options))
 	g.options = slices.Concat(g.options, []string{"--config-env=" + key + "=" + variable})

@@ -18,13 +18,13 @@ import (
 type listing struct {
 	// stale are the known files that may have changed.
 	stale []entry
-	// untracked are the others. A repository ends with a slash.
+	// untracked are the files that our index lacks. A repository's path ends with a slash.
 	untracked []string
 	// unreadable are the files and folders that cannot be read.
 	unreadable []string
 }
 
-// scan takes the options that say what is ignored.
+// scan lists how the files differ from our index. rules are the git options that say what is ignored.
 func (s *snapshot) scan(ctx context.Context, rules ...string) (listing, error) {
 	var known, others listing
 	err := together(
@@ -42,7 +42,8 @@ func (s *snapshot) scan(ctx context.Context, rules ...string) (listing, error) {
 	return others, err
 }
 
-// scanKnown does not ask whether a submodule is dirty, since git would obey its config.
+// scanKnown lists the indexed files that may have changed. It does not ask whether a submodule is dirty, since git
+// would obey the submodule's config.
 func (s *snapshot) scanKnown(ctx context.Context) (found listing, err error) {
 	g, said := s.git.overheard()
 	found.stale, err = g.differences(ctx, "diff-files", "--ignore-submodules=dirty")
@@ -69,14 +70,15 @@ func (s *snapshot) scanOthers(ctx context.Context, g git, args ...string) (found
 	return found, err
 }
 
-// overheard is for a scan, which passes over what it cannot read. It says so only on stderr, and exits 0.
+// overheard returns a git whose stderr is captured, in English. A scan skips what git cannot read, and git says so
+// only on stderr, and exits 0.
 func (g git) overheard() (git, *strings.Builder) {
 	said := &strings.Builder{}
 	g.stderr = said
 	return g.with("LC_ALL", "C"), said
 }
 
-// openRepositories lists the files of new repositories like those of any folder, unless keep is true of one.
+// openRepositories replaces each new repository in the listing by its files, unless keep is true for that repository.
 func (s *snapshot) openRepositories(ctx context.Context, found listing, keep func(string) bool) (listing, error) {
 	isClosed := func(path string) bool {
 		dir, isRepository := strings.CutSuffix(path, "/")
@@ -96,7 +98,8 @@ func (s *snapshot) openRepositories(ctx context.Context, found listing, keep fun
 	return found, nil
 }
 
-// scanInside uses an index with a made-up file in each repository, since git enters only a folder that it tracks.
+// scanInside lists the files in nested repositories. It uses an index with a made-up file in each, since git enters a
+// repository only if it tracks a file there.
 func (s *snapshot) scanInside(ctx context.Context, repositories []string) (listing, error) {
 	index := filepath.Join(s.Dir, "repositories-index")
 	if err := os.RemoveAll(index); err != nil {
@@ -114,7 +117,7 @@ func (s *snapshot) scanInside(ctx context.Context, repositories []string) (listi
 	return s.scanOthers(ctx, g, append([]string{s.frozenRulesOption(), "--"}, repositories...)...)
 }
 
-// canRead is also true of what has gone, which git will notice.
+// canRead reports whether git can read a path. It is also true for a missing path, which git will notice.
 func (s *snapshot) canRead(path string) bool {
 	path = filepath.Join(s.Top, path)
 	info, err := os.Lstat(path)
@@ -127,7 +130,7 @@ func (s *snapshot) canRead(path string) bool {
 	return info.IsDir() || info.Mode().Type() == fs.ModeSymlink
 }
 
-// stamp tells whether what cannot be read has changed. Of a folder nothing can be told.
+// stamp returns a file's size and mtime, by which a change to an unreadable file shows. All folders get the same stamp.
 func (s *snapshot) stamp(path string) string {
 	info, err := os.Lstat(filepath.Join(s.Top, path))
 	if err != nil || info.IsDir() {

@@ -25,14 +25,14 @@ type Glob struct {
 	pattern string
 	// literal is the path from the top, if the glob has no wildcard.
 	literal string
-	// target is where that leads, if it is a link.
+	// target is where literal leads, if it is a link.
 	target string
 	// toTop leads from the run's cwd to the top of the repository.
 	toTop string
 }
 
-// ParseGlob reads one that is relative to cwd. One with a wildcard and no slash, or that begins
-// with **/, matches anywhere in the repository.
+// ParseGlob parses a glob that is relative to cwd. A glob matches anywhere in the repository if it has a wildcard and
+// no slash, or begins with **/.
 func (r Repo) ParseGlob(given, cwd string) (Glob, error) {
 	pattern := filepath.Clean(r.git.env.Expand(strings.TrimSpace(given)))
 	isLiteral := !strings.ContainsAny(pattern, `*?[{\`)
@@ -69,7 +69,7 @@ func (r Repo) ParseGlob(given, cwd string) (Glob, error) {
 	return g, nil
 }
 
-// Matches is also true of all that is in a folder which matches.
+// Matches reports whether the glob matches a path, or a folder above the path.
 func (g Glob) Matches(path string) bool {
 	for ; path != "."; path = filepath.Dir(path) {
 		if path == g.literal || path == g.target || doublestar.MatchUnvalidated(g.pattern, path) {
@@ -79,7 +79,7 @@ func (g Glob) Matches(path string) bool {
 	return false
 }
 
-// Matching returns those of some paths that any of the globs matches, and the others.
+// Matching splits paths into the ones that any of the globs matches, and the rest.
 func Matching(globs []Glob, paths []string) (in, out []string) {
 	for _, path := range paths {
 		if slices.ContainsFunc(globs, func(g Glob) bool { return g.Matches(path) }) {
@@ -91,7 +91,7 @@ func Matching(globs []Glob, paths []string) (in, out []string) {
 	return in, out
 }
 
-// unmatched warns of each --protect-path that protects nothing yet. It refuses one that looks like a slip.
+// unmatched warns of each --protect-path that protects nothing yet. It refuses a glob that looks like a typo.
 func (w *Workspace) unmatched() (warnings []string, err error) {
 	for _, g := range w.Protect {
 		if w.named[g.literal] != "" || slices.ContainsFunc(w.Snapshot.names, g.Matches) {
@@ -112,8 +112,8 @@ func (w *Workspace) unmatched() (warnings []string, err error) {
 	return warnings, nil
 }
 
-// fromTop is for a glob that would match if it were read from the top of the repository, and not
-// from the run's cwd. It returns the spelling that does that, or "".
+// fromTop checks whether a glob would match if it were relative to the top of the repository, and not to the run's cwd.
+// It returns the spelling that would match, or "".
 func (w *Workspace) fromTop(g Glob) string {
 	_, err := os.Lstat(filepath.Join(w.Dir, g.literal))
 	if g.literal != "" && err == nil { // it is there, and git does not see it
@@ -127,7 +127,7 @@ func (w *Workspace) fromTop(g Glob) string {
 	return filepath.Join(g.toTop, meant.pattern)
 }
 
-// nearly returns what git sees beside a path that is not there, and has almost its name, or "".
+// nearly suggests a name for a missing path: a similar name that git sees in the same folder, or "".
 func (w *Workspace) nearly(path string) string {
 	if _, err := os.Lstat(filepath.Join(w.Dir, path)); err == nil {
 		return ""
@@ -144,7 +144,7 @@ func (w *Workspace) nearly(path string) string {
 	return text.Closest(name, slices.Compact(beside))
 }
 
-// digestNamed looks at each protected file that is named outright, since git may ignore it.
+// digestNamed returns the digest of each protected file that is named without a wildcard, since git may ignore it.
 func (w *Workspace) digestNamed() map[string]string {
 	digests := map[string]string{}
 	for _, g := range w.Protect {
@@ -153,7 +153,7 @@ func (w *Workspace) digestNamed() map[string]string {
 	return digests
 }
 
-// digestFile is "" for what is no regular file.
+// digestFile returns a file's SHA-256, or "" if the path is not a regular file.
 func digestFile(path string) string {
 	if !files.IsRegular(path) {
 		return ""
@@ -162,7 +162,7 @@ func digestFile(path string) string {
 	sum := sha256.New()
 	if f, err := os.Open(path); err == nil {
 		defer f.Close()
-		_, _ = io.Copy(sum, f) // a part of it has another digest
+		_, _ = io.Copy(sum, f) // a partial read gives a different digest
 	}
 	return string(sum.Sum(nil))
 }

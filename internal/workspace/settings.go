@@ -37,14 +37,14 @@ const (
 type setting struct {
 	key   string
 	value string
-	// scope is git's word for the kind of file that has it, such as local or global.
+	// scope is git's word for the kind of file that the setting is in, such as local or global.
 	scope string
 }
 
 // settings are in the order in which git reads them, so the last of a key counts.
 type settings []setting
 
-// readSettings returns all that apply in the checkout, with includes followed.
+// readSettings returns all the git settings that apply in the checkout, with includes followed.
 func (r Repo) readSettings(ctx context.Context) (settings, error) {
 	records, err := r.git.list(ctx, "config", "-z", "--list", "--show-scope")
 	if err != nil {
@@ -110,7 +110,7 @@ func (all settings) get(key string) string {
 	return ""
 }
 
-// once drops each value of a key that a later one outranks, since git config refuses to set a key that has several.
+// once keeps only the last value of each single-valued key, since git config refuses to set a key that has several.
 func (all settings) once() (kept settings) {
 	isSingle := keyPattern([]string{contentKeys, identityKeys, signingKeys, `(core|gc|maintenance|tag)\..*`})
 	isSeen := map[string]bool{}
@@ -137,7 +137,7 @@ func (all settings) forFilters() settings {
 	return all.without(gitsKeys, contentKeys, identityKeys, signingKeys, accessKeys, layoutKeys)
 }
 
-// identity is the user's, or else ours.
+// identity returns the user's name and email, with chokepoint's as the fallback.
 func (all settings) identity(env envvar.Env) settings {
 	fallback := settings{
 		{key: "user.name", value: "chokepoint"},
@@ -146,7 +146,7 @@ func (all settings) identity(env envvar.Env) settings {
 	return append(fallback, all.of(identityKeys)...)
 }
 
-// userFile reads the file that a key names. Without the key, git takes the one of that name in its config folder.
+// userFile reads the file that a key names. If the key is unset it reads name in git's config folder, as git does.
 func (r Repo) userFile(all settings, key, name string) string {
 	env := r.git.env
 	fallback := filepath.Join(cmp.Or(env.Get(envvar.ConfigHome), env.Expand("~/.config")), "git", name)

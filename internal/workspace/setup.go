@@ -26,10 +26,10 @@ var settingsNames = []string{
 	"*.txt", "*.pem", "*.key", "id_*", "*secret*", "*credential*", "*token", "*password*", "*settings*", "*config*",
 }
 
-// BeforeSetup notes what tells the doings of --setup from those of git.
+// BeforeSetup notes the files that git already calls modified, so that they are not taken for changes by --setup.
 func (w *Workspace) BeforeSetup(ctx context.Context) error {
 	modified, err := w.store().list(ctx, "ls-files", "-z", "--modified")
-	w.Unclean = append([]string{}, modified...) // not nil, which stands for a run without --setup
+	w.Unclean = append([]string{}, modified...) // never nil: nil stands for a run without --setup
 	return err
 }
 
@@ -76,8 +76,8 @@ func (w *Workspace) ignored(ctx context.Context) ([]string, error) {
 	return paths, err
 }
 
-// learnCredentials reads the files at and below some paths. Dependencies are passed
-// over: their examples and tests are full of what only looks like a credential.
+// learnCredentials collects the credentials in the files at and below some paths. It skips dependencies: their examples
+// and tests are full of what only looks like a credential.
 func (w *Workspace) learnCredentials(paths []string) {
 	var found []string
 	for _, path := range paths {
@@ -87,9 +87,9 @@ func (w *Workspace) learnCredentials(paths []string) {
 
 	var values []string
 	for _, file := range found[:min(len(found), maxSettingsFiles)] {
-		content, _ := text.ReadFound(filepath.Join(w.Dir, file), maxSettingsFile) // a larger one is data
+		content, _ := text.ReadFound(filepath.Join(w.Dir, file), maxSettingsFile) // a larger file is data
 		switch {
-		case bytes.IndexByte(content, 0) >= 0: // so is this
+		case bytes.IndexByte(content, 0) >= 0: // so is a binary file
 		case filepath.Ext(file) == "", matchesAny(strings.ToLower(filepath.Base(file)), settingsNames):
 			values = append(values, secret.InFile(file, string(content))...)
 		default:

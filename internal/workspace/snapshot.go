@@ -15,7 +15,7 @@ import (
 
 // Files of a snapshot.
 const (
-	// startIndexFile is the index at the start, from which each look begins.
+	// startIndexFile is the index at the start, from which each comparison begins.
 	startIndexFile = "start-index"
 	rulesFile      = "frozen-rules"
 )
@@ -24,7 +24,7 @@ const (
 type snapshot struct {
 	Top string
 	Dir string
-	// Start is the tree.
+	// Start is the git tree of the files before the run.
 	Start string
 	Own   ownFiles
 	// Nested has the repositories inside this one, by their paths.
@@ -40,11 +40,11 @@ type snapshot struct {
 	names   []string
 	// sparse are the files that a sparse checkout has left out.
 	sparse []entry
-	// filters is nil unless they are turned off. Then it has their names.
+	// filters holds the names of the git filters while they are turned off, and is otherwise nil.
 	filters map[string]bool
 }
 
-// snapshotInPlace is of a checkout that has its own repository. It keeps its files in dir.
+// snapshotInPlace takes a snapshot of a checkout that has its own repository. The snapshot's files go in dir.
 func snapshotInPlace(ctx context.Context, repo Repo, dir string, own ownFiles) (*snapshot, error) {
 	all, err := repo.readSettings(ctx)
 	if err != nil {
@@ -64,7 +64,7 @@ func snapshotInPlace(ctx context.Context, repo Repo, dir string, own ownFiles) (
 	return s, s.take(ctx)
 }
 
-// take notes the files as they are now. Our index must have the tracked ones.
+// take records the files as they are now. Our index must already list the tracked files.
 func (s *snapshot) take(ctx context.Context) error {
 	startIndex := filepath.Join(s.Dir, startIndexFile)
 	usersRules := readGitFile(filepath.Join(s.Dir, excludeFile))
@@ -88,7 +88,7 @@ func (s *snapshot) take(ctx context.Context) error {
 		return err
 	}
 
-	// Few projects have either, so only those scan twice.
+	// Few projects have flagged or vendored files, and only they pay for a second scan.
 	flagged := only(indexed, entry.isFlagged)
 	vendored := vendoredFolders(pathsOf(indexed))
 	if len(flagged)+len(vendored) > 0 {
@@ -128,7 +128,7 @@ func (s *snapshot) noteStart(ctx context.Context) (untracked []string, err error
 	return untracked, err
 }
 
-// unflag has git look at files that it was told not to.
+// unflag clears assume-unchanged and skip-worktree in our index, so that git examines those files.
 func (s *snapshot) unflag(ctx context.Context, flagged []entry) error {
 	s.sparse = s.absent(only(flagged, entry.isSparse))
 	return cmp.Or(
@@ -137,7 +137,7 @@ func (s *snapshot) unflag(ctx context.Context, flagged []entry) error {
 	)
 }
 
-// ignoreCaches puts the user's own rules last, where they outrank ours.
+// ignoreCaches writes the ignore rules for caches. The user's own rules come last, where they override ours.
 func (s *snapshot) ignoreCaches(vendored []string, usersRules string) error {
 	return state.Replace(filepath.Join(s.Dir, excludeFile), []byte(cacheRules(vendored)+usersRules), state.Buffered)
 }
@@ -163,14 +163,14 @@ func (s *snapshot) isWrittenSince(path string) bool {
 	return err != nil || info.ModTime().After(taken.ModTime())
 }
 
-// isOwn takes a path from the top.
+// isOwn reports whether a path, relative to the top, is one of chokepoint's own files.
 func (s *snapshot) isOwn(path string) bool { return s.Own.has(filepath.Join(s.Top, path)) }
 
 func (s *snapshot) frozenRulesOption() string {
 	return "--exclude-from=" + filepath.Join(s.Dir, rulesFile)
 }
 
-// freeze keeps the index, and what is ignored now, so that no rule of the run's can hide a file from us.
+// freeze saves the index and the current ignore rules, so that no rule that the run adds can hide a file from us.
 func (s *snapshot) freeze() error {
 	rules := readGitFile(filepath.Join(s.git.env["GIT_DIR"], excludeFile)) + frozenRules(s.Top, only(s.names, isIgnoreFile))
 	return cmp.Or(
@@ -207,7 +207,7 @@ func (s *snapshot) takeNested(ctx context.Context, paths []string) error {
 	return nil
 }
 
-// revive is for one that was stored, or whose git was stopped.
+// revive makes a snapshot usable again after it was loaded from disk, or after its git was killed.
 func (s *snapshot) revive(ctx context.Context, g git) error {
 	s.git = g.private(s.Top, s.Dir)
 	s.filters = nil
@@ -220,7 +220,7 @@ func (s *snapshot) revive(ctx context.Context, g git) error {
 	}
 
 	reader := s.git.with("GIT_INDEX_FILE", filepath.Join(s.Dir, startIndexFile))
-	reader.dir = s.Dir // the run may have removed a nested one's folder
+	reader.dir = s.Dir // the run may have removed a nested repository's folder
 	indexed, err := reader.readIndex(ctx)
 	s.tracked = indexed
 	s.names = pathsOf(indexed)

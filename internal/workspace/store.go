@@ -23,7 +23,7 @@ const refsFile = "start-refs"
 // lfsLender is an empty folder of objects. LFS borrows from the folder lfs beside any alternate.
 const lfsLender = "lender/objects"
 
-// makeStore notes how the user's repository is now.
+// makeStore creates the store, with the settings and refs that the user's repository has now.
 func (w *Workspace) makeStore(ctx context.Context) (err error) {
 	w.settings, err = w.readSettings(ctx)
 	if err != nil {
@@ -52,7 +52,8 @@ func (w *Workspace) makeStore(ctx context.Context) (err error) {
 }
 
 // strictFilters make the failure of a filter an error, where git would commit the file unfiltered.
-// A filter's relative program is the checkout's, since it may be ignored, and the run can change its own.
+// A filter's relative program runs from the user's checkout, since git may ignore it and the
+// run can change its own copy.
 func (w *Workspace) strictFilters() (strict settings) {
 	for _, s := range w.settings.of(`filter\..*\.(clean|smudge|process)`) {
 		program, _, _ := strings.Cut(s.value, " ")
@@ -75,7 +76,7 @@ func (w *Workspace) strictFilters() (strict settings) {
 // store returns the git that works on the tree with the store.
 func (w *Workspace) store() git { return w.git.private(w.Dir, w.Store) }
 
-// freezeRefs leaves out the stash, and the refs of a rebase or bisect.
+// freezeRefs saves the user's refs in the store, except the stash and the refs of a rebase or bisect.
 func (w *Workspace) freezeRefs(ctx context.Context) error {
 	out, err := w.git.ask(ctx, "for-each-ref", "--format=%(objectname) %(refname) %(symref)",
 		"refs/heads", "refs/tags", "refs/remotes", "refs/notes", "refs/replace")
@@ -96,7 +97,7 @@ func (w *Workspace) freezeRefs(ctx context.Context) error {
 	return appendTo(w.Store, map[string]string{refsFile: packed.String()})
 }
 
-// notAtStart are the lines that keep git rev-list from the history that the user had.
+// notAtStart returns the arguments that make git rev-list exclude the history which the user had at the start.
 func (w *Workspace) notAtStart() ([]string, error) {
 	packed, err := os.ReadFile(filepath.Join(w.Store, refsFile))
 	exclusions := []string{"^" + w.Base}
@@ -107,13 +108,13 @@ func (w *Workspace) notAtStart() ([]string, error) {
 	return exclusions, err
 }
 
-// Variables are for the run's program, set-up and checks.
+// Variables returns what to add to the environment of the run's program, set-up and checks.
 func (w *Workspace) Variables() envvar.Env {
 	return envvar.Env{"GIT_CONFIG_GLOBAL": filepath.Join(w.Home, globalFile)}
 }
 
-// holdBase copies the base's own files into the store. The run's change can then be told
-// even if the user drops that commit, and git gc removes it.
+// holdBase copies the objects of the base commit into the store. The run's change can then be worked out even if the
+// user drops that commit, and git gc removes it.
 func (w *Workspace) holdBase(ctx context.Context) error {
 	g := w.store().forTrees()
 	objects, err := g.ask(ctx, slices.Concat([]string{"rev-list"}, listObjects, []string{"-1", w.Base, "--"})...)

@@ -32,12 +32,12 @@ func (s *snapshot) declaredSubmodules(ctx context.Context) (map[string]bool, err
 }
 
 // submodulesNow returns the nested repositories, with each submodule that the run has checked out itself.
-// It also lists the submodules that the run has put at a commit which no remote has. changed is its change.
+// It also lists the submodules that the run has put at a commit which no remote has. changed is the run's change.
 func (s *snapshot) submodulesNow(ctx context.Context, changed []entry) (all map[string]*snapshot, unpublished []string, err error) {
 	all = map[string]*snapshot{}
 	maps.Copy(all, s.Nested)
 
-	// starts has the commit against which each one's files are judged.
+	// starts has the commit with which each submodule's files are compared.
 	starts := map[string]string{}
 	for _, path := range s.Hollow {
 		starts[path] = "HEAD"
@@ -75,8 +75,8 @@ func (s *snapshot) submodulesNow(ctx context.Context, changed []entry) (all map[
 	return all, unpublished, nil
 }
 
-// snapshotAt is of a submodule as a revision has it, or empty if it has no such revision. The run has
-// written that submodule's config, so this one uses the git folder of the repository around it.
+// snapshotAt returns a snapshot of a submodule at a revision, or an empty snapshot if the revision is missing. The run
+// has written the submodule's config, so the snapshot uses our git folder for the repository around it.
 func (s *snapshot) snapshotAt(ctx context.Context, path, revision string) (*snapshot, error) {
 	top := filepath.Join(s.Top, path)
 	commit, err := s.git.untrusted(top).commitOf(ctx, revision)

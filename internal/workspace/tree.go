@@ -17,13 +17,14 @@ import (
 // noPush is where each push from a run's repository goes. git quotes it in its error.
 const noPush = "/dev/null/a chokepoint run cannot push"
 
-// pushNowhere sends there each push that no remote's pushurl covers.
+// pushNowhere sends to noPush each push that no remote's pushurl covers.
 var pushNowhere = setting{key: "url." + noPush + "/.pushinsteadof", value: ""}
 
 // copiedFolders are the folders of the user's repository that the run's own commits need: hooks, and filters' keys.
 var copiedFolders = []string{"hooks", "git-crypt", "crypt"}
 
-// makeRepository makes one in Dir that has the user's refs and settings from the start, with HEAD detached at a commit.
+// makeRepository makes a repository in Dir, with the user's refs and settings from the start
+// and HEAD detached at commit.
 func (w *Workspace) makeRepository(ctx context.Context, commit string) error {
 	dir := filepath.Join(w.Dir, ".git")
 	if err := w.initialize(ctx, dir); err != nil {
@@ -59,7 +60,8 @@ func resolveIfAbsolute(link string) copy.SymlinkAction {
 	return copy.Shallow
 }
 
-// standInForGlobal writes the file that git takes for the user's global config in the run. It has what applies to the checkout.
+// standInForGlobal writes the file that git takes for the user's global config in the run. The file has the global
+// settings that apply to the checkout.
 func (w *Workspace) standInForGlobal() error {
 	path := filepath.Join(w.Home, globalFile)
 	global := w.settings.in("global").without(`(include|includeif)\..*`, pushKeys).once()
@@ -76,7 +78,8 @@ func (w *Workspace) standInForGlobal() error {
 	)
 }
 
-// treeSettings are the checkout's own. They add those of the user's other files that a sandbox would lack.
+// treeSettings returns the config of the run's repository: the checkout's local settings, plus the settings it needs
+// from the user's other config files, which a sandbox would lack.
 func (w *Workspace) treeSettings() settings {
 	local := w.settings.in("local", "worktree").without(layoutKeys, pushKeys, contentKeys, identityKeys)
 	for i, s := range local {

@@ -13,16 +13,16 @@ const (
 	executableMode = "100755"
 )
 
-// update brings our index up to date. It is not git add, which runs git in each submodule.
-func (s *snapshot) update(ctx context.Context, listed listing, h hints) (sight, error) {
+// update brings our index up to date. It avoids git add, which runs git in each submodule.
+func (s *snapshot) update(ctx context.Context, listed listing, h hints) (treeState, error) {
 	untracked, hidden, err := s.sortOutIgnored(ctx, listed.untracked)
 	if err != nil {
-		return sight{}, err
+		return treeState{}, err
 	}
-	// A file that the run has only unstaged is still there. One that it also has git ignore, it no longer wants tracked.
+	// A file that the run has only unstaged is kept. If the run also made git ignore it, the run wants it untracked.
 	_, gone, err := s.sortOutIgnored(ctx, pathsOf(h.dropped))
 	if err != nil {
-		return sight{}, err
+		return treeState{}, err
 	}
 
 	present := pathsOf(h.restaged)
@@ -36,7 +36,7 @@ func (s *snapshot) update(ctx context.Context, listed listing, h hints) (sight, 
 	present = slices.Concat(without(present, gone), untracked, h.forced)
 	slices.Sort(present)
 
-	found := sight{of: s, hidden: outside(hidden, h.forced), unreadable: slices.DeleteFunc(listed.unreadable, s.isOwn)}
+	found := treeState{of: s, hidden: outside(hidden, h.forced), unreadable: slices.DeleteFunc(listed.unreadable, s.isOwn)}
 	var readable []string
 	for _, path := range slices.Compact(present) {
 		if s.canRead(path) {
@@ -54,7 +54,7 @@ func (s *snapshot) update(ctx context.Context, listed listing, h hints) (sight, 
 	return found, err
 }
 
-// write returns the tree without the files that are gone, and with those that are present read anew.
+// write returns the tree without the files that are gone, and with the present files read again.
 func (s *snapshot) write(ctx context.Context, gone, present []string, h hints) (tree string, err error) {
 	// A restaged entry has no times, so git reads its file. That carries over git add --renormalize.
 	isPresent := setOf(present)
@@ -79,7 +79,7 @@ func (s *snapshot) write(ctx context.Context, gone, present []string, h hints) (
 	return s.git.writeTree(ctx)
 }
 
-// modeOf is "" for what is no regular file.
+// modeOf returns the mode that git would give a file, or "" if the path is not a regular file.
 func (s *snapshot) modeOf(path string) string {
 	info, err := os.Lstat(filepath.Join(s.Top, path))
 	switch {

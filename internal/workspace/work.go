@@ -12,18 +12,18 @@ import (
 
 // Work is what a run has done, as paths from the top of the repository.
 type Work struct {
-	// Changed differ in content.
+	// Changed are the files whose content differs.
 	Changed []string
-	// Touched are those, and what the run has made or altered that is no part of its change.
+	// Touched is Changed, plus what the run has made or altered that is no part of its change.
 	Touched []string
-	// Guarded are those, and all else that --protect-path applies to.
+	// Guarded is Touched, plus all else that --protect-path applies to.
 	Guarded []string
 
 	// A branch cannot take these: changes inside submodules, to files that --setup has changed, and to what we cannot read.
 	InSubmodules []string
 	OverSetup    []string
 	Unreadable   []string
-	// LeftOut are the others that will not land, although git did not ignore them at the start.
+	// LeftOut are the other files that will not land, although git did not ignore them at the start.
 	LeftOut []string
 }
 
@@ -32,9 +32,9 @@ func (work Work) IsEmpty() bool {
 	return len(work.Changed)+len(work.InSubmodules)+len(work.OverSetup)+len(work.Unreadable) == 0
 }
 
-// Look sets Seen. None of the run's processes may be left.
+// Look compares the files with the snapshot, and sets Seen. All of the run's processes must have ended.
 func (w *Workspace) Look(ctx context.Context) error {
-	w.last = sight{}
+	w.checkedTree = treeState{}
 	h, err := w.hints(ctx)
 	if err != nil {
 		return err
@@ -57,13 +57,13 @@ func (w *Workspace) lookWith(ctx context.Context, h hints) error {
 			return err
 		}
 	}
-	w.last = found
+	w.checkedTree = found
 	w.Seen = w.workIn(found)
 	return nil
 }
 
-// lookCloser looks a second time, if the first has shown that it missed files of a run on a branch.
-func (w *Workspace) lookCloser(ctx context.Context, found sight, h hints) (sight, error) {
+// lookCloser compares again, if the first comparison missed moved or unreadable files of a run on a branch.
+func (w *Workspace) lookCloser(ctx context.Context, found treeState, h hints) (treeState, error) {
 	moved, err := w.movedWhileIgnored(ctx, found, h)
 	if err != nil || len(moved)+len(found.unreadable) == 0 {
 		return found, err
@@ -76,8 +76,8 @@ func (w *Workspace) lookCloser(ctx context.Context, found sight, h hints) (sight
 	return w.Snapshot.look(ctx, h)
 }
 
-// changeIn returns the tree that is the base with the run's change alone, and sees to it that the store has all of that.
-func (w *Workspace) changeIn(ctx context.Context, found sight, h hints) (string, error) {
+// changeIn returns the tree that is the base with only the run's change, and makes sure that the store has its objects.
+func (w *Workspace) changeIn(ctx context.Context, found treeState, h hints) (string, error) {
 	isSparse := setOf(pathsOf(h.sparse))
 	unseen := only(found.entries, func(e entry) bool { return isSparse[e.path] })
 	if err := w.takeObjects(ctx, objectsOf(unseen)); err != nil {
@@ -91,8 +91,8 @@ func (w *Workspace) changeIn(ctx context.Context, found sight, h hints) (string,
 	return w.Snapshot.git.treeWith(ctx, w.Base, own)
 }
 
-// workIn sorts out what a look has found.
-func (w *Workspace) workIn(found sight) (work Work) {
+// workIn sorts the differences in found into the fields of Work.
+func (w *Workspace) workIn(found treeState) (work Work) {
 	versions := found.versions()
 	isTheRuns := func(path string) bool { return w.byTests[path] != versions[path] }
 	for _, e := range found.entries {
@@ -126,7 +126,7 @@ func (w *Workspace) namesIn(dirs []string) (names []string) {
 	return names
 }
 
-// sortIn adds a file that the run has changed.
+// sortIn adds a file that the run has changed to the right lists of work.
 func (w *Workspace) sortIn(work *Work, e entry) {
 	before, differedFromBase := w.bySetup[e.path]
 	switch {
@@ -142,14 +142,14 @@ func (w *Workspace) sortIn(work *Work, e entry) {
 	work.Touched = append(work.Touched, e.path)
 }
 
-// LookAfterTests tells their doings from those of a run in place. What they have made is no work and
+// LookAfterTests separates what the tests changed from what a run in place changed. What the tests made is not work and
 // breaks no scope, but a test runs the model's code, so it may not alter a protected file either.
 func (w *Workspace) LookAfterTests(ctx context.Context) error {
 	found, err := w.Snapshot.look(ctx, hints{sparse: w.Snapshot.sparse})
 	if err != nil {
 		return err
 	}
-	before := w.last.versions()
+	before := w.checkedTree.versions()
 	after := found.versions()
 
 	existed := setOf(w.Snapshot.names)
@@ -171,9 +171,9 @@ func (w *Workspace) LookAfterTests(ctx context.Context) error {
 	return nil
 }
 
-// Version changes whenever a look finds other content.
+// Version returns a digest of the run's change, which differs whenever Look finds different content.
 func (w *Workspace) Version() string {
-	versions := w.last.versions()
+	versions := w.checkedTree.versions()
 	maps.DeleteFunc(versions, func(path, version string) bool { return w.byTests[path] == version })
 	return text.Digest(fmt.Sprint(versions))
 }

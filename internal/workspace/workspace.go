@@ -1,5 +1,5 @@
-// Package workspace knows what a run has changed in a git checkout. A run on a branch gets a
-// repository of its own from it, each check a fresh tree, and the user's repository the proven commit.
+// Package workspace knows what a run has changed in a git checkout. For a run on a branch, it makes a repository for
+// the run and a fresh tree for each check, and lands the proven commit in the user's repository.
 //
 // It trusts nothing that the run can write: not HEAD, the index, ignore rules, config or hooks.
 package workspace
@@ -37,7 +37,7 @@ type Options struct {
 	Scripts []string
 }
 
-// Turf names what the run needs to itself: its branch, or else the checkout. The receiver may be nil.
+// Turf names what the run needs exclusive use of: its branch, or else the checkout. The receiver may be nil.
 func (o *Options) Turf() string {
 	switch {
 	case o == nil:
@@ -54,27 +54,27 @@ type Workspace struct {
 
 	Only    []Glob
 	Protect []Glob
-	// Seen is what the run had done at the last look.
+	// Seen is what the run had done at the last Look.
 	Seen Work
 
 	registry registry.Registry
 	stateDir string
 	options  *Options
-	// settings and symbolicRefs are the user's at the start.
+	// settings and symbolicRefs are as the user's repository had them at the start.
 	settings     settings
 	symbolicRefs map[string]string
-	// credentials are the run's, and those in the files that --setup has brought.
+	// credentials are the run's own, and any found in the files that --setup has brought.
 	credentials secret.Set
 
-	// named has the digest of each protected file that is named outright.
+	// named has the digest of each protected file that is named without a wildcard.
 	named map[string]string
-	// bySetup is how --setup has left the base. It has the Unclean files too.
+	// bySetup is how the files differed from the base after --setup. It includes the Unclean files.
 	bySetup map[string]entry
 	// byTests has the version of each path that a test has changed, in a run in place.
 	byTests map[string]string
 
-	// last is the look that the tests were run on. Its tree is "" until one has succeeded.
-	last sight
+	// checkedTree is what the last Look found, and what the tests run on. Its tree is "" until a Look has succeeded.
+	checkedTree treeState
 	// change is the tree that is the base with the run's change alone.
 	change    string
 	candidate candidate
@@ -91,7 +91,7 @@ type stored struct {
 	Store string
 
 	Branch string
-	// Tip is the branch's at the start, or "". Base is the commit that the run began on.
+	// Tip is the branch's commit at the start, or "". Base is the commit that the run began on.
 	Tip  string
 	Base string
 	// Unclean are the files that git calls changed as soon as it has checked them out, such as for their line ends.
@@ -106,7 +106,7 @@ type stored struct {
 	Changes *registry.Changes
 	Saved   progress
 
-	// Entry is git's folder for a linked worktree, in which a run of version 1 worked. It is "" for any other.
+	// Entry is the git folder of the linked worktree in which a version 1 run worked. It is "" for any other run.
 	Entry string `json:",omitempty"`
 }
 
@@ -120,7 +120,7 @@ func (w *Workspace) record() error {
 	return state.Replace(filepath.Join(w.stateDir, stateFile), data, state.Buffered)
 }
 
-// Open makes the repository of a run on a branch. Close must follow, even an error.
+// Open returns a run's workspace, and for a run on a branch makes its repository. Call Close even after an error.
 func Open(ctx context.Context, o *Options, reg registry.Registry, id string) (*Workspace, error) {
 	w := &Workspace{
 		stored:   stored{Repo: o.Repo, ID: id, Dir: o.Top, Branch: o.Branch},
@@ -135,7 +135,7 @@ func Open(ctx context.Context, o *Options, reg registry.Registry, id string) (*W
 		return w, nil
 	}
 
-	origin, err := o.Origin(ctx) // again: the run before ours may have moved it
+	origin, err := o.Origin(ctx) // again: an earlier run may have moved the branch
 	if err != nil {
 		return w, err
 	}
@@ -167,7 +167,7 @@ func Open(ctx context.Context, o *Options, reg registry.Registry, id string) (*W
 	return w, cmp.Or(copyGitFile(filepath.Join(w.Dir, ".git"), w.Store, indexFile), w.carryLocalSettings())
 }
 
-// Move returns where a path of the checkout is in the workspace. Any other stays.
+// Move maps a path in the checkout to the same path in the workspace. It returns any other path unchanged.
 func (w *Workspace) Move(path string) string {
 	inside, err := filepath.Rel(w.Top, files.Real(path))
 	if err != nil || !filepath.IsLocal(inside) {
@@ -223,7 +223,7 @@ func (w *Workspace) beginOnBranch(ctx context.Context, own []string) (warnings [
 	return w.checkEdits(ctx, ownFiles{Paths: own, Metrics: true}.below(w.Top))
 }
 
-// Close removes the run's repository and the snapshot. What it cannot remove, Recover tries again.
+// Close removes the run's repository and the snapshot. If it fails, runs.Tracker.Recover tries again later.
 func (w *Workspace) Close() error {
 	if err := w.forgetWorktree(); err != nil {
 		return err

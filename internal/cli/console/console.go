@@ -1,8 +1,8 @@
 // Package console is a command's stdout and stderr.
 //
-// Messages go to stderr, after the applet's name, in lower case and without a
-// final period. Stdout is for what was asked for. Text that is not ours is made
-// harmless on its way to either. No full pipe holds up a deadline or a signal.
+// Messages go to stderr, after the applet's name, in lower case and without a final period. Stdout is for
+// what was asked for. Text that is not ours is made harmless on its way to either stream. A full pipe never
+// delays a deadline or a signal.
 package console
 
 import (
@@ -28,7 +28,7 @@ type Console struct {
 	// JSON and Quiet are the flags of those names.
 	JSON  bool
 	Quiet bool
-	// Relay, if set, takes the warnings. It is for a supervisor, whose launcher shows them.
+	// Relay, if set, receives the warnings in place of stderr. A supervisor sets it, so that its launcher shows them.
 	Relay func(string)
 	Step  announce.GitHub
 
@@ -36,7 +36,7 @@ type Console struct {
 	dumb   bool
 	stdout stream
 	stderr stream
-	// signalled ends at a signal, once Interruptible has been called.
+	// signalled is cancelled by a signal, once Interruptible has been called.
 	signalled context.Context
 	warned    sync.Map
 
@@ -59,7 +59,7 @@ func newStream(to io.Writer) stream {
 	return stream{Outlet: queue, to: to}
 }
 
-// post writes a message, and waits a moment for that unless the reader has stalled already.
+// post queues a message, and waits a moment for it to be written unless the reader has already stalled.
 func (s stream) post(message string) {
 	stalled := s.IsBusy()
 	_, _ = io.WriteString(s, message) // an Outlet takes everything
@@ -80,14 +80,14 @@ func New(name string, env envvar.Env, stdout, stderr io.Writer) *Console {
 	}
 }
 
-// Name is the applet's, as it was called.
+// Name returns the name by which the applet was called.
 func (c *Console) Name() string { return c.name }
 
 // Close gives the last messages a moment to be written.
 func (c *Console) Close() { c.stderr.DrainBriefly() }
 
-// Interruptible returns a context that TERM, INT and HUP end. It also makes a
-// closed stdout an error, where it would otherwise kill us with a run alive.
+// Interruptible returns a context that TERM, INT and HUP cancel. It also turns a write to a closed stdout into an
+// error, where SIGPIPE would otherwise kill us with a run alive.
 func (c *Console) Interruptible() context.Context {
 	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGPIPE)
@@ -107,7 +107,7 @@ func (c *Console) Interruptible() context.Context {
 	return ctx
 }
 
-// Say writes a message to stderr, which may be closed or full to no effect.
+// Say writes a message to stderr. A closed or full stderr is not an error.
 func (c *Console) Say(message string) {
 	line := c.Step.Defuse(text.Harmless(c.name + ": " + message + "\n"))
 
@@ -121,7 +121,7 @@ func (c *Console) Say(message string) {
 	c.stderr.post(line)
 }
 
-// Warn says each thing once, however many tasks of a batch give cause.
+// Warn prints each distinct warning once, however many tasks of a batch cause it.
 func (c *Console) Warn(message string) {
 	_, said := c.warned.LoadOrStore(message, true)
 	switch {
@@ -133,7 +133,7 @@ func (c *Console) Warn(message string) {
 	}
 }
 
-// SpeakUp ends --quiet, and says what it kept back.
+// SpeakUp turns --quiet off, and prints the messages that were held back.
 func (c *Console) SpeakUp() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -167,7 +167,7 @@ func (c *Console) Progress(line string) {
 	}
 }
 
-// What a terminal takes to erase the rest of the line, and the whole screen.
+// Escape sequences that erase the rest of the line, and the whole screen.
 const (
 	eraseLine   = "\x1b[K"
 	eraseScreen = "\x1b[H\x1b[2J"

@@ -25,7 +25,7 @@ func (c *Console) Write(s string) error {
 		return nil
 	}
 
-	if c.signalled.Err() != nil && c.stdout.IsBusy() { // an earlier write has used up the grace
+	if c.signalled.Err() != nil && c.stdout.IsBusy() { // an earlier write has used up the grace period
 		return context.Cause(c.signalled)
 	}
 
@@ -124,7 +124,7 @@ func (c *Console) stdoutMode() fs.FileMode {
 	return info.Mode()
 }
 
-// ClearScreen does so if stdout is a terminal that shows text.
+// ClearScreen clears the screen, if stdout is a terminal and --json is off.
 func (c *Console) ClearScreen() {
 	if c.columns(c.stdout.to) > 0 && !c.JSON {
 		_ = c.Write(eraseScreen) // what is printed next reports a failure

@@ -26,7 +26,7 @@ func filesAt(ctx context.Context, env envvar.Env, path string) (files []string, 
 	return files, false, err
 }
 
-// list returns the regular files below dir, in order, with those of nested checkouts.
+// list returns the regular files below dir, in order, including the files of nested checkouts.
 func list(ctx context.Context, env envvar.Env, dir string) ([]string, error) {
 	names, err := unignored(ctx, env, dir)
 	if err != nil {

@@ -87,7 +87,7 @@ type exam struct {
 	checks []Check
 }
 
-// newExam makes the first check, which is that of the config.
+// newExam starts an exam with its first check: whether the config loads.
 func newExam(env envvar.Env, prefix string) *exam {
 	e := &exam{prefix: prefix}
 	var err error

@@ -47,7 +47,7 @@ type Cause struct {
 	Role    string       `json:"role"`
 	Reason  fault.Reason `json:"reason"`
 	Count   int          `json:"count"`
-	// Hint is that of the latest.
+	// Hint comes from the latest failure or refusal.
 	Hint string `json:"hint"`
 }
 

@@ -19,7 +19,7 @@ var shims embed.FS
 // shimMark is in every shim, and tells it from a script of somebody else's.
 const shimMark = "Written by chokepoint install --shims."
 
-// executableMode is that of the shims, and of the folders for them and the links.
+// executableMode is the mode of the shims, and of the folders that hold shims or links.
 const executableMode = 0o755
 
 // Link makes dir hold a link to self under each name. It replaces only links

@@ -35,7 +35,7 @@ const maxReceipt = 16 * text.MiB
 // Receipt is the file that lists what install has made, by its absolute paths.
 type Receipt string
 
-// ReceiptIn returns that of a state folder.
+// ReceiptIn returns the receipt that is kept in a state folder.
 func ReceiptIn(dirs state.Dirs) Receipt { return Receipt(filepath.Join(dirs.Root, "installed.json")) }
 
 // Read returns an empty list if there is no file.
@@ -84,8 +84,9 @@ func (r Receipt) makeFolder(dir string) error {
 	return nil
 }
 
-// Uninstall removes what the receipt lists and is still as install left it. With dirs, it keeps to those.
-// names are those of the links that an earlier release made, which kept no receipt.
+// Uninstall removes what the receipt lists and is still as install left it. If dirs are given, it removes only
+// from those folders. names are the links to look for in a folder of which the receipt lists nothing, since an
+// earlier release kept no receipt.
 func (r Receipt) Uninstall(dirs, names []string) (removed []string, err error) {
 	made, err := r.Read()
 	if err != nil {

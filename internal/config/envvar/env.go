@@ -15,8 +15,7 @@ import (
 // Env is an environment. A missing key is unset, which differs from empty.
 type Env map[string]string
 
-// Parse reads NAME=VALUE pairs. Of two with one name the first wins, as it
-// does for getenv.
+// Parse reads NAME=VALUE pairs. If a name is repeated the first pair wins, as it does for getenv.
 func Parse(pairs []string) Env {
 	env := make(Env, len(pairs))
 	for _, pair := range slices.Backward(pairs) {

@@ -34,18 +34,18 @@ func declare(kind Kind, names ...string) *Var {
 	return v
 }
 
-// renamed declares a variable under our name, and under the one that Himmel's scripts gave it.
+// renamed declares a variable under our name, and under the name that Himmel's scripts gave it.
 func renamed(kind Kind, suffix string) *Var {
 	return declare(kind, "CHOKEPOINT_"+suffix, "HIMMEL_"+suffix)
 }
 
-// bank does so for a variable of the bank, which they had under two prefixes.
+// bank is renamed for a variable of the bank, which Himmel's scripts had under two prefixes.
 func bank(kind Kind, suffix string, more ...string) *Var {
 	names := []string{"CHOKEPOINT_BANK_" + suffix, "CADENCE_BANK_" + suffix, "CADENCE_USAGE_" + suffix}
 	return declare(kind, append(names, more...)...)
 }
 
-// Outranked has a warning for each variable whose old name is set to another value than its new one.
+// Outranked returns a warning for each variable whose old and new names are set to different values.
 func (e Env) Outranked() (warnings []string) {
 	for _, v := range declared {
 		value := e[v.Name()]
@@ -61,8 +61,8 @@ func (e Env) Outranked() (warnings []string) {
 	return warnings
 }
 
-// SetLane names the lane of a run's own dispatches. It uses only the old name, which every
-// release reads, and which a command can override under either name.
+// SetLane sets the lane for the runs that a run dispatches. It sets only the variable's old name, which every release
+// reads, and which a command can override under either name.
 func (e Env) SetLane(name string) {
 	delete(e, Lane.Name())
 	e[Lane.Names[1]] = name

@@ -19,7 +19,7 @@ import (
 
 const (
 	maxFile = text.MiB
-	// lanePrefix keeps a preset's lane apart from those of the config file, whose names have no colon.
+	// lanePrefix keeps a preset's lane apart from the config file's lanes, whose names have no colon.
 	lanePrefix = "preset:"
 )
 
@@ -35,7 +35,7 @@ type Preset struct {
 	Description  config.Tree
 	Capabilities config.Tree
 
-	// Effort is that of a run which names none, or "".
+	// Effort is the default effort of a run, or "".
 	Effort string
 	// MaxOutput is the most tokens in one message, or 0.
 	MaxOutput int
@@ -49,7 +49,7 @@ type file struct {
 	Manifest    struct {
 		LLM          llm         `toml:"llm"`
 		Capabilities config.Tree `toml:"capabilities"`
-		// ContextLimit is where older files have it.
+		// Older files have the context limit here, and not under llm.
 		ContextLimit int `toml:"context_limit"`
 	} `toml:"manifest"`
 }
@@ -76,12 +76,12 @@ func IsFile(path string) bool {
 	return slices.Contains([]string{".json", ".jsonc"}, strings.ToLower(filepath.Ext(path)))
 }
 
-// LaneName is that of the lane which the preset at path becomes.
+// LaneName returns the name of the lane that the preset at path becomes.
 func LaneName(path string) string {
 	return lanePrefix + text.Line(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), 64)
 }
 
-// Load reads a preset, and resolves its lane beside the others. Its errors begin with the path.
+// Load reads a preset, and resolves its lane together with the other lanes. Its errors begin with the path.
 func Load(path string, others lane.Configs, env envvar.Env) (*Preset, error) {
 	data, err := text.ReadFound(path, maxFile)
 	if err != nil {
@@ -101,7 +101,7 @@ func Load(path string, others lane.Configs, env envvar.Env) (*Preset, error) {
 
 // KeyNames returns each variable that a file names for a key, even if the file does not load.
 func KeyNames(path string) (names []string) {
-	data, _ := text.ReadFound(path, maxFile) // what cannot be read names none
+	data, _ := text.ReadFound(path, maxFile) // an unreadable file names no variable
 	for _, rest := range strings.Split(string(data), `"api_key_env"`)[1:] {
 		if parts := strings.SplitN(rest, `"`, 3); len(parts) == 3 && strings.TrimSpace(parts[0]) == ":" {
 			names = append(names, strings.TrimSpace(parts[1]))
@@ -134,7 +134,7 @@ func parse(data []byte) (*Preset, lane.Config, error) {
 	return p, own, err
 }
 
-// decode only warns of an unknown key: LingTai's files have many that are about LingTai itself.
+// decode parses a preset. An unknown key is only a warning, since LingTai's files have many keys about LingTai itself.
 func decode(data []byte) (f file, warnings []string, err error) {
 	value, problems, err := config.ParseJSONC(data)
 	if err != nil {

@@ -15,10 +15,10 @@ import (
 
 const anthropic = "anthropic"
 
-// smallestWindow holds little more than the tools' descriptions.
+// smallestWindow is the least context_limit, in tokens. It holds little more than the tools' descriptions.
 const smallestWindow = 1000
 
-// provider is what a preset may leave out.
+// provider holds the defaults of a known provider, which a preset may leave out.
 type provider struct {
 	baseURL string
 	wire    lane.WireAPI
@@ -44,7 +44,7 @@ func providerNamed(name string) provider {
 	return provider{"", lane.WireChat}
 }
 
-// lane is the table that the preset stands for. The lane's own checks come when it is used.
+// lane converts the preset's model to a lane's config. The lane's own checks run when the lane is used.
 func (m llm) lane() (lane.Config, error) {
 	name := strings.ToLower(strings.TrimSpace(m.Provider))
 	known := providerNamed(name)
@@ -104,7 +104,7 @@ func (m llm) wire(provider string, usual lane.WireAPI) (lane.WireAPI, error) {
 	case m.Wire != "" && m.Wire != "auto":
 		return lane.WireAPI(m.Wire), nil
 	case m.Compat == "openai" && usual == lane.WireMessages, provider == "openai" && m.BaseURL != "":
-		return lane.WireChat, nil // all servers that imitate OpenAI speak this, and only some the other
+		return lane.WireChat, nil // every server that imitates OpenAI speaks Chat, and only some Responses
 	}
 	return usual, nil
 }

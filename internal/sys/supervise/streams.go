@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// connect returns the child's three streams. childEnds are those of them that
-// were opened here: the caller closes them once the child has started, or on an error.
+// connect returns the child's three streams. childEnds are the streams that were opened here: the caller closes them
+// once the child has started, or on an error.
 func (p *Process) connect(spec Spec) (streams, childEnds []*os.File, err error) {
 	for fd, stream := range []any{spec.Stdin, spec.Stdout, spec.Stderr} {
 		if f, isFile := stream.(*os.File); isFile {
@@ -97,14 +97,14 @@ func copyBuffered(to io.Writer, pipe *os.File) {
 // The wait for more is bounded, because a spared descendant may hold a pipe open for ever.
 func (p *Process) finishOutput() {
 	for _, pipe := range p.pipes {
-		_ = pipe.SetDeadline(time.Now().Add(drainWait)) // that of stdin may be closed
+		_ = pipe.SetDeadline(time.Now().Add(drainWait)) // the stdin pipe may be closed
 	}
 	p.copying.Wait()
 	closeAll(p.pipes)
 }
 
-// Inherited returns those of the descriptors 3 to 9 that this process was started with, for a Spec's Files.
-// A shell can name no others, and a higher one reaches a child by itself.
+// Inherited returns whichever of the descriptors 3 to 9 this process was started with, for a Spec's Files. A shell can
+// name no others, and a higher descriptor reaches a child by itself.
 func Inherited() (files []*os.File) {
 	const first, last = 3, 9
 	for fd := first; fd <= last; fd++ {

@@ -12,7 +12,7 @@ import (
 	"github.com/gomodule/redigo/redis"
 )
 
-// RedisPassword is that of every test server.
+// RedisPassword is the password of every test server.
 const RedisPassword = "redis-pass-0042"
 
 // Redis is a server of our own on loopback.

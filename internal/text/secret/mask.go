@@ -62,7 +62,7 @@ func (s Set) maskToken(token string) string {
 	return `"` + escapeJSON(s.maskPlain(text)) + `"`
 }
 
-// tokenLength is that of the string or number at the start of valid JSON, or else 1.
+// tokenLength returns the length of the string or number at the start of valid JSON, or else 1.
 func tokenLength(document string) int {
 	if document[0] != '"' {
 		return max(1, len(document)-len(strings.TrimLeft(document, "+-.0123456789eE")))

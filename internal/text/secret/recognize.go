@@ -29,7 +29,7 @@ var (
 		"CACHE_KEY", "PROJECT_KEY", "ISSUE_KEY", "PUBLIC_KEY",
 	}
 
-	// descriptive endings make a name that of a fact about a credential, as in TOKEN_LIMIT.
+	// descriptive endings show that a variable holds a fact about a credential, as in TOKEN_LIMIT.
 	descriptive = []string{
 		"FILE", "PATH", "DIR", "NAME", "TYPE", "MODE", "MODEL", "LIMIT",
 		"COUNT", "TTL", "TIMEOUT", "LENGTH", "BUDGET", "SIZE", "PREFIX",
