@@ -63,14 +63,14 @@ func (v verify) After(ctx context.Context, _ backend.State) Result {
 
 // Explain adds a hint to the failure of a command that did not find a file, since the user
 // may be able to see that file. output is the command's last lines.
-func Explain(problem *fault.Error, output []string, onBranch, confined bool) *fault.Error {
+func Explain(problem *fault.Error, output []string, lacksSetup, confined bool) *fault.Error {
 	said := strings.ToLower(strings.Join(output, "\n"))
 	signs := []string{"no such file", ": not found", "command not found", "cannot find module", "no module named"}
 	if !slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(said, sign) }) {
 		return problem
 	}
 
-	if onBranch {
+	if lacksSetup {
 		problem = problem.Try("on a branch the check has only what is committed, and --setup can add the rest")
 	}
 	if confined {

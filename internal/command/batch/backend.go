@@ -122,8 +122,8 @@ func isForeignOption(p config.Problem) (task string, is bool) {
 	return task, isOption && errors.Is(p, config.ErrUnknownKey)
 }
 
-// closeTaskFile denies a task's file tools access to the task file. It is for a file that holds any task's MCP secrets.
-func closeTaskFile(req job.Request) job.Request {
+// denyTaskFile denies a task's file tools access to the task file. It is for a file that holds any task's MCP secrets.
+func denyTaskFile(req job.Request) job.Request {
 	for _, path := range req.PromptSources {
 		path, _ = filepath.Abs(path)
 		pattern := strings.NewReplacer("(", "?", ")", "?", "[", "?", "{", "?", `\`, "?").Replace(path)

@@ -93,20 +93,20 @@ func Vet(
 		}
 
 		req.Task = cmp.Or(req.Task, strconv.Itoa(i))
-		req, report := v.Faults(ctx, req)
-		for _, note := range report.Notes {
+		req, answers := v.Faults(ctx, req)
+		for _, note := range answers.Notes {
 			warn(note)
 		}
-		if general := slices.IndexFunc(report.Faults, isEveryTasks); general >= 0 {
-			return nil, report.Faults[general : general+1]
+		if general := slices.IndexFunc(answers.Faults, refusesEveryTask); general >= 0 {
+			return nil, answers.Faults[general : general+1]
 		}
-		r.faults.addRefusals(at, t, req, slices.DeleteFunc(report.Faults, r.isBaseToCome(t)))
+		r.faults.addRefusals(at, t, req, slices.DeleteFunc(answers.Faults, r.isBaseToCome(t)))
 
 		jobs = append(jobs, &Job{
 			Index:     i,
 			ID:        req.Task,
 			Request:   req,
-			turf:      report.Turf,
+			turf:      answers.Turf,
 			identity:  identities.next(req),
 			homeFiles: identities.homeFiles(req, v.Config.Env),
 		})
@@ -160,7 +160,7 @@ func (r *reader) request(t *Task, at string) (job.Request, bool) {
 		a = t.withLingTaiKeys(req)
 	}
 	if takesLingTaiKeys(req) && r.isSecret {
-		a.request = closeTaskFile(a.request)
+		a.request = denyTaskFile(a.request)
 	}
 	for _, p := range slices.Concat(t.problems(req), a.problems) {
 		r.faults.add(fault.Usage, at+"."+p.Key, p.Err.Error())
@@ -179,8 +179,8 @@ func (r *reader) request(t *Task, at string) (job.Request, bool) {
 	return a.request, unknown == nil
 }
 
-// isEveryTasks reports whether a fault would refuse every task alike.
-func isEveryTasks(e *fault.Error) bool {
+// refusesEveryTask reports whether a fault would refuse every task alike.
+func refusesEveryTask(e *fault.Error) bool {
 	return slices.Contains([]fault.Reason{fault.Seam, fault.Config, fault.Confine, fault.NoClaude, fault.Signal}, e.Reason)
 }
 

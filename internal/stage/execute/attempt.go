@@ -18,11 +18,11 @@ func (r *Run) Work(ctx context.Context, session *Session, terms Terms) Outcome {
 	outcome.filesMoved = terms.Baseline.filesMoved(ctx)
 	facts := &outcome.Facts
 
-	blind := r.look(ctx, time.Until(terms.Deadline), (*workspace.Workspace).Look)
-	facts.OutOfBounds = cmp.Or(outcome.check(ctx, r.Checks.Bounds).Problem, unlessStop(blind))
-	if blind != nil {
-		facts.Stopped = cmp.Or(facts.Stopped, blind)
-		facts.Missing = blind
+	gitFailure := r.look(ctx, time.Until(terms.Deadline), (*workspace.Workspace).Look)
+	facts.OutOfBounds = cmp.Or(outcome.check(ctx, r.Checks.Bounds).Problem, unlessStop(gitFailure))
+	if gitFailure != nil {
+		facts.Stopped = cmp.Or(facts.Stopped, gitFailure)
+		facts.Missing = gitFailure
 	} else {
 		facts.DeclaresEvidence = len(r.Checks.Evidence) > 0
 		facts.ExpectReply = r.Spec.RestsOnItsWord()
@@ -56,10 +56,10 @@ func (r *Run) Test(ctx context.Context, outcome Outcome, terms Terms) Outcome {
 	hasTests := len(r.Checks.Tests) > 0
 	facts.CannotLand = r.commit(ctx, &outcome)
 	if facts.CannotLand == nil && hasTests && !outcome.Tested {
-		var blind *fault.Error
-		facts.TestFailed, blind = r.makeTests(ctx, &outcome, terms)
-		facts.OutOfBounds = cmp.Or(outcome.check(ctx, r.Checks.Bounds).Problem, unlessStop(blind))
-		facts.StoppedLate = blind
+		var gitFailure *fault.Error
+		facts.TestFailed, gitFailure = r.runTests(ctx, &outcome, terms)
+		facts.OutOfBounds = cmp.Or(outcome.check(ctx, r.Checks.Bounds).Problem, unlessStop(gitFailure))
+		facts.StoppedLate = gitFailure
 		outcome.Tested = true
 		outcome.Unchanged = r.isUnchanged(outcome, terms.Baseline) // the tests may have undone the change
 	}
@@ -100,9 +100,9 @@ func (r *Run) commit(ctx context.Context, outcome *Outcome) *fault.Error {
 	return gitFault("cannot commit the change", r.Workspace.Commit(ctx, task))
 }
 
-// makeTests runs the tests, and returns the first failure. blind is set if git could not
+// runTests runs the tests, and returns the first failure. gitFailure is set if git could not
 // check out or inspect the files.
-func (r *Run) makeTests(ctx context.Context, outcome *Outcome, terms Terms) (failure, blind *fault.Error) {
+func (r *Run) runTests(ctx context.Context, outcome *Outcome, terms Terms) (failure, gitFailure *fault.Error) {
 	if r.Spec.Branch != "" {
 		return r.testInFreshTree(ctx, outcome, terms)
 	}
@@ -112,7 +112,7 @@ func (r *Run) makeTests(ctx context.Context, outcome *Outcome, terms Terms) (fai
 	return result.Problem, r.look(ctx, r.Spec.Timeout, (*workspace.Workspace).LookAfterTests)
 }
 
-func (r *Run) testInFreshTree(ctx context.Context, outcome *Outcome, terms Terms) (failure, blind *fault.Error) {
+func (r *Run) testInFreshTree(ctx context.Context, outcome *Outcome, terms Terms) (failure, gitFailure *fault.Error) {
 	var result evidence.Result
 	setUp := func() bool {
 		result = r.setUpAgain(ctx)

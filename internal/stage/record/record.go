@@ -65,10 +65,13 @@ func (r Recorder) Record(
 		run.Grant.Leave()
 	}
 
-	if verdict.Status != registry.Completed {
-		return run.Row.Snapshot(), verdict.Problem
+	row := run.Row.Snapshot()
+	if verdict.Status == registry.Completed {
+		return row, nil
 	}
-	return run.Row.Snapshot(), nil
+	problem := *verdict.Problem
+	problem.Message = row.Hint // the row also masks the secrets that were found in the run's own repository
+	return row, &problem
 }
 
 // describe adds to the row what the sessions and the checks have reported.

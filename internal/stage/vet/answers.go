@@ -32,51 +32,51 @@ type Answers struct {
 }
 
 // Refusal is the first fault, or nil if every gate passed.
-func (r *Answers) Refusal() error {
-	if len(r.Faults) == 0 {
+func (a *Answers) Refusal() error {
+	if len(a.Faults) == 0 {
 		return nil
 	}
-	return r.Faults[0]
+	return a.Faults[0]
 }
 
 // Add records a gate's answer, and reports whether the gate passed. No gate passes once ctx has ended.
-func (r *Answers) Add(ctx context.Context, gate, detail string, err error) bool {
+func (a *Answers) Add(ctx context.Context, gate, detail string, err error) bool {
 	if err == nil && ctx.Err() == nil {
-		r.Gates = append(r.Gates, Gate{Gate: gate, Passed: true, Detail: detail})
+		a.Gates = append(a.Gates, Gate{Gate: gate, Passed: true, Detail: detail})
 		return true
 	}
 
 	if ctx.Err() != nil {
 		err = fault.Of(ctx)
 	}
-	r.addFaults(ctx, gate, []*fault.Error{state.Fault(err)})
+	a.addFaults(ctx, gate, []*fault.Error{state.Fault(err)})
 	return false
 }
 
-func (r *Answers) addFaults(ctx context.Context, gate string, faults []*fault.Error) {
+func (a *Answers) addFaults(ctx context.Context, gate string, faults []*fault.Error) {
 	if ctx.Err() != nil { // the cancellation is the real cause of the faults
 		faults = []*fault.Error{fault.Of(ctx)}
 	}
 
 	for _, e := range faults {
-		r.addFault(e)
+		a.addFault(e)
 	}
-	r.Gates = append(r.Gates, Gate{Gate: gate, Detail: r.Faults[0].Message})
+	a.Gates = append(a.Gates, Gate{Gate: gate, Detail: a.Faults[0].Message})
 }
 
-func (r *Answers) addFault(e *fault.Error) {
+func (a *Answers) addFault(e *fault.Error) {
 	masked := *e
-	masked.Message = r.secrets.Mask(e.Message)
-	r.Faults = append(r.Faults, &masked)
+	masked.Message = a.secrets.Mask(e.Message)
+	a.Faults = append(a.Faults, &masked)
 }
 
-func (r *Answers) note(notes ...string) {
+func (a *Answers) note(notes ...string) {
 	for _, note := range notes {
-		note = r.secrets.Mask(note)
-		if !slices.Contains(r.Notes, note) {
-			r.Notes = append(r.Notes, note)
+		note = a.secrets.Mask(note)
+		if !slices.Contains(a.Notes, note) {
+			a.Notes = append(a.Notes, note)
 		}
 	}
 }
 
-func (r *Answers) lastGate() string { return r.Gates[len(r.Gates)-1].Gate }
+func (a *Answers) lastGate() string { return a.Gates[len(a.Gates)-1].Gate }

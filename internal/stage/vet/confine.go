@@ -8,7 +8,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/sys/blocking"
 )
 
-func (v *Vetter) confineGate(ctx context.Context, spec Spec, report *Answers) Spec {
+func (v *Vetter) confineGate(ctx context.Context, spec Spec, answers *Answers) Spec {
 	rules, err := blocking.Call(ctx, func() (*confine.Rules, error) {
 		return confine.NewRules(ctx, v.Config, v.Self, spec.Job, spec.Invocation, spec.Clearance)
 	})
@@ -16,12 +16,12 @@ func (v *Vetter) confineGate(ctx context.Context, spec Spec, report *Answers) Sp
 		err = rules.Explain(v.Probe(ctx))
 	}
 	if err != nil {
-		report.Add(ctx, "confine", "", err)
+		answers.Add(ctx, "confine", "", err)
 		return spec
 	}
 
-	report.note(rules.Notes...)
-	report.Add(ctx, "confine", "the kernel holds the run to these paths and hosts", nil)
+	answers.note(rules.Notes...)
+	answers.Add(ctx, "confine", "the kernel holds the run to these paths and hosts", nil)
 	spec.Confinement = rules
 	for _, f := range rules.Findings {
 		if !slices.Contains(spec.Clearance.Findings, f) {

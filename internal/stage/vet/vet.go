@@ -75,34 +75,34 @@ func (v *Vetter) Preview(ctx context.Context, req job.Request) (Spec, Answers) {
 }
 
 func (v *Vetter) vet(ctx context.Context, req job.Request, read readFunc) (Spec, Answers) {
-	var report Answers
+	var answers Answers
 	detail, err := v.seamGate()
-	if !report.Add(ctx, "seam", detail, err) {
-		return Spec{Job: &job.Job{}}, report
+	if !answers.Add(ctx, "seam", detail, err) {
+		return Spec{Job: &job.Job{}}, answers
 	}
 
 	spec, remarks := v.policyGate(ctx, req, read)
-	report.secrets = spec.Secrets
-	report.Turf = spec.Workspace.Turf()
-	report.note(remarks.Notes...)
+	answers.secrets = spec.Secrets
+	answers.Turf = spec.Workspace.Turf()
+	answers.note(remarks.Notes...)
 	if len(remarks.Faults) > 0 {
-		report.addFaults(ctx, "policy", remarks.Faults)
-		return spec, report
+		answers.addFaults(ctx, "policy", remarks.Faults)
+		return spec, answers
 	}
 
 	detail = fmt.Sprintf("mode %s is among %s", spec.PermissionMode, strings.Join(spec.Limits.Modes, ", "))
-	if !report.Add(ctx, "policy", detail, nil) {
-		return spec, report
+	if !answers.Add(ctx, "policy", detail, nil) {
+		return spec, answers
 	}
-	if spec.Workspace != nil && !report.Add(ctx, "git", describeWorkspace(spec.Workspace), nil) {
-		return spec, report
+	if spec.Workspace != nil && !answers.Add(ctx, "git", describeWorkspace(spec.Workspace), nil) {
+		return spec, answers
 	}
 
-	spec, report = v.route(ctx, spec, report)
-	if report.Refusal() != nil {
-		return spec, report
+	spec, answers = v.route(ctx, spec, answers)
+	if answers.Refusal() != nil {
+		return spec, answers
 	}
-	return withRecords(spec), report
+	return withRecords(spec), answers
 }
 
 // withRecords adds the first row and the saved job to a spec. All of the job's secrets must be known by now.
@@ -136,37 +136,37 @@ func (s Spec) asRouted() job.Job {
 }
 
 // route takes a job through the gates that depend on its lane.
-func (v *Vetter) route(ctx context.Context, spec Spec, report Answers) (Spec, Answers) {
+func (v *Vetter) route(ctx context.Context, spec Spec, answers Answers) (Spec, Answers) {
 	route, err := v.backends[spec.Backend].Route(*spec.Job)
-	if !report.Add(ctx, "lane", describeLane(route), err) {
-		return spec, report
+	if !answers.Add(ctx, "lane", describeLane(route), err) {
+		return spec, answers
 	}
 	confined, err := confine.Wanted(v.Config, spec.Job, route)
 	if err != nil {
-		report.Add(ctx, "confine", "", err)
-		return spec, report
+		answers.Add(ctx, "confine", "", err)
+		return spec, answers
 	}
-	report.Stripped = route.Stripped()
+	answers.Stripped = route.Stripped()
 
 	clearance, err := v.egressGate(ctx, *spec.Job, route)
-	if !report.Add(ctx, "egress", describeClearance(clearance), err) {
-		return spec, report
+	if !answers.Add(ctx, "egress", describeClearance(clearance), err) {
+		return spec, answers
 	}
 
 	clearance.Confined = confined
 	invocation, err := route.Pin(ctx, clearance)
-	report.secrets = invocation.Secrets
-	report.note(invocation.Notes...)
-	pinned := report.Add(ctx, "settings", invocation.Detail, err)
+	answers.secrets = invocation.Secrets
+	answers.note(invocation.Notes...)
+	pinned := answers.Add(ctx, "settings", invocation.Detail, err)
 
 	spec.Secrets = invocation.Secrets
 	spec.Invocation = invocation
 	spec.Clearance = clearance
 	if pinned && confined {
-		spec = v.confineGate(ctx, spec, &report)
+		spec = v.confineGate(ctx, spec, &answers)
 	}
-	spec.Notes = report.Notes
-	return spec, report
+	spec.Notes = answers.Notes
+	return spec, answers
 }
 
 // CanAge reports whether a wait can outdate the gates' answers: the egress matrix and a sandbox's view depend on files.
@@ -184,19 +184,19 @@ func (v *Vetter) Again(ctx context.Context, spec Spec, j job.Job) (Spec, Answers
 // Faults is Preview for a batch, which reports all faults at once. The returned request
 // holds the text of the prompt, even if that came from a file or stdin.
 func (v *Vetter) Faults(ctx context.Context, req job.Request) (job.Request, Answers) {
-	spec, report := v.Preview(ctx, req)
+	spec, answers := v.Preview(ctx, req)
 	if spec.ID == "" { // nothing was read
-		return req, report
+		return req, answers
 	}
 
 	// The lane and the egress matrix can be checked even though the policy gate refused.
-	if len(report.Faults) > 0 && report.lastGate() == "policy" {
+	if len(answers.Faults) > 0 && answers.lastGate() == "policy" {
 		route, err := v.backends[spec.Backend].Route(*spec.Job)
 		if err == nil {
 			_, err = v.egressGate(ctx, *spec.Job, route)
 		}
 		if err != nil {
-			report.addFault(state.Fault(err))
+			answers.addFault(state.Fault(err))
 		}
 	}
 
@@ -205,7 +205,7 @@ func (v *Vetter) Faults(ctx context.Context, req job.Request) (job.Request, Answ
 	req.PromptSources = slices.Concat(spec.PromptSources, files.Regular(spec.PromptFile))
 	req.PromptFile = ""
 	req.PromptFrom = nil
-	return req, report
+	return req, answers
 }
 
 func (v *Vetter) seamGate() (detail string, err error) {
@@ -213,11 +213,11 @@ func (v *Vetter) seamGate() (detail string, err error) {
 		return "", err
 	}
 	if v.seamReport == nil {
-		report, err := policy.CheckSeams(v.Config.Env, v.Ancestry)
+		answers, err := policy.CheckSeams(v.Config.Env, v.Ancestry)
 		if err != nil {
 			return "", err
 		}
-		v.seamReport = &report
+		v.seamReport = &answers
 	}
 	return policy.DescribeSeams(*v.seamReport), nil
 }
