@@ -1,5 +1,5 @@
-// Package backend is the seam between the five stages and the program that does a
-// run's work. The stages know a run only in the words of this package.
+// Package backend is the interface between the five stages and the program that does a run's work. The stages see a run
+// only through the types of this package.
 //
 // Vet takes a job through a [Backend] and its [Route] to an [Invocation]. Execute opens
 // the invocation's [Agent] as a [Session], and watches its [State].
@@ -27,14 +27,14 @@ import (
 type Backend interface {
 	// Review checks the options that only this backend understands.
 	Review(j job.Job) Review
-	// Route finds the job's lane, and refuses one on which it cannot run.
+	// Route finds the job's lane, and refuses a lane that this backend cannot use.
 	Route(j job.Job) (Route, error)
 }
 
 // Review is a backend's part of the policy gate.
 type Review struct {
 	job.Remarks
-	// Variables are those that the job's settings give it. They may be secrets.
+	// Variables are the environment variables that the job's settings define. They may be secrets.
 	Variables map[string]string
 }
 
@@ -45,10 +45,10 @@ type Route interface {
 	WantsConfinement() bool
 	// Stripped names the caller's variables that the program will not get.
 	Stripped() []string
-	// Exposure is what the program takes in by itself, beyond what the job names.
+	// Exposure returns the files and folders that the program reads by itself, beyond what the job names.
 	Exposure() lane.Exposure
-	// Pin holds the program to the lane, and to what the egress matrix has allowed.
-	// Even with an error, the Invocation has its Notes and Secrets.
+	// Pin restricts the program to the lane, and to what the egress matrix has allowed. Even with an error, the
+	// Invocation has its Notes and Secrets.
 	Pin(ctx context.Context, c Clearance) (Invocation, error)
 }
 
@@ -56,11 +56,11 @@ type Route interface {
 type Clearance struct {
 	Gate     *lane.Gate
 	Findings []egress.Finding
-	// Confined is true if the run will be, whatever its lane.
+	// Confined is true if the run will be in a sandbox. It is set even on a lane that is not gated.
 	Confined bool
 }
 
-// Ask loads the matrix, and asks it. Even a refusal has the findings.
+// Ask loads the egress matrix, and checks x against it. The Clearance has the findings even with a refusal.
 func Ask(l *lane.Lane, x lane.Exposure) (Clearance, error) {
 	gate, err := l.Gate()
 	if err != nil {
@@ -82,34 +82,34 @@ func (c Clearance) Record(tool string) error {
 type Invocation struct {
 	Agent Agent
 	Lane  *lane.Lane
-	// Login is for a subscription's bank.
+	// Login lets the bank read the subscription's usage.
 	Login Login
 	// Profile is the folder of the login, if it is not the default one.
 	Profile string
 	// Preset is the file that the lane came from, or "".
 	Preset string
-	// Model is the one that will be asked for, or "" for the account's default.
+	// Model is the model that will be asked for, or "" for the account's default.
 	Model string
 	// Bypass is what stands in for the bypass mode that a caller of the door asked for, or "".
 	Bypass string
-	// OwnFiles are what the program writes for itself, which is never evidence.
+	// OwnFiles are the paths that the program writes for its own use. They never count as evidence.
 	OwnFiles []string
 
-	// Needs are what its program needs if it is confined.
+	// Needs are what the program needs if it is confined.
 	Needs Needs
 
-	// Secrets are the job's, with those of the route.
+	// Secrets are the job's secrets plus the route's.
 	Secrets secret.Set
 	Notes   []string
 	// Detail is for a dry run to show.
 	Detail string
 }
 
-// Login is a subscription, as its bank sees it.
+// Login is a subscription, as the bank sees it.
 type Login interface {
-	// Account names the reading of its usage.
+	// Account returns the key under which the subscription's usage is stored.
 	Account() string
-	// Fingerprint changes with the means of logging in.
+	// Fingerprint changes when the credential, or the way of logging in, changes.
 	Fingerprint() string
 	// Probe spends the smallest possible turn of a model to read the usage.
 	Probe(ctx context.Context, model string) (preflight.Observation, error)
@@ -125,14 +125,15 @@ type Agent interface {
 
 // Run is what the supervisor gives a session.
 type Run struct {
-	// Slot, if not nil, is inherited by the program, so that it stays held while either lives.
+	// Slot, if not nil, is inherited by the program, so that the slot stays held while the
+	// program or the supervisor lives.
 	Slot     *os.File
 	Launcher supervise.Launcher
 	// Budget is the most that this session may use.
 	Budget meter.Budget
-	// Variables tell the session, and any run nested in it, who it is.
+	// Variables identify the run to its program, and to any run nested in it.
 	Variables envvar.Env
-	// Registry has the run's folder, for its logs.
+	// Registry holds the run's folder, where the logs go.
 	Registry registry.Registry
 
 	// Note warns, and keeps the warning on the row.
@@ -141,7 +142,7 @@ type Run struct {
 	Wake func()
 }
 
-// ExposureOf is all that a job names, with what its program takes in by itself.
+// ExposureOf returns every path that a job names, plus implied: the paths that the program reads by itself.
 func ExposureOf(j job.Job, implied lane.Exposure) lane.Exposure {
 	named := j.Paths(job.File)
 	for _, s := range j.Inputs.Skills {

@@ -14,21 +14,21 @@ import (
 // Child is the part of a [Session] whose program is our own child process.
 type Child struct {
 	Spec supervise.Spec
-	// Private are files that it reads. They end with Close.
+	// Private are temporary files for the child to read. Close releases them.
 	Private []*state.Private
 
 	prepared supervise.Prepared
-	// process is nil until it has started.
+	// process is nil until the child has started.
 	process *supervise.Process
 }
 
-// Prepare follows the last change to Spec. An error refuses the run.
+// Prepare readies the child for Spawn. Call it after the last change to Spec. An error refuses the run.
 func (c *Child) Prepare(ctx context.Context, launcher supervise.Launcher) (err error) {
 	c.prepared, err = launcher.Prepare(ctx, c.Spec)
 	return err
 }
 
-// Spawn starts it, once it is prepared.
+// Spawn starts the child. Prepare must come first.
 func (c *Child) Spawn() error {
 	process, err := c.prepared.Start()
 	if err != nil {
@@ -38,7 +38,7 @@ func (c *Child) Spawn() error {
 	return nil
 }
 
-// PID is 0 until it has started.
+// PID returns the child's process id, or 0 before Spawn.
 func (c *Child) PID() int {
 	if c.process == nil {
 		return 0
@@ -51,10 +51,10 @@ func (c *Child) Confirm(context.Context) (Launch, error) {
 	return Launch{Argv: append([]string{c.Spec.Path}, c.Spec.Args...)}, nil
 }
 
-// Exited is closed when it has ended.
+// Exited returns a channel that is closed when the child has ended.
 func (c *Child) Exited() <-chan struct{} { return c.process.Exited() }
 
-// Ask sends it a signal, and gives it grace to end.
+// Ask sends the child a signal, and waits up to grace for the child to end.
 func (c *Child) Ask(signal syscall.Signal, grace time.Duration) {
 	if c.process == nil {
 		return
@@ -67,7 +67,7 @@ func (c *Child) Ask(signal syscall.Signal, grace time.Duration) {
 	}
 }
 
-// Terminate ends it and its descendants, by force after grace, and returns its exit code.
+// Terminate ends the child and its descendants, by force after grace, and returns the child's exit code.
 func (c *Child) Terminate(grace time.Duration) int {
 	if c.process == nil {
 		return fault.ExitNoClaude
@@ -75,7 +75,7 @@ func (c *Child) Terminate(grace time.Duration) int {
 	return c.process.Stop(grace).Code
 }
 
-// Close frees what it was prepared with, and its private files.
+// Close frees what Prepare acquired, and the private files.
 func (c *Child) Close() {
 	if c.prepared != nil {
 		c.prepared.Close()

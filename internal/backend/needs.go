@@ -9,21 +9,22 @@ import (
 
 // Needs are what a run's program needs in a sandbox, beyond the run's folders and the toolchains.
 type Needs struct {
-	// Programs are shown with their toolchains, and Files by themselves. Both are read-only.
+	// Programs are visible in the sandbox with their toolchains, and Files by themselves. Both are read-only.
 	Programs []string
 	Files    []string
-	// Mounts make up its profile. Steering are the paths there that a run must not create or replace.
+	// Mounts make up the program's profile. Steering are the paths there that a run must not create or replace.
 	Mounts   []sandbox.Mount
 	Steering []string
 
-	// Hosts are its provider's, if it signs in by itself. Otherwise the proxy speaks to Provider.
+	// Hosts are the provider's hosts, for a program that logs in by itself. Otherwise the proxy
+	// forwards requests to Provider.
 	Hosts    []proxy.Host
 	Provider *proxy.Provider
-	// Price is what tokens cost there, if that is known.
+	// Price is what tokens cost at Provider, if that is known.
 	Price meter.Price
 	// Outside has the proxy and the CAs that the program would use if it were not confined.
 	Outside envvar.Env
-	// Variables are those that stay although they are named like credentials.
+	// Variables name the environment variables that are kept although they look like credentials.
 	Variables []string
 }
 

@@ -19,8 +19,8 @@ import (
 // Session is a run's program at work. Its methods are called in the order given
 // here and from one goroutine, except for Interrupt.
 type Session interface {
-	// Start launches the program. From now on the session takes its messages from
-	// box, which is nil for a run without a name. Stop follows even an error.
+	// Start launches the program. From now on the session takes its messages from box, which is nil for a run without a
+	// name. Call Stop even if Start fails.
 	Start(ctx context.Context, box *inbox.Box) error
 	// Confirm returns once the session is known to be up.
 	Confirm(ctx context.Context) (Launch, error)
@@ -30,7 +30,7 @@ type Session interface {
 	// Step hands the session its waiting messages. It ends the run by returning
 	// done, with a problem unless all went well.
 	Step(ctx context.Context) (done bool, problem *fault.Error)
-	// State is what the session's events have said so far. It may be asked at any time.
+	// State is what the session's events have said so far. It may be called at any time.
 	State() State
 	// Interrupt calls accept and stops the current turn, as one step.
 	Interrupt(accept func() error) error
@@ -41,7 +41,7 @@ type Session interface {
 	Close()
 }
 
-// Launch announces a session that has started.
+// Launch describes a session that has started.
 type Launch struct {
 	Record registry.Row
 	Argv   []string
@@ -57,7 +57,7 @@ func (l Launch) String() string {
 		text.Quote(l.Argv...))
 }
 
-// State is what a session has said so far. What it has not said is zero.
+// State is what a session has said so far. A field that has not been reported yet is zero.
 type State struct {
 	PID       int
 	SessionID string
@@ -75,15 +75,15 @@ type State struct {
 	Warnings      []string
 	// Attention says why the session needs a person.
 	Attention string
-	// Unfit is why the program must not go on, such as its version.
+	// Unfit is why the program must be stopped, such as a version that is too old.
 	Unfit *fault.Error
 
 	// Replies counts the model's messages as they come. Turns is the program's own count.
 	Replies int
 	Turns   int
-	// Tool is the one that is running.
+	// Tool is the tool that is running.
 	Tool string
-	// Idle is true of a worker that waits for input, and Settled if it has also answered all of it.
+	// Idle is true of a worker that waits for input, and Settled if it has also answered every message.
 	Idle    bool
 	Settled bool
 	// Failed is true once an error has cut a turn short.
@@ -91,15 +91,15 @@ type State struct {
 
 	Reply      string
 	Structured json.RawMessage
-	// Finish is the model's word on its latest message, where it has a tool for that.
+	// Finish is how the model says its work on the latest message ended, if the model has a finish tool.
 	Finish  *registry.Finish
 	Denials []registry.Denial
 	// Denied explains the denials, and how to allow them. It is set when Settled, and at the end.
 	Denied *fault.Error
 
-	// Spending is this session's alone, even if it resumes a conversation.
+	// Spending covers this session alone, even if the session resumes a conversation.
 	Spending meter.Spending
-	// Usage is the subscription's, and a new pointer whenever there is news of it.
+	// Usage is the subscription's usage. Each new reading is a new pointer.
 	Usage *preflight.Observation
 	// Overage is true once any request was paid for as extra usage.
 	Overage bool
@@ -109,16 +109,16 @@ type State struct {
 type End struct {
 	State
 	ExitCode int
-	// CutShort is why the session did not finish its work, by its own account.
+	// CutShort is why the session did not finish its work, as the session itself reports it.
 	CutShort *fault.Error
-	// Silent is true if it gave no result at all. Stderr is then all that there is to go by.
+	// Silent is true if the program gave no result at all. Stderr is then the only clue.
 	Silent bool
 	Stderr string
-	// Lingers is true if it could not be stopped, and so still counts against the cap.
+	// Lingers is true if the session could not be stopped, and so still counts against the cap.
 	Lingers bool
 
-	// Diagnose, if not nil, is asked about a session that nobody stopped. It returns
-	// what voids the run even so. It may run the program again.
+	// Diagnose, if not nil, is called for a session that nobody stopped. It returns a problem that fails the run all
+	// the same, or nil. It may run the program again.
 	Diagnose func(ctx context.Context) *fault.Error
 }
 
@@ -128,7 +128,7 @@ type Entry struct {
 	Text string `json:"text"`
 }
 
-// String indents later lines, so that no text can pass for another entry.
+// String formats the entry. It indents later lines, so that no text can pass for another entry.
 func (e Entry) String() string {
 	return fmt.Sprintf("%-7s %s", e.Who, strings.ReplaceAll(strings.TrimSpace(e.Text), "\n", "\n        "))
 }

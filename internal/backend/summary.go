@@ -5,7 +5,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 )
 
-// StateOf is what the events of any program say. A backend adds what only its own does.
+// StateOf returns the part of a State that every program's events report. Each backend adds the rest.
 func StateOf(s *stream.Summary) State {
 	return State{
 		SessionID:      s.SessionID,
@@ -25,8 +25,8 @@ func StateOf(s *stream.Summary) State {
 	}
 }
 
-// Unfinished returns why a program that ended in the middle of its work did so: by a
-// signal, also one that it caught itself, or else as otherwise says.
+// Unfinished explains why a program ended in the middle of its work. If the exit code stands for a signal, even one
+// that the program caught, the error names that signal. For any other code it returns otherwise.
 func Unfinished(program string, exitCode int, otherwise *fault.Error) *fault.Error {
 	const signals = 32
 	if signal := exitCode - fault.ExitSignalBase; signal > 0 && signal < signals {

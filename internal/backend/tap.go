@@ -24,11 +24,11 @@ type Tap struct {
 	stderrTail *supervise.Tail
 
 	Started time.Time
-	// lastHeard is when the child last printed, as a time.Duration since it started.
+	// lastHeard is when the child last printed, as a time.Duration since Started.
 	lastHeard atomic.Int64
 }
 
-// NewTap makes no file yet. Close must follow.
+// NewTap returns a Tap that logs to the run's folder. It creates no file yet. The caller must call Close.
 func NewTap(j *job.Job, run Run, events stream.Splitter) *Tap {
 	return &Tap{
 		run:        run,
@@ -52,10 +52,10 @@ func (t *Tap) Write(p []byte) (int, error) {
 	return t.splitter.Write(p)
 }
 
-// Stderr takes the child's.
+// Stderr returns the writer for the child's stderr.
 func (t *Tap) Stderr() io.Writer { return io.MultiWriter(t.stderrLog, t.stderrTail) }
 
-// Hear ends the silence.
+// Hear resets Silence to zero, as if the child had just printed.
 func (t *Tap) Hear() { t.lastHeard.Store(int64(time.Since(t.Started))) }
 
 // Silence is how long the child has printed nothing.
@@ -63,7 +63,7 @@ func (t *Tap) Silence() time.Duration {
 	return time.Since(t.Started) - time.Duration(t.lastHeard.Load())
 }
 
-// End follows the child's. It returns how that ended, as far as its output tells.
+// End reports how the child ended, as far as its output tells. Call it after the child has exited.
 func (t *Tap) End(program string, summary *stream.Summary, exitCode int) End {
 	if err := t.eventLog.Close(); err != nil {
 		t.run.Note(fmt.Sprint("the event log is incomplete: ", err))
@@ -90,7 +90,7 @@ func (t *Tap) Close() {
 	t.stderrLog.Close()
 }
 
-// Idle is the problem of a program that has been silent for longer than limit.
+// Idle returns the error for a program that has been silent for longer than limit.
 func Idle(program string, limit time.Duration) *fault.Error {
 	return fault.New(fault.Idle, "%s printed nothing for %s; raise --idle-timeout if its tools take that long",
 		program, text.Span(limit))

@@ -76,7 +76,7 @@ func messageEntries(speaker string, content stream.Content) []Entry {
 	return all
 }
 
-// subject is the part of a tool's input that says most.
+// subject returns the most informative field of a tool's input, as one line.
 func subject(input []byte) string {
 	for _, field := range gjson.GetManyBytes(input, "command", "file_path", "pattern", "url", "description") {
 		if field.Str != "" {

@@ -20,7 +20,7 @@ import (
 // maxBlocked is how many refused hosts a row keeps.
 const maxBlocked = 20
 
-// Cell is a confined run, from its launch on. Its program and each of its checks get a sandbox of their own.
+// Cell is a confined run, from its launch on. The run's program and each check get a separate sandbox.
 type Cell struct {
 	rules *Rules
 
@@ -28,11 +28,11 @@ type Cell struct {
 	blocked []string
 }
 
-// NewCell starts nothing.
+// NewCell returns the Cell for one run. It starts no process.
 func (rules *Rules) NewCell() *Cell { return &Cell{rules: rules} }
 
-// Open opens a session in a sandbox. Only the run's program has its profile and reaches its provider.
-// Where the proxy can read that traffic, it holds the traffic to the session's budget.
+// Open opens a session in a sandbox. Only the run's program, and no check, gets the profile and can reach the provider.
+// Where the proxy can read the traffic to the provider, it enforces the session's budget.
 func (c *Cell) Open(ctx context.Context, agent backend.Agent, run backend.Run) (backend.Session, error) {
 	needs := c.rules.needs
 	l := &launcher{
@@ -59,7 +59,8 @@ func (c *Cell) Open(ctx context.Context, agent backend.Agent, run backend.Run) (
 	return meteredSession{Session: session, traffic: metered}, nil
 }
 
-// ForChecks launches a check, which may run what the model wrote.
+// ForChecks returns the launcher for the run's checks. They are confined too, since a check may
+// run what the model wrote.
 func (c *Cell) ForChecks() supervise.Launcher {
 	return &launcher{cell: c, view: c.rules.view, hosts: c.rules.hosts}
 }
@@ -98,7 +99,7 @@ type launcher struct {
 	view     *sandbox.View
 	hosts    []proxy.Host
 	provider *proxy.Provider
-	// kept are the variables that stay, however they are named.
+	// kept are the variables to keep even if they are named like credentials.
 	kept []string
 }
 
@@ -122,7 +123,8 @@ func (l *launcher) Prepare(ctx context.Context, spec supervise.Spec) (supervise.
 	return &prepared{box: box, stop: stop}, nil
 }
 
-// environment leaves out what is named like a credential, or holds one, unless the caller gave it for this run.
+// environment removes each variable that is named like a credential or holds one, unless the
+// caller gave it for this run.
 func (l *launcher) environment(env envvar.Env) envvar.Env {
 	rules := l.cell.rules
 	keys := rules.config.KeyNames()
@@ -133,7 +135,7 @@ func (l *launcher) environment(env envvar.Env) envvar.Env {
 			return false
 		}
 		isCredential := secret.Named(name) || slices.Contains(keys, name) || credentials.FoundIn(value)
-		return isCredential || strings.HasPrefix(name, "GIT_CONFIG_") // git fails on a part of those
+		return isCredential || strings.HasPrefix(name, "GIT_CONFIG_") // git fails if only some of these are set
 	})
 
 	maps.Copy(env, proxy.Variables())

@@ -1,5 +1,5 @@
-// Package confine decides whether a run is confined and what it then may reach, and
-// starts its processes so. Package sandbox is the mechanism.
+// Package confine decides whether a run is confined and what it then may reach, and starts the run's processes under
+// those rules. Package sandbox is the mechanism.
 package confine
 
 import (
@@ -20,7 +20,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
 
-// Wanted reports whether a job is to be confined on a route. It refuses options that say otherwise.
+// Wanted reports whether a job is to be confined on a route. It refuses options that conflict with the answer.
 func Wanted(config *policy.Config, j *job.Job, route backend.Route) (bool, error) {
 	required := config.RequiresConfinement(j.Role, route.Lane())
 	wanted := required != "" || route.WantsConfinement()
@@ -46,7 +46,7 @@ func Wanted(config *policy.Config, j *job.Job, route backend.Route) (bool, error
 	return wanted, nil
 }
 
-// RefuseNested is for any dispatch. From a sandbox it could see neither the cap nor the bank.
+// RefuseNested refuses any dispatch from inside a sandbox, where neither the cap nor the bank is visible.
 func RefuseNested() error {
 	if !sandbox.Inside() {
 		return nil
@@ -57,7 +57,7 @@ func RefuseNested() error {
 
 // Rules is what a confined run may reach.
 type Rules struct {
-	// Findings are the egress matrix's, for what the sandbox shows beyond the job's own paths.
+	// Findings are the egress matrix's findings for what the sandbox shows beyond the job's own paths.
 	Findings []egress.Finding
 	Notes    []string
 
@@ -69,16 +69,16 @@ type Rules struct {
 	// required names the setting that requires confinement, or is "".
 	required string
 
-	// view is for the run's checks. Its program's has needs.Mounts too.
+	// view is the file system that the run's checks see. The run's program also sees needs.Mounts.
 	view  *sandbox.View
 	hosts []proxy.Host
-	// watched are the names that the run must not make.
+	// watched are the names that the run must not create, replace or remove.
 	watched []*watch
-	// seenBins are the folders of programs that have been gone through.
+	// seenBins are the folders of programs that addBin has already handled.
 	seenBins map[string]bool
 }
 
-// NewRules has no effects. self is the chokepoint binary.
+// NewRules works out what a job may reach in its sandbox. It has no side effects. self is the chokepoint binary.
 func NewRules(
 	ctx context.Context, config *policy.Config, self string, j *job.Job, b backend.Invocation, c backend.Clearance,
 ) (*Rules, error) {
@@ -110,7 +110,8 @@ func NewRules(
 	return rules, rules.checkArtifacts()
 }
 
-// Explain adds to a machine's refusal that the run may go without, if it may and has not asked.
+// Explain adds the hint --confine=false to an error that says this machine cannot confine a run, unless confinement is
+// required or was asked for.
 func (rules *Rules) Explain(err error) error {
 	refusal, refused := errors.AsType[*fault.Error](err)
 	if refused && refusal.Reason == fault.Confine && rules.required == "" && rules.job.Confine == nil {
@@ -162,7 +163,7 @@ func (rules *Rules) checkArtifacts() error {
 	return nil
 }
 
-// programsView is that of the run's program.
+// programsView returns the file system that the run's program sees.
 func (rules *Rules) programsView() *sandbox.View {
 	view := rules.view.Clone()
 	for _, m := range rules.needs.Mounts {
@@ -196,7 +197,7 @@ func (rules *Rules) Record() *registry.Confinement {
 	return record
 }
 
-// Probe performs a whole set-up, which is the only way to know that this machine allows one.
+// Probe sets up a whole sandbox and closes it, which is the only way to know that this machine can confine a run.
 func Probe(ctx context.Context, self string) error {
 	view := &sandbox.View{}
 	view.Show("/usr")

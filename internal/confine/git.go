@@ -17,14 +17,14 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
 )
 
-// gitSettings are those that we ask git for. Only the first four go inside: the user's
-// own file may hold tokens, and ask for a signing key that is absent there.
+// gitSettings matches the settings that we ask git for. Only the first four are copied into the sandbox: the user's own
+// config may hold tokens, or ask for a signing key that the sandbox lacks.
 const gitSettings = `^(user\.name|user\.email|init\.defaultbranch|safe\.directory|` +
 	`core\.hookspath|include\.path|filter\..*)$`
 
 const gitLimit = 10 * time.Second
 
-// addGit lets the run commit in its folders, and keeps it from what git would run later.
+// addGit lets the run commit in its folders, and keeps the run from changing what git would execute later.
 func (rules *Rules) addGit(ctx context.Context) {
 	for _, dir := range rules.writableFolders() {
 		rules.addRepository(dir)
@@ -44,7 +44,7 @@ func (rules *Rules) addGit(ctx context.Context) {
 	rules.takeGitSettings(ctx, top, inRepository)
 }
 
-// writableFolders are real paths, each once.
+// writableFolders returns the real paths of the folders that the run can write, without duplicates.
 func (rules *Rules) writableFolders() []string {
 	dirs := rules.view.Paths(sandbox.Writable)
 	for _, dir := range rules.folders() {
@@ -60,7 +60,7 @@ func (rules *Rules) addRepository(top string) {
 	switch {
 	case err != nil:
 	case info.IsDir():
-		rules.watch(top, ".git") // it may be a link
+		rules.watch(top, ".git") // .git may be a symlink
 		rules.protectGitDir(files.Real(dotGit))
 	default:
 		rules.view.Protect(dotGit)
@@ -68,7 +68,8 @@ func (rules *Rules) addRepository(top string) {
 	}
 }
 
-// protectGitDir is for a checkout's .git, or a submodule's folder in that.
+// protectGitDir keeps the run from changing the hooks and the config in dir, which is a checkout's .git or a
+// submodule's folder inside .git.
 func (rules *Rules) protectGitDir(dir string) {
 	if !rules.view.IsWritable(dir) {
 		return
@@ -95,8 +96,8 @@ func (rules *Rules) protectGitDir(dir string) {
 	})
 }
 
-// addWorktree shows a linked worktree its repository. Its .git file could name any, so
-// that repository must name it too.
+// addWorktree makes a linked worktree's repository visible. The worktree's .git file could name any repository, so the
+// repository must point back to the worktree.
 func (rules *Rules) addWorktree(top string) {
 	own := pointer(top, ".git", "gitdir:")
 	common := pointer(own, "commondir", "")
@@ -106,7 +107,7 @@ func (rules *Rules) addWorktree(top string) {
 		return
 	}
 
-	// All else there stays read-only: its hooks, its config and its other worktrees.
+	// The rest of the repository stays read-only: the hooks, the config and the other worktrees.
 	rules.view.Add(sandbox.Mount{Path: filepath.Join(common, "logs"), Kind: sandbox.Writable, Make: true})
 	for _, name := range []string{"objects", "lfs", "refs", "reftable"} {
 		rules.view.Add(sandbox.Mount{Path: filepath.Join(common, name), Kind: sandbox.Writable})
@@ -141,7 +142,7 @@ func (rules *Rules) takeGitSettings(ctx context.Context, top string, inRepositor
 
 	args := []string{"config", "-z", "--get-regexp", gitSettings}
 	spec := supervise.Spec{Path: git, Args: args, Env: env.List(), Dir: rules.job.Cwd}
-	output, _ := supervise.Output(ctx, spec, gitLimit) // it fails if there is none
+	output, _ := supervise.Output(ctx, spec, gitLimit) // git fails if no setting matches
 
 	var identity []byte
 	for setting := range strings.SplitSeq(string(output), "\x00") {
@@ -167,7 +168,8 @@ func (rules *Rules) takeGitSettings(ctx context.Context, top string, inRepositor
 	rules.showUnlessRefused(configHome + "/git/ignore")
 }
 
-// protectScripts is for the command of a filter, which git runs outside.
+// protectScripts makes the files that a filter's command names read-only, since git later runs the
+// filter outside the sandbox.
 func (rules *Rules) protectScripts(top, command string) {
 	for word := range strings.FieldsSeq(command) {
 		if path := files.From(top, strings.Trim(word, `"'`)); files.IsRegular(path) {
@@ -176,7 +178,8 @@ func (rules *Rules) protectScripts(top, command string) {
 	}
 }
 
-// protectHooks also takes the folder above one named _, where husky keeps the scripts themselves.
+// protectHooks makes the folder of core.hooksPath read-only. For a folder named _ it protects the parent, where husky
+// keeps the scripts themselves.
 func (rules *Rules) protectHooks(dir string) {
 	if filepath.Base(dir) == "_" {
 		dir = filepath.Dir(dir)

@@ -15,13 +15,13 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
-// watch is for names that would steer a later run, or git. Nothing can be mounted over a name that is
-// missing, nor over a link, so those are compared before and after.
+// watch tracks file names that would steer a later run, or git. Nothing can be mounted over a missing name or over a
+// symlink, so such names are compared before and after the run.
 type watch struct {
 	dir, pattern string
-	// before has where each name led.
+	// before maps each existing path to its real path, as of before the run.
 	before map[string]string
-	// realDir is where dir led.
+	// realDir is the real path of dir before the run.
 	realDir string
 }
 
@@ -47,10 +47,10 @@ func (w *watch) look() map[string]string {
 	return found
 }
 
-// protectSettings keeps Claude Code's files in a folder as they are.
+// protectSettings keeps the run from changing Claude Code's settings, hooks and .mcp.json in a folder.
 func (rules *Rules) protectSettings(dir string) {
 	own := filepath.Join(dir, ".claude")
-	if files.Same(own, claude.ConfigDir(rules.config.Env)) { // in the home it is the profile, which is hidden
+	if files.Same(own, claude.ConfigDir(rules.config.Env)) { // in the home, .claude is the profile, which is hidden
 		own = ""
 	}
 
@@ -67,8 +67,8 @@ func (rules *Rules) protectSettings(dir string) {
 	rules.view.Protect(filepath.Join(own, "hooks"))
 }
 
-// Trespass undoes what the run has made of the watched names, and says what that was. It
-// returns nil if there was none. All of the run's processes must have ended.
+// Trespass sets aside each watched name that the run has created or replaced. Its error lists those and any that the
+// run removed, and is nil if nothing changed. All of the run's processes must have ended.
 func (c *Cell) Trespass() *fault.Error {
 	var said []string
 	for _, w := range c.rules.watched {
@@ -92,9 +92,9 @@ func (c *Cell) Trespass() *fault.Error {
 		Try("look at that before you work there")
 }
 
-// setAside renames, so that nothing is lost and nothing obeys it.
+// setAside renames path, so that nothing is lost and no program loads the file. It returns what it did, for a message.
 func (c *Cell) setAside(w *watch, path string) string {
-	if files.Real(w.dir) != w.realDir { // the run has put a link there, and what that leads to is not its own
+	if files.Real(w.dir) != w.realDir { // the run made dir a symlink, so rename the link and spare its target
 		path = w.dir
 	}
 
@@ -105,5 +105,5 @@ func (c *Cell) setAside(w *watch, path string) string {
 	return fmt.Sprintf("%s was made, and is now %s", path, filepath.Base(aside))
 }
 
-// Holds reports whether a path, wherever its links lead, is one that the run could write.
+// Holds reports whether the run could write a path, after its symlinks are resolved.
 func (c *Cell) Holds(path string) bool { return c.rules.view.IsWritable(path) }

@@ -15,19 +15,19 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
 )
 
-// The siblings of a folder on PATH that its programs may need. Its parent is never shown
-// whole: beside ~/.cargo/bin are cargo's credentials, and beside ~/.local/bin a user's data.
+// The siblings of a folder on PATH that its programs may need. The parent folder is never shown whole: beside
+// ~/.cargo/bin are cargo's credentials, and beside ~/.local/bin a user's data.
 var (
 	// usualSiblings are shown beside any bin.
 	usualSiblings = []string{"lib", "lib64", "libexec", "include"}
-	// ownSiblings are shown only where the parent is one toolchain's alone.
+	// ownSiblings are shown only where the parent belongs to a single toolchain.
 	ownSiblings = []string{"share", "ssl", "conf", "jmods", "release", "pyvenv.cfg", "Cellar", "opt", "runtime"}
 	goSiblings  = []string{"src", "pkg", "api", "misc", "go.env", "VERSION"}
 	// managerSiblings are for pyenv, rbenv, asdf, mise, Volta and their kin.
 	managerSiblings = []string{"bin", "versions", "version", "installs", "plugins", "tools", "pyenv.d", "rbenv.d"}
 )
 
-// addToolchains shows what is on PATH, the run's own program, and its MCP servers'.
+// addToolchains shows what is on PATH, the run's own program, and the programs of the run's MCP servers.
 func (rules *Rules) addToolchains() {
 	env := rules.environment()
 	for _, dir := range filepath.SplitList(env.Get(envvar.Path)) {
@@ -53,7 +53,7 @@ func (rules *Rules) addToolchains() {
 // addBin shows a folder of programs, with what they need.
 func (rules *Rules) addBin(dir string) {
 	resolved := files.Real(dir)
-	// The links in a writable folder are the run's own, or a repository's, and could lead anywhere.
+	// The symlinks in a writable folder come from the run or from a repository, and could lead anywhere.
 	if !filepath.IsAbs(dir) || rules.seenBins[resolved] || rules.view.IsWritable(dir) || rules.isTooWide(resolved) {
 		return
 	}
@@ -66,7 +66,7 @@ func (rules *Rules) addBin(dir string) {
 	if !isSystems {
 		rules.addSiblings(resolved)
 	}
-	if isSystems && !strings.HasPrefix(resolved, "/usr/local/") { // a distribution's links stay within it
+	if isSystems && !strings.HasPrefix(resolved, "/usr/local/") { // a distribution's links stay in system folders
 		return
 	}
 
@@ -129,7 +129,7 @@ func (rules *Rules) addManaged(program string) {
 	}
 }
 
-// addProgram shows one that may be a link to where it was installed.
+// addProgram shows a program. If path is a symlink, it also shows the installation that the link leads to.
 func (rules *Rules) addProgram(path string) {
 	resolved := files.Real(path)
 	if _, isProgram := supervise.LookPath(resolved, ""); !isProgram {

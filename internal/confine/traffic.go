@@ -21,11 +21,11 @@ import (
 // maxEvent bounds what is held of one event, or of a response that is not streamed.
 const maxEvent = 16 * text.MiB
 
-// traffic meters all that passes the proxy on its way to the provider. The run's commands can
-// reach the proxy too, and the run's program counts only its own requests, and none once it is killed.
+// traffic meters all that passes the proxy on its way to the provider. The run's commands can reach the proxy too,
+// while the run's program counts only its own requests, and reports nothing once it is killed.
 type traffic struct {
 	meter *meter.Meter
-	// refusal is set once the budget has kept a request back.
+	// refusal is set once the budget has blocked a request.
 	refusal atomic.Pointer[fault.Error]
 }
 
@@ -42,7 +42,7 @@ func (t *traffic) watch(contentType string) io.WriteCloser {
 	return &response{request: t.meter.Begin(), isDocument: strings.Contains(contentType, "json")}
 }
 
-// correct adds to a session's own account what only the proxy has seen.
+// correct adds to the spending that a session reports whatever only the proxy has seen.
 func (t *traffic) correct(state backend.State) backend.State {
 	state.Unfit = cmp.Or(state.Unfit, t.refusal.Load())
 	spending := &state.Spending

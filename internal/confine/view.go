@@ -35,7 +35,8 @@ var caVariables = []string{
 	"NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO",
 }
 
-// buildView adds what is shown, and then takes away. passed are the findings for the job's own paths.
+// buildView builds the sandbox's file system: first what is visible, then what is protected or hidden. passed are the
+// findings for the job's own paths.
 func (rules *Rules) buildView(ctx context.Context, passed []egress.Finding) error {
 	for _, path := range system {
 		rules.view.Show(path)
@@ -72,7 +73,7 @@ func (rules *Rules) folders() []string {
 	return slices.Concat([]string{rules.job.Worktree, rules.job.Cwd}, rules.job.AddDirs)
 }
 
-// environment is what the run's programs go by.
+// environment returns the variables that decide where the run's programs look for tools, caches and certificates.
 func (rules *Rules) environment() envvar.Env {
 	env := maps.Clone(rules.config.Env)
 	for _, name := range append([]string{envvar.Path.Name()}, caVariables...) {
@@ -100,7 +101,7 @@ func (rules *Rules) addScratch() {
 	}
 }
 
-// addAllowed takes the config's paths, and then the job's.
+// addAllowed shows the paths of the config's allow_write and allow_read, and then the paths that the job allows.
 func (rules *Rules) addAllowed() error {
 	listedWrite := rules.listed(rules.config.Confine.AllowWrite)
 	listedRead := rules.listed(rules.config.Confine.AllowRead)
@@ -127,7 +128,7 @@ func (rules *Rules) addAllowed() error {
 	return err
 }
 
-// listed returns those of the config's paths that exist.
+// listed returns the config's paths that exist, and adds a note for each missing path.
 func (rules *Rules) listed(paths []string) (found []string) {
 	for _, path := range paths {
 		path = filepath.Clean(rules.config.Env.Expand(path))
@@ -162,7 +163,8 @@ func (rules *Rules) checkGiven(flag string, given, listed []string, list string)
 	return nil
 }
 
-// addInputs shows the files that the run's program opens by itself. The matrix has been asked about the job's.
+// addInputs shows the files that the run's program opens by itself. The files that the job names have already
+// passed the egress matrix.
 func (rules *Rules) addInputs() {
 	rules.view.Show(rules.self)
 	rules.view.Show(rules.job.SystemPromptFile)
@@ -181,7 +183,8 @@ func (rules *Rules) addInputs() {
 	}
 }
 
-// showUnlessRefused is for what need not be in a corpus, and is left out if it is in a refused one.
+// showUnlessRefused shows an optional path. If the path is missing or the egress matrix refuses it, the path is left
+// out and the run continues.
 func (rules *Rules) showUnlessRefused(path string) (shown bool) {
 	if _, err := os.Stat(path); err != nil || !filepath.IsAbs(path) {
 		return false
@@ -225,7 +228,7 @@ func (rules *Rules) ownConfig() []string {
 	return paths
 }
 
-// hideOwn covers what is private even where it lies in a folder that is shown.
+// hideOwn hides chokepoint's own files and the user's credentials, even where they lie in a folder that is shown.
 func (rules *Rules) hideOwn() {
 	for _, dir := range rules.ownState() {
 		isRunsOwn := slices.Contains(rules.view.Paths(sandbox.Writable), files.Real(dir))
@@ -240,7 +243,8 @@ func (rules *Rules) hideOwn() {
 		rules.view.Hide(path)
 	}
 
-	// The last are readable only if the user is root. People keep projects in the two before.
+	// The paths in /etc hold secrets that are readable only if the user is root. People keep
+	// projects in the two src folders.
 	env := rules.config.Env
 	for _, path := range []string{
 		rules.config.Dirs.BankLedger, env.Expand("~/.ssh"), claude.ConfigDir(env), claude.GlobalFile(env),

@@ -16,7 +16,7 @@ var Backends = backend.Kinds{
 	builtin.Kind,
 }
 
-// CheckConfig refuses a dispatch.backend that is not listed. It is for [policy.Load].
+// CheckConfig refuses a dispatch.backend that is not listed. Pass it to [policy.Load].
 func CheckConfig(f *policy.File) error {
 	if f.Dispatch.Backend == "" {
 		return nil

@@ -29,7 +29,7 @@ type agent struct {
 	order loop.Order
 
 	config *policy.Config
-	// given is all that the run could pass on to another.
+	// given holds the paths that the run was given, whose content it could pass on to another run.
 	given lane.Exposure
 }
 
@@ -53,7 +53,7 @@ func (a *agent) Open(ctx context.Context, run backend.Run) (backend.Session, err
 		desk.close()
 	}
 
-	// It starts in our own folder, from which a relative path to the config file leads.
+	// The loop starts in our own working folder, so that a relative path to the config file still resolves.
 	env := maps.Clone(a.env)
 	maps.Copy(env, run.Variables)
 	child := &backend.Child{Spec: supervise.Spec{
@@ -97,13 +97,14 @@ func (p *program) State() backend.State {
 		Unpriced:      account.Unpriced,
 		EstimatedUSD:  account.EstimatedUSD,
 		Began:         p.summary.Began(),
-		// Only a loop that was killed outright leaves a request uncounted. Without a price that stays unknown.
+		// Only a loop that was killed outright leaves a request uncounted. Without a price, that request's
+		// cost cannot be estimated.
 		Incomplete: p.summary.InTurn && (p.priced || account.CostUSD > 0),
 	}
 	return state
 }
 
-// Conclude names the first denial. The guard has put its cause and its fix into words.
+// Conclude names the first denial. The denial's Reason already holds the cause and the fix.
 func (p *program) Conclude(end backend.End) backend.End {
 	if len(end.Denials) > 0 {
 		first := end.Denials[0]

@@ -1,5 +1,5 @@
-// Package builtin is the backend that needs no Claude Code: it runs our own binary as the
-// agent. This package vets a job for that, and starts it. The agent is in loop, below it.
+// Package builtin is the backend that needs no Claude Code: it runs our own binary as the agent. This package vets a
+// job and starts the agent. The agent itself is package loop.
 package builtin
 
 import (
@@ -28,7 +28,7 @@ var Kind = backend.Kind{
 	New:   newBackend,
 }
 
-// Backend is the [backend.Backend]. It remembers what it has found out, which suits a batch.
+// Backend is the [backend.Backend]. It caches its look-ups, so that a batch does each only once.
 type Backend struct {
 	config *policy.Config
 	// self is the chokepoint binary, or "".
@@ -65,7 +65,7 @@ func (b *Backend) Review(j job.Job) backend.Review {
 	return review
 }
 
-// Route finds the job's model: that of its preset, else of a keyed lane, else of dispatch.preset.
+// Route finds the job's model: from the job's preset, else from a keyed lane, else from dispatch.preset.
 func (b *Backend) Route(j job.Job) (backend.Route, error) {
 	r := &route{backend: b, job: j}
 	var err error
@@ -86,12 +86,12 @@ func (b *Backend) Route(j job.Job) (backend.Route, error) {
 	return r, nil
 }
 
-// environment is the loop's, and so its tools'. It has no provider's key under any name.
+// environment returns the environment for the loop, which its tools inherit. It holds no provider's key under any name.
 func (b *Backend) environment(l *lane.Lane) (env envvar.Env, stripped []string) {
 	env, stripped = claude.Clean(b.config.Env)
 	names := b.keyNames()
 	if shared := b.config.Shared; shared != nil && l.Gated() {
-		names = append(slices.Clone(names), shared.URLEnv) // another provider's model is not to read the server's password
+		names = append(slices.Clone(names), shared.URLEnv) // another provider's model must not see the server's password
 	}
 
 	for name, value := range env {
@@ -104,8 +104,8 @@ func (b *Backend) environment(l *lane.Lane) (env envvar.Env, stripped []string) 
 	return env, stripped
 }
 
-// keys are those of all the lanes and presets. One such as "ollama" or "EMPTY", which a server wants
-// and does not check, is left out: it is also a word in people's files.
+// keys returns the API keys of all lanes and presets. A placeholder such as "ollama" or "EMPTY", which a server
+// requires and does not check, is left out: it is also a word in people's files.
 func (b *Backend) keys() (keys []string) {
 	const longestWord = 11
 	for _, name := range b.keyNames() {
@@ -117,7 +117,7 @@ func (b *Backend) keys() (keys []string) {
 	return keys
 }
 
-// holdsKey finds a short key only as a whole value.
+// holdsKey reports whether value contains a provider's key. A short key counts only if it is the whole value.
 func (b *Backend) holdsKey(value string) bool {
 	const unmistakable = 12
 	return slices.ContainsFunc(b.keys(), func(key string) bool {

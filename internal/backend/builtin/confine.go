@@ -19,7 +19,7 @@ func (r *route) WantsConfinement() bool {
 	return permissions.Offers(guard.Bash)
 }
 
-// confine points an order at the sandbox's proxy, and takes out of it what the run is not to know.
+// confine points an order at the sandbox's proxy, and removes from the order the secrets that the run must not see.
 func (r *route) confine(order *loop.Order) backend.Needs {
 	endpoint := &order.Endpoint
 	base, _ := url.Parse(endpoint.BaseURL) // the lane is usable
@@ -29,7 +29,7 @@ func (r *route) confine(order *loop.Order) backend.Needs {
 		endpoint.Key = proxy.DummyKey
 	}
 
-	// The loop masks only what it has been given. The supervisor masks its records again.
+	// The loop masks only what it has been given. The supervisor masks the logs again, with every secret.
 	var given secret.Set
 	given.AddGiven(r.job.Env)
 	claude.EncodeServers(order.Servers).AddSecrets(&given)

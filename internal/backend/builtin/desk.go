@@ -16,7 +16,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
 )
 
-// desk runs the loop's errands, in the supervisor.
+// desk serves the loop's requests ([loop.Errand]) in the supervisor's process.
 type desk struct {
 	agent *agent
 	run   backend.Run
@@ -24,7 +24,7 @@ type desk struct {
 	done  chan struct{}
 }
 
-// openDesk also returns the loop's end of the link, which is the caller's to close.
+// openDesk starts a desk. It also returns the loop's end of the link, which the caller must close.
 func openDesk(a *agent, run backend.Run) (*desk, *os.File, error) {
 	ours, theirs, err := supervise.SocketPair()
 	if err != nil {
@@ -83,7 +83,8 @@ func (d *desk) mail(errand loop.Errand) loop.Answer {
 	return loop.Answer{Delivery: reply.Delivery, Refusal: reply.Error}
 }
 
-// mayTell holds a message to what the other run's provider may receive, since it can say anything that this one has read.
+// mayTell asks the egress matrix whether the named run's provider may receive this run's data. A message can repeat
+// anything that this run has read.
 func (d *desk) mayTell(name string) error {
 	row, err := d.run.Registry.Named(name)
 	if err != nil || row.Status.Ended() {

@@ -25,11 +25,11 @@ import (
 )
 
 const (
-	// defaultWindow is LingTai's.
+	// defaultWindow is the context window that LingTai assumes, in tokens.
 	defaultWindow = 272_000
-	// claudeWindow is that of any model at Anthropic, where some have more.
+	// claudeWindow is the context window that every model at Anthropic has. Some have more.
 	claudeWindow = 200_000
-	// fullPercent of the window leaves room for a reply and its results.
+	// fullPercent is how full the window may get before a compaction. The rest is room for a reply and its results.
 	fullPercent = 80
 	// defaultMaxOutput is within the limit of every current Claude model.
 	defaultMaxOutput = 32_000
@@ -37,9 +37,9 @@ const (
 	longestRetryWait = 5 * time.Minute
 )
 
-// order is all that the loop is told, less what is known only at its launch.
+// order builds the loop's Order, except for the limits that are known only at launch.
 func (r *route) order(ctx context.Context, j job.Job, clearance backend.Clearance) (loop.Order, error) {
-	// Review has remarked on these.
+	// Review has already reported any problem with these.
 	permissions := readPermissions(j, &job.Remarks{})
 	servers, _ := r.backend.readServers(j, &job.Remarks{})
 
@@ -54,7 +54,7 @@ func (r *route) order(ctx context.Context, j job.Job, clearance backend.Clearanc
 		Policy:     r.backend.withFolders(permissions, j),
 		Egress:     r.egress(clearance),
 		Servers:    servers,
-		Env:        envvar.Env{envvar.SessionMarker.Name(): "1"}, // the seam guard knows a detached process by it
+		Env:        envvar.Env{envvar.SessionMarker.Name(): "1"}, // the seam guard spots a detached process by it
 		Secrets:    j.Secrets.Export(),
 	}
 	maps.Copy(order.Env, j.Env)
@@ -88,7 +88,7 @@ func (r *route) endpoint() model.Endpoint {
 		Effort:     r.job.Effort,
 		MaxOutput:  min(defaultMaxOutput, max(1, int(r.window()*(100-fullPercent)/100))),
 		MarksCache: l.Provider == lane.OpenRouter && strings.HasPrefix(r.model, "anthropic/"),
-		Patience:   r.job.IdleTimeout * 2 / 3, // so that it is tried again before the run counts as idle
+		Patience:   r.job.IdleTimeout * 2 / 3, // so that a request is retried before the run counts as idle
 	}
 	if l.BaseURL == "" && e.Wire == lane.WireMessages {
 		e.KeyHeader = lane.HeaderAPIKey
@@ -100,8 +100,8 @@ func (r *route) endpoint() model.Endpoint {
 	return e
 }
 
-// baseURL ends with the API's version. By custom Anthropic's base leaves that out and
-// OpenAI's has it, but people write either for both.
+// baseURL returns the lane's URL, ending in the API's version. By custom Anthropic's base URL leaves the version out
+// and OpenAI's has it, but people write either form for both.
 func baseURL(l *lane.Lane) string {
 	u, err := url.Parse(cmp.Or(l.BaseURL, lane.AnthropicURL))
 	if err != nil {
@@ -118,7 +118,8 @@ func baseURL(l *lane.Lane) string {
 	return u.String()
 }
 
-// takesCacheKey is false for the many servers that imitate Chat Completions, and refuse a field that they do not know.
+// takesCacheKey reports whether the endpoint accepts prompt_cache_key. Many servers that imitate Chat Completions
+// refuse a field that they do not know.
 func (r *route) takesCacheKey() bool {
 	return r.wire() == lane.WireResponses || strings.HasPrefix(r.lane.BaseURL, "https://api.openai.com/")
 }
@@ -142,7 +143,7 @@ func (r *route) limits() loop.Limits {
 	}
 }
 
-// compaction follows LingTai.
+// compaction chooses who shortens the conversation, by the same rules as LingTai.
 func (r *route) compaction() loop.Compaction {
 	if r.wire() != lane.WireResponses {
 		return loop.BySummary
@@ -161,7 +162,7 @@ func (r *route) egress(clearance backend.Clearance) loop.Egress {
 	e := loop.Egress{
 		Lane:     r.lane.Name,
 		Provider: r.lane.Provider,
-		Gated:    r.lane.Gated() && !clearance.Confined, // a sandbox shows only what has passed
+		Gated:    r.lane.Gated() && !clearance.Confined, // a sandbox shows only what passed the matrix
 	}
 	for _, f := range clearance.Findings {
 		e.Logged = append(e.Logged, f.Corpus)
@@ -169,7 +170,7 @@ func (r *route) egress(clearance backend.Clearance) loop.Egress {
 	return e
 }
 
-// conversation is the one that the job resumes, or a new one.
+// conversation returns the conversation that the job resumes, or a new one.
 func (r *route) conversation() (loop.Conversation, error) {
 	old := r.job.Resumes
 	if old.IsZero() {

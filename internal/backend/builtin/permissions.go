@@ -37,7 +37,7 @@ func readPermissions(j job.Job, r *job.Remarks) guard.Policy {
 	return p
 }
 
-// readTools takes --tools, which may be nil.
+// readTools returns the tools that --tools names. list is nil if the flag was not given.
 func readTools(list *string, r *job.Remarks) []string {
 	if list == nil || *list == "default" {
 		return guard.Tools
@@ -68,7 +68,7 @@ func readRules(flag string, lists []string, r *job.Remarks) []guard.Rule {
 			continue
 		}
 
-		// A misspelt denial would deny nothing.
+		// A misspelt deny rule would deny nothing.
 		name := text.Line(rule.Tool, job.MaxLabel)
 		if meant := toolsMeantBy(rule.Tool); meant != nil {
 			r.Refuse(fault.Usage, flag, "--%s names %q, which is no tool; write %s", flag, name, strings.Join(meant, ","))
@@ -99,8 +99,8 @@ func capabilities() map[string][]string {
 // withheld are the capabilities that LingTai never gives a task, and does not refuse either.
 var withheld = []string{"daemon", "avatar", "context", "psyche", "skills", "knowledge"}
 
-// Grant gives a request the tools of a task's capabilities, and takes away all others.
-// The remarks are about that list.
+// Grant gives a request the tools of a task's capabilities, and takes away all others. The remarks
+// report problems with names.
 func Grant(req job.Request, names []string) (job.Request, job.Remarks) {
 	var remarks job.Remarks
 	granted := []string{}
@@ -118,7 +118,7 @@ func Grant(req job.Request, names []string) (job.Request, job.Remarks) {
 	slices.Sort(granted)
 	granted = slices.Compact(granted)
 
-	// Other limits still hold. A name that we lack stays in, to be refused as any other.
+	// Other limits still hold. An unknown tool's name stays in the list, so that Review refuses it.
 	tools := granted
 	if req.Tools != nil && *req.Tools != "default" {
 		tools = slices.DeleteFunc(splitNames(*req.Tools), func(name string) bool {
@@ -132,16 +132,16 @@ func Grant(req job.Request, names []string) (job.Request, job.Remarks) {
 	return req, remarks
 }
 
-// withoutNarrowed leaves out each tool for which there is a rule such as Bash(go test:*).
-// Allowing all of it would undo that.
+// withoutNarrowed leaves out each tool for which there is a rule such as Bash(go test:*). Allowing the whole
+// tool would undo that rule.
 func withoutNarrowed(tools, allowed []string) []string {
-	rules, _ := guard.ParseRules(allowed...) // Review refuses a malformed one
+	rules, _ := guard.ParseRules(allowed...) // Review refuses a malformed rule
 	return slices.DeleteFunc(slices.Clone(tools), func(tool string) bool {
 		return slices.ContainsFunc(rules, func(r guard.Rule) bool { return r.Narrows(tool) })
 	})
 }
 
-// withFolders adds where a job's file tools may go.
+// withFolders adds to p the folders that the job's file tools may use, and the paths that are closed to them.
 func (b *Backend) withFolders(p guard.Policy, j job.Job) guard.Policy {
 	p.Cwd = files.Real(j.Cwd)
 	p.Folders = []string{p.Cwd}

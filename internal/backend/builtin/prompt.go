@@ -48,14 +48,15 @@ func findInstructions(j job.Job, r *job.Remarks) (paths []string) {
 		case len(found) == 0:
 		case files.Within(files.Real(found[0]), root) && strings.EqualFold(filepath.Ext(files.Real(found[0])), ".md"):
 			paths = append(paths, found[0])
-		default: // a repository could so have any file sent to the provider
+		default: // through a symlink, a repository could have any file sent to the provider
 			r.Note("%s is a link that leaves %s, or leads to no Markdown file, so it is not read", found[0], root)
 		}
 	}
 	return paths
 }
 
-// upToRepository returns dir and the folders above it within its repository, if it is in one.
+// upToRepository returns dir and the folders above it up to the repository's root. Outside a
+// repository it returns only dir.
 func upToRepository(dir string) []string {
 	dirs := []string{dir}
 	top, inRepository := checkout.TopAbove(dir)
@@ -66,7 +67,7 @@ func upToRepository(dir string) []string {
 	return dirs
 }
 
-// systemPrompt puts first what changes least, for the cache.
+// systemPrompt builds the system prompt. What changes least comes first, for the prompt cache.
 func systemPrompt(ctx context.Context, j job.Job, order loop.Order, instructions []string) (string, error) {
 	own, ownErr := given(ctx, j.SystemPromptFile, j.Inputs.SystemPrompt)
 	appended, appendedErr := given(ctx, j.AppendSystemPromptFile, j.Inputs.AppendedPrompt)
@@ -93,7 +94,7 @@ func systemPrompt(ctx context.Context, j job.Job, order loop.Order, instructions
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n\n"), nil
 }
 
-// given returns a system prompt's text. read is nil if Vet has left it in its file.
+// given returns a system prompt's text. read is the text that Vet has already read, or nil if path is still to be read.
 func given(ctx context.Context, path string, read []byte) (string, error) {
 	if path == "" || read != nil {
 		return string(read), nil

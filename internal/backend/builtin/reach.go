@@ -16,10 +16,10 @@ import (
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
 
-// reachLimit is LingTai's. A proxy gets it twice, for its own connection too.
+// reachLimit is LingTai's timeout for a connection. A proxy gets twice as long, since it makes a connection too.
 const reachLimit = 2 * time.Second
 
-// reach is Reach as a gate, asked once for each preset.
+// reach refuses a preset whose endpoint cannot be reached. It tries each preset only once.
 func (b *Backend) reach(ctx context.Context, p *preset.Preset) error {
 	err, known := b.reached[p.Path]
 	if !known {
@@ -48,7 +48,7 @@ func Reach(ctx context.Context, l *lane.Lane) error {
 	case request.URL.Scheme == "https" && strings.HasPrefix(proxy.Scheme, "http"):
 		return tunnel(ctx, request, proxy)
 	}
-	return connect(ctx, proxy) // no other kind says whether it gets through
+	return connect(ctx, proxy) // only a CONNECT tunnel tells whether the proxy reaches the endpoint
 }
 
 func connect(ctx context.Context, u *url.URL) error {
@@ -60,7 +60,7 @@ func connect(ctx context.Context, u *url.URL) error {
 	return conn.Close()
 }
 
-// tunnel stops once the proxy has answered CONNECT.
+// tunnel asks the proxy for a tunnel to the request's host, and stops once the proxy has answered CONNECT.
 func tunnel(ctx context.Context, request *http.Request, proxy *url.URL) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*reachLimit)
 	defer cancel()

@@ -61,7 +61,8 @@ func (r *route) takePreset(name string) (err error) {
 	return r.checkCapabilities()
 }
 
-// checkCapabilities refuses a tool that the preset narrows in a way of LingTai's.
+// checkCapabilities refuses a run that may use a tool which the preset restricts with a setting
+// that only LingTai enforces.
 func (r *route) checkCapabilities() error {
 	permissions := readPermissions(r.job, &job.Remarks{})
 	for _, name := range slices.Sorted(maps.Keys(capabilities())) {
@@ -112,7 +113,7 @@ func (r *route) checkKey() error {
 	return nil
 }
 
-// takeModel also settles the prices, which are for the lane's own model if it names one.
+// takeModel sets the route's model and prices. If the lane names a model, the lane's prices apply to that model only.
 func (r *route) takeModel() error {
 	l := r.lane
 	r.model = cmp.Or(r.job.Model, l.Model)
@@ -136,7 +137,7 @@ func (r *route) takeModel() error {
 	return nil
 }
 
-// Pin writes the loop's order. No file that a repository holds can change it.
+// Pin builds the loop's order. No settings file in a repository can change the order.
 func (r *route) Pin(ctx context.Context, clearance backend.Clearance) (backend.Invocation, error) {
 	invocation := backend.Invocation{Lane: r.lane, Model: r.model, Secrets: r.job.Secrets, Notes: r.remarks.Notes}
 	invocation.Secrets.AddCredential(r.backend.keys()...)
@@ -177,7 +178,8 @@ func (r *route) Pin(ctx context.Context, clearance backend.Clearance) (backend.I
 	return invocation, nil
 }
 
-// loopEnv keeps a run that is dispatched from inside this one on its lane, as under Claude Code.
+// loopEnv returns the loop's environment. It names the lane, so that a nested run stays on the same
+// lane, as under Claude Code.
 func (r *route) loopEnv() envvar.Env {
 	env := maps.Clone(r.env)
 	env[envvar.Home.Name()] = env.Home()

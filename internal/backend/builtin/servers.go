@@ -16,8 +16,8 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
-// readServers returns a job's MCP servers with ${NAME} and ${NAME:-default} filled in, as
-// Claude Code does. It also returns what they then hold that may be secret.
+// readServers returns a job's MCP servers with ${NAME} and ${NAME:-default} filled in, as Claude Code does. It also
+// returns the variables that were filled in, which may be secrets.
 func (b *Backend) readServers(j job.Job, r *job.Remarks) (map[string]claude.MCPServer, map[string]string) {
 	const flag = "mcp-config"
 	x := &expander{given: j.Env, inherited: b.config.Env, used: map[string]string{}}
@@ -25,7 +25,7 @@ func (b *Backend) readServers(j job.Job, r *job.Remarks) (map[string]claude.MCPS
 
 	for _, name := range slices.Sorted(maps.Keys(j.Inputs.Servers)) {
 		var s claude.MCPServer
-		_ = json.Unmarshal(j.Inputs.Servers[name], &s) // a wrong form has been refused
+		_ = json.Unmarshal(j.Inputs.Servers[name], &s) // a malformed server was refused earlier
 		quoted := strconv.Quote(text.Line(name, job.MaxLabel))
 		if !slices.Contains(tool.Transports, cmp.Or(s.Type, tool.Stdio)) {
 			r.Refuse(fault.Usage, flag, "MCP server %s has a transport that the built-in backend lacks; use stdio or http",

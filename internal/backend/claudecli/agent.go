@@ -20,9 +20,9 @@ type agent struct {
 	route   *Route
 	overlay *overlay
 	project claude.Project
-	// literal is true if the prompt must reach the model as it is.
+	// literal is true if the prompt must reach the model unexpanded.
 	literal bool
-	// inside are the variables that differ in a sandbox. It is nil for a run that is not confined.
+	// inside are the variables that differ in a sandbox. The map is nil for a run that is not confined.
 	inside envvar.Env
 
 	// args writes the command line.
@@ -72,7 +72,7 @@ func (a *agent) Open(ctx context.Context, run backend.Run) (backend.Session, err
 	return openOneShot(ctx, a, run, a.options(run.Budget.USD))
 }
 
-// options is the CLI's command line, less the files that a session supplies.
+// options returns the options for the CLI's command line, without the files that a session supplies.
 func (a *agent) options(budgetUSD float64) cliargs.Options {
 	o := cliargs.Options{Request: a.job.Request, Schema: a.job.Inputs.Schema}
 	o.MaxBudgetUSD = budgetUSD
@@ -95,7 +95,7 @@ func (a *agent) sessions() Sessions {
 
 // document is something that the CLI reads from a file of our making.
 type document struct {
-	// name is the file's in the run's folder, where a background session needs it.
+	// name is the file's name in the run's folder. Only a background session keeps the file there.
 	name    string
 	content []byte
 	// path is the option that must name the file.

@@ -23,18 +23,18 @@ type question struct {
 	settings *settings.Settings
 	args     func(settingsPath string) []string
 	input    []byte
-	// dir is by default outside any project.
+	// dir is the working folder. If it is "", the CLI runs outside any project.
 	dir string
 }
 
-// secretsOf are those that the CLI could print in answer to q.
+// secretsOf returns the secrets that the CLI could print in answer to q.
 func (r *Route) secretsOf(q question) secret.Set {
 	secrets := r.addSecrets(r.cli.config.Secrets())
 	secrets.AddGiven(q.settings.Env)
 	return secrets
 }
 
-// ask hands each event to handle, and returns the end of the CLI's stderr as one line.
+// ask runs the CLI for q. It passes each event to handle, and returns the end of the CLI's stderr as one line.
 func (r *Route) ask(ctx context.Context, q question, handle func(*stream.Event)) (string, error) {
 	if err := r.identify(ctx); err != nil {
 		return "", err

@@ -33,15 +33,15 @@ const (
 	stopWait     = 7 * time.Second
 )
 
-// background is the session of claude --bg. It belongs to Claude Code's daemon, so
-// it is reached through the CLI and never by signals.
+// background is the session of claude --bg. The session belongs to Claude Code's daemon, so it is controlled through
+// the CLI and never by signals.
 type background struct {
 	*worker
 	flags     cliargs.Options
 	launchLog *registry.Log
 	// listed is when the CLI was last asked for its sessions.
 	listed time.Time
-	// unlock lets the next launch examine the daemon, which ours may start.
+	// unlock lets the next launch examine the daemon, which our launch may start.
 	unlock func()
 }
 
@@ -64,7 +64,8 @@ func openBackground(ctx context.Context, a *agent, run backend.Run) (backend.Ses
 	return b, nil
 }
 
-// writeDocuments puts them in the run's folder: the daemon inherits no file of ours.
+// writeDocuments writes the settings and the other documents into the run's folder: the daemon
+// inherits no file of ours.
 func (b *background) writeDocuments() error {
 	if err := b.deliverEnvironment(); err != nil {
 		return err
@@ -74,7 +75,7 @@ func (b *background) writeDocuments() error {
 	if self := b.route.cli.self; self != "" {
 		statusLine = text.Quote(self, "bank-preflight", "statusline")
 	}
-	// An artifact is promised at its path, which a worktree of the session's own would move.
+	// An artifact must appear at the path given, so the session must not move into a new worktree.
 	inPlace := len(b.job.Artifacts) > 0 || b.job.Verify != ""
 	b.overlay.ForWorker(inPlace, statusLine)
 
@@ -116,7 +117,8 @@ func (b *background) Confirm(ctx context.Context) (backend.Launch, error) {
 	if err := b.awaitSession(ctx); err != nil {
 		return backend.Launch{}, err
 	}
-	// Somebody else may have started the daemon since it was examined. Ours may be unreadable.
+	// Somebody else may have started the daemon since it was examined. A daemon that we started may
+	// have an unreadable environment.
 	if _, err := b.daemonEnvironment(); err != nil && !errors.Is(err, errUnreadableDaemon) {
 		return backend.Launch{}, err
 	}
@@ -207,7 +209,7 @@ func (b *background) Step(ctx context.Context) (bool, *fault.Error) {
 		return false, nil
 	}
 
-	// It has no process, but the daemon restarts one that was killed.
+	// The session has no process, but the daemon restarts a session that was killed.
 	if time.Since(b.listed) < listInterval || b.list(ctx) != nil {
 		return false, nil
 	}
@@ -238,7 +240,7 @@ func (b *background) stopSession() (stopped bool) {
 	defer cancel()
 
 	if b.shortID == "" {
-		_ = b.list(ctx) // it may have started although we never heard so
+		_ = b.list(ctx) // the session may have started without our learning its id
 	}
 	if b.shortID == "" {
 		return true
@@ -250,7 +252,7 @@ func (b *background) stopSession() (stopped bool) {
 	}
 	b.refresh()
 	if b.summary.Replies == 0 && b.pid == 0 {
-		_ = b.sessions().Remove(ctx, b.shortID) // it never worked; gc tries again
+		_ = b.sessions().Remove(ctx, b.shortID) // the session never did any work; gc retries a failure
 	}
 	return true
 }

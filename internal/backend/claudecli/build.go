@@ -20,8 +20,8 @@ import (
 // Releases of the CLI. The contract tests run against the first two.
 const (
 	TestedVersion = "2.1.358"
-	// OldestVersion is the first that can be told to leave a message's @ mentions
-	// alone, which gated lanes and callbacks depend on.
+	// OldestVersion is the first release that can be told to leave a message's @ mentions alone, which gated
+	// lanes and callbacks depend on.
 	OldestVersion = "2.1.248"
 
 	firstToBlockReads      = "2.1.259"
@@ -37,7 +37,7 @@ type build struct {
 	Version string `json:"version"`
 	// Native is false for a script, which may not pass our descriptors on.
 	Native bool `json:"native"`
-	// Fake is true of a shell script that passes on no arguments, and so wraps no CLI.
+	// Fake is true of a shell script that does not forward its arguments, and so cannot be a wrapper of the CLI.
 	Fake bool `json:"-"`
 }
 
@@ -53,7 +53,7 @@ func (r *Route) identify(ctx context.Context) error {
 
 	b, _ := remember(r.cli.cache, "build", fileVersion(program), func() (build, bool, error) {
 		b := examine(ctx, program, r.Env)
-		// An old one is asked again: a version manager's shim stays the same through an update.
+		// An old version is not cached: a version manager's shim stays the same through an update.
 		return b, b.Version != "" && CheckVersion(b.Version) == nil, nil
 	})
 	if tooOld := CheckVersion(b.Version); tooOld != nil {
@@ -65,8 +65,8 @@ func (r *Route) identify(ctx context.Context) error {
 	return nil
 }
 
-// examine asks a program its version. A shell script is somebody's wrapper or
-// fake, which might do its job instead, so it is asked only if it names the flag.
+// examine asks a program its version. A shell script is somebody's wrapper or fake, and might start its real work
+// instead. So a script is asked only if its text mentions --version.
 func examine(ctx context.Context, program string, env envvar.Env) build {
 	head := claude.Head(program)
 	interpreter, _, _ := bytes.Cut(head, []byte("\n"))
@@ -82,19 +82,19 @@ func examine(ctx context.Context, program string, env envvar.Env) build {
 	return b
 }
 
-// askVersion returns "" if the program gives none.
+// askVersion returns "" if the program prints no Claude Code version.
 func askVersion(ctx context.Context, program string, env envvar.Env) string {
 	spec := supervise.Spec{Path: program, Args: []string{"--version"}, Env: env.List(), Dir: "/"}
 	out, _ := supervise.Output(ctx, spec, versionWait)
 
 	version, rest, _ := strings.Cut(strings.TrimSpace(string(out)), " ")
-	if parseVersion(version) == nil || !strings.HasPrefix(rest, "(Claude Code)") { // or it is a wrapper's own
+	if parseVersion(version) == nil || !strings.HasPrefix(rest, "(Claude Code)") { // or the version is a wrapper's
 		return ""
 	}
 	return text.Line(version, 40)
 }
 
-// tooOld refuses a CLI behind a wrapper, whose version shows only once it has run.
+// tooOld refuses a CLI that turns out to be too old. Behind a wrapper, the version shows only once the CLI has run.
 func (r *Route) tooOld(ctx context.Context, ran *stream.Summary) *fault.Error {
 	if ran.Began() || r.build == nil || r.build.Version != "" {
 		return CheckVersion(ran.Version)

@@ -21,7 +21,7 @@ func newCache(dir string, writable bool) *cache {
 	return &cache{dir: dir, writable: writable, learnt: map[string][]byte{}}
 }
 
-// writableDir is the folder, or "" if nothing may be written.
+// writableDir returns the cache's folder, or "" if nothing may be written.
 func (c *cache) writableDir() string {
 	if !c.writable {
 		return ""
@@ -29,8 +29,8 @@ func (c *cache) writableDir() string {
 	return c.dir
 }
 
-// remember returns what learn found out for the same key before, in this process
-// or another. learn says whether its answer will hold for that long.
+// remember returns the answer cached for key, by this process or another, or else calls learn. The new answer is cached
+// only if learn reports it as lasting.
 func remember[T any](c *cache, kind, key string, learn func() (answer T, lasting bool, err error)) (T, error) {
 	name := fmt.Sprintf("%s-%x.json", kind, sha256.Sum256([]byte(key)))
 	path := filepath.Join(c.dir, name)
@@ -52,13 +52,13 @@ func remember[T any](c *cache, kind, key string, learn func() (answer T, lasting
 	data, _ = json.Marshal(answer) // our own types always encode
 	c.learnt[name] = data
 	if c.writable {
-		// Two writers would write the same, and a torn file is no answer.
+		// Two writers would write the same, and a torn file counts as a cache miss.
 		_ = state.Replace(path, data, state.Buffered)
 	}
 	return answer, nil
 }
 
-// fileVersion changes when the file at path does.
+// fileVersion returns a string that changes when the file at path does.
 func fileVersion(path string) string {
 	info, err := os.Stat(path)
 	if err != nil {

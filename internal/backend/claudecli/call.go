@@ -24,15 +24,15 @@ import (
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
 
-// Call is somebody's own command line for the CLI, to be run in our place on a lane.
-// It passes a job's gates up to the settings, and has no slot, bank or row.
+// Call is a user's own command line for the CLI, which will replace our process and run on a lane. It passes the same
+// gates as a job up to the settings gate, and has no slot, bank or row.
 type Call struct {
 	args    []string
 	line    argv.CommandLine
 	overlay *overlay
 }
 
-// ReadCall refuses a command line that asks for bypass, or that the lane cannot hold.
+// ReadCall refuses a command line that asks for bypass, or that cannot be kept on the lane.
 func (c *CLI) ReadCall(ctx context.Context, l *lane.Lane, args []string) (*Call, error) {
 	line := argv.Parse(args)
 	route := c.On(l)
@@ -62,7 +62,7 @@ func (c *CLI) ReadCall(ctx context.Context, l *lane.Lane, args []string) (*Call,
 // CLI, and whether any of them selects bypass.
 func readCallSettings(ctx context.Context, l *lane.Lane, values []string) (last []byte, bypass bool, err error) {
 	for _, value := range values {
-		// A pipe can be read once, and on the native lane that must be by the CLI.
+		// A pipe can be read only once, and on the native lane the CLI must be the reader.
 		if l.Name == lane.Native && !job.IsInline(value) && !files.IsRegular(value) {
 			continue
 		}
@@ -77,8 +77,8 @@ func readCallSettings(ctx context.Context, l *lane.Lane, values []string) (last 
 	return last, bypass, nil
 }
 
-// defaultsToBypass looks at the user's settings, which choose the mode when no flag does.
-// A keyed lane's overlay forbids bypass by itself.
+// defaultsToBypass reports whether the user's settings select bypass mode while no flag chooses a mode. A keyed lane's
+// overlay forbids bypass by itself.
 func (r *Route) defaultsToBypass(line argv.CommandLine) bool {
 	if line.PermissionMode != "" || line.NoSession || r.Lane.Name != lane.Native {
 		return false
@@ -112,7 +112,7 @@ func (c *Call) Exposure() lane.Exposure {
 			dirs = append(dirs, dir)
 		}
 	}
-	// From every argument: one that we take for a flag's value may be the prompt.
+	// Look for @ mentions in every argument: a word that we take for a flag's value may be the prompt.
 	dirs = append(dirs, settings.Mentioned(env, cwd, strings.Join(c.line.Rest, "\n"))...)
 	for _, dir := range dirs {
 		x.Dirs = append(x.Dirs, env.Expand(dir))
@@ -132,7 +132,7 @@ func (c *Call) Exposure() lane.Exposure {
 
 func (c *Call) has(flag string) bool { return slices.Contains(c.line.Rest, flag) }
 
-// Exec replaces this process with the CLI, and returns only a refusal.
+// Exec replaces this process with the CLI, and returns only on an error.
 func (c *Call) Exec(ctx context.Context, clearance backend.Clearance, warn func(string)) error {
 	route := c.overlay.route
 	isNative := route.Lane.Name == lane.Native
@@ -150,7 +150,7 @@ func (c *Call) Exec(ctx context.Context, clearance backend.Clearance, warn func(
 		return err
 	}
 
-	// In a terminal the CLI says by itself what it drops.
+	// In a terminal the CLI reports by itself which settings it drops.
 	if c.line.Print && !c.line.NoSession && !c.line.ChoosesSources {
 		lost, err := c.overlay.checkSources(ctx, needsSandbox)
 		warnEach(warn, messages(lost))
@@ -171,8 +171,8 @@ func warnEach(warn func(string), warnings []string) {
 	}
 }
 
-// checkUnpinned is for the native lane, whose arguments pass unchanged. That leaves
-// no way to pin, so a project's redirect is refused.
+// checkUnpinned checks a project's settings on the native lane, where the arguments pass unchanged. That leaves no way
+// to pin, so settings that redirect the traffic are refused.
 func (c *Call) checkUnpinned() (warnings []string, err error) {
 	for _, source := range c.overlay.sources {
 		if source.Own || c.line.NoSession {
@@ -231,7 +231,7 @@ func (c *Call) execWithOverlay() error {
 	defer private.Close()
 
 	fd := private.File().Fd()
-	if _, err := unix.FcntlInt(fd, unix.F_SETFD, 0); err != nil { // so that it outlasts the exec
+	if _, err := unix.FcntlInt(fd, unix.F_SETFD, 0); err != nil { // so that the file stays open across exec
 		return err
 	}
 	return route.exec(argv.WithSettings(c.args, private.Path(int(fd))))

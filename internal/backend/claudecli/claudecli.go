@@ -1,5 +1,5 @@
-// Package claudecli is the backend that drives the Claude Code CLI. Only it and the
-// packages below it know the CLI's arguments, events and settings.
+// Package claudecli is the backend that drives the Claude Code CLI. Only this package and the packages below it know
+// the CLI's arguments, events and settings.
 package claudecli
 
 import (
@@ -78,7 +78,8 @@ func (c *CLI) review(j job.Job, laneOnly func(variable string) bool) backend.Rev
 	return review
 }
 
-// Route refuses the sessions that the CLI cannot hold to a lane.
+// Route finds the job's lane. It refuses the kinds of session that the CLI cannot keep on that
+// lane, or within its ceiling.
 func (c *CLI) Route(j job.Job) (backend.Route, error) {
 	l, err := c.config.Lane(j.Lane, j.Profile)
 	if err != nil {

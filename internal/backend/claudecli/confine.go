@@ -23,7 +23,7 @@ import (
 // loginHosts are where the CLI sends a subscription's requests, and renews its login.
 var loginHosts = []string{"api.anthropic.com", "platform.claude.com", "console.anthropic.com"}
 
-// confine points the agent at the sandbox's proxy, and returns what it needs there.
+// confine points the agent at the sandbox's proxy, and returns what the CLI needs in the sandbox.
 func (a *agent) confine() (backend.Needs, error) {
 	r := a.route
 	needs := backend.Needs{
@@ -35,12 +35,12 @@ func (a *agent) confine() (backend.Needs, error) {
 	a.showProfile(&needs)
 
 	a.inside = proxy.Variables()
-	a.inside[claude.NoExtraTraffic] = "1" // or it would ask for hosts that are only blocked
+	a.inside[claude.NoExtraTraffic] = "1" // or the CLI would try hosts that the sandbox blocks
 	if err := a.reachProvider(&needs); err != nil {
 		return needs, err
 	}
 
-	// The overlay has pinned what they are outside.
+	// The overlay has pinned these variables to their values outside the sandbox, so replace those pins.
 	for name, value := range a.inside {
 		if value != proxy.DummyKey {
 			a.overlay.Env[name] = value
@@ -80,8 +80,8 @@ func (a *agent) reachProvider(needs *backend.Needs) error {
 	return nil
 }
 
-// ownScripts are the files that the user's own hooks name, and what their skills and commands link to.
-// A hook whose script is absent would fail, and the CLI would then run the tool that it guards.
+// ownScripts returns the files that the user's own hooks name, and the files that the user's skills and commands link
+// to. A hook whose script is absent would fail, and the CLI would then run the tool that the hook guards.
 func (a *agent) ownScripts() []string {
 	documents := [][]byte{a.job.Inputs.Settings}
 	for _, source := range a.overlay.sources {

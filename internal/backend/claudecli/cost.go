@@ -30,7 +30,8 @@ func ownSpending(s *stream.Summary, earlier job.Conversation) meter.Spending {
 	return spending
 }
 
-// totalIncludes reports whether the CLI's total has room for the earlier sessions, in dollars and in tokens.
+// totalIncludes reports whether the CLI's total is large enough to include the earlier
+// sessions, in dollars and in tokens.
 func totalIncludes(s *stream.Summary, earlier job.Conversation) bool {
 	lacksDollars := *s.CostUSD < earlier.CostUSD-meter.RoundingUSD
 	lacksTokens := s.CostedOutput > 0 && s.CostedOutput < earlier.OutputTokens+s.Usage.Output

@@ -21,9 +21,9 @@ var ambientPrefixes = []string{
 
 var errUnreadableDaemon = errors.New("cannot read the environment of Claude Code's daemon")
 
-// deliverEnvironment puts into the overlay what makes the session's environment
-// ours. The session inherits the daemon's, which is that of whoever launched
-// first. A settings file cannot unset, so it blanks.
+// deliverEnvironment adds variables to the overlay so that the session's environment matches ours. The session inherits
+// the daemon's environment, which came from whoever launched first. A settings file cannot unset a variable, so an
+// unwanted variable is set to "".
 func (b *background) deliverEnvironment() error {
 	pins := b.overlay.Env
 	maps.Copy(pins, b.run.Variables)
@@ -71,8 +71,8 @@ func isSecret(name, value string) bool {
 	return value != "" && (secret.Named(name) || len(secret.InURLs(value)) > 0)
 }
 
-// daemonEnvironment reads the running daemon's environment, and refuses unless a
-// session is sure to get the lane's credential. It is nil with no daemon.
+// daemonEnvironment reads the running daemon's environment, and refuses unless a session is sure to get the lane's
+// credential. It returns nil if no daemon is running.
 func (a *agent) daemonEnvironment() (envvar.Env, error) {
 	const fix = "once its sessions are done, run claude daemon stop --any and try again"
 	pid := a.sessions().daemon()
@@ -98,9 +98,8 @@ func (a *agent) daemonEnvironment() (envvar.Env, error) {
 	return theirs, nil
 }
 
-// unpinnable names a credential variable in which the daemon differs and which no
-// overlay can put right, or is "". The token is not ours to write down, and under
-// ManagedByHost pins are ignored.
+// unpinnable names a credential variable in which the daemon differs and which no overlay can correct, or returns "".
+// The OAuth token must not be written to a file, and under ManagedByHost pins are ignored.
 func unpinnable(ours, theirs envvar.Env) string {
 	token := envvar.OAuthToken.Name()
 	switch {

@@ -32,7 +32,7 @@ type doorBackend struct {
 	relay *Relay
 }
 
-// Review lets the caller's settings choose a model, as they could without us.
+// Review lets the caller's settings choose a model, as they could with the plain CLI.
 func (d doorBackend) Review(j job.Job) backend.Review { return d.cli.review(j, claude.Routes) }
 
 func (d doorBackend) Route(j job.Job) (backend.Route, error) {
@@ -84,7 +84,8 @@ func (d doorRoute) Exposure() lane.Exposure {
 	return x
 }
 
-// Pin gives no warning of lost hooks: the caller has asked the CLI for just that.
+// Pin is routedJob.Pin plus the door's checks. It does not warn of lost hooks, since the caller asked
+// the CLI to turn them off.
 func (d doorRoute) Pin(ctx context.Context, clearance backend.Clearance) (backend.Invocation, error) {
 	invocation, err := d.buildOverlay(ctx, clearance)
 	if err != nil {
@@ -131,7 +132,7 @@ func (r *Relay) warnings(route *Route) (warnings []string) {
 // pin refuses the flags that the lane cannot take, and completes the overlay.
 func (r *Relay) pin(routed *routedJob, keeper *gatekeeper) error {
 	rest := r.demand
-	rest.Files = nil // the egress gate has seen them
+	rest.Files = nil // the egress gate has already checked the files
 	if err := keeper.vet(rest); err != nil {
 		return err
 	}
@@ -161,7 +162,7 @@ func (r *Relay) pin(routed *routedJob, keeper *gatekeeper) error {
 // args writes the CLI's command line from the caller's, and from what the pipeline has decided.
 func (r *Relay) args(options cliargs.Options) []string {
 	if r.PermissionMode == "" && !r.bypass {
-		options.PermissionMode = "" // the CLI's own applies, and the supervisor sees which that is
+		options.PermissionMode = "" // the CLI picks its default mode, and reports it to the supervisor
 	}
 	if r.opening != nil {
 		options.SettingsFile = ""

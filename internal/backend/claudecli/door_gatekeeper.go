@@ -17,13 +17,13 @@ import (
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
 
-// gatekeeper holds what a caller of the door demands, by a flag or in the middle of the run, to the
-// gates that the job has passed. It is for one goroutine at a time.
+// gatekeeper checks what a caller of the door demands, by a flag or in the middle of the run, against the gates that
+// the job has passed. It is not safe for concurrent use.
 type gatekeeper struct {
 	overlay   *overlay
 	limits    policy.Limits
 	clearance backend.Clearance
-	// given are the variables of the caller's own settings, which are no pins.
+	// given are the variables of the caller's own settings, which do not count as pins.
 	given envvar.Env
 	tool  string
 }
@@ -44,7 +44,7 @@ func (g *gatekeeper) vet(d door.Demand) error {
 		return fault.New(fault.Policy, "%s", d.Forbidden)
 	}
 	for _, document := range d.Settings {
-		s, _ := settings.Parse(document) // the CLI takes none of an invalid one
+		s, _ := settings.Parse(document) // the CLI ignores an invalid document entirely
 		if err := g.vetSettings(s); err != nil {
 			return err
 		}
@@ -134,7 +134,7 @@ func (g *gatekeeper) vetEgress(d door.Demand) error {
 
 	user := g.overlay.route.user
 	x := lane.Exposure{Files: g.overlay.existing(d.Files)}
-	for _, dir := range d.Dirs { // one that is not there is refused, since it may come to be
+	for _, dir := range d.Dirs { // a missing folder is refused, since it could be created later
 		dir = user.Expand(dir)
 		if !filepath.IsAbs(dir) {
 			dir = filepath.Join(g.overlay.cwd, dir)
@@ -145,7 +145,7 @@ func (g *gatekeeper) vetEgress(d door.Demand) error {
 		return nil
 	}
 
-	// Not our own gate, which remembers what it found earlier.
+	// Ask a new gate, since g.clearance.Gate remembers what it found earlier.
 	clearance, err := backend.Ask(g.overlay.route.Lane, x)
 	if err != nil {
 		return err

@@ -25,23 +25,23 @@ const bypassStandIn = "dontAsk"
 // Relay is a call of the door, with its caller's streams.
 type Relay struct {
 	*door.Call
-	// Stdin is nil if it is a terminal or the null device.
+	// Stdin is nil if the caller's stdin is a terminal or the null device.
 	Stdin  io.Reader
 	Stdout *door.Output
 	Stderr *outlet.Outlet
-	// Inherited are its descriptors from 3 on, which flags and hooks may name. A gap is nil.
+	// Inherited are the caller's descriptors from 3 on, which flags and hooks may name. A gap is nil.
 	Inherited []*os.File
 
-	// The rest is found out by [Relay.ReadRequest].
+	// The remaining fields are set by [Relay.ReadRequest].
 
 	// bypass is true if the call runs confined in place of bypass mode.
 	bypass bool
-	// servers are the documents of its --mcp-config.
+	// servers are the call's --mcp-config documents.
 	servers [][]byte
 	demand  door.Demand
-	// opening is nil unless its settings come on stdin.
+	// opening is nil unless the call's settings come on stdin.
 	opening *door.Opening
-	// yielded are the keys that its --settings have lost.
+	// yielded are the keys that were removed from the call's --settings.
 	yielded []string
 }
 
@@ -79,7 +79,7 @@ func (r *Relay) ReadRequest(ctx context.Context, c *CLI) (job.Request, error) {
 
 	r.yielded = given.Yield()
 	if req.Settings != "" {
-		req.Settings = string(given.JSON()) // it may have been a pipe
+		req.Settings = string(given.JSON()) // the file may have been a pipe, which cannot be read again
 	}
 	if r.SkipsPermissions() || claude.IsBypass(req.PermissionMode) {
 		return r.withoutBypass(req, c.config)
@@ -87,7 +87,7 @@ func (r *Relay) ReadRequest(ctx context.Context, c *CLI) (job.Request, error) {
 	return req, nil
 }
 
-// readOpening returns its settings.
+// readOpening reads the initialize request from stdin, and returns the settings in it.
 func (r *Relay) readOpening(ctx context.Context) (string, error) {
 	if r.Has("--settings") || !r.Has("--await-initialize") || !r.StreamsInput() {
 		return "", fault.New(fault.Usage,
@@ -100,13 +100,13 @@ func (r *Relay) readOpening(ctx context.Context) (string, error) {
 
 	r.opening = opening
 	r.demand = opening.Demand
-	if !bytes.HasPrefix(opening.Settings, []byte("{")) { // or it would be taken for a path
+	if !bytes.HasPrefix(opening.Settings, []byte("{")) { // or the value would be taken for a path
 		return "", nil
 	}
 	return string(opening.Settings), nil
 }
 
-// readDocuments returns its --settings, and keeps its --mcp-config.
+// readDocuments returns the call's parsed --settings, and stores the --mcp-config documents in r.servers.
 func (r *Relay) readDocuments(ctx context.Context, settingsValue string) (*settings.Settings, error) {
 	for _, value := range r.Values("--mcp-config") {
 		document, err := job.ReadDocument(ctx, value)

@@ -43,7 +43,7 @@ type relayed struct {
 	// asked has the CLI's requests that the caller has yet to answer, each with the tool that it is about.
 	asked      map[string]string
 	inputEnded bool
-	// broken is why the caller's input cannot go on.
+	// broken is the error that ended the caller's input, or nil.
 	broken *fault.Error
 }
 
@@ -99,7 +99,7 @@ func (s *relayed) vettedInput() io.Reader {
 	if s.relay.opening == nil {
 		return door.NewInput(s.relay.Stdin, s.vetLine, s.endInput)
 	}
-	first, rest := s.relay.opening.With(s.overlay.JSON()) // the gates have seen it
+	first, rest := s.relay.opening.With(s.overlay.JSON()) // the gates have already checked this line
 	return io.MultiReader(bytes.NewReader(first), door.NewInput(rest, s.vetLine, s.endInput))
 }
 
@@ -125,7 +125,7 @@ func (s *relayed) handle(e *stream.Event) {
 	s.run.Wake()
 }
 
-// vetLine returns what the CLI is given in place of a line of the caller's: that, another or nothing.
+// vetLine returns what the CLI is given in place of a line of the caller's: the same line, a refusal, or nothing.
 func (s *relayed) vetLine(line []byte) ([]byte, error) {
 	m, err := door.ReadMessage(line)
 	if err != nil {
@@ -133,7 +133,7 @@ func (s *relayed) vetLine(line []byte) ([]byte, error) {
 	}
 	tool := s.noteMessage(m)
 
-	// The hook that allows each call cannot be taken back, so no other mode would mean what it says.
+	// The hook that allows each call cannot be removed, so no other mode could be enforced.
 	changesMode := m.Request == door.SetMode && s.relay.bypass
 	if changesMode && len(m.Modes) == 1 && claude.IsBypass(m.Modes[0]) {
 		s.relay.Stdout.Insert(door.Response(m.ID, nil))
@@ -154,7 +154,7 @@ func (s *relayed) vetLine(line []byte) ([]byte, error) {
 	return s.refuse(m, s.job.Mask(err)), nil
 }
 
-// unseenCall is the tool of a reply to a request that is not open.
+// unseenCall stands for the tool's name in a reply to a request that is not open.
 const unseenCall = "an unknown call"
 
 func mayChangeThings(tool string) bool {
@@ -162,7 +162,7 @@ func mayChangeThings(tool string) bool {
 	return slices.Contains(editTools, tool) || slices.Contains(others, tool)
 }
 
-// noteMessage returns the tool that a reply is about, or "".
+// noteMessage records an interrupt or a reply from the caller. It returns the tool that a reply is about, or "".
 func (s *relayed) noteMessage(m door.Message) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -183,7 +183,7 @@ func (s *relayed) noteMessage(m door.Message) string {
 	return tool
 }
 
-// refuse answers whoever waits: the caller for its request, or the CLI for the reply to its own.
+// refuse sends a refusal to whoever is waiting: to the caller if m is a request, or to the CLI if m is a reply.
 func (s *relayed) refuse(m door.Message, refusal *fault.Error) (forCLI []byte) {
 	s.run.Note("refused " + text.Line(cmp.Or(m.Request, m.Type), job.MaxLabel) + " from the caller: " + refusal.Message)
 	switch {
@@ -215,12 +215,13 @@ func (s *relayed) State() backend.State {
 func (s *relayed) ownState() backend.State {
 	state := s.state()
 	state.PID = s.PID()
-	state.Warnings = nil // the caller has them from the CLI
+	state.Warnings = nil // the CLI has already shown them to the caller
 
 	return state
 }
 
-// Step takes silence for idleness only while the CLI has work, and waits for nobody.
+// Step enforces the idle timeout, but only while the CLI should be working or exiting, and not
+// while it waits for the caller.
 func (s *relayed) Step(context.Context) (bool, *fault.Error) {
 	if s.relay.Stdout.IsFull() || s.relay.Stderr.IsFull() {
 		s.tap.Hear()
@@ -237,9 +238,9 @@ func (s *relayed) Step(context.Context) (bool, *fault.Error) {
 	return false, nil
 }
 
-func (s *relayed) Interrupt(func() error) error { return inbox.ErrEnded } // it has no socket
+func (s *relayed) Interrupt(func() error) error { return inbox.ErrEnded } // a call of the door has no inbox
 
-// Stop passes our own signal on, so that the CLI ends as it would have without us.
+// Stop forwards the signal that we received, so that the CLI ends as it would have without us.
 func (s *relayed) Stop(grace time.Duration) backend.End {
 	s.relay.Stdout.Release()
 	s.relay.Stderr.Release()

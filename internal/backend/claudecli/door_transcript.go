@@ -21,7 +21,7 @@ func (a *doorAgent) continuedTranscript() string {
 		return a.transcriptOf(a.relay.Value("--resume"))
 	}
 
-	// The CLI names a project's folder so.
+	// This is how the CLI names a project's folder.
 	project := strings.Map(func(c rune) rune {
 		if c <= unicode.MaxASCII && unicode.In(c, unicode.Letter, unicode.Digit) {
 			return c
@@ -43,7 +43,8 @@ func (a *doorAgent) continuedTranscript() string {
 	return latest
 }
 
-// costOf is what a transcript's session has cost, which the CLI will count again. It notes that near the end.
+// costOf is what a transcript's session has cost, which the CLI will count again. The CLI records the total
+// near the transcript's end.
 func costOf(transcript string) float64 {
 	f, err := os.Open(transcript)
 	if err != nil {
@@ -51,7 +52,7 @@ func costOf(transcript string) float64 {
 	}
 	defer f.Close()
 
-	_, _ = f.Seek(-text.MiB, io.SeekEnd) // a shorter one is read whole
+	_, _ = f.Seek(-text.MiB, io.SeekEnd) // a shorter file is read whole
 	tail, _ := io.ReadAll(f)
 	at := bytes.LastIndex(tail, []byte("\n"+`{"type":"cost-state"`))
 	if at < 0 {

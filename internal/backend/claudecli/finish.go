@@ -19,12 +19,12 @@ import (
 // FinishCommand is the first argument of the MCP server that has the finish tool.
 const FinishCommand = "mcp-finish"
 
-// finishServer is its name, which is part of the tool's.
+// finishServer is the name of that MCP server, and so a part of the tool's name.
 const finishServer = "chokepoint"
 
 const finishRequest = "\n\nBefore your final answer, call the tool " + stream.FinishTool + " to say how the task ended."
 
-// reviewFinish refuses what would keep the tool from the model.
+// reviewFinish refuses what would keep the finish tool from the model.
 func (c *CLI) reviewFinish(j job.Job, r *job.Remarks) {
 	const flag = "expect-finish"
 	switch {
@@ -38,8 +38,8 @@ func (c *CLI) reviewFinish(j job.Job, r *job.Remarks) {
 	}
 }
 
-// finishConfig goes beside the run's other servers. Without alwaysLoad the CLI could start
-// before the server is up, or hide the tool behind a search.
+// finishConfig returns the MCP config that adds the finish server to the run's other servers. Without alwaysLoad the
+// CLI could start before the server is up, or hide the tool behind a search.
 func (c *CLI) finishConfig() string {
 	server, _ := json.Marshal(struct { // strings always encode
 		claude.MCPServer
@@ -48,7 +48,7 @@ func (c *CLI) finishConfig() string {
 	return string(claude.MCPServers{finishServer: server}.JSON())
 }
 
-// ServeFinish is that server. It only answers: the supervisor reads the call among the run's events.
+// ServeFinish runs the finish server. It only acknowledges a call: the supervisor reads the call from the run's events.
 func ServeFinish(ctx context.Context, version string) error {
 	statuses, _ := json.Marshal(registry.FinishStatuses) // strings always encode
 	schema := `{"type":"object","required":["status"],"properties":{
@@ -61,7 +61,7 @@ func ServeFinish(ctx context.Context, version string) error {
 		Name:        "finish",
 		Description: registry.FinishHelp,
 		InputSchema: json.RawMessage(schema),
-		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true}, // or plan mode would deny it
+		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true}, // or plan mode would deny the tool
 	}
 	server := mcp.NewServer(&mcp.Implementation{Name: finishServer, Version: version}, nil)
 	server.AddTool(tool, answerFinish)

@@ -23,7 +23,7 @@ type headed struct {
 	*backend.Child
 	*worker
 	terminal *os.File
-	// modes are the terminal's from before the start.
+	// modes are the terminal's settings from before the start.
 	modes   *term.State
 	started time.Time
 }
@@ -60,7 +60,8 @@ func openHeaded(ctx context.Context, a *agent, run backend.Run) (backend.Session
 	return h, nil
 }
 
-// onTerminal prefers our own stream, since the CLI cannot poll /dev/tty on macOS.
+// onTerminal returns own if that is a terminal, and otherwise /dev/tty. It prefers own, since the CLI
+// cannot poll /dev/tty on macOS.
 func (h *headed) onTerminal(own *os.File) *os.File {
 	if term.IsTerminal(int(own.Fd())) {
 		return own
@@ -103,7 +104,7 @@ func (h *headed) Stop(grace time.Duration) backend.End {
 	exitCode := h.Terminate(grace)
 	h.refresh()
 	if h.modes != nil {
-		_ = term.Restore(int(h.terminal.Fd()), h.modes) // a killed CLI leaves it raw; a closed one needs nothing
+		_ = term.Restore(int(h.terminal.Fd()), h.modes) // a killed CLI leaves raw mode on; fails if the terminal is gone
 	}
 
 	// A person may leave at any moment, so only a failure or a running tool counts as unfinished.

@@ -36,10 +36,10 @@ func (s Sessions) Describe(ctx context.Context) (version string, missing []strin
 	return version, missing, err
 }
 
-// LoggedIn reports whether the CLI has a credential. It validates none.
+// LoggedIn reports whether the CLI has a credential. It does not check that the credential works.
 func (s Sessions) LoggedIn(ctx context.Context) (bool, error) {
 	out, err := s.run(ctx, "auth", "status")
-	if answer := gjson.GetBytes(out, "loggedIn"); answer.IsBool() { // it exits 1 for no
+	if answer := gjson.GetBytes(out, "loggedIn"); answer.IsBool() { // the CLI exits 1 if not logged in
 		return answer.Bool(), nil
 	}
 	return false, cmp.Or(err, errors.New("claude auth status gave no answer"))
@@ -64,8 +64,8 @@ func (r *Route) CheckSettings(ctx context.Context, cwd string) SettingsHealth {
 	return health
 }
 
-// TryCredential spends one minimal turn on a variable of the caller's, or with no
-// name on the stored login. It returns what went wrong, if anything did.
+// TryCredential spends one minimal turn to test the credential in the caller's variable name, or the stored login if
+// name is "". It returns what went wrong, if anything did.
 func (c *CLI) TryCredential(ctx context.Context, l *lane.Lane, name string) *fault.Error {
 	r := c.On(l)
 	r.Env, _ = claude.Clean(r.Env)

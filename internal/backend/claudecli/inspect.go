@@ -20,9 +20,8 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 )
 
-// validate has the CLI check an overlay that holds a caller's settings. Over one
-// wrongly typed key it would drop all of it, pins included. There is a warning for
-// each entry that the CLI passes over.
+// validate has the CLI check an overlay that holds a caller's settings. One wrongly typed key would make the CLI drop
+// the whole overlay, pins included. There is a warning for each entry that the CLI skips.
 func (o *overlay) validate(ctx context.Context) (warnings []error, err error) {
 	refuse := func(format string, args ...any) ([]error, error) {
 		return nil, fault.New(fault.Settings, format, args...).On("settings")
@@ -44,9 +43,8 @@ func (o *overlay) validate(ctx context.Context) (warnings []error, err error) {
 	return judgeSkipped(given, report.Skipped)
 }
 
-// checkSources asks the CLI what it makes of the settings files, since it drops a
-// file with one wrong key and says nothing. The loss of a file that restricts the
-// run refuses it; that of any other is a warning.
+// checkSources asks the CLI what it makes of the settings files, since it drops a file with one wrong key and says
+// nothing. Losing a file that restricts the run refuses the run. Losing any other file is a warning.
 func (o *overlay) checkSources(ctx context.Context, needsSandbox bool) (warnings []error, err error) {
 	r := o.route
 	loaded, warnings, err := readable(o.sources)
@@ -57,13 +55,14 @@ func (o *overlay) checkSources(ctx context.Context, needsSandbox bool) (warnings
 	if err := r.identify(ctx); err != nil {
 		return nil, err
 	}
-	// A script of unknown version may be a fake that does its job when asked.
+	// A script of unknown version may be a fake that starts its real work when it is asked.
 	worthTheRisk := r.build.Version != "" || slices.ContainsFunc(loaded, settings.Source.Restricts)
 	if r.build.Fake || !worthTheRisk {
 		return warnings, nil
 	}
 
-	// Our pins alone: the caller's settings are checked apart, where no project can gain by their loss.
+	// Pass only our pins. validate checks the caller's settings separately, outside the project, so that a project
+	// gains nothing if the CLI drops them.
 	pins := settings.New()
 	pins.Pin(r.Env, o.sources)
 	if needsSandbox {
@@ -95,7 +94,7 @@ func readable(sources []settings.Source) (loaded []settings.Source, warnings []e
 		switch {
 		case errors.Is(source.Unread, fs.ErrPermission), errors.Is(source.Unread, syscall.EISDIR):
 			warnings = append(warnings, fmt.Errorf("claude cannot read %w", source.Unread))
-		case source.Unread != nil: // the CLI might read it, and what it sets would have passed no gate
+		case source.Unread != nil: // the CLI might read the file, and its settings would have passed no gate
 			return nil, nil, fault.New(fault.Settings, "cannot check the settings in %w", source.Unread)
 		case len(bytes.TrimSpace(source.Data)) > 0:
 			loaded = append(loaded, source)
@@ -120,8 +119,8 @@ func (r *Route) judgeFile(file settings.Source, report settingsAnswer) (warnings
 	return judgeSkipped(file, report.Skipped)
 }
 
-// problemsOf picks a file's errors. On a keyed lane the CLI reads a copy of the
-// user's own, which is empty if that is not JSON.
+// problemsOf picks a file's errors. On a keyed lane the CLI reads a copy of the user's settings, and the copy is empty
+// if the original is not JSON.
 func (r *Route) problemsOf(file settings.Source, all []stream.SettingsError) []stream.SettingsError {
 	if !json.Valid(file.Data) {
 		return []stream.SettingsError{{Message: "it is not JSON, which has no comments or trailing commas"}}
@@ -151,7 +150,8 @@ func judgeSkipped(file settings.Source, skipped []skippedEntry) (warnings []erro
 	return warnings, nil
 }
 
-// inspect costs about a quarter of a second and no model call, once for each content of the files.
+// inspect asks the CLI what it makes of the settings. That takes about a quarter of a second and no model call, and the
+// answer is cached by the files' content.
 func (r *Route) inspect(ctx context.Context, q question, sources ...settings.Source) (settingsAnswer, error) {
 	if err := r.identify(ctx); err != nil {
 		return settingsAnswer{}, err
@@ -180,7 +180,8 @@ func (r *Route) inspect(ctx context.Context, q question, sources ...settings.Sou
 			report.Silence = err.Error()
 		}
 
-		// A refusal may end with an install, and a silence may have been a mishap.
+		// Cache neither a refusal, which installing something may fix, nor a missing answer, which
+		// may be a passing failure.
 		lasting := (report.Answered || asked.Fake) && report.Refusal == ""
 		return report, lasting, nil
 	})

@@ -23,30 +23,31 @@ func settingsCauses(problems []stream.SettingsError) string {
 	return text.Line(strings.Join(causes, "; "), maxCauses)
 }
 
-// How many characters of each a message holds.
+// How many characters a message quotes of the causes, of a refusal and of an entry.
 const (
 	maxCauses  = 500
 	maxRefusal = 1000
 	maxEntry   = 100
 )
 
-// skippedEntry is a rule or a hook that the CLI leaves out of a file that it loads. It reports no error for that.
+// skippedEntry is a rule or a hook that the CLI leaves out of a file that it loads. The CLI reports
+// no error for such an entry.
 type skippedEntry struct {
-	// Entry says what and where it is.
+	// Entry describes the rule or hook, and where it is.
 	Entry string `json:"entry"`
-	// File is the Path of the source that holds it.
+	// File is the Path of the source that holds the entry.
 	File string `json:"file"`
-	// Restricts is true if a run that loads the file loses a protection with it.
+	// Restricts is true if skipping the entry costs the run a protection.
 	Restricts bool `json:"restricts"`
 }
 
-// settingsAnswer is what the CLI said of its settings. It holds none of their secrets.
+// settingsAnswer is what the CLI said of its settings. It holds no secrets.
 type settingsAnswer struct {
 	Answered bool                   `json:"answered"`
 	Errors   []stream.SettingsError `json:"errors"`
 	Skipped  []skippedEntry         `json:"skipped"`
 
-	// Refusal is why the CLI would not start, and Silence all that it said in place of an answer.
+	// Refusal is why the CLI would not start, and Silence all that the CLI said in place of an answer.
 	Refusal string `json:"-"`
 	Silence string `json:"silence"`
 }
@@ -65,7 +66,7 @@ const inspectionID = "inspect"
 // Request is the CLI's input.
 func (in *inspection) Request() []byte { return stream.ControlLine(inspectionID, stream.GetSettings) }
 
-// Handle takes the next event.
+// Handle adds the CLI's next event to the Answer.
 func (in *inspection) Handle(e *stream.Event) {
 	switch e.Type {
 	case stream.TypeResult:
@@ -75,7 +76,7 @@ func (in *inspection) Handle(e *stream.Event) {
 	}
 }
 
-// handleResult takes what the real CLI prints only when it will not start.
+// handleResult reads a result, which the real CLI prints only when it will not start.
 func (in *inspection) handleResult(e *stream.Event) {
 	if e.IsError == nil || !*e.IsError {
 		in.Fake = true
@@ -100,7 +101,7 @@ func (in *inspection) handleResponse(response stream.ControlResponse) {
 	}
 }
 
-// findSkipped compares the files with what was loaded. Of a file that was dropped, it finds every entry.
+// findSkipped compares the files with what was loaded. If a whole file was dropped, all its entries count as skipped.
 func (in *inspection) findSkipped(sources json.RawMessage) {
 	loaded := map[settings.Entry]bool{}
 	for _, document := range gjson.GetBytes(sources, "#.settings").Array() {

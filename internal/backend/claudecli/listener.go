@@ -11,14 +11,14 @@ import (
 	"github.com/chokepoint-cli/chokepoint/preflight"
 )
 
-// listener gathers a session's events, and puts them into the backend's words.
+// listener gathers a session's events, and converts them to a backend.State.
 type listener struct {
 	*agent
 	summary stream.Summary
 	// earlier is the conversation that the session resumes.
 	earlier job.Conversation
 
-	// usage is the latest news of the subscription, and limit the event that brought it.
+	// usage is the latest reading of the subscription's usage, and limit is the event that it came from.
 	usage *preflight.Observation
 	limit *stream.RateLimit
 }

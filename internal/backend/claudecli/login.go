@@ -20,7 +20,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/preflight"
 )
 
-// Account names the reading of the route's subscription.
+// Account returns the key under which the subscription's usage is stored.
 func (r *Route) Account() string {
 	usesToken := r.Lane.UsesToken()
 	if account := r.global().Account; account != "" && !usesToken {
@@ -50,7 +50,7 @@ func (r *Route) Probe(ctx context.Context, model string) (preflight.Observation,
 	}
 
 	learnt := seen.Exhausted || seen.FiveHour != nil || seen.SevenDay != nil
-	if learnt && fault.From(err, fault.Bank).Reason != fault.Config { // it has done its job, however it ended
+	if learnt && fault.From(err, fault.Bank).Reason != fault.Config { // the probe got a reading, however it ended
 		return seen, nil
 	}
 	return seen, err
@@ -89,7 +89,7 @@ func (r *Route) oneTurn(ctx context.Context, model string) (*stream.Summary, err
 	return summary, fault.New(problem.Reason, "the usage probe failed: %w", problem)
 }
 
-// observe is what a run has said of the subscription.
+// observe returns what a run's events have said of the subscription's usage.
 func observe(s *stream.Summary) preflight.Observation {
 	o := preflight.Observation{Source: "run"}
 	o.Exhausted = s.Problem != nil && s.Problem.Reason == fault.UsageLimit

@@ -31,7 +31,7 @@ func openOneShot(ctx context.Context, a *agent, run backend.Run, options cliargs
 
 	p := &printed{listener: newListener(a), run: run, streamed: options.StreamInput}
 	p.exitTime = sync.OnceValue(func() time.Duration {
-		return settings.ExitTime(a.route.Env, a.overlay.Settings, a.route.sources(a.job.Cwd)) // as they are by then
+		return settings.ExitTime(a.route.Env, a.overlay.Settings, a.route.sources(a.job.Cwd)) // rereads the files
 	})
 
 	input := oneshot.Input{Prompt: a.job.Inputs.Message, Streamed: p.streamed, Literal: a.literal}
@@ -49,7 +49,7 @@ func (p *printed) State() backend.State     { return p.state() }
 func (p *printed) ExitTime() time.Duration  { return p.exitTime() }
 
 func (p *printed) Conclude(end backend.End) backend.End {
-	if p.project.IsTrusted { // the overlay has what the CLI says it ignores
+	if p.project.IsTrusted { // the overlay grants the permissions that the CLI says it ignores
 		end.Stderr = stream.WithoutDistrust(end.Stderr)
 	}
 	end.CutShort = p.route.Advise(end.CutShort)
@@ -59,7 +59,7 @@ func (p *printed) Conclude(end backend.End) backend.End {
 	return end
 }
 
-// stderrWarnings are the CLI's messages, less a last one that the run's hint quotes.
+// stderrWarnings returns the CLI's messages on stderr, without the last if the run's hint already quotes it.
 func stderrWarnings(end backend.End) []string {
 	said := stream.Messages(end.Stderr)
 	failed := end.ExitCode != 0 && end.ExitCode < fault.ExitSignalBase
@@ -78,8 +78,8 @@ func (p *printed) diagnose(ctx context.Context, end backend.End) *fault.Error {
 	return p.missedWakeup()
 }
 
-// missedWakeup judges a CLI that ended before a wake-up. That is the run's fault
-// only if plain claude -p would have waited, and our form of input kept it from that.
+// missedWakeup judges a CLI that ended before a wake-up. The run fails only if plain claude -p would have waited, and
+// our streamed input kept the CLI from waiting.
 func (p *printed) missedWakeup() *fault.Error {
 	if p.summary.Problem != nil || !p.summary.Wakeup.After(time.Now()) {
 		return nil

@@ -44,13 +44,13 @@ func (r *Route) sources(cwd string) []settings.Source {
 	return sources
 }
 
-// exposure is what the CLI takes by itself: the folders that settings open to it
-// and, unless it is isolated, its instruction files.
+// exposure is what the CLI reads by itself: the folders that settings open to it and, unless it is
+// isolated, its instruction files.
 func (o *overlay) exposure(isolated bool) lane.Exposure {
 	user := o.route.user
 	x := lane.Exposure{Dirs: o.ExtraDirs(user, o.cwd)}
 	for _, source := range o.sources {
-		if !source.Own { // the user's own are not copied to a lane's profile
+		if !source.Own { // the user's own extra folders are not copied to a lane's profile
 			x.Dirs = append(x.Dirs, source.ExtraDirs(user, o.cwd)...)
 		}
 	}
@@ -64,11 +64,11 @@ func (o *overlay) exposure(isolated bool) lane.Exposure {
 	return x
 }
 
-// pinRoute fixes the endpoint, proxy, CAs and credential. It says what that overrides.
+// pinRoute fixes the endpoint, proxy, CAs and credential. It returns the settings that the pins override.
 func (o *overlay) pinRoute() []settings.Override {
 	r := o.route
 	if r.Lane.Name != lane.Native {
-		// A run from another CLAUDE_CONFIG_DIR may seed the lane's profile anew while this one goes on.
+		// A run from another CLAUDE_CONFIG_DIR may seed the lane's profile again while this run is still going.
 		o.KeepDenyRules(settings.Read(claude.UserSettings(r.user)))
 	}
 
@@ -76,7 +76,7 @@ func (o *overlay) pinRoute() []settings.Override {
 	return append(overridden, o.DropRouterModels(r.Env, r.Stripped, o.sources)...)
 }
 
-// ignoring words overrides as a run's warnings.
+// ignoring turns each override into a warning for the run.
 func ignoring(overridden []settings.Override) (warnings []string) {
 	for _, override := range overridden {
 		warnings = append(warnings, string(override)+", which this run ignores")
@@ -84,7 +84,7 @@ func ignoring(overridden []settings.Override) (warnings []string) {
 	return warnings
 }
 
-// model is the one that the settings choose, or "" for the account's default.
+// model returns the model that the settings choose, or "" for the account's default.
 func (o *overlay) model() string { return settings.ChosenModel(o.route.Env, o.Settings, o.sources) }
 
 // hooksOff names the variable or setting that switches hooks off, or is "".
@@ -92,11 +92,11 @@ func (o *overlay) hooksOff() string { return settings.HooksOff(o.route.Env, o.Se
 
 func (o *overlay) wantsSandbox() bool { return settings.WantsSandbox(o.Settings, o.sources) }
 
-// guardReads holds the file tools to the matrix, outside the folders that passed it.
+// guardReads makes the file tools obey the egress matrix outside the folders that have already passed it.
 //
-// A deny rule covers each configured root. A marker can be anywhere, so a hook asks
-// the matrix of each other path. Where no hook would run, the file tools keep to the
-// run's own folders, and to reading those in readable.
+// A deny rule covers each configured root. A marker can be anywhere, so a hook asks the matrix about
+// every other path. Where no hook would run, the file tools may use only the run's own folders, and may
+// also read the folders in readable.
 func (o *overlay) guardReads(c backend.Clearance, hooksRun bool, readable []string) (warnings []string) {
 	if c.Gate == nil {
 		return nil
@@ -119,9 +119,9 @@ func (o *overlay) guardReads(c backend.Clearance, hooksRun bool, readable []stri
 	return nil
 }
 
-// readHook is the command that asks the matrix. It names the config's place itself,
-// since a project's settings reach a hook's environment. Any failure must be exit 2,
-// the only one that blocks.
+// readHook returns the hook's command, which asks the matrix. The command sets the variables that
+// locate the config, since a project's settings can change a hook's environment. Any failure must exit
+// 2, the only code that blocks a call.
 func (r *Route) readHook(passed []egress.Finding) string {
 	configFile := r.user.Expand(r.user.Get(envvar.ConfigFile))
 	if configFile != "" {
@@ -149,7 +149,7 @@ func (o *overlay) disableAttachments() {
 	o.Env[claude.NoAttachments] = "1"
 }
 
-// existing returns the paths that are there, once variables are filled in as for an MCP server.
+// existing returns the paths that exist, once variables are filled in as for an MCP server.
 func (o *overlay) existing(paths []string) []string {
 	env := maps.Clone(o.route.Env)
 	maps.Copy(env, o.Env)

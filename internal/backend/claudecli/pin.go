@@ -25,7 +25,7 @@ import (
 type routedJob struct {
 	job     job.Job
 	overlay *overlay
-	// project is what the user has granted the checkout, if the job has left that.
+	// project is what the user has granted the checkout, if the job runs in a separate repository.
 	project claude.Project
 	// literal is true if @ mentions and slash commands are off for the prompt. On a gated lane
 	// they are off where they can be; otherwise the egress gate checks each mention.
@@ -37,7 +37,7 @@ type routedJob struct {
 // newRoutedJob starts the overlay from the job's own settings.
 func newRoutedJob(j job.Job, route *Route, laneOnly func(variable string) bool) *routedJob {
 	given, err := settings.FromCaller(j.Inputs.Settings, laneOnly)
-	if err != nil { // there are none, or Review has refused them
+	if err != nil { // there are no settings, or Review has refused them
 		given = settings.New()
 	}
 
@@ -87,7 +87,7 @@ func (r *routedJob) buildOverlay(ctx context.Context, clearance backend.Clearanc
 		return invocation, err
 	}
 
-	maps.Copy(r.overlay.Env, r.job.Env) // in the overlay too, or a project's settings would outrank them
+	maps.Copy(r.overlay.Env, r.job.Env) // in the overlay too, or a project's settings would win
 	overridden := ignoring(r.overlay.pinRoute())
 	invocation.Detail = cmp.Or(strings.Join(overridden, "; "), "endpoint, proxy, CAs and credential are pinned")
 	invocation.Notes = slices.Concat(
@@ -142,7 +142,8 @@ func (r *routedJob) secrets() secret.Set {
 	return secrets
 }
 
-// otherProtocol warns of a lane that may be for the built-in backend alone. Some endpoints speak several.
+// otherProtocol warns of a lane that may be for the built-in backend alone. It is only a warning, since some
+// endpoints speak several protocols.
 func (r *routedJob) otherProtocol() []string {
 	l := r.Lane()
 	if l.WireAPI == "" || l.WireAPI == lane.WireMessages {
@@ -188,7 +189,7 @@ func (r *routedJob) completeOverlay(clearance backend.Clearance) (warnings []str
 // hooksOff names what switches the run's hooks off, or is "".
 func (r *routedJob) hooksOff() string { return cmp.Or(r.hooklessFlag, r.overlay.hooksOff()) }
 
-// outsideSkills are the folders of the skills that lie in none of the run's own.
+// outsideSkills returns the folders of the skills that lie outside the run's own folders.
 func (r *routedJob) outsideSkills() []string {
 	var dirs []string
 	for _, s := range r.job.Inputs.Skills {
@@ -200,7 +201,7 @@ func (r *routedJob) outsideSkills() []string {
 	return dirs
 }
 
-// needsSandbox is true if the settings ask for one, and the run has a tool for it to hold.
+// needsSandbox is true if the settings ask for Claude Code's own sandbox, and the run has a tool that runs commands.
 func (r *routedJob) needsSandbox() bool {
 	hasTool := func(tool string) bool { return r.job.Tools == nil || strings.Contains(*r.job.Tools, tool) }
 	runsCommands := slices.ContainsFunc([]string{"Bash", "PowerShell", "Monitor", "default"}, hasTool)

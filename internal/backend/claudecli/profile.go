@@ -21,12 +21,13 @@ var (
 	steeringFiles   = []string{"settings.json", "settings.local.json", "remote-settings.json", "CLAUDE.md", "RTK.md"}
 )
 
-// workingFolders are those in which the CLI leaves what other sessions use. Each is made, so that it can be covered.
+// workingFolders are the profile's folders in which the CLI leaves files for other sessions. Each is created if
+// missing, so that an empty folder can be mounted over it.
 var workingFolders = []string{"sessions", "shell-snapshots", "session-env", "daemon", "jobs", "backups", "plans", "debug"}
 
 const (
 	transcripts = "projects"
-	// stagingPrefix begins the folder among the transcripts that a confined run has in place of them all.
+	// stagingPrefix begins the name of the folder that a confined run sees in place of the whole transcripts folder.
 	stagingPrefix = ".confined-"
 )
 
@@ -35,8 +36,8 @@ func (a *agent) showProfile(needs *backend.Needs) {
 	profile := claude.ConfigDir(a.route.Env)
 	add := func(m sandbox.Mount) { needs.Mounts = append(needs.Mounts, m) }
 
-	// The CLI renews a login under a lock in its folder, and renames the new one into place.
-	// Only the real folder keeps that in step with the sessions outside.
+	// The CLI renews a login under a lock in the profile's folder, and renames the new login into place. Only sharing
+	// the real folder keeps the login in step with the sessions outside.
 	_, err := os.Stat(profile)
 	sharesLogin := a.route.Lane.Name == lane.Native && !a.route.Lane.UsesToken() && err == nil
 	if sharesLogin {
@@ -62,7 +63,7 @@ func (a *agent) showProfile(needs *backend.Needs) {
 	add(sandbox.Mount{Path: global, Kind: sandbox.File, Content: content})
 }
 
-// coverAllButLogin hides the history, the plans and whatever else a later CLI may keep there.
+// coverAllButLogin hides the history, the plans and whatever else a later CLI may keep in the profile.
 func coverAllButLogin(profile string) (mounts []sandbox.Mount) {
 	for _, name := range workingFolders {
 		mounts = append(mounts, sandbox.Mount{Path: filepath.Join(profile, name), Kind: sandbox.Private, Make: true})

@@ -13,10 +13,11 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
-// The CLI knows a project by its path, so to it the repository of a run on a branch is a stranger. We give
-// it what the user has granted the checkout, and do not write the user's .claude.json.
+// The CLI identifies a project by its path, so it treats the separate repository of a run on a branch as unknown and
+// untrusted. We pass on what the user has granted the checkout, without writing to the user's .claude.json.
 
-// checkoutsProject is zero unless the job has moved into a repository of its own.
+// checkoutsProject returns what the user has granted the checkout. It is zero unless the job runs
+// in a separate repository.
 func checkoutsProject(j job.Job, route *Route) claude.Project {
 	if j.Checkout == "" {
 		return claude.Project{}
@@ -30,7 +31,8 @@ func checkoutsProject(j job.Job, route *Route) claude.Project {
 	return project
 }
 
-// inheritProject puts into the overlay what the CLI would take from the checkout's settings and not from a stranger's.
+// inheritProject puts into the overlay what the CLI would take from the settings in the checkout, but ignores
+// in an unknown repository.
 func (r *routedJob) inheritProject() (warnings []string) {
 	r.overlay.DeclineServers(slices.Concat(r.project.Declined, r.project.Disabled))
 	if !r.project.IsTrusted {

@@ -26,18 +26,18 @@ type Route struct {
 	Stripped []string
 
 	cli *CLI
-	// user is the environment that leads to the user's own profile, whichever the lane's is.
+	// user is the environment that leads to the user's own profile, even if the lane has another profile.
 	user   envvar.Env
 	global func() claude.Global
 	// projectRoot is "" unless the caller's own command line moves the project's settings.
 	projectRoot string
-	// settingSources is the value of such a command line's --setting-sources, or nil for all of them.
+	// settingSources is the value of the caller's --setting-sources, or nil for all sources.
 	settingSources *string
 	// authAdvice, if not nil, takes the place of the usual advice on a failed login.
 	authAdvice error
 	// build is nil until the CLI has been identified.
 	build *build
-	// noted is true once Env says whether that is a wrapper.
+	// noted is true once Env says whether the CLI is a wrapper.
 	noted bool
 }
 
@@ -55,7 +55,7 @@ func (c *CLI) On(l *lane.Lane) *Route {
 	environ, stripped := l.Environ()
 	r := &Route{Lane: l, Env: envvar.Parse(environ), Stripped: stripped, cli: c}
 	if shared := c.config.Shared; shared != nil && l.Gated() {
-		delete(r.Env, shared.URLEnv) // another provider's model is not to read the server's password
+		delete(r.Env, shared.URLEnv) // another provider's model must not see the server's password
 	}
 
 	r.user = r.Env
@@ -100,13 +100,13 @@ func (r *Route) program() (string, error) {
 	return path, nil
 }
 
-// Sessions reaches the sessions of the route's profile.
+// Sessions returns a handle on the sessions of the route's profile.
 func (r *Route) Sessions() (Sessions, error) {
 	program, err := r.program()
 	return Sessions{Program: program, Env: r.Env}, err
 }
 
-// Model is the one that the user's settings choose, or "" for the account's default.
+// Model returns the model that the user's settings choose, or "" for the account's default.
 func (r *Route) Model() string { return r.newOverlay(settings.New(), "").model() }
 
 // addSecrets adds the credentials that the CLI gets on this route.
@@ -116,7 +116,7 @@ func (r *Route) addSecrets(secrets secret.Set) secret.Set {
 	return secrets
 }
 
-// Advise adds to an authentication failure what would mend it on this route.
+// Advise adds to an authentication failure a hint on how to fix it on this route.
 func (r *Route) Advise(problem *fault.Error) *fault.Error {
 	if problem == nil || problem.Reason != fault.Auth {
 		return problem
@@ -144,8 +144,8 @@ func (r *Route) Advise(problem *fault.Error) *fault.Error {
 	return advised.Try(logIn)
 }
 
-// DoorAdvice is nil unless the lane strips a key or token that a caller of the door may rely on.
-// Its fix is the line of the config that uses it.
+// DoorAdvice warns that the lane strips a key or token that a caller of the door may rely on, or returns nil. The hint
+// gives the line of config that would use that credential.
 func (r *Route) DoorAdvice() error {
 	advise := func(variable, line string) error {
 		stripped := fmt.Errorf("the claude door strips %s, and uses your login", variable)

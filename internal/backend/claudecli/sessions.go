@@ -56,8 +56,8 @@ type SessionInfo struct {
 // the daemon restarts a worker that was killed.
 func (i SessionInfo) Live() bool { return i.PID != 0 || i.State == stateWorking }
 
-// tell writes a message to a session's inbox. Nothing acknowledges it but a line in
-// the transcript, and the CLI drops repeats and bursts.
+// tell writes a message to a session's inbox. The only acknowledgement is a line in the transcript, and the CLI
+// drops repeats and bursts.
 func (i SessionInfo) tell(message string) error {
 	conn, err := net.DialTimeout("unix", i.Socket, inboxWait)
 	if err != nil {
@@ -72,13 +72,13 @@ func (i SessionInfo) tell(message string) error {
 	return err
 }
 
-// Sessions reaches the sessions of one profile.
+// Sessions lists and controls the sessions of one profile.
 type Sessions struct {
 	Program string
 	Env     envvar.Env
 }
 
-// SessionsOf reaches the profile that a row's run used, whatever the caller's is.
+// SessionsOf returns the Sessions of the profile that a row's run used, whatever the caller's profile is.
 func (c *CLI) SessionsOf(row *registry.Row) (Sessions, error) {
 	config := *c.config
 	config.Env = maps.Clone(config.Env)
@@ -99,7 +99,7 @@ func (c *CLI) nativeSessions(profile string) (Sessions, error) {
 
 // SessionsOn lists the sessions of a lane. profile picks the native lane's login.
 func (c *CLI) SessionsOn(ctx context.Context, l *lane.Lane, profile string) ([]SessionInfo, error) {
-	if l.Name != lane.Native { // it has no daemon, so all its sessions have a process
+	if l.Name != lane.Native { // a keyed lane has no daemon, so each session has a process
 		return Sessions{Env: envvar.Env{envvar.ClaudeConfigDir.Name(): l.Profile()}}.Running(), nil
 	}
 
@@ -136,8 +136,8 @@ func (s Sessions) list(ctx context.Context) ([]SessionInfo, error) {
 	return all, nil
 }
 
-// Find returns the background session with a short id or, if that was never learnt,
-// a live one with the name. It is zero if there is none.
+// Find returns the background session with a short id or, if id is "", a live session with the name. The
+// result is zero if none matches.
 func (s Sessions) Find(ctx context.Context, id, name string) (SessionInfo, error) {
 	all, err := s.list(ctx)
 	for _, info := range all {
@@ -162,7 +162,7 @@ func (s Sessions) Remove(ctx context.Context, id string) error {
 	return unlessGone(err)
 }
 
-// unlessGone forgives a session that the CLI does not know. Only its words tell that.
+// unlessGone drops the error for a session that the CLI does not know. Only the message's text tells that case apart.
 func unlessGone(err error) error {
 	failure, exited := errors.AsType[*supervise.Failure](err)
 	if exited && strings.Contains(failure.Said, "No session matching") {

@@ -22,7 +22,8 @@ func (a *agent) staging() string {
 	return files.Real(filepath.Join(claude.ConfigDir(a.route.Env), transcripts, stagingPrefix+a.job.ID))
 }
 
-// openConfined chooses a new session's id itself, so that the run cannot have another's transcript replaced.
+// openConfined opens a one-shot session in a sandbox. It chooses a new session's id itself, so that the run cannot
+// replace another session's transcript.
 func openConfined(ctx context.Context, a *agent, run backend.Run) (backend.Session, error) {
 	options := a.options(run.Budget.USD)
 	continued := a.transcriptOf(options.OldSession)
@@ -35,8 +36,9 @@ func openConfined(ctx context.Context, a *agent, run backend.Run) (backend.Sessi
 	return a.withTranscripts(run, continued, id, open)
 }
 
-// withTranscripts lends a sandbox the transcript that it continues, which may be "". Afterwards it takes back
-// that of the session with the id, unless that would replace another.
+// withTranscripts opens a session whose sandbox gets a copy of the transcript at continued, which may be
+// "". On Close it moves the transcript of session id() out of the sandbox's folder, unless that would
+// replace another session's transcript.
 func (a *agent) withTranscripts(
 	run backend.Run, continued string, id func() string, open func() (backend.Session, error),
 ) (backend.Session, error) {
@@ -60,7 +62,7 @@ func (a *agent) withTranscripts(
 
 const transcriptSuffix = ".jsonl"
 
-// transcriptOf is "" for a session that has none.
+// transcriptOf returns the path of a session's transcript, or "" if there is none.
 func (a *agent) transcriptOf(id string) string {
 	if id == "" {
 		return ""
@@ -69,7 +71,7 @@ func (a *agent) transcriptOf(id string) string {
 	name := filepath.Base(id) + transcriptSuffix
 	path, found := findTranscript(all, name)
 
-	// A supervisor that was killed has left it where it was written.
+	// If a supervisor was killed, the transcript is still in that run's staging folder.
 	entries, _ := os.ReadDir(all)
 	for _, entry := range entries {
 		if !found && strings.HasPrefix(entry.Name(), stagingPrefix) {
@@ -79,7 +81,7 @@ func (a *agent) transcriptOf(id string) string {
 	return path
 }
 
-// findTranscript looks in each project's folder below dir. It follows no link.
+// findTranscript looks for name in each project's folder below dir. It follows no link.
 func findTranscript(dir, name string) (path string, found bool) {
 	projects, _ := os.ReadDir(dir)
 	for _, project := range projects {

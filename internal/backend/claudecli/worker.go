@@ -36,7 +36,7 @@ type worker struct {
 	info    SessionInfo
 	pid     int
 	shortID string
-	// settled is true if the last step found it idle, with all that it was given answered.
+	// settled is true if the last step found the session idle, with every message answered.
 	settled bool
 
 	transcript     *os.File
@@ -47,14 +47,14 @@ type worker struct {
 
 	// pending was written to the session's inbox, and is not yet in its transcript.
 	pending *delivery
-	// told is when the session was last given something, and repliesBefore its replies until then.
+	// told is when the session was last given something, and repliesBefore is how many replies it had made by then.
 	told          time.Time
 	repliesBefore int
 }
 
 type delivery struct {
 	batch *inbox.Batch
-	// mark is what the transcript will show of it.
+	// mark is the text by which the delivery is recognized in the transcript.
 	mark  string
 	sends int
 }
@@ -97,7 +97,7 @@ func (w *worker) refresh() (up bool) {
 	return up
 }
 
-// follow takes in w.info, and the transcript's new lines.
+// follow updates the pid and the session id from w.info, and reads the transcript's new lines.
 func (w *worker) follow() {
 	w.pid = cmp.Or(w.info.PID, w.pid)
 	if id := w.info.SessionID; id != "" && id != w.summary.SessionID { // at the start, and after /clear
@@ -106,7 +106,7 @@ func (w *worker) follow() {
 	}
 
 	if w.transcript == nil && w.summary.SessionID != "" {
-		w.transcript, _ = os.Open(w.sessions().Transcript(w.summary.SessionID)) // it may be yet to come
+		w.transcript, _ = os.Open(w.sessions().Transcript(w.summary.SessionID)) // it may not exist yet
 	}
 	if w.transcript != nil {
 		w.transcriptPath = w.transcript.Name()
@@ -147,7 +147,7 @@ func (w *worker) attention() string {
 	return ""
 }
 
-// deliverMessages hands an idle session those that are waiting, and sets w.settled.
+// deliverMessages hands an idle session the waiting messages, and sets w.settled.
 func (w *worker) deliverMessages() {
 	w.settled = false
 	if w.info.Status != statusIdle || time.Since(w.told) < w.patience() {
@@ -173,8 +173,8 @@ func (w *worker) deliverMessages() {
 	}
 }
 
-// patience is how long an idle status is not believed. It still reads idle for a
-// moment after the session is given work.
+// patience is how long an idle status is not believed. The status still reads idle for a moment after
+// the session is given work.
 func (w *worker) patience() time.Duration {
 	const maxDoublings = 10
 	switch {

@@ -24,9 +24,9 @@ type conversation struct {
 	input chan []byte
 	// turn is the id of the message that is being answered, or "".
 	turn string
-	// answers counts those that have been seen.
+	// answers is the value of Summary.Answers when the last turn ended.
 	answers int
-	// unconfirmed are the callbacks of that message, until the child has taken it.
+	// unconfirmed are the callbacks in the current message, until the child has started on that message.
 	unconfirmed *inbox.Batch
 	// interrupts await the child's acknowledgement, by their ids.
 	interrupts map[string]chan bool
@@ -162,7 +162,7 @@ func (s *session) sendInterrupt(id string, accept func() error) (<-chan bool, er
 	return ack, nil
 }
 
-// endConversation answers the interrupts that the child never will.
+// endConversation closes the input, and fails the interrupts that the child has not acknowledged.
 func (c *conversation) endConversation() {
 	c.closeInput()
 	for _, ack := range c.interrupts {

@@ -1,5 +1,5 @@
-// Package oneshot is the session of a child that works through one prompt and its
-// callbacks, and reports in the events of package stream. Both backends' programs do.
+// Package oneshot is the session of a child that works through one prompt and its callbacks, and reports in the events
+// of package stream. Both backends use it.
 package oneshot
 
 import (
@@ -17,19 +17,19 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
-// lingerGrace is how long a child that has given its result may stay.
+// lingerGrace is how long a child that has given its result may keep running.
 const lingerGrace = 5 * time.Second
 
 // Program is what a backend knows of its child. Its methods are called one at a time.
 type Program interface {
-	// Name is what messages call it.
+	// Name is what messages call the child.
 	Name() string
-	// Summary is where its events are gathered, and State is what they come to.
+	// Summary gathers the child's events, and State is derived from them.
 	Summary() *stream.Summary
 	State() backend.State
-	// ExitTime is how long it may need after its last result.
+	// ExitTime is how long the child may need to exit after its last result.
 	ExitTime() time.Duration
-	// Conclude adds what the backend can say of how it ended.
+	// Conclude adds what the backend can say of how the child ended.
 	Conclude(end backend.End) backend.End
 }
 
@@ -38,7 +38,7 @@ type Input struct {
 	// Preamble comes before all else.
 	Preamble []byte
 	Prompt   string
-	// Streamed makes the prompt the first of a stream of messages. The rest goes with it.
+	// Streamed makes the prompt the first of a stream of messages. Literal and Closed apply only with Streamed.
 	Streamed bool
 	// Literal keeps the program from expanding anything in the prompt.
 	Literal bool
@@ -128,8 +128,8 @@ func (s *session) Step(context.Context) (bool, *fault.Error) {
 	return false, nil
 }
 
-// afterResult decides about a child that has answered and is still up. What it has
-// pending is waited for, within the deadline. If it merely lingers, it is stopped.
+// afterResult decides about a child that has answered and is still up. A pending wake-up is waited for, within the
+// deadline. A child that merely lingers is stopped.
 func (s *session) afterResult(silent time.Duration) (done bool, problem *fault.Error) {
 	grace := min(lingerGrace, s.job.IdleTimeout)
 	if silent <= grace {
@@ -142,7 +142,7 @@ func (s *session) afterResult(silent time.Duration) (done bool, problem *fault.E
 				text.Span(time.Until(due))).
 				Try("raise --timeout, or pass --disallowed-tools ScheduleWakeup")
 		}
-		// Its silence counts from when it should have woken, by the wall clock.
+		// Count the child's silence from when it should have woken, by the wall clock.
 		silent = min(silent, time.Since(due.Add(stream.WakeupSlack).Round(0)))
 	}
 

@@ -13,15 +13,16 @@ const (
 	SubtypeWarning = "warning"
 )
 
-// Account is what the built-in loop adds to its events, so that nothing need be
-// inferred from them. Each one replaces the one before.
+// Account is what the built-in loop adds to its events, so that nothing need be inferred from them. Each
+// Account replaces the one before.
 type Account struct {
 	Tokens        registry.Usage `json:"tokens"`
 	APIDurationMS int64          `json:"duration_api_ms"`
-	// CostUSD is that of the tokens which the provider counted, and EstimatedUSD that of the others.
+	// CostUSD is the cost of the tokens that the provider counted, and EstimatedUSD is the cost of the
+	// tokens that we estimated.
 	CostUSD      float64 `json:"cost_usd"`
 	EstimatedUSD float64 `json:"estimated_usd,omitempty"`
-	// Unpriced is true if any tokens had no price, and so are in neither.
+	// Unpriced is true if any tokens had no price, and so are in neither sum.
 	Unpriced bool `json:"unpriced,omitempty"`
 
 	Finish *registry.Finish `json:"finish,omitempty"`

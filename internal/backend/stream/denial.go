@@ -25,7 +25,7 @@ const (
 const (
 	DeniedAsSensitive = "safetyCheck"
 	DeniedAsOutside   = "workingDir"
-	// DeniedByGuard is ours, for a call that the CLI failed without asking anyone: a hook or a deny rule did it.
+	// DeniedByGuard is our own value, for a call that a hook or a deny rule stopped without asking anyone.
 	DeniedByGuard = "rule-or-hook"
 )
 
@@ -50,8 +50,8 @@ func (s *Summary) explain(call, said, kind string) {
 	s.explained[call] = explanation{reason: s.quote(said), kind: kind}
 }
 
-// addToolResults takes the errors in a user event. Any denial but a guard's has
-// been explained already, by a permission_denied event.
+// addToolResults records the failed calls in a user event. A permission_denied event has already explained any denial
+// that did not come from a hook or a deny rule.
 func (s *Summary) addToolResults(e *Event) {
 	for _, block := range e.Message.Content {
 		if block.Type != BlockToolResult || !block.IsError {
@@ -68,7 +68,7 @@ func (s *Summary) addToolResults(e *Event) {
 	}
 }
 
-// addDenials takes those of a result, which may repeat an earlier result's.
+// addDenials records a result's denials, which may repeat an earlier result's denials.
 func (s *Summary) addDenials(denials []registry.Denial) {
 	for _, d := range denials {
 		if s.hasDenial(d.ID) || len(s.Denials) >= maxDenials {

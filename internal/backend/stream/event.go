@@ -1,5 +1,5 @@
-// Package stream reads the events that a run's program prints, and writes the lines that it
-// takes. The format is Claude Code's stream-json. The built-in loop speaks a part of it.
+// Package stream reads the events that a run's program prints, and writes the lines that the program reads. The format
+// is Claude Code's stream-json. The built-in loop speaks a part of it.
 package stream
 
 import (
@@ -36,8 +36,8 @@ type Event struct {
 	Subtype   string `json:"subtype,omitempty"`
 	SessionID string `json:"session_id,omitempty"`
 
-	// Raw is its JSON, and is valid only while it is being handled.
-	// A large one has lost its long strings, unless it is a result.
+	// Raw is the event's JSON, and is valid only during the call of the handler. A large event has lost its long
+	// strings, unless it is a result.
 	Raw []byte `json:"-"`
 
 	// system
@@ -47,7 +47,7 @@ type Event struct {
 	Version        string            `json:"claude_code_version,omitempty"`
 	MCPServers     []MCPStatus       `json:"mcp_servers,omitempty"`
 	Tasks          []json.RawMessage `json:"tasks,omitempty"`
-	// Notice is decoded apart, since its keys have other types in other events.
+	// Notice is decoded separately, since its keys have other types in other events.
 	Notice Notice `json:"-"`
 
 	// assistant and user
@@ -93,7 +93,7 @@ type Event struct {
 	RequestID string         `json:"request_id,omitempty"`
 	Request   ControlRequest `json:"request,omitzero"`
 
-	// any of the built-in loop's
+	// events of the built-in loop
 	Account *Account `json:"chokepoint,omitempty"`
 
 	// transcripts only
@@ -142,7 +142,7 @@ const (
 	BlockToolResult = "tool_result"
 )
 
-// UnmarshalJSON implements json.Unmarshaler. An unknown form is empty.
+// UnmarshalJSON implements json.Unmarshaler. JSON of an unknown form decodes as empty.
 func (c *Content) UnmarshalJSON(data []byte) error {
 	if data[0] == '"' {
 		*c = Content{{Type: BlockText}}
@@ -165,14 +165,14 @@ func (c Content) Text() string {
 
 // ControlRequest is a question of the CLI's to its caller.
 type ControlRequest struct {
-	// ToolName is set if it asks for permission, and Input.ToolName if it calls a hook.
+	// ToolName is set if the CLI asks for permission, and Input.ToolName if the CLI calls a hook.
 	ToolName string `json:"tool_name"`
 	Input    struct {
 		ToolName string `json:"tool_name"`
 	} `json:"input"`
 }
 
-// Tool is the one that it is about, or "".
+// Tool returns the tool that the request is about, or "".
 func (r ControlRequest) Tool() string { return cmp.Or(r.ToolName, r.Input.ToolName) }
 
 // ControlResponse answers a control request.
@@ -188,7 +188,7 @@ type ControlResponse struct {
 // OK reports whether the request was carried out.
 func (r ControlResponse) OK() bool { return r.Subtype == "success" }
 
-// eventType finds the type without decoding. A result that is printed by itself may name none.
+// eventType finds the type without decoding. A result that is printed by itself may have no type field.
 func eventType(data []byte) string {
 	if t := gjson.GetBytes(data, "type"); t.Exists() {
 		return t.Str
@@ -199,7 +199,7 @@ func eventType(data []byte) string {
 	return ""
 }
 
-// decodeEvent tolerates a field whose type a later release has changed.
+// decodeEvent decodes an event. It tolerates a field whose type a later release has changed.
 func decodeEvent(data []byte, kind string) (*Event, bool) {
 	e := &Event{Raw: data}
 	err := json.Unmarshal(data, e)
@@ -207,7 +207,7 @@ func decodeEvent(data []byte, kind string) (*Event, bool) {
 
 	e.Type = kind
 	if kind == TypeSystem {
-		_ = json.Unmarshal(data, &e.Notice) // a field of another type leaves the rest
+		_ = json.Unmarshal(data, &e.Notice) // one mistyped field does not stop the rest from decoding
 	}
 	return e, err == nil || onlyTypeDiffers
 }

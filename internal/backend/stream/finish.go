@@ -9,14 +9,15 @@ import (
 // FinishTool is the name under which the CLI's model knows our finish tool.
 const FinishTool = "mcp__chokepoint__finish"
 
-// noteFinish takes a call by the main thread. A later one replaces it, and one that fails is void.
+// noteFinish records a call of FinishTool by the main thread. A later call replaces it, and a call
+// that fails does not count.
 func (s *Summary) noteFinish(call Block) {
 	if call.Name != FinishTool {
 		return
 	}
 
 	var f registry.Finish
-	_ = json.Unmarshal(call.Input, &f) // the tool fails on that
+	_ = json.Unmarshal(call.Input, &f) // bad input makes the call fail, which clears Finish
 	s.Finish = f.ForRow(s.Secrets)
 	s.finishCall = call.ID
 }

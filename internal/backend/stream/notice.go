@@ -10,7 +10,7 @@ import (
 // maxWarnings bounds the CLI's warnings that one run passes on.
 const maxWarnings = 20
 
-// Notice is what a system event says has failed, was denied or was passed over.
+// Notice is what a system event says has failed, was denied or was skipped.
 type Notice struct {
 	Level   string `json:"level"`
 	Content string `json:"content"`

@@ -14,8 +14,8 @@ type price struct {
 	input, output, cacheRead float64
 }
 
-// prices are the list prices that Claude Code uses. The first whose name is in
-// the model's applies, and as in the CLI an unknown model is priced as the default one.
+// prices are the list prices that Claude Code uses. The first entry whose name occurs in the model's name applies, and
+// as in the CLI an unknown model is priced as the default one.
 var prices = []price{
 	{model: claude.Fable, input: 10, output: 50, cacheRead: 1},
 	{model: "opus-4-1", input: 15, output: 75, cacheRead: 1.5},

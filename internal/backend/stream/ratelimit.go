@@ -36,8 +36,8 @@ func (r *RateLimit) Exhausted() bool {
 // Paid reports whether the request was billed as extra usage.
 func (r *RateLimit) Paid() bool { return r.Overage || r.OverageInUse }
 
-// Only is the family of models that the limit binds, or "" if it binds all.
-// model is the one that was asked.
+// Only returns the family of models that the limit applies to, or "" for all models. model is the model
+// that the request asked for.
 func (r *RateLimit) Only(model string) string {
 	switch r.Window {
 	case "seven_day_opus":

@@ -28,7 +28,7 @@ func (s *Summary) addResult(e *Event) {
 	s.Aborted = s.Interrupting && e.wasAborted()
 	s.Interrupting = false
 	switch {
-	case s.Aborted: // as was asked for
+	case s.Aborted: // we asked for the interrupt, so it is no problem
 	case e.failed():
 		s.Problem = cmp.Or(s.Problem, s.Account.Problem, s.diagnose(e))
 	default:
@@ -43,7 +43,7 @@ func (e *Event) failed() bool {
 	return flagged || strings.HasPrefix(e.Subtype, "error")
 }
 
-// addTotals takes a result's figures, which replace our estimates.
+// addTotals records a result's figures, which replace our estimates.
 func (s *Summary) addTotals(e *Event) {
 	s.Turns += e.Turns
 	s.Usage.Add(e.Usage)
@@ -67,7 +67,7 @@ func (s *Summary) addTotals(e *Event) {
 	}
 }
 
-// addAnswer takes a result that succeeded. An empty one must not erase an earlier answer.
+// addAnswer records a result that succeeded. An empty result must not erase an earlier answer.
 func (s *Summary) addAnswer(e *Event) {
 	s.Reply = cmp.Or(e.Result, s.Reply)
 	if len(e.Structured) > 0 && string(e.Structured) != "null" {
@@ -79,8 +79,8 @@ func (s *Summary) addAnswer(e *Event) {
 	}
 }
 
-// diagnose names the cause of an error result. It goes by structured fields
-// first. The only prose that it reads is that result's: never a reply or a tool's output.
+// diagnose names the cause of an error result. It checks structured fields first. The only text that it reads is the
+// result's own: never a reply or a tool's output.
 func (s *Summary) diagnose(e *Event) *fault.Error {
 	said := s.quote(cmp.Or(e.Result, strings.Join(e.Errors, "; "), e.TerminalReason, e.Subtype, "an error"))
 	prose := strings.ToLower(said)
@@ -124,7 +124,8 @@ func (s *Summary) diagnose(e *Event) *fault.Error {
 	return problem
 }
 
-// usageLimit says which models a limit binds and until when, if a rate limit event has told.
+// usageLimit returns the error for a usage limit, with the affected models and the reset time if a
+// rate limit event gave them.
 func (s *Summary) usageLimit(said string) *fault.Error {
 	problem := fault.New(fault.UsageLimit, "the usage limit is reached: %s", said)
 	if !s.RateLimit.Exhausted() {

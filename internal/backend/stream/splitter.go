@@ -26,14 +26,13 @@ const (
 	shortened
 )
 
-// Splitter splits the CLI's output into events as it is written. It takes one
-// object per line, a pretty-printed object or an array of objects, and passes
-// over lines of anything else.
+// Splitter splits the CLI's output into events as it is written. It takes one object per line, a pretty-printed object
+// or an array of objects, and skips lines of anything else.
 type Splitter struct {
-	// Handle gets each event that Wants, if set, accepts by its type and its JSON.
+	// Handle gets each event. If Wants is set, Handle gets only the events that Wants accepts.
 	Handle func(*Event)
 	Wants  func(eventType string, data []byte) bool
-	// Overflowed is true once a result was passed over for being above MaxResult.
+	// Overflowed is true once a result was skipped for being above MaxResult.
 	Overflowed bool
 
 	event       []byte // the event so far
@@ -44,12 +43,12 @@ type Splitter struct {
 	inString       bool
 	escaped        bool // the last byte was a backslash that escapes the next
 	droppingString bool // the rest of this string is not kept
-	skippingLine   bool // the rest of this line is no event
+	skippingLine   bool // the rest of this line is not an event
 	atLineStart    bool
 }
 
-// Write never fails. All of a run's output passes through it, most of that
-// inside strings, which are therefore taken in runs and not byte by byte.
+// Write never fails. All of a run's output passes through it, mostly inside strings, so strings are copied in
+// chunks and not byte by byte.
 func (s *Splitter) Write(p []byte) (int, error) {
 	for i := 0; i < len(p); i++ {
 		inPlainText := s.inString && !s.escaped
@@ -138,7 +137,7 @@ func (s *Splitter) stepOutsideString(c byte) {
 	}
 }
 
-// keep adds bytes to the event, unless they are being passed over.
+// keep adds bytes to the event, unless they are being skipped.
 func (s *Splitter) keep(p ...byte) {
 	if s.skippingLine || s.droppingString {
 		return
@@ -150,7 +149,7 @@ func (s *Splitter) keep(p ...byte) {
 	}
 }
 
-// boundLargeEvent shortens the event or gives it up, as its treatment requires.
+// boundLargeEvent shortens the event or drops it, as its treatment requires.
 func (s *Splitter) boundLargeEvent() {
 	// A result names its type near its end, and every other event at its start.
 	if s.treatment == undecided {
@@ -179,7 +178,7 @@ func (s *Splitter) skipLine() {
 	s.skippingLine = true
 }
 
-// reset forgets the event in hand. Its buffer is used again, unless that may be huge.
+// reset discards the current event. The buffer is reused, unless it may be huge.
 func (s *Splitter) reset() {
 	s.event = s.event[:0]
 	if s.treatment == keptWhole {

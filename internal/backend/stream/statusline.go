@@ -27,7 +27,7 @@ type shownWindow struct {
 	ResetsAt json.Number `json:"resets_at"`
 }
 
-// Windows returns the two windows on the stream's scale. Either may be nil.
+// Windows returns the two windows with Utilization from 0 to 1, as in the stream. Either may be nil.
 func (s StatusLine) Windows() (five, seven *Window) {
 	return s.Limits.FiveHour.window(), s.Limits.SevenDay.window()
 }
@@ -41,7 +41,7 @@ func (w *shownWindow) window() *Window {
 	return &Window{Utilization: new(*w.Percent / 100), ResetsAt: reset}
 }
 
-// Progress changes when the session has had another response.
+// Progress returns a digest that changes when the session has had another response.
 func (s StatusLine) Progress() string {
 	limits, _ := json.Marshal(s.Limits) // it was parsed from JSON
 	return text.Digest(fmt.Sprint(s.Cost.APIDurationMS, string(limits)))

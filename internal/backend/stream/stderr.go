@@ -7,8 +7,8 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
-// Messages splits the CLI's stderr, which must be masked already, into its last
-// messages. An indented line goes on with the one before.
+// Messages splits the CLI's stderr, which must be masked already, into its last messages. An indented line
+// continues the message before.
 func Messages(stderr string) []string {
 	var messages []string
 	for line := range strings.Lines(stderr) {

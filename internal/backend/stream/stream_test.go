@@ -8,8 +8,8 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 )
 
-// replies writes input in chunks of that size, and returns each event's Result.
-// It also summarizes the events, so that none can make that panic unseen.
+// replies writes input in chunks of that size, and returns each event's Result. It also summarizes the events, to catch
+// any event that makes Summary panic.
 func replies(input string, chunk int) (got []string) {
 	var summary stream.Summary
 	splitter := stream.Splitter{Handle: func(e *stream.Event) {

@@ -16,7 +16,7 @@ const maxQuote = 300
 
 // Summary is what a run's events have said so far.
 type Summary struct {
-	// Secrets are masked in each message, before that is cut to length.
+	// Secrets are masked in each message, before the message is cut to length.
 	Secrets secret.Set
 
 	SessionID      string
@@ -25,8 +25,7 @@ type Summary struct {
 	Model, Version string
 	MCPServers     []MCPStatus
 
-	// Answers counts the results that answer a message, as opposed to those
-	// of turns that a background job set off.
+	// Answers counts the results that answer a message, and not the results of turns that a background job started.
 	Answers int
 	// Results counts both kinds.
 	Results int
@@ -34,7 +33,7 @@ type Summary struct {
 	InTurn bool
 	// Background counts the background jobs that are running.
 	Background int
-	// Tool is the one that the model's last message called, or "".
+	// Tool is the tool that the model's last message called, or "".
 	Tool string
 	// Replies counts the model's messages as they come; Turns is the CLI's count.
 	Replies, Turns int
@@ -48,8 +47,8 @@ type Summary struct {
 	Unpriced bool
 	// CostedOutput counts the output tokens in that total.
 	CostedOutput int64
-	// Usage is what the results have reported. Unreported is what the model's
-	// messages have shown since the last, and UnreportedUSD our estimate of that.
+	// Usage is what the results have reported. Unreported is what the model's messages have shown since the last
+	// result, and UnreportedUSD is our estimate of its cost.
 	Usage, Unreported registry.Usage
 	UnreportedUSD     float64
 	APIDurationMS     int64
@@ -59,18 +58,19 @@ type Summary struct {
 
 	// Finish is the last call of [FinishTool] since the model was last told something, or nil.
 	Finish *registry.Finish
-	// Account is the built-in loop's latest.
+	// Account is the latest Account from the built-in loop.
 	Account Account
 
 	// Problem is the first thing that cut a turn short.
 	Problem *fault.Error
-	// Interrupting is set by a caller that has asked to abort the current turn, so that this is no Problem.
+	// Interrupting is set by a caller that has asked to abort the current turn, so that the abort
+	// does not count as a Problem.
 	Interrupting bool
-	// Aborted is true if the last turn ended so.
+	// Aborted is true if the last turn ended in such an abort.
 	Aborted bool
-	// Wakeup is when the model has asked to go on, or the zero time.
+	// Wakeup is when the model has asked to be woken, or the zero time.
 	Wakeup time.Time
-	// Warnings are what the CLI has reported as failed or passed over.
+	// Warnings are what the CLI has reported as failed or skipped.
 	Warnings []string
 
 	// wakeupCall and finishCall are the ids of the calls that set Wakeup and Finish.
@@ -78,15 +78,15 @@ type Summary struct {
 	finishCall string
 	// explained holds why this turn's calls failed, by their id.
 	explained map[string]explanation
-	// messageID and apiError are those of the model's last message.
+	// messageID and apiError come from the model's last message.
 	messageID string
 	apiError  string
 	// counted is the last message whose tokens were counted, for the main thread and each subagent.
 	counted map[string]string
 }
 
-// Summarized reports whether Add has a use for an event. The output of tools is
-// most of a stream, and only a failure in it is wanted.
+// Summarized reports whether Add has a use for an event. The output of tools is most of a stream, and
+// only a failed call is wanted.
 func Summarized(eventType string, data []byte) bool {
 	switch eventType {
 	case TypeUser:
@@ -142,8 +142,8 @@ func (s *Summary) addSystem(e *Event) {
 	}
 }
 
-// AddTranscript takes the next line of a worker's transcript, which has no
-// results: the model's last message stands for one.
+// AddTranscript takes the next line of a worker's transcript, which has no results: the model's last message
+// stands in for the result.
 func (s *Summary) AddTranscript(e *Event) {
 	s.PermissionMode = cmp.Or(e.PermissionMode, s.PermissionMode)
 	if e.Sidechain { // a subagent's
@@ -179,7 +179,7 @@ func (s *Summary) takeAsResult(e *Event) {
 	s.Problem = s.diagnose(&Event{Result: said, APIStatus: e.HTTPStatus})
 }
 
-// countTokens adds a message's tokens once. Each of its blocks comes as an event, and repeats them.
+// countTokens adds a message's tokens once. Each block of a message comes as an event, and repeats the message's usage.
 func (s *Summary) countTokens(e *Event) {
 	if e.Message.ID != "" && s.counted[e.Parent] == e.Message.ID {
 		return
@@ -200,7 +200,7 @@ func (s *Summary) Tokens() registry.Usage {
 	return tokens
 }
 
-// Began reports whether the CLI got as far as a turn. Before that it makes no request.
+// Began reports whether the CLI got as far as a turn. Before the first turn the CLI makes no request.
 func (s *Summary) Began() bool { return s.InTurn || s.Results > 0 }
 
 func (s *Summary) addAssistant(e *Event) {
@@ -221,7 +221,7 @@ func (s *Summary) addAssistant(e *Event) {
 	}
 }
 
-// quote makes the CLI's words fit for a message.
+// quote masks the CLI's words and cuts them to one line, for use in a message.
 func (s *Summary) quote(said string) string {
 	return s.Secrets.Line(said, maxQuote)
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// The CLI keeps a wake-up's delay within these, and rounds its time up to a whole minute.
+// The CLI keeps a wake-up's delay within these bounds, and rounds the due time up to a whole minute.
 const (
 	minWakeup = time.Minute
 	maxWakeup = time.Hour
@@ -14,7 +14,7 @@ const (
 	WakeupSlack = time.Minute + 15*time.Second
 )
 
-// noteWakeup takes a call of ScheduleWakeup, after which claude -p stays up past its result.
+// noteWakeup records a call of ScheduleWakeup, after which claude -p stays up past its result.
 func (s *Summary) noteWakeup(call Block) {
 	if call.Name != "ScheduleWakeup" {
 		return

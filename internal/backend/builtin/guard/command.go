@@ -32,7 +32,8 @@ func bashRules(rules []Rule) []Rule {
 	return slices.DeleteFunc(slices.Clone(rules), func(r Rule) bool { return r.Tool != Bash || r.Pattern == "" })
 }
 
-// matchesCommand reads "go test:*" and "go test *" alike: those words, and any after them.
+// matchesCommand matches a command against the rule's pattern. It reads "go test:*" and "go test *" alike: those
+// words, and any after them.
 func (r Rule) matchesCommand(command string) bool {
 	for _, ending := range []string{":*", " *"} {
 		if start, isPrefix := strings.CutSuffix(r.Pattern, ending); isPrefix {
@@ -42,7 +43,8 @@ func (r Rule) matchesCommand(command string) bool {
 	return matchStars(r.Pattern, command)
 }
 
-// checkDenyRules sees through wrappers and variables. It cannot see into a script or an interpreter.
+// checkDenyRules denies a command line that a deny rule matches. It sees through wrappers and variables. It cannot see
+// into a script or an interpreter.
 func (g *Guard) checkDenyRules(source string) *Denial {
 	rules := bashRules(g.Deny)
 	if len(rules) == 0 {
@@ -53,7 +55,7 @@ func (g *Guard) checkDenyRules(source string) *Denial {
 		return &Denial{Why: "it cannot be checked against --disallowed-tools, since it does not parse"}
 	}
 	for _, reading := range callsite.Readings(source)[1:] {
-		more, _ := callsite.Commands(reading, g.Hook.Env) // one that does not parse is not the one that runs
+		more, _ := callsite.Commands(reading, g.Hook.Env) // a reading that does not parse cannot run
 		commands = append(commands, more...)
 	}
 
@@ -68,7 +70,7 @@ func (g *Guard) checkDenyRules(source string) *Denial {
 	return nil
 }
 
-// couldMatch takes a word that only running would tell to be whatever the rule forbids.
+// couldMatch reports whether a command could match the rule. A word that is known only at run time is assumed to match.
 func (r Rule) couldMatch(words []string) bool {
 	command := strings.Join(words, " ")
 	known, _, hasUnknown := strings.Cut(command, callsite.Unknown)
@@ -76,7 +78,7 @@ func (r Rule) couldMatch(words []string) bool {
 	return r.matchesCommand(command) || mayComeToIt
 }
 
-// checkAllowRules needs a rule for each command in a line, those in $(...) included.
+// checkAllowRules requires an allow rule for each command in a line, including the commands in $(...).
 func (g *Guard) checkAllowRules(source string) *Denial {
 	rules := bashRules(g.Allow)
 	commands, err := callsite.Plainly(source)
@@ -118,10 +120,10 @@ func ruleFor(c callsite.Plain) Rule {
 	return Rule{Tool: Bash, Pattern: text.Line(programs[0], maxQuote) + ":*"}
 }
 
-// checkRedirections holds > and < to what Write and Read may do.
+// checkRedirections checks the target of each > as a Write, and of each < as a Read.
 func (g *Guard) checkRedirections(c callsite.Plain, dirs []string) *Denial {
 	for i, target := range slices.Concat(c.Writes, c.Reads) {
-		if target == os.DevNull { // not /dev/stdout, which opens anew whatever file that has become
+		if target == os.DevNull { // not /dev/stdout, which reopens whatever file stdout now points to
 			continue
 		}
 		tool := Read
@@ -146,7 +148,7 @@ func (g *Guard) checkRedirections(c callsite.Plain, dirs []string) *Denial {
 // locate returns each path that a word of a command could name, or nil if there is no telling.
 // dirs is nil if the command could be in any folder.
 func locate(word string, dirs []string) (paths []string) {
-	climbs := slices.Contains(strings.Split(word, "/"), "..") // after a link, the kernel goes elsewhere than Clean
+	climbs := slices.Contains(strings.Split(word, "/"), "..") // after a symlink, the kernel resolves .. unlike Clean
 	switch {
 	case word == callsite.Unknown || climbs:
 		return nil
@@ -160,7 +162,7 @@ func locate(word string, dirs []string) (paths []string) {
 	return paths
 }
 
-// destinations are where a plain cd could lead. It is nil for any other command.
+// destinations returns the folders that a plain cd could lead to, or nil for any other command.
 func destinations(words, dirs []string) []string {
 	if len(words) != 2 || words[0] != "cd" || strings.HasPrefix(words[1], "-") {
 		return nil
@@ -169,7 +171,7 @@ func destinations(words, dirs []string) []string {
 }
 
 func afterCommand(words, dirs []string) []string {
-	const mostFolders = 64 // they can double with each cd
+	const mostFolders = 64 // the possible folders can double with each cd
 	if !slices.Contains([]string{"cd", "pushd", "popd"}, words[0]) {
 		return dirs
 	}
@@ -187,8 +189,8 @@ func (g *Guard) staysInside(words, dirs []string) bool {
 	return paths != nil && !slices.ContainsFunc(paths, func(path string) bool { return !isIn(files.Real(path), g.Folders) })
 }
 
-// isHarmless is true of what models put around a command, as in "go test ./... | tail -20".
-// None of these may name a file.
+// isHarmless is true of the filters and echoes that models put around a command, as in "go test ./... | tail -20". None
+// of these may name a file.
 func isHarmless(words []string) bool {
 	args := words[1:]
 	if slices.Contains(words, callsite.Unknown) {
@@ -213,7 +215,7 @@ func isHarmless(words []string) bool {
 
 func grepsOnlyItsInput(args []string) bool {
 	patterns := 0
-	given := 0 // those that -e gives. With any, an operand is a file
+	given := 0 // patterns given with -e. If there are any, every operand is a file
 	for i := 0; i < len(args); i++ {
 		flags, isFlag := strings.CutPrefix(args[i], "-")
 		switch {

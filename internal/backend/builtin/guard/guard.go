@@ -22,15 +22,15 @@ const (
 // Policy is what a run may do.
 type Policy struct {
 	Mode string
-	// Tools are those of [Tools] that the run has.
+	// Tools is the subset of [Tools] that the run has.
 	Tools       []string
 	Allow, Deny []Rule
 
-	// Cwd and all these folders are real paths. The file tools keep to Folders, and to reading in Readable.
+	// Cwd and all these folders are real paths. The file tools may use only Folders, and may also read in Readable.
 	Cwd      string
 	Folders  []string
 	Readable []string
-	// Private is closed to them even there.
+	// Private paths are closed to the file tools, even inside those folders.
 	Private []string
 }
 
@@ -40,14 +40,14 @@ type Guard struct {
 	Hook hook.Rules
 	// MayRead asks the egress matrix whether the model may be shown a path.
 	MayRead func(path string) error
-	// MayTell asks it whether the run's data may go to another run, by its name.
+	// MayTell asks the egress matrix whether this run's data may go to the named run.
 	MayTell func(run string) error
 }
 
 // Access is what a call would do.
 type Access struct {
 	Tool string
-	// Path is a file tool's, absolute. Command is Bash's, and To is Email's.
+	// Path is the absolute path for a file tool. Command is for Bash, and To is for Email.
 	Path    string
 	Command string
 	To      string
@@ -57,11 +57,11 @@ type Access struct {
 type Denial struct {
 	// Why is for the model and the user. Fix is for the user alone.
 	Why, Fix string
-	// Rule is true if it was a deny rule or the hook's, which the user meant.
+	// Rule is true if a deny rule or the hook caused the denial, so that the user intended it.
 	Rule bool
 }
 
-// Offers reports whether any call of a tool could be allowed. The model is told of no other.
+// Offers reports whether any call of a tool could be allowed. The model is told only of such tools.
 func (p *Policy) Offers(tool string) bool {
 	switch {
 	case p.checkLists(tool) != nil:
@@ -72,8 +72,8 @@ func (p *Policy) Offers(tool string) bool {
 	return slices.ContainsFunc(p.Allow, func(r Rule) bool { return r.Names(tool) || r.coversPathsOf(tool) })
 }
 
-// Check returns why a call may not run, or nil. For a file tool it returns the real
-// path that it has judged, which is the one to open.
+// Check returns why a call may not run, or nil. For a file tool it returns the real path that was checked, and the tool
+// must open exactly that path.
 func (g *Guard) Check(a Access) (path string, denial *Denial) {
 	if denial := g.checkLists(a.Tool); denial != nil {
 		return "", denial
@@ -92,7 +92,7 @@ func (g *Guard) Check(a Access) (path string, denial *Denial) {
 	return "", nil
 }
 
-// checkLists denies what no call of a tool could get past.
+// checkLists denies a tool outright, whatever the call: by the tool lists, or by plan mode.
 func (p *Policy) checkLists(tool string) *Denial {
 	switch {
 	case !strings.HasPrefix(tool, MCPPrefix) && !slices.Contains(p.Tools, tool):
@@ -131,7 +131,8 @@ func byHook(why string) *Denial {
 	return &Denial{Why: why, Rule: true}
 }
 
-// byMatrix keeps the matrix's own words from the model, since they name the corpus.
+// byMatrix turns the egress matrix's refusal into a Denial. The refusal's text names the
+// corpus, so only the user sees it.
 func byMatrix(why string, refusal error) *Denial {
 	if refusal == nil {
 		return nil

@@ -18,7 +18,7 @@ type noPolicy struct{}
 func (noPolicy) AllSeams() []string   { return nil }
 func (noPolicy) PresetDirs() []string { return nil }
 
-// newGuard has the folder "work", in a home of its own.
+// newGuard returns a Guard for the folder "work", inside a temporary home.
 func newGuard(t *testing.T, mode, allow, deny string) *Guard {
 	t.Helper()
 	home := files.Real(t.TempDir())

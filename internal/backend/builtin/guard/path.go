@@ -13,7 +13,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
-// steering are the names through which a run could have a later program run what it likes.
+// steering are the file names that decide what a later git or Claude Code executes.
 var steering = []string{".git", ".claude", ".mcp.json"}
 
 func (g *Guard) checkPath(tool, given string) (string, *Denial) {
@@ -30,7 +30,7 @@ func (g *Guard) checkPath(tool, given string) (string, *Denial) {
 			return "", denial
 		}
 	}
-	if _, err := os.Lstat(path); err != nil || tool == Write { // nothing is shown
+	if _, err := os.Lstat(path); err != nil || tool == Write { // the model will see no content
 		return path, nil
 	}
 	return path, byMatrix("this provider may not read that path, or a part of it", g.MayRead(path))
@@ -55,7 +55,7 @@ func (g *Guard) checkPlace(tool, path string) *Denial {
 	return &Denial{Why: quoted + " is outside the run's folders", Fix: fix}
 }
 
-// hasLink is true of a real path only if a link in it could not be followed.
+// hasLink reports whether a resolved path still contains a symlink, which means that the link could not be followed.
 func hasLink(path string) bool {
 	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
 		if info, err := os.Lstat(path); err == nil {
@@ -87,11 +87,11 @@ func (g *Guard) checkChange(tool, path string) *Denial {
 	return g.needsRule(Rule{Tool: tool})
 }
 
-// steeringNameIn looks below the run's folders only: Claude Code keeps worktrees in .claude.
-// It ignores case, as macOS does.
+// steeringNameIn returns the steering name that path lies under, or "". It looks only below the run's folders, since
+// Claude Code keeps worktrees in .claude. It ignores case, as macOS does.
 func (g *Guard) steeringNameIn(path string) string {
 	for _, folder := range g.Folders {
-		for _, name := range steering { // each may be a link
+		for _, name := range steering { // each may be a symlink
 			if to := files.Real(filepath.Join(folder, name)); files.Within(path, to) && !files.Within(folder, to) {
 				return name
 			}
@@ -106,13 +106,13 @@ func (g *Guard) steeringNameIn(path string) string {
 	return ""
 }
 
-// Hides reports whether a search must pass over a real path.
+// Hides reports whether a search must skip a real path.
 func (g *Guard) Hides(tool, path string) bool {
 	_, denied := g.denyingRule(tool, path)
 	return denied || isIn(path, g.Private)
 }
 
-// denyingRule goes by each spelling of a path, so that no link leads round a rule.
+// denyingRule finds a deny rule for a path. It tries each spelling of the path, so that no symlink evades a rule.
 func (g *Guard) denyingRule(tool string, spellings ...string) (Rule, bool) {
 	for _, r := range g.Deny {
 		showsTheFile := r.Tool == Read && tool == Edit && r.Pattern != ""
@@ -126,8 +126,8 @@ func (g *Guard) denyingRule(tool string, spellings ...string) (Rule, bool) {
 	return Rule{}, false
 }
 
-// coversPathsOf follows Claude Code: a path in a Read rule is for all tools that read, and
-// one in an Edit rule for all that edit.
+// coversPathsOf reports whether the rule's path pattern applies to a tool. As in Claude Code, a Read rule covers all
+// tools that read, and an Edit rule covers all tools that edit.
 func (r Rule) coversPathsOf(tool string) bool {
 	if r.Pattern == "" || !slices.Contains(FileTools, tool) {
 		return false
@@ -161,7 +161,7 @@ func (g *Guard) matchesPath(pattern, path string) bool {
 	return matchesFrom(g.Cwd, pattern, path)
 }
 
-// matchesFrom is also true of all that lies in a folder which matches.
+// matchesFrom matches path against a pattern that is relative to dir. Everything inside a matching folder matches too.
 func matchesFrom(dir, pattern, path string) bool {
 	fixed, rest := doublestar.SplitPattern("./" + strings.Trim(pattern, "/") + "/**")
 	base := filepath.Join(dir, fixed)

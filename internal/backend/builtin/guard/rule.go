@@ -13,7 +13,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
-// The tools, by the names that Claude Code gives them. It has none like Email.
+// The tools, by the names that Claude Code gives them. Claude Code has no tool like Email.
 const (
 	Read  = "Read"
 	Write = "Write"
@@ -24,11 +24,11 @@ const (
 	Email = "email"
 	// MCPPrefix begins the name of a server's tool, as in mcp__SERVER__TOOL.
 	MCPPrefix = "mcp__"
-	// AllServers is the rule for every such tool.
+	// AllServers is the rule for every tool of every MCP server.
 	AllServers = MCPPrefix + "*"
 )
 
-// FileTools are those that take a path, and Tools all but those of MCP servers.
+// FileTools are the tools that take a path. Tools are all built-in tools, so none from an MCP server.
 var (
 	FileTools = []string{Read, Write, Edit, Glob, Grep}
 	Tools     = []string{Read, Write, Edit, Glob, Grep, Bash, Email}
@@ -38,7 +38,7 @@ var (
 type Rule struct {
 	// Tool may have wildcards.
 	Tool string
-	// Pattern is for a command or a path. Without one the rule is for every call.
+	// Pattern is for a command or a path. Without a pattern, the rule is for every call.
 	Pattern string
 }
 
@@ -130,7 +130,7 @@ func (r Rule) Names(tool string) bool {
 	return isServer && matchStars(spelled+"__*", tool)
 }
 
-// PlainName puts _ for each character that a provider refuses in a tool's name, except those in keep.
+// PlainName puts _ for each character that a provider refuses in a tool's name, except the characters in keep.
 func PlainName(name string, keep ...rune) string {
 	return strings.Map(func(c rune) rune {
 		isPlain := c <= unicode.MaxASCII && (unicode.IsLetter(c) || unicode.IsDigit(c) || c == '-')

@@ -33,7 +33,7 @@ type agent struct {
 	order    *Order
 	client   *model.Client
 	workshop *tool.Workshop
-	// tools are all that exist, and offered those that the model is told of.
+	// tools holds every tool by name. offered are the tools that the model is told of.
 	tools   map[string]tool.Tool
 	offered []model.Tool
 
@@ -42,7 +42,7 @@ type agent struct {
 	report  *reporter
 	// turns counts the model's messages.
 	turns int
-	// finish is the model's last word on the current message, or nil.
+	// finish is the model's latest finish call for the current message, or nil.
 	finish *registry.Finish
 }
 
@@ -75,7 +75,7 @@ func newAgent(order *Order, env envvar.Env, stdout io.Writer, d *desk) *agent {
 	}
 }
 
-// takeTools sorts them, since a cache matches only the same order.
+// takeTools collects the run's tools. It sorts the offered tools, since a prompt cache matches only the same order.
 func (a *agent) takeTools(servers *tool.Servers) error {
 	served, err := servers.Tools()
 	if err != nil {
@@ -99,7 +99,7 @@ func (a *agent) takeTools(servers *tool.Servers) error {
 	return nil
 }
 
-// warnOfServers says what only a server's list of tools can show.
+// warnOfServers warns of mistakes in the tool rules that show only once the MCP servers have listed their tools.
 func (a *agent) warnOfServers(served []tool.Tool) {
 	policy := &a.order.Policy
 	if len(served) > 0 && !slices.ContainsFunc(served, func(t tool.Tool) bool { return policy.Offers(t.FullName) }) {
@@ -115,7 +115,7 @@ func (a *agent) warnOfServers(served []tool.Tool) {
 	}
 }
 
-// answer works on one message until the model has no more to do. Each needs a finish of its own.
+// answer works on one message until the model has no more to do. Each message needs a new finish call.
 func (a *agent) answer(m message) {
 	a.setFinish(nil)
 	a.report.began(m.id)
@@ -133,14 +133,14 @@ func (a *agent) answer(m message) {
 type progress struct {
 	// answer is the model's text, as far as it has given one.
 	answer string
-	// cutOff is true if the next message continues that.
+	// cutOff is true if answer hit the output limit, so that the model's next message continues it.
 	cutOff   bool
 	reminded bool
-	// closing is true if the model's last call was finish. All that is left is its answer.
+	// closing is true if the model's last call was finish. Only the final answer is still to come.
 	closing bool
 }
 
-// work returns the model's answer.
+// work asks the model and runs its calls until the model is done, and returns the final answer.
 func (a *agent) work(ctx context.Context) (string, error) {
 	var p progress
 	for {

@@ -16,15 +16,15 @@ import (
 )
 
 const (
-	// maxAttempts gives a provider about 15 seconds to recover, unless it asks for more.
+	// maxAttempts gives a provider about 15 seconds to recover, unless the provider asks for a longer wait.
 	maxAttempts  = 6
 	firstBackoff = 500 * time.Millisecond
-	// maxEmpty is how often a message with nothing in it is asked for again.
+	// maxEmpty is how many times a request is repeated after an empty reply.
 	maxEmpty = 2
 )
 
-// nextReply takes one turn: it makes room if need be, and adds the model's message to the history.
-// closing is true if only the answer after finish is left, which is worth no waiting.
+// nextReply takes one turn: it compacts the history if need be, and adds the model's message to the history. closing is
+// true if only the answer after finish is left, which is not worth a retry.
 func (a *agent) nextReply(ctx context.Context, closing bool) (model.Reply, error) {
 	if ctx.Err() != nil {
 		return model.Reply{}, context.Cause(ctx)
@@ -46,7 +46,7 @@ func (a *agent) nextReply(ctx context.Context, closing bool) (model.Reply, error
 
 	a.turns++
 	a.report.reply(a.turns, reply)
-	if !isEmpty(reply) { // no provider takes an empty one back
+	if !isEmpty(reply) { // no provider accepts an empty message in the history
 		a.history.add(reply.Entry)
 		a.history.measure(reply.Bill.Tokens)
 	}
@@ -59,7 +59,8 @@ func (a *agent) request() model.Request {
 	return model.Request{System: a.order.System, Tools: a.offered, History: a.history.entries}
 }
 
-// insist compacts a conversation that is too long, and asks again after an empty message.
+// insist asks for the model's next message. It compacts a conversation that is too long, and asks
+// again after an empty message.
 func (a *agent) insist(ctx context.Context) (model.Reply, error) {
 	if a.history.projected().Total() >= a.order.Limits.CompactAt {
 		if err := a.compact(ctx); err != nil {
@@ -91,10 +92,11 @@ func isOverflow(err error) bool {
 	return failed && failure.Overflow
 }
 
-// sender is a method of the client.
+// sender is the client's Ask or Compact.
 type sender func(context.Context, model.Request) (model.Reply, error)
 
-// retry is safe because no tool runs before a reply is whole. size is the request's, as far as we can tell.
+// retry repeats a request after a transient failure, which is safe because no tool runs before a reply is complete.
+// size is the request's estimated size.
 func (a *agent) retry(ctx context.Context, r model.Request, size registry.Usage, send sender) (model.Reply, error) {
 	for attempt := 1; ; attempt++ {
 		reply, err := a.attempt(ctx, r, size, send)
@@ -118,7 +120,8 @@ func (a *agent) retry(ctx context.Context, r model.Request, size registry.Usage,
 	}
 }
 
-// mayWait leaves a second to end with the provider's reason, and not as a timeout.
+// mayWait reports whether there is time to wait for a retry. It keeps a second in reserve, so that the run ends with
+// the provider's reason and not as a timeout.
 func (a *agent) mayWait(wait time.Duration) bool {
 	limits := a.order.Limits
 	return wait <= limits.LongestWait && wait+time.Second < time.Until(limits.Deadline)
@@ -140,7 +143,7 @@ func (a *agent) attempt(ctx context.Context, r model.Request, size registry.Usag
 
 	began := time.Now()
 	reply, err := send(ctx, r)
-	reply.Bill.Begun = reply.Bill.Begun || ctx.Err() != nil // the provider may go on without us
+	reply.Bill.Begun = reply.Bill.Begun || ctx.Err() != nil // a cancelled request may still be billed
 	size.Output = tokensIn(reply.Size())
 	a.charge(reply.Bill, size, time.Since(began), err == nil)
 

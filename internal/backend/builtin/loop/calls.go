@@ -13,8 +13,8 @@ import (
 // maxCalls is how many calls of one message are run.
 const maxCalls = 100
 
-// runCalls runs a message's calls in order, and gives every one a result: providers refuse a
-// history that lacks any. It reports whether the last was a finish.
+// runCalls runs a message's calls in order, and gives every call a result: providers refuse a history in which a result
+// is missing. It reports whether the last call was a successful finish.
 func (a *agent) runCalls(ctx context.Context, reply model.Reply) (endsWithFinish bool) {
 	results := model.Entry{Role: model.Tools}
 	for i, call := range reply.Calls {
@@ -30,7 +30,7 @@ func (a *agent) runCalls(ctx context.Context, reply model.Reply) (endsWithFinish
 			result = a.runCall(ctx, call)
 		}
 
-		if call.Name == finishName && result.Failed { // it may have been meant to take back a done
+		if call.Name == finishName && result.Failed { // the model may have meant to retract an earlier "done"
 			a.setFinish(nil)
 		}
 

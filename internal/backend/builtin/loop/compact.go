@@ -14,13 +14,13 @@ import (
 // Compaction says who shortens a conversation that has grown too long.
 type Compaction string
 
-// The answers.
+// The kinds of Compaction.
 const (
-	// BySummary has the model write one.
+	// BySummary has the model write a summary.
 	BySummary Compaction = ""
-	// ByProvider uses the provider's own compaction, and goes on without it if that fails.
+	// ByProvider uses the provider's own compaction, and continues uncompacted if that fails.
 	ByProvider Compaction = "provider"
-	// ByProviderOnly ends the run if that fails.
+	// ByProviderOnly is like ByProvider, but ends the run if the compaction fails.
 	ByProviderOnly Compaction = "provider only"
 )
 
@@ -33,12 +33,12 @@ const (
 	summaryMark = "\n\n[The conversation was compacted here. This is a summary of your work so far.]\n"
 	latestMark  = "\n\n[This is the message that you are working on.]\n"
 
-	// alwaysKept is how many tokens the last calls may have, however low the limit is.
+	// alwaysKept is how many tokens of the last calls and their results survive a compaction, however low CompactAt is.
 	alwaysKept = 2000
 )
 
-// compact shortens the conversation, between two batches of calls. It still fits the
-// model, so only some failures end the run.
+// compact shortens the conversation, between two batches of calls. The conversation still fits the model's window, so
+// only some failures end the run.
 func (a *agent) compact(ctx context.Context) error {
 	if !a.history.canShrink() {
 		return nil
@@ -64,7 +64,8 @@ func (a *agent) compact(ctx context.Context) error {
 	return nil
 }
 
-// compactAfterOverflow always summarizes: the provider's own compaction would not take the conversation either.
+// compactAfterOverflow shortens a conversation that the provider refused as too long. It always summarizes, since the
+// provider's own compaction would refuse the conversation too.
 func (a *agent) compactAfterOverflow(ctx context.Context) error {
 	err := a.summarize(ctx, alwaysKept)
 	if _, isProviders := errors.AsType[*model.Failure](err); isProviders {
@@ -91,10 +92,11 @@ func (a *agent) compactAtProvider(ctx context.Context, keep int64) error {
 	return nil
 }
 
-// summarize shows the model the conversation as plain text. That needs no tools, and can be cut to fit.
+// summarize replaces the older history with a summary by the model. The model is shown the conversation as plain text,
+// which needs no tools and can be cut to fit.
 func (a *agent) summarize(ctx context.Context, keep int64) error {
 	record := render(a.history.entries)
-	room := 2 * int(a.order.Limits.Window) // in bytes, so about half of it
+	room := 2 * int(a.order.Limits.Window) // in bytes, so about half the window
 	reply, err := a.askForSummary(ctx, record, room)
 	if isOverflow(err) { // the window is smaller than we were told
 		room = min(room, len(record)) / 4

@@ -16,7 +16,7 @@ const conversationVersion = 1
 // fields first, and then a [line] for each change. Secrets in it are masked.
 type Conversation struct {
 	Version int `json:"version"`
-	// Wire is the protocol of the model's own messages, which no other takes.
+	// Wire is the protocol of the model's own messages. They cannot be replayed in another protocol.
 	Wire lane.WireAPI `json:"wire_api"`
 	// Brief is the task, if it was in the system prompt.
 	Brief   string        `json:"brief,omitempty"`
@@ -29,7 +29,7 @@ type line struct {
 	Entry   *model.Entry `json:"entry,omitempty"`
 }
 
-// LoadConversation reads what a run has saved, even one that was killed.
+// LoadConversation reads the conversation that a run has saved, even if the run was killed.
 func LoadConversation(path string) (Conversation, error) {
 	var c Conversation
 	f, err := os.Open(path)

@@ -8,7 +8,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 )
 
-// fallbackTokens bounds a run that no budget does.
+// fallbackTokens is the token limit for a run that no budget bounds.
 const fallbackTokens = 10_000_000
 
 func newMeter(order *Order) *meter.Meter {

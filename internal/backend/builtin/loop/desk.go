@@ -6,17 +6,17 @@ import (
 	"io"
 )
 
-// Errand is what the loop has its supervisor do, since a sandbox holds neither the
-// run's folder, nor the config, nor other runs' sockets. It is a line of JSON.
+// Errand is a request from the loop to its supervisor, sent as a line of JSON. The loop cannot do these things itself,
+// since a sandbox holds neither the run's folder, nor the config, nor other runs' sockets.
 type Errand struct {
 	// Save is a line for the conversation's file. It gets no answer.
 	Save json.RawMessage `json:",omitempty"`
-	// To names a run. Without a Text, the errand only asks whether one may go there.
+	// To names a run. Without a Text, the errand only asks whether a message to that run is allowed.
 	To   string `json:",omitempty"`
 	Text string `json:",omitempty"`
 }
 
-// Answer is the supervisor's.
+// Answer is the supervisor's reply to an Errand that has a To.
 type Answer struct {
 	Delivery string
 	Refusal  string
@@ -30,11 +30,12 @@ type desk struct {
 
 func newDesk(link io.ReadWriter) *desk {
 	d := &desk{errands: json.NewEncoder(link), answers: json.NewDecoder(link)}
-	d.errands.SetEscapeHTML(false) // masking knows a secret in its plain JSON form
+	d.errands.SetEscapeHTML(false) // masking recognizes a secret only in its plain JSON form
 	return d
 }
 
-// save may fail only if the supervisor is gone, and then a signal ends us.
+// save adds a line to the conversation's file. It can fail only if the supervisor is gone, and
+// then a signal ends the loop.
 func (d *desk) save(value any) {
 	_ = d.errands.Encode(struct{ Save any }{value})
 }

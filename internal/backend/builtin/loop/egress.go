@@ -15,7 +15,7 @@ import (
 
 func newGuard(order *Order, env envvar.Env, d *desk) *guard.Guard {
 	config := sync.OnceValue(func() hook.Policy {
-		config, _ := policy.Load(env, func(string) {}) // without its file it still has the defaults
+		config, _ := policy.Load(env, func(string) {}) // on an error the config still has the defaults
 		return config
 	})
 
@@ -27,14 +27,15 @@ func newGuard(order *Order, env envvar.Env, d *desk) *guard.Guard {
 	}
 }
 
-// mayRead asks afresh each time. The run's folders passed at its launch, but a marked
-// folder or a refused repository may have been put there since.
+// mayRead asks the egress matrix about a path, anew each time. The run's folders passed at launch, but a marked folder
+// or a refused repository may have been put there since.
 func (e *Egress) mayRead(env envvar.Env, path string) error {
 	if !e.Gated {
 		return nil
 	}
 
-	// Its own lane may be a preset's, and it has been found to be gated. All that counts is the provider.
+	// The run's lane may come from a preset, so a stand-in is built here. The lane is known to be gated, and the
+	// matrix needs only the provider.
 	l, err := lane.Resolve(e.Lane, lane.Configs{e.Lane: {Provider: e.Provider}}, env.List())
 	if err != nil {
 		return err

@@ -11,7 +11,8 @@ import (
 
 const finishName = "finish"
 
-// finishTool only notes the model's word. A later call replaces an earlier one.
+// finishTool returns the finish tool, which only records how the model says the task ended. A later
+// call replaces an earlier one.
 func (a *agent) finishTool() tool.Tool {
 	statuses := registry.FinishStatuses
 	path := &tool.Parameter{Type: tool.String}

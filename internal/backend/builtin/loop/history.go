@@ -11,14 +11,14 @@ type history struct {
 	entries []model.Entry
 	// current is the user's latest message.
 	current string
-	// fixedSize is that of the system prompt and the tools, in bytes.
+	// fixedSize is the size of the system prompt and the tools, in bytes.
 	fixedSize int
 
 	// measured is what the provider counted for the first measuredEntries entries.
 	measured        registry.Usage
 	measuredEntries int
 
-	// save has a line added to the conversation's file.
+	// save appends a line to the conversation's file.
 	save func(value any)
 }
 
@@ -55,7 +55,7 @@ func (h *history) replace(entries []model.Entry) {
 	h.add(entries...)
 }
 
-// measure takes the provider's count of all that there is now, which may be zero.
+// measure records the provider's token count for the whole history so far. The count may be zero.
 func (h *history) measure(counted registry.Usage) {
 	h.measured = counted
 	h.measuredEntries = len(h.entries)
@@ -75,7 +75,7 @@ func (h *history) projected() registry.Usage {
 		return registry.Usage{Input: estimate}
 	}
 
-	// A count far below the estimate is from a server that cuts a prompt in silence.
+	// A count far below the estimate is from a server that silently truncates the prompt.
 	all := max(h.measured.Total()+tokensIn(sizeOf(h.entries[h.measuredEntries:])), estimate/2)
 	cached := h.measured.CacheRead + h.measured.CacheWrite
 	return registry.Usage{Input: all - cached, CacheRead: cached}
@@ -84,8 +84,8 @@ func (h *history) projected() registry.Usage {
 // canShrink is false while there is only the first message.
 func (h *history) canShrink() bool { return len(h.entries) > 1 }
 
-// split keeps the end as it is: a message that is yet to be answered, or the last
-// calls with their results, unless those have more than most tokens.
+// split divides the history into the entries to compact and the entries to keep. It keeps a message that is yet to be
+// answered, or else the last calls with their results, unless those exceed most tokens.
 func (h *history) split(most int64) (older, kept []model.Entry) {
 	at := len(h.entries) - 1
 	if h.entries[at].Role == model.Tools {

@@ -17,12 +17,12 @@ import (
 // errInterrupted ends a turn, and not the run.
 var errInterrupted = errors.New("the user interrupted")
 
-// Main is the whole process. It ends when stdin or ctx does.
+// Main is the whole process. It returns when stdin is closed or ctx ends.
 func Main(ctx context.Context, env envvar.Env, stdin io.Reader, stdout io.Writer) error {
-	if sandbox.Inside() { // outside one, the seam guard must read our environment
+	if sandbox.Inside() { // outside a sandbox, the seam guard must read our environment
 		sandbox.Seal()
 	}
-	debug.SetGCPercent(25) // many run at once, and each spends its time waiting
+	debug.SetGCPercent(25) // many loops run at once and mostly wait, so memory matters more than CPU
 	syscall.CloseOnExec(slotFD)
 	syscall.CloseOnExec(deskFD)
 	return run(ctx, env, stdin, stdout, os.NewFile(deskFD, "the supervisor"))
@@ -61,7 +61,7 @@ func run(ctx context.Context, env envvar.Env, stdin io.Reader, stdout io.Writer,
 	}
 }
 
-// message is one from the user, or a batch of callbacks. An interrupt ends its context.
+// message is a prompt from the user, or a batch of callbacks. An interrupt cancels ctx.
 type message struct {
 	id, text  string
 	ctx       context.Context

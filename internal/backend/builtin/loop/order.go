@@ -1,8 +1,8 @@
-// Package loop is the built-in backend's agent: a process of our own binary that asks a
-// model, runs the tools that it calls, and asks again.
+// Package loop is the built-in backend's agent: a process of our own binary that asks a model, runs the tools that the
+// model calls, and asks again.
 //
-// Its stdin is an [Order] and then messages, and its stdout is events, both as in package
-// stream. So its supervisor treats it as it does Claude Code.
+// The loop reads an [Order] and then messages on stdin, and prints events on stdout. Messages and events are as in
+// package stream, so the supervisor treats the loop just as it treats Claude Code.
 package loop
 
 import (
@@ -17,19 +17,19 @@ import (
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
 
-// The descriptors that the loop inherits, after its three streams.
+// The descriptors that the loop inherits, after stdin, stdout and stderr.
 const (
 	slotFD = 3
 	// deskFD takes each [Errand].
 	deskFD = 4
 )
 
-// Order is all that the loop is told. It comes on stdin because it holds the key,
-// which is so in no environment or file that a tool could read.
+// Order is all that the loop is told. It holds the API key, so it comes on stdin: the key is then in no environment or
+// file that a tool could read.
 type Order struct {
 	SessionID string
 	Endpoint  model.Endpoint
-	// KeyEnv is for a message about the key.
+	// KeyEnv names the key's variable, for the hint after an authentication failure.
 	KeyEnv string
 	Prices *lane.Prices
 	Limits Limits
@@ -37,7 +37,7 @@ type Order struct {
 	Compaction Compaction
 
 	System string
-	// Conversation is what the run continues. With Saves, it goes to the supervisor as it grows.
+	// Conversation is what the run continues. With Saves, each new entry is sent to the supervisor.
 	Conversation Conversation
 	Saves        bool
 
@@ -56,7 +56,7 @@ type Limits struct {
 	// BudgetWasAsked is false if the budget's dollars are only a share of a daily ceiling.
 	BudgetWasAsked bool
 
-	// Window is the model's, in tokens. The conversation is compacted at CompactAt.
+	// Window is the model's context window, in tokens. The conversation is compacted at CompactAt.
 	Window    int64
 	CompactAt int64
 

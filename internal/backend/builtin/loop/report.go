@@ -15,14 +15,14 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 )
 
-// maxDenials is how many a result lists.
+// maxDenials is how many denials a result lists.
 const maxDenials = 100
 
 // reporter prints the run's events. Only acknowledge may be called from another goroutine.
 type reporter struct {
 	order   *Order
 	account stream.Account
-	// denials are those since the last result.
+	// denials are the calls denied since the last result.
 	denials   []registry.Denial
 	lastAlive time.Time
 
@@ -32,7 +32,7 @@ type reporter struct {
 
 func newReporter(order *Order, stdout io.Writer) *reporter {
 	out := json.NewEncoder(stdout)
-	out.SetEscapeHTML(false) // the log's masking knows a secret in its plain JSON form
+	out.SetEscapeHTML(false) // the log's masking recognizes a secret only in its plain JSON form
 	return &reporter{order: order, out: out, lastAlive: time.Now()}
 }
 
@@ -68,12 +68,12 @@ func (r *reporter) alive() {
 	}
 }
 
-// note is for a reader of the log.
+// note prints a message that goes only to the event log.
 func (r *reporter) note(message string) {
 	r.notify(notice{Subtype: stream.SubtypeProgress, Content: message})
 }
 
-// warn is for the row too.
+// warn prints a warning that also goes on the run's row.
 func (r *reporter) warn(message string) {
 	r.notify(notice{Subtype: stream.SubtypeWarning, Level: "warning", Content: message})
 }

@@ -14,10 +14,10 @@ import (
 // absurdCount is above any real count of tokens or dollars, and far below what would overflow a sum.
 const absurdCount = 1 << 40
 
-// count never lets a provider's figure lower what has been spent.
+// count reads a token count and clamps it, so that a provider's figure can never lower what has been spent.
 func count(value gjson.Result) int64 { return int64(min(max(value.Num, 0), absurdCount)) }
 
-// addCost takes the provider's own figure, which OpenRouter and some gateways give.
+// addCost records the cost that the provider itself reports, which OpenRouter and some gateways give.
 func (b *Bill) addCost(usage gjson.Result) {
 	cost := usage.Get("cost")
 	if cost.Type != gjson.Number || cost.Num < 0 {
@@ -31,7 +31,7 @@ func (b *Bill) addCost(usage gjson.Result) {
 	b.CostUSD = new(min(usd, absurdCount))
 }
 
-// addOpenAI takes a usage whose count of input, under the given key, includes the cached tokens.
+// addOpenAI reads a usage object in OpenAI's form, where the count under inputKey includes the cached tokens.
 func (b *Bill) addOpenAI(usage gjson.Result, inputKey, outputKey string) {
 	if !usage.IsObject() {
 		return
@@ -49,7 +49,7 @@ func (b *Bill) addOpenAI(usage gjson.Result, inputKey, outputKey string) {
 	b.addCost(usage)
 }
 
-// addAnthropic takes a usage. Its counts are totals so far, and any of them may be left out.
+// addAnthropic reads a usage object in Anthropic's form. Its counts are totals so far, and any of them may be left out.
 func (b *Bill) addAnthropic(usage gjson.Result) {
 	t := &b.Tokens
 	t.Output = max(t.Output, count(usage.Get("output_tokens")))
@@ -76,7 +76,7 @@ func PriceBy(p *lane.Prices) meter.Price {
 	}
 }
 
-// Add takes what an event of any of the protocols, or a whole response, says of its usage.
+// Add reads the usage from an event or a whole response, in any of the three protocols.
 func (b *Bill) Add(data []byte) {
 	if !json.Valid(data) {
 		return

@@ -11,8 +11,8 @@ import (
 
 const noArguments = "{}"
 
-// addCall takes a call whose arguments are complete, and returns it. Arguments that are not
-// a JSON object are never repaired. An id that is missing or repeated is replaced.
+// addCall appends a call whose arguments are complete, and returns it. Arguments that are not a JSON object are never
+// repaired. An id that is missing or repeated is replaced.
 func (r *Reply) addCall(id, name, arguments string) Call {
 	taken := slices.ContainsFunc(r.Calls, func(c Call) bool { return c.ID == id })
 	if id == "" || taken {
@@ -35,7 +35,8 @@ func isObject(s string) bool {
 	return strings.HasPrefix(strings.TrimSpace(s), "{") && json.Valid([]byte(s))
 }
 
-// replayedInput is what goes back to the provider, which refuses a history with broken arguments.
+// replayedInput returns the call's arguments for the history. Broken arguments become {}, since the
+// provider would refuse them.
 func (c Call) replayedInput() string {
 	if c.Input == nil {
 		return noArguments
@@ -43,7 +44,7 @@ func (c Call) replayedInput() string {
 	return string(c.Input)
 }
 
-// argumentsIn reads a call's arguments, which some servers send as an object and not as its text.
+// argumentsIn reads a call's arguments, which some servers send as an object and not as a JSON string.
 func argumentsIn(value gjson.Result) string {
 	if value.IsObject() {
 		return value.Raw
@@ -51,7 +52,7 @@ func argumentsIn(value gjson.Result) string {
 	return value.Str
 }
 
-// encoded is for values of our own types, which always encode.
+// encoded marshals a value of one of our own types, which always encode.
 func encoded(value any) json.RawMessage {
 	data, _ := json.Marshal(value)
 	return data

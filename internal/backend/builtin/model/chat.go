@@ -16,7 +16,7 @@ type chatRequest struct {
 	Effort   string     `json:"reasoning_effort,omitempty"`
 	CacheKey string     `json:"prompt_cache_key,omitempty"`
 	Tools    []chatTool `json:"tools,omitempty"`
-	// Messages are ours, and the model's as they came.
+	// Messages holds our chatMessage values, and the model's messages exactly as they came.
 	Messages []any `json:"messages"`
 }
 
@@ -29,7 +29,7 @@ type chatTool struct {
 	} `json:"function"`
 }
 
-// chatMessage is one of ours.
+// chatMessage is a system, user or tool message.
 type chatMessage struct {
 	Role   string `json:"role"`
 	CallID string `json:"tool_call_id,omitempty"`

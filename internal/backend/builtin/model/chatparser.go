@@ -37,7 +37,7 @@ type reasoningDetail struct {
 	signature string
 }
 
-// add never closes the response, since the usage comes after the finish reason.
+// add never reports the response as closed, since the usage comes after the finish reason.
 func (p *chatParser) add(data []byte) (bool, error) {
 	event := gjson.ParseBytes(data)
 	p.bill.addOpenAI(event.Get("usage"), "prompt_tokens", "completion_tokens")
@@ -135,7 +135,7 @@ func (p *chatParser) callFor(f fragment) *growingCall {
 	return nil
 }
 
-// isRepeatedBy is true of a server that sends a call once more, whole.
+// isRepeatedBy reports whether the fragment repeats the whole call, as some servers do.
 func (c *growingCall) isRepeatedBy(f fragment) bool {
 	return f.id != "" && f.id == c.id && f.arguments == c.arguments.String() && isObject(f.arguments)
 }
@@ -151,7 +151,7 @@ func (c *growingCall) isEndedBy(f fragment) bool {
 	return strings.HasPrefix(strings.TrimSpace(f.arguments), "{") && isObject(c.arguments.String())
 }
 
-// assistantMessage is the model's message, as it goes back.
+// assistantMessage is the model's message, in the form that is sent back to the provider.
 type assistantMessage struct {
 	Role      Role              `json:"role"`
 	Content   string            `json:"content"`
@@ -170,7 +170,7 @@ type chatCall struct {
 	Extra json.RawMessage `json:"extra_content,omitempty"`
 }
 
-// reply takes calls whatever the finish reason: some servers say "stop" after them.
+// reply accepts tool calls whatever the finish reason: some servers say "stop" after them.
 func (p *chatParser) reply() (Reply, error) {
 	reply := Reply{Bill: p.bill, CutOff: p.finishReason == "length"}
 	switch p.finishReason {

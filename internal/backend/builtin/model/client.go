@@ -21,11 +21,11 @@ const (
 	// maxResponse is far above any one message, even with an event for each token.
 	maxResponse = 128 * text.MiB
 	maxError    = 64 * text.KiB
-	// drainWait is how long the end of a response is waited for, so that its connection can be used again.
+	// drainWait is how long the end of a response is waited for, so that the connection can be reused.
 	drainWait = 100 * time.Millisecond
 )
 
-// protocol is what differs between the three.
+// protocol is what differs between the three wire protocols.
 type protocol interface {
 	path() string
 	// encode returns the request's body, for json.Marshal.
@@ -35,13 +35,13 @@ type protocol interface {
 
 // parser gathers one response's events.
 type parser interface {
-	// add takes an event's data, which is JSON. It reports whether that closes the response.
+	// add takes an event's data, which is JSON. It reports whether the event closes the response.
 	add(data []byte) (closed bool, err error)
 	// reply returns the message. Even with an error it has the Bill so far.
 	reply() (Reply, error)
 }
 
-// Client talks to one endpoint. It makes each request once: retrying is the caller's.
+// Client talks to one endpoint. It makes each request once: the caller does any retrying.
 type Client struct {
 	// Heard is called whenever a part of a response arrives, on the goroutine that asked.
 	Heard func()
@@ -74,7 +74,7 @@ func protocolOf(wire lane.WireAPI) protocol {
 	}
 }
 
-// Paths are all that a client asks for below its BaseURL.
+// Paths returns every path that a client requests below its BaseURL.
 func Paths(wire lane.WireAPI) []string {
 	paths := []string{protocolOf(wire).path()}
 	if wire == lane.WireResponses {
@@ -129,12 +129,12 @@ func (p *countingParser) add(data []byte) (bool, error) {
 	return p.parser.add(data)
 }
 
-// post has read take a response that succeeded.
+// post sends a request and, if the status is 200, passes the response's body to read.
 func (c *Client) post(ctx context.Context, path string, body any, read func(io.Reader) error) (err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer func() {
 		if err != nil {
-			err = cmp.Or(context.Cause(ctx), err) // or it would only say that the connection was closed
+			err = cmp.Or(context.Cause(ctx), err) // or the error would only say that the connection was closed
 		}
 		cancel(nil)
 	}()
@@ -202,7 +202,7 @@ func (c *Client) newRequest(ctx context.Context, path string, body any) (*http.R
 
 var errTooLarge = errors.New("its response is over the limit of 128 MiB")
 
-// watchedBody bounds a response, and says whenever some of it arrives.
+// watchedBody bounds a response, and calls heard after each read.
 type watchedBody struct {
 	from  io.Reader
 	heard func()

@@ -49,7 +49,7 @@ func mustAsk(t *testing.T, wire lane.WireAPI, stream string) Reply {
 	return reply
 }
 
-// callsOf spells a reply's calls, without their ids.
+// callsOf formats a reply's calls, without their ids.
 func callsOf(reply Reply) string {
 	var calls []string
 	for _, c := range reply.Calls {

@@ -31,7 +31,7 @@ const (
 
 // Failure is why a request brought no reply.
 type Failure struct {
-	// Problem has the reason for the row. If it is Transient, the same request may succeed.
+	// Problem has the reason for the row. If Problem is Transient, the same request may succeed.
 	Problem *fault.Error
 	// RetryAfter is how long the provider asked us to wait, or 0.
 	RetryAfter time.Duration
@@ -44,9 +44,9 @@ func (f *Failure) Unwrap() error { return f.Problem }
 
 // refusal is an error in the provider's own words.
 type refusal struct {
-	// status is HTTP's, or 0 for an error within a stream that gives none.
+	// status is the HTTP status, or 0 for an error that arrives within a stream and has no status.
 	status int
-	// kind is its type and code, and message its prose.
+	// kind is the error's type and code, and message is its text.
 	kind       string
 	message    string
 	retryAfter time.Duration
@@ -99,7 +99,7 @@ func retryAfter(header string) time.Duration {
 	return 0
 }
 
-// failure puts a request's error into our terms.
+// failure converts a request's error to a *Failure, or to ctx's cause if ctx has ended.
 func (c *Client) failure(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
@@ -124,7 +124,7 @@ func (c *Client) failure(ctx context.Context, err error) error {
 
 func (c *Client) quote(said string) string { return c.secrets.Line(said, maxQuote) }
 
-// classify gives a refusal one of a run's reasons. said is its message, fit to be shown.
+// classify turns a refusal into a Failure with a fault.Reason. said is the refusal's message, already masked and cut.
 func (r *refusal) classify(said string) *Failure {
 	if r.status != 0 {
 		said = fmt.Sprintf("%s (status %d)", said, r.status)
@@ -167,7 +167,8 @@ func (r *refusal) isBusy() bool {
 	return busy || r.mentions("overloaded_error", "rate_limit")
 }
 
-// isOverflow goes by phrases, since providers share no code for it.
+// isOverflow reports whether the conversation was too long. It matches phrases, since providers
+// share no error code for this.
 func (r *refusal) isOverflow() bool {
 	return r.status == http.StatusRequestEntityTooLarge || r.mentions(
 		"prompt is too long", "request_too_large", "context_length_exceeded", "exceeds the context window",

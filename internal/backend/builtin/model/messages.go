@@ -37,7 +37,7 @@ type messagesTool struct {
 
 type messagesEntry struct {
 	Role Role `json:"role"`
-	// Content is a list of blocks: ours, or the model's as they came.
+	// Content is a list of blocks: our own block values, or the model's blocks exactly as they came.
 	Content any `json:"content"`
 }
 
@@ -51,7 +51,7 @@ type block struct {
 	Cache   cacheMarker `json:"cache_control,omitzero"`
 }
 
-// cacheMarker asks for all up to its block to be cached.
+// cacheMarker asks the provider to cache everything up to the marked block.
 type cacheMarker struct {
 	Type string `json:"type"`
 }
@@ -88,8 +88,8 @@ func (messages) encode(e *Endpoint, r Request) any {
 	return request
 }
 
-// endsARequest is true of the last entry, and of the one that was last before. A cache
-// is searched only 20 blocks back from a marker, which one large batch of calls passes.
+// endsARequest reports whether entry i gets a cache marker: the last entry does, and so does the entry that ended the
+// previous request. A cache is searched only 20 blocks back from a marker, and one large batch of calls exceeds that.
 func endsARequest(history []Entry, i int) bool { return i == len(history)-1 || i == len(history)-3 }
 
 func blocksOf(entry Entry) []block {
@@ -113,7 +113,7 @@ type messagesParser struct {
 	bill       Bill
 }
 
-// growingBlock is a block's first event, and what has been added to it since.
+// growingBlock is a block's first event, and what later events have added.
 type growingBlock struct {
 	index     int64
 	start     gjson.Result
@@ -149,7 +149,7 @@ func (p *messagesParser) grow(index int64, delta gjson.Result) error {
 			continue
 		}
 
-		// A delta has one of these.
+		// A delta has only one of these fields.
 		b.content.WriteString(delta.Get("text").Str + delta.Get("thinking").Str + delta.Get("partial_json").Str)
 		b.signature.WriteString(delta.Get("signature").Str)
 		return nil
@@ -175,7 +175,8 @@ func (p *messagesParser) reply() (Reply, error) {
 	return reply, nil
 }
 
-// addTo returns the whole block, or nil for one that the provider would not take back.
+// addTo adds the block's text or call to reply. It returns the whole block for the history, or nil if the provider
+// would refuse the block there.
 func (b *growingBlock) addTo(reply *Reply) json.RawMessage {
 	if !b.start.IsObject() {
 		return nil

@@ -1,8 +1,8 @@
 // Package model asks a model for its next message, in one of three protocols:
 // Anthropic Messages, OpenAI Chat Completions and OpenAI Responses.
 //
-// A conversation is kept in no protocol's terms, except that each of the model's
-// own messages is also kept as it came, since providers want it back unchanged.
+// A conversation is kept in a form that is independent of the protocol. Each of the model's own messages is also kept
+// exactly as it came, since providers want those back unchanged.
 package model
 
 import (
@@ -27,7 +27,7 @@ type Endpoint struct {
 	// MaxOutput is the most tokens in one message, where the protocol needs to be told.
 	MaxOutput int
 
-	// CacheKey, if set, sends a conversation's requests to one cache. Only some providers take one.
+	// CacheKey, if set, sends a conversation's requests to one cache. Only some providers accept a cache key.
 	CacheKey string
 	// MarksCache asks for Anthropic's cache markers in Chat Completions too.
 	MarksCache bool
@@ -42,7 +42,7 @@ type Request struct {
 	History []Entry
 }
 
-// Tool is one that the model may call.
+// Tool describes a tool that the model may call.
 type Tool struct {
 	Name        string
 	Description string
@@ -107,16 +107,16 @@ type Result struct {
 // Reply is the model's message.
 type Reply struct {
 	Entry
-	// CutOff is true if it ran out of tokens, so that any of its calls may be incomplete.
+	// CutOff is true if the model hit its output limit, so that any of the calls may be incomplete.
 	CutOff bool
 	Bill   Bill
 }
 
-// Bill is what the provider said that a request used. It may have said nothing.
+// Bill is what the provider said that a request used. The provider may have reported nothing.
 type Bill struct {
-	// Begun is true if the provider took the request on, and so will charge for it.
+	// Begun is true if the provider accepted the request, and so will charge for it.
 	Begun bool
-	// Events counts those of its stream. Each stands for a token or more.
+	// Events counts the events in the response's stream. Each stands for a token or more.
 	Events  int64
 	Tokens  registry.Usage
 	CostUSD *float64

@@ -15,7 +15,7 @@ import (
 // responses is OpenAI's Responses. The provider is asked to store nothing, so each
 // request carries the whole conversation, the model's encrypted reasoning included.
 type responses struct {
-	// noReasoning is set once the model has refused to hand that out.
+	// noReasoning is set once the model has refused to return its encrypted reasoning.
 	noReasoning bool
 }
 
@@ -90,7 +90,7 @@ func itemsOf(history []Entry) (items []any) {
 	return items
 }
 
-// adaptTo reports whether err refused something that the next request leaves out.
+// adaptTo reports whether err refuses the request for encrypted reasoning. If so, later requests leave that out.
 func (p *responses) adaptTo(err error) bool {
 	r, refused := errors.AsType[*refusal](err)
 	if !refused || p.noReasoning || r.status != http.StatusBadRequest {
@@ -100,8 +100,8 @@ func (p *responses) adaptTo(err error) bool {
 	return p.noReasoning
 }
 
-// Compact has the provider make one entry that stands for the history. It is for
-// the Responses protocol, and its errors are those of Ask.
+// Compact has the provider make one entry that stands for the history. Only the Responses protocol offers this. Compact
+// returns the same errors as Ask.
 func (c *Client) Compact(ctx context.Context, r Request) (Reply, error) {
 	request := struct {
 		Model        string `json:"model"`
@@ -130,10 +130,10 @@ func (c *Client) Compact(ctx context.Context, r Request) (Reply, error) {
 
 func (*responses) newParser() parser { return &responsesParser{} }
 
-// responsesParser passes over the deltas, since each item also comes whole.
+// responsesParser ignores the deltas, since each item also comes whole.
 type responsesParser struct {
 	items []gjson.Result
-	// response is that of the closing event.
+	// response is the response object in the closing event.
 	response gjson.Result
 }
 
@@ -184,7 +184,7 @@ func (p *responsesParser) reply() (Reply, error) {
 		items = atEnd
 	}
 
-	// An id would send the provider looking for the reasoning that went with it.
+	// An item's id would make the provider look for the reasoning that went with the item.
 	dropsIDs := slices.ContainsFunc(items, isLostReasoning)
 	for _, item := range items {
 		if !item.IsObject() || isLostReasoning(item) {
@@ -199,13 +199,14 @@ func (p *responsesParser) reply() (Reply, error) {
 	return reply, nil
 }
 
-// isLostReasoning is true of an item that only points to what the provider has not stored.
+// isLostReasoning is true of a reasoning item that has no content, and only refers to reasoning that
+// the provider has not stored.
 func isLostReasoning(item gjson.Result) bool {
 	holdsIt := item.Get("encrypted_content").Str != "" || len(item.Get("content").Array()) > 0
 	return item.Get("type").Str == "reasoning" && !holdsIt
 }
 
-// addItem returns the item as it goes back.
+// addItem adds an item's text or call to reply, and returns the item in the form that is sent back to the provider.
 func addItem(reply *Reply, item gjson.Result) string {
 	raw := item.Raw
 	switch item.Get("type").Str {
@@ -214,7 +215,7 @@ func addItem(reply *Reply, item gjson.Result) string {
 			reply.Text += part.Get("text").Str + part.Get("refusal").Str
 		}
 
-	case "function_call": // its result names its call_id, not its id
+	case "function_call": // a result refers to the call's call_id, not to its id
 		reply.CutOff = reply.CutOff || item.Get("status").Str == "incomplete"
 		call := reply.addCall(item.Get("call_id").Str, item.Get("name").Str, argumentsIn(item.Get("arguments")))
 		raw, _ = sjson.Set(raw, "call_id", call.ID)

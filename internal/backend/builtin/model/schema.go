@@ -4,9 +4,9 @@ import (
 	"encoding/json"
 )
 
-// ObjectSchema makes a tool's schema one that every provider takes: an object with
-// properties, and no alternatives at its root. Those become optional properties, so
-// it is the tool that refuses a wrong mix of them.
+// ObjectSchema rewrites a tool's schema so that every provider accepts it: an object with properties,
+// and no alternatives at its root. The alternatives become optional properties, so the tool itself must
+// refuse a wrong mix of them.
 func ObjectSchema(schema json.RawMessage) json.RawMessage {
 	root := membersOf(schema)
 	properties := membersOf(root["properties"])
@@ -28,7 +28,7 @@ func ObjectSchema(schema json.RawMessage) json.RawMessage {
 	return encoded(root) // with its keys sorted, so that a cache keeps matching
 }
 
-// membersOf is empty for what is not an object.
+// membersOf returns a JSON object's members, or an empty map for any other value.
 func membersOf(object json.RawMessage) map[string]json.RawMessage {
 	var members map[string]json.RawMessage
 	if json.Unmarshal(object, &members) != nil || members == nil {
@@ -37,7 +37,7 @@ func membersOf(object json.RawMessage) map[string]json.RawMessage {
 	return members
 }
 
-// either is a schema that takes what a or b does. a may be nil.
+// either returns a schema that accepts what a or b accepts. a may be nil.
 func either(a, b json.RawMessage) json.RawMessage {
 	if a == nil || string(a) == string(b) {
 		return b

@@ -14,8 +14,8 @@ const doneMark = "[DONE]"
 // errCutShort is for a stream that ended before its closing event.
 var errCutShort = errors.New("its response broke off")
 
-// readEvents gives a parser the data of each server-sent event, until that closes the
-// response or the stream ends. The parser knows whether what it has is whole.
+// readEvents gives a parser the data of each server-sent event, until an event closes the response or the stream ends.
+// The parser knows whether the response is complete.
 func readEvents(stream io.Reader, p parser) error {
 	lines := bufio.NewReader(stream) // not a Scanner: one line can be megabytes
 	if first, _ := lines.Peek(1); bytes.ContainsAny(first, "{<") {
@@ -35,7 +35,7 @@ func readEvents(stream io.Reader, p parser) error {
 		case len(data) == 0:
 		case !json.Valid(data) && ended:
 			return errCutShort
-		case !json.Valid(data): // it may have held a part of a call
+		case !json.Valid(data): // the event may have held a part of a call
 			return errors.New("it sent an event that is not JSON")
 		default:
 			if closed, err := p.add(data); closed || err != nil {
@@ -49,8 +49,8 @@ func readEvents(stream io.Reader, p parser) error {
 	}
 }
 
-// nextEvent returns the data of the lines up to a blank one. Comments and other fields
-// are passed over. At the end of the stream it returns io.EOF, with the last data.
+// nextEvent returns the data of the lines up to the next blank line. Comments and other fields are skipped. At the end
+// of the stream it returns io.EOF, with the last data.
 func nextEvent(lines *bufio.Reader) ([]byte, error) {
 	var parts [][]byte
 	for {

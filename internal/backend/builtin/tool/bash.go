@@ -21,7 +21,7 @@ const (
 type bashArgs struct {
 	Command   string `json:"command"`
 	TimeoutMS int64  `json:"timeout"`
-	// Description is for a reader of the log. Models that know Claude Code give one.
+	// Description is for a reader of the log. Models that know Claude Code send a description.
 	Description string `json:"description"`
 }
 
@@ -42,7 +42,7 @@ func (w *Workshop) bash() Tool {
 	})
 }
 
-// FindBash returns the shell for Bash. No other will do: the guard reads a command as bash does.
+// FindBash returns the shell for Bash. No other shell will do: the guard reads a command as bash does.
 func FindBash(env envvar.Env) (path string, found bool) {
 	return supervise.LookPath("bash", env.Get(envvar.Path)+":/usr/bin:/bin")
 }
@@ -52,7 +52,7 @@ func (w *Workshop) runCommand(ctx context.Context, args bashArgs, out *Output) e
 	if args.TimeoutMS > 0 {
 		limit = time.Duration(min(args.TimeoutMS, maxCommandTime.Milliseconds())) * time.Millisecond
 	}
-	bash, _ := FindBash(w.Env) // without one the run was refused
+	bash, _ := FindBash(w.Env) // without bash, the run would have been refused
 
 	exit, err := supervise.Run(ctx, supervise.Spec{
 		Path:   bash,

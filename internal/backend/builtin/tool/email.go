@@ -16,7 +16,7 @@ type emailArgs struct {
 	Message string `json:"message"`
 }
 
-// email is LingTai's name. It is no internet mail.
+// email returns the tool that sends a message to another run. The name is LingTai's: this is not internet mail.
 func (w *Workshop) email() Tool {
 	parameters := []Parameter{
 		{Name: "address", Required: true, Type: String, Description: "The other run's name"},

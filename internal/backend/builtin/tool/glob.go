@@ -34,7 +34,7 @@ func (w *Workshop) glob() Tool {
 	const description = "List the files whose path matches a pattern. It follows no links, and skips .git and node_modules."
 
 	return New(guard.Glob, description, parameters, func(args globArgs) (Action, error) {
-		// The pattern may itself lead elsewhere, up to its first wildcard.
+		// The part of the pattern before the first wildcard is a path, and may lead to another folder.
 		fixed, pattern := doublestar.SplitPattern(w.Env.Expand(args.Pattern))
 		if !filepath.IsAbs(fixed) {
 			fixed = filepath.Join(args.Path, fixed)
@@ -65,8 +65,8 @@ func (w *Workshop) list(ctx context.Context, root, pattern string, out *Output) 
 	return err
 }
 
-// walk visits in order the files below root that match a pattern, until visit returns false.
-// It follows no link, so all that it finds lies where the guard has allowed.
+// walk visits in order the files below root that match a pattern, until visit returns false. It follows no symlink, so
+// every file lies where the guard has allowed.
 func (w *Workshop) walk(ctx context.Context, tool, root, pattern string, visit func(path string) bool) error {
 	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		relative, _ := filepath.Rel(root, path)
@@ -75,7 +75,7 @@ func (w *Workshop) walk(ctx context.Context, tool, root, pattern string, visit f
 			return context.Cause(ctx)
 		case path == root && (err != nil || entry.IsDir()):
 			return err
-		case err != nil: // a folder that we may not read hides only itself
+		case err != nil: // skip an unreadable folder, and search the rest
 			return nil
 		case entry.IsDir() && (isSkipped(relative, pattern) || w.Guard.Hides(tool, path)):
 			return fs.SkipDir
@@ -98,5 +98,5 @@ func isSkipped(folder, pattern string) bool {
 	return tooDeep || isUnwanted
 }
 
-// shown is a path from the working folder, if it lies in that.
+// shown returns path relative to the working folder, or unchanged if it lies outside.
 func (w *Workshop) shown(path string) string { return strings.TrimPrefix(path, w.Guard.Cwd+"/") }

@@ -30,7 +30,7 @@ type grepArgs struct {
 	Glob       string `json:"glob"`
 	Mode       string `json:"output_mode"`
 	IgnoreCase bool   `json:"-i"`
-	// Numbers are always shown. Models that know Claude Code ask for them.
+	// Numbers is ignored, since line numbers are always shown. Models that know Claude Code send it.
 	Numbers bool `json:"-n"`
 	Before  int  `json:"-B"`
 	After   int  `json:"-A"`
@@ -70,7 +70,7 @@ type search struct {
 	regexp   *regexp.Regexp
 
 	out *Output
-	// printed counts the lines of output, and full is set when it takes no more.
+	// printed counts the lines of output, and full is set when the output has no more room.
 	printed int
 	full    bool
 }
@@ -118,7 +118,8 @@ func (s *search) print(prefix, line string) {
 	s.printed++
 }
 
-// countMatches passes over a file that is no text, or cannot be read. So does showMatches.
+// countMatches prints the name of a file that matches, with the count in count mode. Like showMatches, it skips a file
+// that is binary or unreadable.
 func (s *search) countMatches(ctx context.Context, path string) {
 	count := 0
 	_ = eachLine(ctx, path, func(_ int, line []byte) bool {

@@ -23,7 +23,7 @@ const (
 	maxName = 64
 )
 
-// Tools returns those of all the servers, under names such as mcp__SERVER__TOOL.
+// Tools returns the tools of all the servers, under names such as mcp__SERVER__TOOL.
 func (servers *Servers) Tools() ([]Tool, error) {
 	if servers.failure != nil {
 		return nil, servers.failure
@@ -67,7 +67,7 @@ func (s *server) tool(listed *mcp.Tool, secrets secret.Set) Tool {
 	}
 }
 
-// shortened keeps long names apart by their digest. Rules go by the whole name.
+// shortened cuts a name to maxName, ending it in a digest so that long names stay distinct. Rules match the full name.
 func shortened(name string) string {
 	if len(name) <= maxName {
 		return name

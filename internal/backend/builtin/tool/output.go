@@ -8,13 +8,13 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 )
 
-// Output takes what a call prints. It masks all of it, and keeps its beginning and its end.
+// Output collects what a call prints. It masks secrets, and keeps only the beginning and the end of a long output.
 type Output struct {
 	masked secret.Writer
 	kept   ends
 }
 
-// NewOutput returns that of one call.
+// NewOutput returns an empty Output for one tool call.
 func (w *Workshop) NewOutput() *Output {
 	o := &Output{kept: ends{half: w.MaxOutput / 2}}
 	o.masked = secret.Writer{Secrets: w.Hidden, To: &o.kept}
@@ -25,11 +25,11 @@ func (o *Output) Write(p []byte) (int, error) { return o.masked.Write(p) }
 
 // Printf adds text.
 func (o *Output) Printf(format string, args ...any) {
-	_, _ = fmt.Fprintf(o, format, args...) // it goes to memory
+	_, _ = fmt.Fprintf(o, format, args...) // writing to memory cannot fail
 }
 
-// addLine adds a line, cut to length, unless that would lose the middle of the output.
-// It keeps room for a last word on what is missing.
+// addLine adds a line, cut to length, unless that would lose the middle of the output. It keeps room for a
+// closing note on what is missing.
 func (o *Output) addLine(prefix, line string) (fits bool) {
 	const maxLine = 2000
 	const lastWord = 200
@@ -42,7 +42,7 @@ func (o *Output) addLine(prefix, line string) (fits bool) {
 	return true
 }
 
-// String is for when the call has ended.
+// String returns the kept output. Call it only after the tool call has ended.
 func (o *Output) String() string {
 	_ = o.masked.Flush()
 	e := &o.kept

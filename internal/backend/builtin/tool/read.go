@@ -67,7 +67,7 @@ func (args readArgs) run(ctx context.Context, path string, out *Output) error {
 	return err
 }
 
-// openRegular opens the very path that the guard has judged, and never waits on a pipe.
+// openRegular opens exactly the path that the guard checked: it follows no final symlink, and never blocks on a pipe.
 func openRegular(path string, flag int) (*os.File, error) {
 	f, err := os.OpenFile(path, flag|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0o666)
 	if err != nil {

@@ -41,7 +41,7 @@ const (
 // Transports are all that we speak.
 var Transports = []string{Stdio, "http", "streamable-http", SSE}
 
-// server is a connection to one MCP server, and its process if that is ours.
+// server is a connection to one MCP server, and the server's process if we started it.
 type server struct {
 	name    string
 	session *mcp.ClientSession
@@ -57,11 +57,11 @@ type server struct {
 type Servers struct {
 	workshop *Workshop
 	all      []*server
-	// failure is why the first that did not start did not.
+	// failure is the error of the first server that did not start, or nil.
 	failure error
 }
 
-// StartServers starts all at once, and lists their tools. Tools says whether any failed.
+// StartServers starts the servers in parallel, and lists their tools. [Servers.Tools] reports any failure.
 func (w *Workshop) StartServers(ctx context.Context, described map[string]claude.MCPServer) *Servers {
 	servers := &Servers{workshop: w}
 	failures := make([]error, len(described))
@@ -92,7 +92,7 @@ func (s *server) start(ctx context.Context, w *Workshop, described claude.MCPSer
 		return err
 	}
 
-	// With no capabilities it offers no roots, which a server would take in place of its own limits.
+	// With no capabilities the client offers no roots, which a server would take in place of its own limits.
 	options := &mcp.ClientOptions{Capabilities: &mcp.ClientCapabilities{}}
 	client := mcp.NewClient(&mcp.Implementation{Name: "chokepoint", Version: "1"}, options)
 	s.session, err = client.Connect(ctx, transport, nil)
@@ -130,7 +130,8 @@ func (s *server) transport(w *Workshop, described claude.MCPServer) (mcp.Transpo
 	return &mcp.StreamableClientTransport{Endpoint: described.URL, HTTPClient: client, DisableStandaloneSSE: true}, nil
 }
 
-// spawn gives the server a process group of its own. The SDK's own way would end only its first process.
+// spawn starts a stdio server in a new process group. The SDK's CommandTransport would end only
+// the server's first process.
 func (s *server) spawn(w *Workshop, described claude.MCPServer) (mcp.Transport, error) {
 	env := maps.Clone(w.Env)
 	maps.Copy(env, described.Env)
@@ -166,7 +167,7 @@ func (s *server) spawn(w *Workshop, described claude.MCPServer) (mcp.Transport, 
 	return &mcp.IOTransport{Reader: fromServer, Writer: toServer}, err
 }
 
-// withHeaders adds a server's headers to the requests that go to its own host.
+// withHeaders adds a server's headers to the requests that go to that server's host, and refuses any other request.
 type withHeaders struct {
 	url     string
 	headers map[string]string
@@ -184,7 +185,7 @@ func (t withHeaders) RoundTrip(r *http.Request) (*http.Response, error) {
 	return http.DefaultTransport.RoundTrip(r)
 }
 
-// explain ends a server that did not start, so that its last words are in.
+// explain returns the error for a server that did not start. It ends the server first, so that its stderr is complete.
 func (s *server) explain(err error, secrets secret.Set) error {
 	s.close()
 	cause := cmp.Or(s.stderr.LastLine(), secrets.Line(err.Error(), 300))
@@ -192,7 +193,7 @@ func (s *server) explain(err error, secrets secret.Set) error {
 		Try("try it by hand to see why")
 }
 
-// Close ends them all.
+// Close ends all the servers.
 func (servers *Servers) Close() {
 	var closing sync.WaitGroup
 	for _, s := range servers.all {

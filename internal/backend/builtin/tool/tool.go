@@ -20,10 +20,10 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 )
 
-// Tool is one that the model may be offered.
+// Tool is a tool that the model may be offered.
 type Tool struct {
 	model.Tool
-	// FullName is what rules call it. The model may be given a shorter Name.
+	// FullName is the name that rules match. The model may be given a shorter Name.
 	FullName string
 	// Prepare reads a call's arguments, and does nothing else.
 	Prepare func(input json.RawMessage) (Action, error)
@@ -32,7 +32,7 @@ type Tool struct {
 // Action is a call that is yet to be allowed.
 type Action struct {
 	guard.Access
-	// Run is given the path that the guard has judged. Its error goes to the model, after its output.
+	// Run is given the path that the guard has judged. The model gets the output, and then any error.
 	Run func(ctx context.Context, path string, out *Output) error
 }
 
@@ -50,7 +50,7 @@ type Workshop struct {
 	MaxOutput int
 }
 
-// Tools returns all but those of MCP servers, whether or not the run may use them.
+// Tools returns the built-in tools, whether or not the run may use them.
 func (w *Workshop) Tools() []Tool {
 	return []Tool{w.bash(), w.edit(), w.glob(), w.grep(), w.read(), w.write(), w.email()}
 }
@@ -74,8 +74,8 @@ const (
 	Array   = "array"
 )
 
-// New makes a tool whose arguments are decoded into a T. One that the model gives and the
-// tool lacks is an error, since ignoring it would do something else than was meant.
+// New makes a tool whose arguments are decoded into a T. An unknown argument is an error, since ignoring it would do
+// something other than the model meant.
 func New[T any](name, description string, parameters []Parameter, prepare func(T) (Action, error)) Tool {
 	return Tool{
 		Tool:     model.Tool{Name: name, Description: description, Schema: schemaOf(parameters)},
@@ -125,7 +125,7 @@ func decode(input json.RawMessage, parameters []Parameter, to any) error {
 	return err
 }
 
-// at is the Access for a path as the model gave it.
+// at returns the Access for a path as the model gave it.
 func (w *Workshop) at(path string) guard.Access {
 	path = w.Env.Expand(path)
 	if !filepath.IsAbs(path) {

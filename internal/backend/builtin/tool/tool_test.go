@@ -13,7 +13,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 )
 
-// newWorkshop works in a folder that holds the given files.
+// newWorkshop returns a Workshop for a folder that holds the given files.
 func newWorkshop(t *testing.T, contents map[string]string) *Workshop {
 	t.Helper()
 	dir := files.Real(t.TempDir())

@@ -13,7 +13,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
-// maxEdited bounds a file that Edit holds in memory, before and after.
+// maxEdited bounds a file that Edit holds in memory, both before and after the edit.
 const maxEdited = 32 * text.MiB
 
 type writeArgs struct {
@@ -81,7 +81,7 @@ func (args editArgs) run(_ context.Context, path string, out *Output) error {
 		return err
 	}
 
-	// Read shows no CRs, so the model gives none.
+	// Read shows no CRs, so the model's strings have none.
 	allCRLF := strings.Contains(content, "\n") && strings.Count(content, "\n") == strings.Count(content, "\r\n")
 	if allCRLF || !strings.Contains(content, args.Old) {
 		toCRLF := strings.NewReplacer("\r\n", "\r\n", "\n", "\r\n")
@@ -106,7 +106,7 @@ func (args editArgs) run(_ context.Context, path string, out *Output) error {
 	return nil
 }
 
-// readWhole leaves the bytes as they are, since they are written back.
+// readWhole reads a file without converting any bytes, since Edit writes them back.
 func readWhole(path string) (string, error) {
 	f, err := openRegular(path, os.O_RDONLY)
 	if err != nil {

@@ -11,8 +11,8 @@ import (
 
 // Options are everything that can reach the CLI's command line.
 type Options struct {
-	// Request has the options that pass as they are. Its prompt, settings and
-	// variables may hold secrets, and never do.
+	// Request has the options that are passed on unchanged. Its prompt, settings and variables may hold secrets, and
+	// never reach the command line.
 	job.Request
 
 	// Schema is the content of the request's schema file.
@@ -22,13 +22,13 @@ type Options struct {
 	// SettingsFile and MCPFile are private files of our making.
 	SettingsFile string
 	MCPFile      string
-	// AddedServers are such files too, or JSON without secrets, for MCP servers that add to the project's.
+	// AddedServers are private files too, or JSON without secrets, for MCP servers that add to the project's.
 	AddedServers []string
 
-	// NewSession is the id for a new session, and OldSession that of one to continue.
+	// NewSession is the id for a new session, and OldSession is the id of a session to continue.
 	NewSession string
 	OldSession string
-	// HeadedPrompt is for a headed session; the others read theirs from stdin.
+	// HeadedPrompt is for a headed session; other sessions read their prompt from stdin.
 	HeadedPrompt string
 }
 
@@ -89,7 +89,7 @@ func (o Options) Args() []string {
 	return args
 }
 
-// Decided are the flags that go before those of somebody else's command line.
+// Decided returns the flags that the pipeline has decided. They go before a door caller's own flags.
 func (o Options) Decided() []string {
 	var args builder
 	args.value("--settings", o.SettingsFile)
@@ -110,10 +110,10 @@ type builder []string
 
 func (b *builder) add(args ...string) { *b = append(*b, args...) }
 
-// value adds a flag that takes one value, unless that is empty.
+// value adds a flag that takes one value, unless the value is empty.
 func (b *builder) value(flag, value string) {
 	switch {
-	case strings.HasPrefix(value, "-"): // by itself it could be taken for a flag
+	case strings.HasPrefix(value, "-"): // as a separate word the value could be taken for a flag
 		b.add(flag + "=" + value)
 	case value != "":
 		b.add(flag, value)
@@ -126,7 +126,8 @@ func (b *builder) budget(usd float64) {
 	}
 }
 
-// variadic adds flag=value for each value. Only this joined form keeps such a flag from taking what follows.
+// variadic adds flag=value for each value. Only this joined form keeps a variadic flag from
+// swallowing the next argument.
 func (b *builder) variadic(flag string, values ...string) {
 	for _, value := range values {
 		b.add(flag + "=" + value)
@@ -136,7 +137,7 @@ func (b *builder) variadic(flag string, values ...string) {
 // ProbePrompt is the whole of the turn that reads the usage windows.
 const ProbePrompt = "Reply with: ok"
 
-// brief is a run of our own that can do nothing.
+// brief returns the options for an internal run: one isolated turn, with no permissions granted.
 func brief(settingsFile string) Options {
 	return Options{
 		Request:      job.Request{Shape: registry.Print, PermissionMode: "dontAsk", MaxTurns: 1, Isolated: true},
@@ -144,8 +145,8 @@ func brief(settingsFile string) Options {
 	}
 }
 
-// ProbeArgs returns what builds the arguments of a probe: the cheapest turn of
-// the model that yields the usage windows.
+// ProbeArgs returns a function that builds the arguments of a probe: the cheapest turn of the model that
+// yields the usage windows.
 func ProbeArgs(model string) func(settingsFile string) []string {
 	return func(settingsFile string) []string {
 		options := brief(settingsFile)
@@ -155,8 +156,8 @@ func ProbeArgs(model string) func(settingsFile string) []string {
 	}
 }
 
-// InspectArgs start a CLI that answers control requests. It loads its settings
-// files, and runs none of their hooks or servers.
+// InspectArgs start a CLI that answers control requests. That CLI loads its settings files, and runs none
+// of their hooks or servers.
 func InspectArgs(settingsFile string) []string {
 	options := brief(settingsFile)
 	options.StreamInput = true

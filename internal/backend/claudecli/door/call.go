@@ -1,5 +1,5 @@
-// Package door reads and answers a caller who takes us for the CLI: its command line, its stream
-// of input, and the format in which it wants the output. It decides nothing.
+// Package door serves a caller that runs us under the name claude. It parses the caller's command line and input
+// stream, and prints the output in the format that the caller asked for. It makes no policy decisions.
 package door
 
 import (
@@ -26,7 +26,7 @@ const (
 	formatStream = "stream-json"
 )
 
-// Flags of ours that are no options of a run.
+// Flags of chokepoint's that do not set an option of the run.
 const (
 	DryRun        = "--dry-run"
 	DetailedCodes = "--detailed-exit-codes"
@@ -37,15 +37,15 @@ var streamOnly = []string{
 	"--include-partial-messages", "--replay-user-messages", "--forward-subagent-text", "--prompt-suggestions",
 }
 
-// Call is a command line for the CLI, which may hold options of ours.
+// Call is a command line for the CLI, which may also hold chokepoint's options.
 type Call struct {
 	argv.CommandLine
 	args []argv.Arg
-	// unreadable is why the command line is not all there.
+	// unreadable is why the arguments of --args-from-env could not be read, or nil.
 	unreadable error
 }
 
-// Parse reads one. env is the caller's.
+// Parse reads a command line. env is the caller's environment.
 func Parse(args []string, env envvar.Env) *Call {
 	c := &Call{args: argv.Split(args, arityOf)}
 
@@ -61,7 +61,7 @@ func Parse(args []string, env envvar.Env) *Call {
 	return c
 }
 
-// arityOf adds our options to the CLI's flags.
+// arityOf is argv.ArityOf, extended to chokepoint's options.
 func arityOf(flag string) argv.Arity {
 	o := optionFor(flag)
 	switch {
@@ -88,10 +88,10 @@ func is(flag string) func(argv.Arg) bool {
 	return func(arg argv.Arg) bool { return arg.Flag == flag }
 }
 
-// Has reports whether a flag is given, in any spelling. flag is the main one.
+// Has reports whether a flag is given, in any spelling. flag must be the main spelling.
 func (c *Call) Has(flag string) bool { return slices.ContainsFunc(c.args, is(flag)) }
 
-// Values are all that a flag is given.
+// Values returns every value given for a flag.
 func (c *Call) Values(flag string) (values []string) {
 	for _, arg := range c.args {
 		if arg.Flag == flag {
@@ -101,11 +101,11 @@ func (c *Call) Values(flag string) (values []string) {
 	return values
 }
 
-// Value is the one that counts, or "".
+// Value returns the last value given for a flag, or "".
 func (c *Call) Value(flag string) string { return argv.Arg{Values: c.Values(flag)}.Last() }
 
-// IsUnattended reports whether the CLI would work with nobody there. Without a terminal on
-// stdout it does so even if it has no -p.
+// IsUnattended reports whether the CLI would run non-interactively. Without a terminal on stdout the
+// CLI does so even without -p.
 func (c *Call) IsUnattended(hasTerminal bool) bool {
 	if c.NoSession {
 		return false
@@ -116,19 +116,19 @@ func (c *Call) IsUnattended(hasTerminal bool) bool {
 // StreamsInput reports whether stdin is a stream of messages.
 func (c *Call) StreamsInput() bool { return c.Value("--input-format") == formatStream }
 
-// SkipsPermissions reports whether its flags put the CLI in bypass mode.
+// SkipsPermissions reports whether the call's flags put the CLI in bypass mode.
 func (c *Call) SkipsPermissions() bool {
 	return claude.IsBypass(c.PermissionMode) || slices.ContainsFunc(c.args, func(arg argv.Arg) bool {
 		return claude.IsBypass(arg.Flag) && !strings.HasPrefix(arg.Flag, "--allow-")
 	})
 }
 
-// format is the one that the caller wants. Any that the CLI does not have is the CLI's to refuse.
+// format returns the output format that the caller wants. An unknown format is left for the CLI to refuse.
 func (c *Call) format() string { return cmp.Or(c.Value("--output-format"), formatText) }
 
 func (c *Call) isRendered() bool { return c.format() == formatText || c.format() == formatJSON }
 
-// Check refuses a command line that no lane could hold to its rules.
+// Check refuses a command line that is malformed, or that could not be supervised on any lane.
 func (c *Call) Check() error {
 	refuse := func(format string, args ...any) *fault.Error { return fault.New(fault.Usage, format, args...) }
 	switch {
@@ -155,15 +155,16 @@ func (c *Call) Check() error {
 	return nil
 }
 
-// ours are the flags whose values the pipeline decides, and gives the CLI by itself.
+// ours are the flags whose values the pipeline decides, and passes to the CLI in place of the caller's values.
 var ours = []string{
 	"--output-format", "--permission-mode", "--settings", "--max-budget-usd", "--mcp-config", "--system-prompt-file",
 	"--append-system-prompt-file", DryRun, DetailedCodes,
 }
 
-// Args returns the CLI's command line: first the flags that the pipeline has decided, then the caller's others.
+// Args returns the CLI's command line: first the flags that the pipeline has decided, then the
+// caller's other arguments.
 func (c *Call) Args(decided []string) []string {
-	// We read the stream whatever the caller gets, since the guards go by its events.
+	// We read the stream whatever the caller gets, since the guards depend on the events.
 	format := "--output-format=" + c.format()
 	if c.isRendered() {
 		format = "--output-format=" + formatStream
@@ -172,7 +173,8 @@ func (c *Call) Args(decided []string) []string {
 
 	args := append([]string{format}, decided...)
 	for _, arg := range c.args {
-		// A flag stays in the gap, so that an earlier one, of an arity that we do not know, takes no word and no --.
+		// Repeat the format flag in place of a dropped flag, and before --. Otherwise an earlier flag of unknown arity
+		// could swallow the next word, or the --.
 		isDropped := slices.Contains(ours, arg.Flag) || optionFor(arg.Flag) != nil || claude.IsBypass(arg.Flag)
 		if isDropped || arg.Flag == argv.EndOfFlags {
 			args = append(args, format)
@@ -184,7 +186,8 @@ func (c *Call) Args(decided []string) []string {
 	return args
 }
 
-// Environment returns the CLI's, with what the lane took away although it decides no route.
+// Environment returns the CLI's environment: onLane, plus the caller's variables that the lane stripped although
+// they do not affect the route.
 func Environment(onLane, caller envvar.Env, isNative bool) envvar.Env {
 	env := maps.Clone(onLane)
 	delete(env, argsVariable)

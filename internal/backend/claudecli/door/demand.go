@@ -25,14 +25,15 @@ type Demand struct {
 
 	// Unvetted names something whose reach we cannot tell, which a gated lane therefore refuses.
 	Unvetted string
-	// Forbidden is why no lane may have it.
+	// Forbidden is why the demand is refused on every lane.
 	Forbidden string
 }
 
-// object is JSON as the CLI reads it: a key's case counts, and of two alike the last. A struct or gjson would differ.
+// object is a JSON object as the CLI reads it: keys are case-sensitive, and the last of two equal keys wins. A
+// struct or gjson would differ.
 type object map[string]json.RawMessage
 
-// objectOf is empty for JSON of another type, as each of these methods' answers is.
+// objectOf parses a JSON object. Like the methods below, it returns an empty value for JSON of another type.
 func objectOf(data []byte) (o object) {
 	_ = json.Unmarshal(data, &o)
 	return o
@@ -61,7 +62,7 @@ func (d *Demand) addMode(mode string) {
 	}
 }
 
-// addServers takes the endpoint of each MCP server, and the paths that it is given.
+// addServers adds each MCP server's endpoint. It also adds the server's arguments and variables, which may be paths.
 func (d *Demand) addServers(servers object) {
 	for _, name := range slices.Sorted(maps.Keys(servers)) {
 		server := servers.object(name)
@@ -101,14 +102,14 @@ func (d *Demand) addPlugins(plugins []object) {
 	}
 }
 
-// addServersOf takes those that a plugin's folder lists, with or without the key mcpServers.
+// addServersOf adds the MCP servers that a plugin's folder lists, with or without the key mcpServers.
 func (d *Demand) addServersOf(plugin string) {
-	data, _ := text.ReadFound(filepath.Join(plugin, ".mcp.json"), job.MaxDocument) // most have none
+	data, _ := text.ReadFound(filepath.Join(plugin, ".mcp.json"), job.MaxDocument) // most plugins have none
 	d.addServers(objectOf(data))
 	d.addServers(objectOf(data).object("mcpServers"))
 }
 
-// Add takes in another.
+// Add merges other into d.
 func (d *Demand) Add(other Demand) {
 	d.Modes = append(d.Modes, other.Modes...)
 	d.Dirs = append(d.Dirs, other.Dirs...)
@@ -125,7 +126,7 @@ func (d *Demand) addSettings(document []byte) {
 	}
 }
 
-// addUpdates takes the changes that come with the reply to a permission request.
+// addUpdates adds the changes that come with the reply to a permission request.
 func (d *Demand) addUpdates(updates []object) {
 	for _, update := range updates {
 		switch kind := update.text("type"); kind {

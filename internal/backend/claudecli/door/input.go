@@ -10,7 +10,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
-// Input is the caller's stream of messages, as the CLI may have it.
+// Input is the caller's stream of messages, vetted line by line for the CLI to read.
 type Input struct {
 	lines *bufio.Reader
 	vet   func(line []byte) ([]byte, error)
@@ -18,8 +18,8 @@ type Input struct {
 	rest  []byte
 }
 
-// NewInput gives each line to vet, which returns what takes its place, or an error that ends the
-// input. ended is told of that end, with nil if it is the caller's own.
+// NewInput returns an Input that passes each line to vet. vet returns the line's replacement, or an error that ends the
+// input. ended is called when the input ends, with that error, a read error, or nil at EOF.
 func NewInput(from io.Reader, vet func(line []byte) ([]byte, error), ended func(cause error)) *Input {
 	return &Input{lines: bufio.NewReaderSize(from, 64*text.KiB), vet: vet, ended: ended}
 }

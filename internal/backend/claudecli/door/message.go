@@ -31,9 +31,9 @@ var harmlessRequests = []string{
 type Message struct {
 	Demand
 	Type string
-	// ID is that of a request, or of the CLI's request that a reply answers.
+	// ID is a request's id. For a reply, it is the id of the CLI's request that the reply answers.
 	ID string
-	// Request is the subtype of one.
+	// Request is the subtype of a control request.
 	Request string
 	// Allows is true of a reply that permits a tool call.
 	Allows bool
@@ -42,8 +42,8 @@ type Message struct {
 // SetMode is the request that changes the permission mode.
 const SetMode = "set_permission_mode"
 
-// ReadMessage fails on a line that is no JSON object. The CLI's parser may take what ours does not, so
-// such a line must not reach it.
+// ReadMessage parses a line, and fails unless it is a JSON object. The CLI's parser may accept what ours does not, so
+// such a line must not reach the CLI.
 func ReadMessage(line []byte) (Message, error) {
 	var fields object
 	if json.Unmarshal(bytes.TrimPrefix(line, []byte("\ufeff")), &fields) != nil {
@@ -110,13 +110,13 @@ func (m *Message) readInitialize(request object) {
 	}
 }
 
-// readReply takes that of a permission callback, or of a hook.
+// readReply reads the caller's reply to a permission request or to a hook's callback.
 func (m *Message) readReply(response object) {
 	m.ID = idOf(response)
 	body := response.object("response")
 	hook := body.object("hookSpecificOutput")
 
-	// A PreToolUse hook has two spellings of its own.
+	// A PreToolUse hook has two more ways to say "allow".
 	m.Allows = hook.text("permissionDecision") == "allow" || body.text("decision") == "approve"
 	for _, decision := range []object{body, hook.object("decision")} {
 		m.Allows = m.Allows || decision.text("behavior") == "allow"
@@ -124,7 +124,7 @@ func (m *Message) readReply(response object) {
 	}
 }
 
-// Response is the line that answers a control request, with an error unless that is nil.
+// Response returns the line that answers a control request: a success if refusal is nil, and otherwise an error.
 func Response(id string, refusal error) []byte {
 	type response struct {
 		Subtype   string `json:"subtype"`

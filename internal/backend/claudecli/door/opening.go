@@ -9,10 +9,10 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 )
 
-// Opening is the first line of a caller who sends its settings there, and not in --settings. The
-// CLI then takes no such flag, so our pins must go the same way.
+// Opening is the first line on stdin of a caller that sends its settings there, and not in --settings. The CLI then
+// accepts no --settings, so our pins must go in that line too.
 type Opening struct {
-	// Demand is what it asks for, besides its Settings.
+	// Demand is what the line asks for, besides Settings.
 	Demand   Demand
 	Settings []byte
 
@@ -25,12 +25,12 @@ type Opening struct {
 // HasOpening reports whether the call's settings come on stdin.
 func (c *Call) HasOpening() bool { return strings.Contains(c.Value("--initialize-fields"), "settings") }
 
-// ReadOpening waits for that line.
+// ReadOpening reads the Opening from stdin, and blocks until it arrives.
 func ReadOpening(stdin io.Reader) (*Opening, error) {
 	o := &Opening{}
 	if stdin != nil {
 		values := json.NewDecoder(io.LimitReader(stdin, MaxMessage))
-		_ = values.Decode(&o.fields) // it is then no request
+		_ = values.Decode(&o.fields) // on an error, the check below fails
 		o.rest = io.MultiReader(values.Buffered(), stdin)
 	}
 
@@ -47,7 +47,7 @@ func ReadOpening(stdin io.Reader) (*Opening, error) {
 	return o, nil
 }
 
-// With returns the line with other settings, and the input that follows it.
+// With returns the opening line with its settings replaced, and the rest of the input.
 func (o *Opening) With(settings []byte) (line []byte, rest io.Reader) {
 	o.request["settings"] = settings
 	o.fields["request"], _ = json.Marshal(o.request) // every part is valid JSON already

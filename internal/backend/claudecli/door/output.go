@@ -19,10 +19,10 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/sys/outlet"
 )
 
-// headSize is how much of a line tells what it is. Only a result names its type later.
+// headSize is how many bytes of a line are enough to find the event's type. Only a result names its type later.
 const headSize = 256
 
-// The events that the CLI leaves out of the list which is its verbose JSON.
+// The events that the CLI leaves out of the list that it prints for --output-format json with --verbose.
 var (
 	unlistedTypes = []string{
 		stream.TypeControl, stream.TypeRequest, stream.TypeCancel, stream.TypeLifecycle, "stream_event", "keep_alive",
@@ -37,7 +37,8 @@ var (
 	}
 )
 
-// Output is the caller's stdout. It is given the CLI's stream, and makes of it what the CLI would have printed.
+// Output is the caller's stdout. It converts the CLI's event stream into what the CLI would have
+// printed in the caller's format.
 type Output struct {
 	*outlet.Outlet
 	// format is the caller's --output-format, and isRendered true if that is not the stream itself.
@@ -50,10 +51,10 @@ type Output struct {
 	BudgetUSD float64
 
 	mu sync.Mutex
-	// began is true once a turn has, and result is the last of them, if no later one is under way.
+	// began is true once a turn has begun. result is the last turn's result, or nil while a later turn is under way.
 	began  bool
 	result *stream.Event
-	// midLine is true while a line is written in part. waiting are our own lines, for its end.
+	// midLine is true while a line is partly written. waiting holds our own lines until that line ends.
 	midLine bool
 	waiting []byte
 	line    lineFilter
@@ -64,13 +65,13 @@ type lineFilter struct {
 	head    []byte
 	decided bool
 	passes  bool
-	// isItem is true if it goes into the list, and inList once that has been opened.
+	// isItem is true if the line goes into the JSON list, and inList once the list has been opened.
 	isItem bool
 	inList bool
 	item   []byte
 }
 
-// NewOutput returns that of a call.
+// NewOutput returns the writer for the format that the caller asked for.
 func NewOutput(call *Call, to io.Writer) *Output {
 	return &Output{
 		Outlet:     outlet.New(to),
@@ -80,7 +81,7 @@ func NewOutput(call *Call, to io.Writer) *Output {
 	}
 }
 
-// Note takes each event that the CLI prints.
+// Note keeps the latest result for End. Call it with each event that the CLI prints.
 func (o *Output) Note(e *stream.Event) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -117,7 +118,7 @@ func (o *Output) Write(p []byte) (int, error) {
 
 func (o *Output) put(p []byte) { _, _ = o.Outlet.Write(p) }
 
-// Insert adds a line of ours to the stream, between two of the CLI's.
+// Insert adds a line of ours to the stream, between two of the CLI's lines.
 func (o *Output) Insert(line []byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -132,7 +133,7 @@ func (o *Output) putWaiting() {
 	}
 }
 
-// filter passes on the lines that are no events, and the events that belong in a list.
+// filter passes on the lines that are not events, and the events that belong in a list.
 func (o *Output) filter(piece []byte, ends bool) {
 	f := &o.line
 	if !f.decided {
@@ -196,7 +197,8 @@ func (o *Output) beginItem() {
 	o.line.inList = true
 }
 
-// End follows the CLI's, or a refusal. If we have overruled the CLI before it gave a result, ours says why.
+// End finishes the output, after the CLI has ended or the run was refused. If we overruled the CLI before it gave a
+// result, End prints an error result that says why, except in the text format.
 func (o *Output) End(overruled *fault.Error) {
 	o.Release()
 	o.mu.Lock()
@@ -213,7 +215,7 @@ func (o *Output) End(overruled *fault.Error) {
 	}
 }
 
-// endUnfinishedLine is for a CLI that was cut off.
+// endUnfinishedLine completes the last line of a CLI that was cut off.
 func (o *Output) endUnfinishedLine() {
 	f := o.line
 	isHeldBack := !f.decided && len(f.head) > 0
@@ -233,7 +235,8 @@ func (o *Output) putRefusal(problem *fault.Error) {
 	o.endDocument()
 }
 
-// putResult is for text and JSON, with which a failure at the start is told on stderr alone.
+// putResult prints the result in the text or JSON format. In those, a failure before the first
+// turn goes to stderr alone.
 func (o *Output) putResult() {
 	if !o.began && strings.HasPrefix(o.result.Subtype, "error") {
 		return
@@ -255,7 +258,7 @@ func (o *Output) endDocument() {
 	o.put([]byte("\n"))
 }
 
-// asText has the CLI's own words, which scripts may look for.
+// asText returns the result as text, in the CLI's own words, which scripts may look for.
 func (o *Output) asText() string {
 	switch o.result.Subtype {
 	case "error_during_execution":
@@ -270,7 +273,7 @@ func (o *Output) asText() string {
 	return strings.TrimSuffix(o.result.Result, "\n") + "\n"
 }
 
-// errorResult has each field that the SDKs require of one.
+// errorResult returns a result event for a problem, with every field that the SDKs require.
 func errorResult(problem *fault.Error) []byte {
 	const format = `{"type":"result","subtype":"error_during_execution","is_error":true,"errors":[%s],` +
 		`"chokepoint_reason":%q,"duration_ms":0,"duration_api_ms":0,"num_turns":0,"stop_reason":null,` +

@@ -17,7 +17,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
-// Request returns what the gates need to know of a call. env is the caller's.
+// Request returns what the gates need to know of a call. env is the caller's environment.
 func (c *Call) Request(env envvar.Env) (job.Request, error) {
 	req := job.Request{
 		Backend:                job.ClaudeCLI,
@@ -30,7 +30,7 @@ func (c *Call) Request(env envvar.Env) (job.Request, error) {
 		AllowedTools:           c.AllowedTools,
 		DisallowedTools:        c.Values("--disallowedTools"),
 	}
-	req.MaxTurns, _ = strconv.Atoi(c.Value("--max-turns")) // the CLI is given the flag itself, and judges it
+	req.MaxTurns, _ = strconv.Atoi(c.Value("--max-turns")) // the CLI gets the flag too, and validates it
 	if slices.Contains(claude.Efforts, c.Effort) {
 		req.Effort = c.Effort
 	}
@@ -39,7 +39,7 @@ func (c *Call) Request(env envvar.Env) (job.Request, error) {
 	}
 
 	for _, dir := range c.AddDirs {
-		if info, err := os.Stat(env.Expand(dir)); err == nil && info.IsDir() { // the CLI passes over any other
+		if info, err := os.Stat(env.Expand(dir)); err == nil && info.IsDir() { // the CLI ignores any other path
 			req.AddDirs = append(req.AddDirs, dir)
 		}
 	}
@@ -52,7 +52,7 @@ func (c *Call) Request(env envvar.Env) (job.Request, error) {
 	return req, nil
 }
 
-// setOption takes an argument if it is an option of ours, or the budget.
+// setOption applies an argument to req if it is one of chokepoint's options, or --max-budget-usd.
 func setOption(req *job.Request, arg argv.Arg, env envvar.Env) error {
 	o := optionFor(arg.Flag)
 	switch {
@@ -78,13 +78,13 @@ func setOption(req *job.Request, arg argv.Arg, env envvar.Env) error {
 	return nil
 }
 
-// unvetted are flags of the CLI's that take in, or hand over, more than can be told beforehand.
+// unvetted are the CLI's flags for which we cannot tell beforehand what data they read or send.
 var unvetted = []string{
 	"--channels", "--chrome", "--cloud", "--environment", "--file", "--from-pr", "--ide",
 	"--managed-settings", "--project-config-root", "--remote-control", "--teleport",
 }
 
-// Demand is what its flags ask for, beyond the Request. servers are the documents of its --mcp-config.
+// Demand returns what the call's flags ask for, beyond the Request. servers are the --mcp-config documents.
 func (c *Call) Demand(ctx context.Context, servers [][]byte) Demand {
 	var d Demand
 	for _, document := range servers {

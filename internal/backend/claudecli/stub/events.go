@@ -14,7 +14,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 )
 
-// emit prints an event as one of this session's.
+// emit prints an event with this session's id.
 func (s *stub) emit(e stream.Event) {
 	if e.Type != stream.TypeControl {
 		e.SessionID = s.session
@@ -25,7 +25,7 @@ func (s *stub) emit(e stream.Event) {
 func (s *stub) print(event any) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	_ = json.NewEncoder(s.stdout).Encode(event) // nobody may be reading any more
+	_ = json.NewEncoder(s.stdout).Encode(event) // the reader may be gone
 }
 
 func (s *stub) emitInit(mode string) {
@@ -39,7 +39,7 @@ func (s *stub) emitInit(mode string) {
 	})
 }
 
-// emitMessage prints a message of the model's. apiError is empty unless it stands for an error of the API's.
+// emitMessage prints a message of the model's. apiError is empty unless the message reports an API error.
 func (s *stub) emitMessage(block stream.Block, apiError string) {
 	s.emit(stream.Event{
 		Type:  stream.TypeAssistant,

@@ -5,13 +5,13 @@ type failure struct {
 	subtype        string
 	terminalReason string
 
-	// The rest is for an error of the API's, which comes as a message before the result.
+	// The remaining fields are for an API error, which comes as a message before the result.
 	apiError string
 	says     string
 	status   int
 }
 
-// failures are by the argument of STUB:error.
+// failures are keyed by the argument of STUB:error.
 var failures = map[string]failure{
 	"auth":       apiFailure(401, "authentication_failed", "Not logged in · Please run /login"),
 	"billing":    apiFailure(400, "billing_error", "Credit balance is too low"),
@@ -23,7 +23,7 @@ var failures = map[string]failure{
 	"interrupt":  {subtype: "error_during_execution", terminalReason: "aborted_tools"},
 }
 
-// apiFailure has the subtype "success", as it does in Claude Code.
+// apiFailure returns the failure for an API error. Its subtype is "success", as in Claude Code.
 func apiFailure(status int, apiError, says string) failure {
 	return failure{
 		subtype:        "success",

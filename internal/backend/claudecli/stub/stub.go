@@ -62,7 +62,7 @@ type stub struct {
 	env     envvar.Env
 	session string
 
-	// totalCost is that of all turns so far, which is what a result reports.
+	// totalCost is the cost of all turns so far, which is what a result reports.
 	totalCost float64
 	// linger is true if the last turn asked to stay up after its result.
 	linger bool
@@ -116,7 +116,7 @@ func (s *stub) runSession(stdin io.Reader) (code int) {
 	return code
 }
 
-// flagValue returns the last that a flag is given, or "".
+// flagValue returns the last value given for a flag, or "".
 func (s *stub) flagValue(flag string) (value string) {
 	for _, arg := range argv.Split(s.args, argv.ArityOf) {
 		if arg.Flag == flag {

@@ -33,7 +33,7 @@ type turn struct {
 	result stream.Event
 }
 
-// playTurn plays one prompt's script, and returns the exit code that it earns.
+// playTurn plays one prompt's script, and returns the turn's exit code.
 func (s *stub) playTurn(prompt string, abort <-chan struct{}) int {
 	s.log(prompt)
 	steps := parseScript(s.env.Get(envvar.StubScript) + "\n" + prompt)
@@ -137,7 +137,7 @@ func (t *turn) play(d directive) {
 		}
 	case "replay":
 		data, _ := os.ReadFile(d.arg)
-		_, _ = t.stdout.Write(data) // nobody may be reading any more
+		_, _ = t.stdout.Write(data) // the reader may be gone
 	case "usage", "overage", "cost", "mode", "linger": // these hold for the whole turn
 	default:
 		t.result.IsError = new(true)
@@ -167,7 +167,7 @@ func (t *turn) mayWrite() bool {
 	return strings.Contains(strings.Join(t.line.AllowedTools, ","), "Write")
 }
 
-// bash leaves behind whatever the command starts, as Claude Code does and unlike our own children.
+// bash runs a command. Like Claude Code, and unlike package supervise, it leaves running whatever the command starts.
 func (t *turn) bash(command string) {
 	t.call("Bash", "command", command)
 
@@ -191,7 +191,7 @@ func (t *turn) call(tool, key, value string) stream.Block {
 	return call
 }
 
-// deny lists a call among the result's denials, and returns the id that it has there.
+// deny lists a call among the result's denials, and returns the denial's id.
 func (t *turn) deny(call stream.Block) (id string) {
 	id = "toolu_" + uuid.NewString()
 	t.result.Denials = append(t.result.Denials, registry.Denial{
