@@ -1,4 +1,4 @@
-// Package backend is the interface between the five stages and the program that does a run's work. The stages see a run
+// Package backend is the interface between the stages and the program that does a run's work. The stages see a run
 // only through the types of this package.
 //
 // Vet takes a job through a [Backend] and its [Route] to an [Invocation]. Execute opens
@@ -60,8 +60,8 @@ type Clearance struct {
 	Confined bool
 }
 
-// Ask loads the egress matrix, and checks x against it. The Clearance has the findings even with a refusal.
-func Ask(l *lane.Lane, x lane.Exposure) (Clearance, error) {
+// CheckEgress loads the egress matrix, and checks x against it. The Clearance has the findings even with a refusal.
+func CheckEgress(l *lane.Lane, x lane.Exposure) (Clearance, error) {
 	gate, err := l.Gate()
 	if err != nil {
 		return Clearance{}, err

@@ -54,8 +54,8 @@ func (c *Child) Confirm(context.Context) (Launch, error) {
 // Exited returns a channel that is closed when the child has ended.
 func (c *Child) Exited() <-chan struct{} { return c.process.Exited() }
 
-// Ask sends the child a signal, and waits up to grace for the child to end.
-func (c *Child) Ask(signal syscall.Signal, grace time.Duration) {
+// SignalAndWait sends the child a signal, and waits up to grace for the child to end.
+func (c *Child) SignalAndWait(signal syscall.Signal, grace time.Duration) {
 	if c.process == nil {
 		return
 	}

@@ -47,7 +47,7 @@ func (t *Tap) Start(child *Child) error {
 
 // Write takes the child's stdout.
 func (t *Tap) Write(p []byte) (int, error) {
-	t.Hear()
+	t.ResetIdle()
 	_, _ = t.eventLog.Write(p) // a Log keeps its error for later
 	return t.splitter.Write(p)
 }
@@ -55,8 +55,8 @@ func (t *Tap) Write(p []byte) (int, error) {
 // Stderr returns the writer for the child's stderr.
 func (t *Tap) Stderr() io.Writer { return io.MultiWriter(t.stderrLog, t.stderrTail) }
 
-// Hear resets Silence to zero, as if the child had just printed.
-func (t *Tap) Hear() { t.lastHeard.Store(int64(time.Since(t.Started))) }
+// ResetIdle resets Silence to zero, as if the child had just printed.
+func (t *Tap) ResetIdle() { t.lastHeard.Store(int64(time.Since(t.Started))) }
 
 // Silence is how long the child has printed nothing.
 func (t *Tap) Silence() time.Duration {

@@ -80,15 +80,16 @@ type Rules struct {
 
 // NewRules works out what a job may reach in its sandbox. It has no side effects. self is the chokepoint binary.
 func NewRules(
-	ctx context.Context, config *policy.Config, self string, j *job.Job, b backend.Invocation, c backend.Clearance,
+	ctx context.Context, config *policy.Config, self string, j *job.Job,
+	invocation backend.Invocation, clearance backend.Clearance,
 ) (*Rules, error) {
 	rules := &Rules{
 		config:   config,
 		job:      j,
 		self:     self,
-		needs:    b.Needs,
-		gate:     c.Gate,
-		required: config.RequiresConfinement(j.Role, b.Lane),
+		needs:    invocation.Needs,
+		gate:     clearance.Gate,
+		required: config.RequiresConfinement(j.Role, invocation.Lane),
 		view:     &sandbox.View{},
 		seenBins: map[string]bool{},
 	}
@@ -104,7 +105,7 @@ func NewRules(
 	if err := rules.takeHosts(); err != nil {
 		return nil, err
 	}
-	if err := rules.buildView(ctx, c.Findings); err != nil {
+	if err := rules.buildView(ctx, clearance.Findings); err != nil {
 		return nil, err
 	}
 	return rules, rules.checkArtifacts()

@@ -42,6 +42,7 @@ func (t *Tracker) showEvents(
 	transcriber := backend.Transcribe(func(entry backend.Entry) { showErr = cmp.Or(showErr, show(entry)) })
 
 	var events *os.File
+	defer func() { _ = events.Close() }() // it was only read, and may be nil
 	for {
 		isLastRound := !follow || row.Status.Ended() || ctx.Err() != nil
 		if events == nil {

@@ -37,7 +37,7 @@ func TestTheNearestMountDecides(t *testing.T) {
 		"work/hooks/new": {read: true},
 		"work/private":   {},
 		"work/link":      {},
-		"workshop":       {},
+		"toolbox":        {},
 	} {
 		if got := (access{v.Shows(root + "/" + path), v.IsWritable(root + "/" + path)}); got != want {
 			t.Errorf("%s: got %+v, want %+v", path, got, want)

@@ -95,7 +95,7 @@ func (d *desk) mayTell(name string) error {
 		return err
 	}
 
-	clearance, err := backend.Ask(l, d.agent.given)
+	clearance, err := backend.CheckEgress(l, d.agent.given)
 	if err != nil {
 		return err
 	}

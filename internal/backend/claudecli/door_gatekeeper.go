@@ -146,7 +146,7 @@ func (g *gatekeeper) vetEgress(d door.Demand) error {
 	}
 
 	// Ask a new gate, since g.clearance.Gate remembers what it found earlier.
-	clearance, err := backend.Ask(g.overlay.route.Lane, x)
+	clearance, err := backend.CheckEgress(g.overlay.route.Lane, x)
 	if err != nil {
 		return err
 	}

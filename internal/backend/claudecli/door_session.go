@@ -109,7 +109,7 @@ func (s *relayed) Start(ctx context.Context, _ *inbox.Box) error {
 }
 
 func (s *relayed) handle(e *stream.Event) {
-	s.relay.Stdout.Note(e)
+	s.relay.Stdout.Observe(e)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -174,7 +174,7 @@ func (s *relayed) noteMessage(m door.Message) string {
 		return ""
 	}
 
-	s.tap.Hear()
+	s.tap.ResetIdle()
 	tool, isOpen := s.asked[m.ID]
 	if !isOpen {
 		return unseenCall
@@ -200,7 +200,7 @@ func (s *relayed) endInput(cause error) {
 	defer s.mu.Unlock()
 
 	s.inputEnded = true
-	s.tap.Hear()
+	s.tap.ResetIdle()
 	if cause != nil {
 		s.broken = fault.From(cause, fault.Usage)
 	}
@@ -224,7 +224,7 @@ func (s *relayed) ownState() backend.State {
 // while it waits for the caller.
 func (s *relayed) Step(context.Context) (bool, *fault.Error) {
 	if s.relay.Stdout.IsFull() || s.relay.Stderr.IsFull() {
-		s.tap.Hear()
+		s.tap.ResetIdle()
 	}
 
 	s.mu.Lock()
@@ -245,7 +245,7 @@ func (s *relayed) Stop(grace time.Duration) backend.End {
 	s.relay.Stdout.Release()
 	s.relay.Stderr.Release()
 	if s.ctx.Err() != nil && fault.Of(s.ctx).Signal != 0 {
-		s.Ask(fault.Of(s.ctx).Signal, grace)
+		s.SignalAndWait(fault.Of(s.ctx).Signal, grace)
 		grace /= 4
 	}
 	exitCode := s.Terminate(grace)

@@ -66,7 +66,7 @@ func describeClearance(c backend.Clearance) string {
 // Clear is the egress gate for data that is sent at once, outside any job. If all the data passes,
 // Clear writes the ledger lines in the name of tool. The findings are returned even with a refusal.
 func Clear(l *lane.Lane, x lane.Exposure, tool string) (backend.Clearance, error) {
-	clearance, err := backend.Ask(l, x)
+	clearance, err := backend.CheckEgress(l, x)
 	if err != nil {
 		return clearance, err
 	}

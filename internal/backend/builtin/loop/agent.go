@@ -30,9 +30,9 @@ const maxToolOutput = 50 * text.KiB
 
 // agent is the state of a run.
 type agent struct {
-	order    *Order
-	client   *model.Client
-	workshop *tool.Workshop
+	order   *Order
+	client  *model.Client
+	toolbox *tool.Toolbox
 	// tools holds every tool by name. offered are the tools that the model is told of.
 	tools   map[string]tool.Tool
 	offered []model.Tool
@@ -60,7 +60,7 @@ func newAgent(order *Order, env envvar.Env, stdout io.Writer, d *desk) *agent {
 	return &agent{
 		order:  order,
 		client: client,
-		workshop: &tool.Workshop{
+		toolbox: &tool.Toolbox{
 			Guard:   newGuard(order, env, d),
 			Send:    d.send,
 			Env:     toolEnv,
@@ -83,7 +83,7 @@ func (a *agent) takeTools(servers *tool.Servers) error {
 	}
 
 	a.tools = map[string]tool.Tool{}
-	for _, t := range slices.Concat(a.workshop.Tools(), served, []tool.Tool{a.finishTool()}) {
+	for _, t := range slices.Concat(a.toolbox.Tools(), served, []tool.Tool{a.finishTool()}) {
 		a.tools[t.Name] = t
 		if t.Name == finishName || a.order.Policy.Offers(t.FullName) {
 			a.offered = append(a.offered, t.Tool)

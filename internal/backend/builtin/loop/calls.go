@@ -64,15 +64,15 @@ func (a *agent) runCall(ctx context.Context, call model.Call) model.Result {
 	path := ""
 	if t.Name != finishName {
 		var denial *guard.Denial
-		path, denial = a.workshop.Guard.Check(action.Access)
+		path, denial = a.toolbox.Guard.Check(action.Access)
 		if denial != nil {
 			a.report.denied(call, denial)
-			why := a.workshop.Hidden.Mask(denial.Why)
+			why := a.toolbox.Hidden.Mask(denial.Why)
 			return model.Result{Text: "Permission denied: " + why, Failed: true}
 		}
 	}
 
-	out := a.workshop.NewOutput()
+	out := a.toolbox.NewOutput()
 	err = action.Run(ctx, path, out)
 	if err != nil {
 		out.Printf("\nError: %v", err)

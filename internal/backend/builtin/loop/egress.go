@@ -40,7 +40,7 @@ func (e *Egress) mayRead(env envvar.Env, path string) error {
 	if err != nil {
 		return err
 	}
-	clearance, err := backend.Ask(l, lane.Exposure{Files: []string{path}})
+	clearance, err := backend.CheckEgress(l, lane.Exposure{Files: []string{path}})
 	if err != nil {
 		return err
 	}

@@ -39,5 +39,5 @@ func (a *agent) finishTool() tool.Tool {
 
 func (a *agent) setFinish(f *registry.Finish) {
 	a.finish = f
-	a.report.account.Finish = f.ForRow(a.workshop.Secrets)
+	a.report.account.Finish = f.ForRow(a.toolbox.Secrets)
 }

@@ -39,7 +39,7 @@ func run(ctx context.Context, env envvar.Env, stdin io.Reader, stdout io.Writer,
 	messages := make(chan message, 1)
 	go a.listen(ctx, input, messages)
 
-	servers := a.workshop.StartServers(ctx, order.Servers)
+	servers := a.toolbox.StartServers(ctx, order.Servers)
 	defer servers.Close()
 	if err := a.takeTools(servers); err != nil {
 		a.report.began("")

@@ -25,7 +25,7 @@ type bashArgs struct {
 	Description string `json:"description"`
 }
 
-func (w *Workshop) bash() Tool {
+func (w *Toolbox) bash() Tool {
 	parameters := []Parameter{
 		{Name: "command", Required: true, Type: String},
 		{Name: "timeout", Type: Integer, Description: "In milliseconds (default 120000, at most 600000)"},
@@ -47,7 +47,7 @@ func FindBash(env envvar.Env) (path string, found bool) {
 	return supervise.LookPath("bash", env.Get(envvar.Path)+":/usr/bin:/bin")
 }
 
-func (w *Workshop) runCommand(ctx context.Context, args bashArgs, out *Output) error {
+func (w *Toolbox) runCommand(ctx context.Context, args bashArgs, out *Output) error {
 	limit := defaultCommandTime
 	if args.TimeoutMS > 0 {
 		limit = time.Duration(min(args.TimeoutMS, maxCommandTime.Milliseconds())) * time.Millisecond

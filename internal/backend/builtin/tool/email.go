@@ -17,7 +17,7 @@ type emailArgs struct {
 }
 
 // email returns the tool that sends a message to another run. The name is LingTai's: this is not internet mail.
-func (w *Workshop) email() Tool {
+func (w *Toolbox) email() Tool {
 	parameters := []Parameter{
 		{Name: "address", Required: true, Type: String, Description: "The other run's name"},
 		{Name: "subject", Type: String},

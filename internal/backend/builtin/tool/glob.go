@@ -26,7 +26,7 @@ type globArgs struct {
 	Path    string `json:"path"`
 }
 
-func (w *Workshop) glob() Tool {
+func (w *Toolbox) glob() Tool {
 	parameters := []Parameter{
 		{Name: "pattern", Required: true, Type: String, Description: "Such as **/*.go"},
 		{Name: "path", Type: String, Description: "The folder to search (default the working folder)"},
@@ -48,7 +48,7 @@ func (w *Workshop) glob() Tool {
 	})
 }
 
-func (w *Workshop) list(ctx context.Context, root, pattern string, out *Output) error {
+func (w *Toolbox) list(ctx context.Context, root, pattern string, out *Output) error {
 	found := false
 	err := w.walk(ctx, guard.Glob, root, pattern, func(path string) bool {
 		found = true
@@ -67,7 +67,7 @@ func (w *Workshop) list(ctx context.Context, root, pattern string, out *Output) 
 
 // walk visits in order the files below root that match a pattern, until visit returns false. It follows no symlink, so
 // every file lies where the guard has allowed.
-func (w *Workshop) walk(ctx context.Context, tool, root, pattern string, visit func(path string) bool) error {
+func (w *Toolbox) walk(ctx context.Context, tool, root, pattern string, visit func(path string) bool) error {
 	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		relative, _ := filepath.Rel(root, path)
 		switch {
@@ -99,4 +99,4 @@ func isSkipped(folder, pattern string) bool {
 }
 
 // shown returns path relative to the working folder, or unchanged if it lies outside.
-func (w *Workshop) shown(path string) string { return strings.TrimPrefix(path, w.Guard.Cwd+"/") }
+func (w *Toolbox) shown(path string) string { return strings.TrimPrefix(path, w.Guard.Cwd+"/") }

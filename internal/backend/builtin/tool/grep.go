@@ -38,7 +38,7 @@ type grepArgs struct {
 	Limit   int  `json:"head_limit"`
 }
 
-func (w *Workshop) grep() Tool {
+func (w *Toolbox) grep() Tool {
 	modes := []string{modeFiles, modeContent, modeCount}
 	parameters := []Parameter{
 		{Name: "pattern", Required: true, Type: String, Description: "A regular expression (RE2), for one line"},
@@ -66,8 +66,8 @@ func (w *Workshop) grep() Tool {
 // search is one call of Grep.
 type search struct {
 	grepArgs
-	workshop *Workshop
-	regexp   *regexp.Regexp
+	toolbox *Toolbox
+	regexp  *regexp.Regexp
 
 	out *Output
 	// printed counts the lines of output, and full is set when the output has no more room.
@@ -75,7 +75,7 @@ type search struct {
 	full    bool
 }
 
-func newSearch(w *Workshop, args grepArgs) (*search, error) {
+func newSearch(w *Toolbox, args grepArgs) (*search, error) {
 	if args.IgnoreCase {
 		args.Pattern = "(?i)" + args.Pattern
 	}
@@ -89,12 +89,12 @@ func newSearch(w *Workshop, args grepArgs) (*search, error) {
 	args.After = min(max(args.After, args.Around, 0), maxContext)
 
 	compiled, err := regexp.Compile(args.Pattern)
-	return &search{grepArgs: args, workshop: w, regexp: compiled}, err
+	return &search{grepArgs: args, toolbox: w, regexp: compiled}, err
 }
 
 func (s *search) run(ctx context.Context, root string, out *Output) error {
 	s.out = out
-	err := s.workshop.walk(ctx, guard.Grep, root, s.Glob, func(path string) bool {
+	err := s.toolbox.walk(ctx, guard.Grep, root, s.Glob, func(path string) bool {
 		if s.Mode == modeContent {
 			s.showMatches(ctx, path)
 		} else {
@@ -132,14 +132,14 @@ func (s *search) countMatches(ctx context.Context, path string) {
 	switch {
 	case count == 0:
 	case s.Mode == modeCount:
-		s.print("", fmt.Sprintf("%s:%d", s.workshop.shown(path), count))
+		s.print("", fmt.Sprintf("%s:%d", s.toolbox.shown(path), count))
 	default:
-		s.print("", s.workshop.shown(path))
+		s.print("", s.toolbox.shown(path))
 	}
 }
 
 func (s *search) showMatches(ctx context.Context, path string) {
-	name := s.workshop.shown(path)
+	name := s.toolbox.shown(path)
 	var before []string
 	showUntil := 0
 

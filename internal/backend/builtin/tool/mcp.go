@@ -33,7 +33,7 @@ func (servers *Servers) Tools() ([]Tool, error) {
 	names := map[string]bool{}
 	for _, s := range servers.all {
 		for _, listed := range s.tools {
-			t := s.tool(listed, servers.workshop.Secrets)
+			t := s.tool(listed, servers.toolbox.Secrets)
 			if names[t.Name] {
 				return nil, fault.New(fault.MCP, "two MCP tools would be named %s", t.Name).Try("rename a server")
 			}

@@ -15,7 +15,7 @@ type Output struct {
 }
 
 // NewOutput returns an empty Output for one tool call.
-func (w *Workshop) NewOutput() *Output {
+func (w *Toolbox) NewOutput() *Output {
 	o := &Output{kept: ends{half: w.MaxOutput / 2}}
 	o.masked = secret.Writer{Secrets: w.Hidden, To: &o.kept}
 	return o

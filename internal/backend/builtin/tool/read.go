@@ -30,7 +30,7 @@ type readArgs struct {
 
 var pathParameter = Parameter{Name: "file_path", Required: true, Type: String}
 
-func (w *Workshop) read() Tool {
+func (w *Toolbox) read() Tool {
 	parameters := []Parameter{
 		pathParameter,
 		{Name: "offset", Type: Integer, Description: "The first line, from 1"},

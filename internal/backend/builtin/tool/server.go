@@ -55,15 +55,15 @@ type server struct {
 
 // Servers are the MCP servers of one run.
 type Servers struct {
-	workshop *Workshop
-	all      []*server
+	toolbox *Toolbox
+	all     []*server
 	// failure is the error of the first server that did not start, or nil.
 	failure error
 }
 
 // StartServers starts the servers in parallel, and lists their tools. [Servers.Tools] reports any failure.
-func (w *Workshop) StartServers(ctx context.Context, described map[string]claude.MCPServer) *Servers {
-	servers := &Servers{workshop: w}
+func (w *Toolbox) StartServers(ctx context.Context, described map[string]claude.MCPServer) *Servers {
+	servers := &Servers{toolbox: w}
 	failures := make([]error, len(described))
 
 	var starting sync.WaitGroup
@@ -81,7 +81,7 @@ func (w *Workshop) StartServers(ctx context.Context, described map[string]claude
 	return servers
 }
 
-func (s *server) start(ctx context.Context, w *Workshop, described claude.MCPServer) error {
+func (s *server) start(ctx context.Context, w *Toolbox, described claude.MCPServer) error {
 	// The context lasts as long as the connection, so only a slow start may end it.
 	ctx, s.cancel = context.WithCancelCause(ctx)
 	late := time.AfterFunc(startLimit, func() { s.cancel(fmt.Errorf("no answer within %s", text.Span(startLimit))) })
@@ -119,7 +119,7 @@ func (s *server) listTools(ctx context.Context) error {
 	return nil
 }
 
-func (s *server) transport(w *Workshop, described claude.MCPServer) (mcp.Transport, error) {
+func (s *server) transport(w *Toolbox, described claude.MCPServer) (mcp.Transport, error) {
 	client := &http.Client{Transport: withHeaders{described.URL, described.Headers}, CheckRedirect: model.StayPut}
 	switch cmp.Or(described.Type, Stdio) {
 	case Stdio:
@@ -132,7 +132,7 @@ func (s *server) transport(w *Workshop, described claude.MCPServer) (mcp.Transpo
 
 // spawn starts a stdio server in a new process group. The SDK's CommandTransport would end only
 // the server's first process.
-func (s *server) spawn(w *Workshop, described claude.MCPServer) (mcp.Transport, error) {
+func (s *server) spawn(w *Toolbox, described claude.MCPServer) (mcp.Transport, error) {
 	env := maps.Clone(w.Env)
 	maps.Copy(env, described.Env)
 	command := described.Command

@@ -36,8 +36,8 @@ type Action struct {
 	Run func(ctx context.Context, path string, out *Output) error
 }
 
-// Workshop is what the tools of one run share.
-type Workshop struct {
+// Toolbox is what the tools of one run share.
+type Toolbox struct {
 	Guard *guard.Guard
 	// Env is for Bash and for MCP servers. It holds no provider's key.
 	Env envvar.Env
@@ -51,7 +51,7 @@ type Workshop struct {
 }
 
 // Tools returns the built-in tools, whether or not the run may use them.
-func (w *Workshop) Tools() []Tool {
+func (w *Toolbox) Tools() []Tool {
 	return []Tool{w.bash(), w.edit(), w.glob(), w.grep(), w.read(), w.write(), w.email()}
 }
 
@@ -126,7 +126,7 @@ func decode(input json.RawMessage, parameters []Parameter, to any) error {
 }
 
 // at returns the Access for a path as the model gave it.
-func (w *Workshop) at(path string) guard.Access {
+func (w *Toolbox) at(path string) guard.Access {
 	path = w.Env.Expand(path)
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(w.Guard.Cwd, path)

@@ -13,8 +13,8 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 )
 
-// newWorkshop returns a Workshop for a folder that holds the given files.
-func newWorkshop(t *testing.T, contents map[string]string) *Workshop {
+// newWorkshop returns a Toolbox for a folder that holds the given files.
+func newWorkshop(t *testing.T, contents map[string]string) *Toolbox {
 	t.Helper()
 	dir := files.Real(t.TempDir())
 	for name, content := range contents {
@@ -24,13 +24,13 @@ func newWorkshop(t *testing.T, contents map[string]string) *Workshop {
 		}
 	}
 
-	w := &Workshop{Guard: &guard.Guard{Policy: guard.Policy{Cwd: dir}}, MaxOutput: 4000}
+	w := &Toolbox{Guard: &guard.Guard{Policy: guard.Policy{Cwd: dir}}, MaxOutput: 4000}
 	w.Hidden.AddCredential("a-long-secret")
 	return w
 }
 
 // call returns a call's output, and its error as text.
-func call(t *testing.T, w *Workshop, name, input string) string {
+func call(t *testing.T, w *Toolbox, name, input string) string {
 	t.Helper()
 	tools := w.Tools()
 	tool := tools[slices.IndexFunc(tools, func(tool Tool) bool { return tool.Name == name })]

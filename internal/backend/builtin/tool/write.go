@@ -21,7 +21,7 @@ type writeArgs struct {
 	Content string `json:"content"`
 }
 
-func (w *Workshop) write() Tool {
+func (w *Toolbox) write() Tool {
 	parameters := []Parameter{pathParameter, {Name: "content", Required: true, Type: String}}
 	const description = "Create or replace a file, and the folders above it."
 
@@ -58,7 +58,7 @@ type editArgs struct {
 	All  bool   `json:"replace_all"`
 }
 
-func (w *Workshop) edit() Tool {
+func (w *Toolbox) edit() Tool {
 	parameters := []Parameter{
 		pathParameter,
 		{Name: "old_string", Required: true, Type: String},

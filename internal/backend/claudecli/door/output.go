@@ -81,8 +81,8 @@ func NewOutput(call *Call, to io.Writer) *Output {
 	}
 }
 
-// Note keeps the latest result for End. Call it with each event that the CLI prints.
-func (o *Output) Note(e *stream.Event) {
+// Observe keeps the latest result for End. Call it with each event that the CLI prints.
+func (o *Output) Observe(e *stream.Event) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 
