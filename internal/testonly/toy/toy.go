@@ -85,16 +85,23 @@ func (r *route) Open(ctx context.Context, run backend.Run) (backend.Session, err
 	if err := child.Prepare(ctx, run.Launcher); err != nil {
 		return nil, err
 	}
-	return &session{Child: child, output: output}, nil
+	return &session{Child: child, output: output, budget: run.Budget}, nil
 }
 
 // session has Confirm, Exited and Close from its child.
 type session struct {
 	*backend.Child
 	output *supervise.Tail
+	budget meter.Budget
 }
 
-func (s *session) Start(context.Context, *inbox.Box) error   { return s.Spawn() }
+func (s *session) Start(context.Context, *inbox.Box) error {
+	if refusal := s.budget.Check(meter.Spending{}, meter.Spending{ReportedUSD: CostUSD}); refusal != nil {
+		return refusal
+	}
+	return s.Spawn()
+}
+
 func (s *session) Step(context.Context) (bool, *fault.Error) { return false, nil }
 func (s *session) State() backend.State                      { return backend.State{PID: s.PID()} }
 
@@ -104,6 +111,10 @@ func (s *session) Interrupt(func() error) error {
 
 func (s *session) Stop(grace time.Duration) backend.End {
 	end := backend.End{ExitCode: s.Terminate(grace), State: s.State()}
+	if end.PID == 0 { // it never started
+		return end
+	}
+
 	end.Turns = 1
 	end.Reply = s.output.String()
 	end.Spending = meter.Spending{ReportedUSD: CostUSD, Began: true}
