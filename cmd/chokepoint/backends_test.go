@@ -84,10 +84,11 @@ func runContract(t *testing.T, kind backend.Kind, cliVar string) {
 		ts.Check(ts.Chdir(ts.Getenv("WORK") + "/work"))
 		drive(script{ts}, args[0])
 	}
+	otherCondition := p.Condition
 	p.Condition = func(name string) (bool, error) {
 		capability := reflect.ValueOf(kind.Can).FieldByName(strings.TrimPrefix(name, "can:"))
 		if !capability.IsValid() {
-			return false, fmt.Errorf("unknown condition %q", name)
+			return otherCondition(name)
 		}
 		return capability.Bool(), nil
 	}

@@ -99,6 +99,9 @@ type State struct {
 
 	// Spending covers this session alone, even if the session resumes a conversation.
 	Spending meter.Spending
+	// ForgotEarlierCost is true if a program that counts a conversation's earlier sessions again has not done so.
+	// The next session is then told only of this session's cost.
+	ForgotEarlierCost bool
 	// Usage is the subscription's usage. Each new reading is a new pointer.
 	Usage *preflight.Observation
 	// Overage is true once any request was paid for as extra usage.

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
@@ -46,7 +47,7 @@ func IsDoor(path string) bool {
 
 // Head is the beginning of a program, or nil.
 func Head(program string) []byte {
-	f, err := os.OpenFile(program, os.O_RDONLY, 0)
+	f, err := os.OpenFile(program, os.O_RDONLY|syscall.O_NONBLOCK, 0) // a FIFO of that name would block
 	if err != nil {
 		return nil
 	}

@@ -93,7 +93,7 @@ func parseGlobal(path, version string) Global {
 }
 
 func readCachedGlobal(cache string) (Global, bool) {
-	data, err := os.ReadFile(cache)
+	data, err := state.Read(cache)
 	if err != nil {
 		return Global{}, false
 	}

@@ -44,10 +44,10 @@ type Job struct {
 	Inputs Inputs
 	// Can is what the job's backend can do.
 	Can Capabilities
-	// Resumed is the ended run to which this one is a follow-up, or nil.
-	Resumed *registry.Row
-	// Resumes is the conversation that the next session continues, from an ended run or an earlier attempt.
-	Resumes Conversation
+	// FollowUpOf is the ended run to which this one is a follow-up, or nil.
+	FollowUpOf *registry.Row
+	// Conversation is the conversation that the next session continues, from an ended run or an earlier attempt.
+	Conversation Conversation
 	// Checkout is the user's checkout, once the job has moved from there into the run's own repository. Borrowed are
 	// the outside folders from which that repository reads objects. Variables keep the run's git inside the repository.
 	Checkout  string
@@ -154,7 +154,7 @@ func ReadDocument(ctx context.Context, value string) ([]byte, error) {
 
 // Resuming returns the job for a session that continues a conversation, which has had the prompt already.
 func (j Job) Resuming(conversation Conversation, message string) Job {
-	j.Resumes = conversation
+	j.Conversation = conversation
 	j.Prompt = message
 	j.Inputs.Message = message
 	return j

@@ -27,7 +27,8 @@ import (
 // maxSaved is above the largest prompt, with each byte escaped.
 const maxSaved = 128 * text.MiB
 
-// Saved is a job as its run's folder keeps it, for rerun and for a follow-up. Secrets are kept by name only.
+// Saved is a job as its run's folder keeps it, for rerun and for a follow-up. Secrets are kept by name only,
+// except that a command may spell out an --env value that is no credential.
 type Saved struct {
 	Version int `json:"version"`
 
@@ -80,8 +81,8 @@ func Save(j Job) *Saved {
 	s := SaveCommands(j)
 	s.Task = j.Task
 	s.PromptSources = append(files.Regular(j.PromptFile), j.PromptSources...)
-	if j.Resumed != nil {
-		s.Resume = j.Resumed.ID
+	if j.FollowUpOf != nil {
+		s.Resume = j.FollowUpOf.ID
 	}
 
 	isSecret := j.Secrets.FoundIn

@@ -17,7 +17,7 @@ func (p *Pipeline) attempts(
 	ctx context.Context, run *execute.Run, session *execute.Session, until time.Time,
 ) (execute.Outcome, execute.Total) {
 	spec := run.Spec
-	total := execute.Total{Started: time.Now()}
+	total := run.NewTotal()
 	limits := next.Limits{
 		Attempts:  spec.Attempts,
 		Deadline:  total.Started.Add(spec.Timeout),
@@ -39,12 +39,12 @@ func (p *Pipeline) attempts(
 		step := next.Next(history, limits, time.Now())
 		if step.Action == next.Sleep {
 			if latest.Slept, err = p.sleep(ctx, run, step, until); err != nil {
-				return giveUp(ctx, run, outcome, err.Error()), total
+				return conclude(ctx, run, outcome, err.Error()), total
 			}
 			step = next.Next(history, limits, time.Now())
 		}
 		if step.Action == next.Stop {
-			return giveUp(ctx, run, outcome, step.Why), total
+			return conclude(ctx, run, outcome, step.Why), total
 		}
 
 		terms.Deadline = step.Deadline
@@ -52,7 +52,7 @@ func (p *Pipeline) attempts(
 			terms.Baseline = run.TakeBaseline(ctx, outcome)
 		}
 		if session, err = p.reopen(ctx, run, step, total); err != nil {
-			return giveUp(ctx, run, outcome, err.Error()), total
+			return conclude(ctx, run, outcome, err.Error()), total
 		}
 	}
 }
@@ -80,8 +80,8 @@ func summarize(run *execute.Run, outcome execute.Outcome) next.Attempt {
 	}
 }
 
-// giveUp returns the run's final outcome, and notes why no attempt follows. why is "" if none was called for.
-func giveUp(ctx context.Context, run *execute.Run, outcome execute.Outcome, why string) execute.Outcome {
+// conclude returns the run's final outcome, and notes why no attempt follows. why is "" if none was called for.
+func conclude(ctx context.Context, run *execute.Run, outcome execute.Outcome, why string) execute.Outcome {
 	switch {
 	case why == "":
 	case ctx.Err() != nil:

@@ -32,8 +32,9 @@ func (p *Pipeline) prepare(
 
 	if err != nil {
 		executor.Discard(place)
+		return nil, nil, place.Spec.Mask(err) // the run's own repository may have brought more secrets
 	}
-	return run, session, err
+	return run, session, nil
 }
 
 // moveToBranch moves a job into the run's own repository, and runs --setup there. The gates are

@@ -44,7 +44,7 @@ func (r *route) order(ctx context.Context, j job.Job, clearance backend.Clearanc
 	servers, _ := r.backend.readServers(j, &job.Remarks{})
 
 	order := loop.Order{
-		SessionID:  cmp.Or(j.Resumes.SessionID, uuid.NewString()),
+		SessionID:  cmp.Or(j.Conversation.SessionID, uuid.NewString()),
 		Endpoint:   r.endpoint(),
 		KeyEnv:     r.lane.KeyEnv,
 		Prices:     r.prices,
@@ -172,7 +172,7 @@ func (r *route) egress(clearance backend.Clearance) loop.Egress {
 
 // conversation returns the conversation that the job resumes, or a new one.
 func (r *route) conversation() (loop.Conversation, error) {
-	old := r.job.Resumes
+	old := r.job.Conversation
 	if old.IsZero() {
 		return loop.Conversation{Wire: r.wire(), Brief: r.job.Brief}, nil
 	}

@@ -81,7 +81,7 @@ func (a *agent) options(budgetUSD float64) cliargs.Options {
 		o.AddedServers = []string{a.route.cli.finishConfig()}
 		o.AllowedTools = slices.Concat(o.AllowedTools, []string{stream.FinishTool})
 	}
-	o.OldSession = a.job.Resumes.SessionID
+	o.OldSession = a.job.Conversation.SessionID
 	return o
 }
 

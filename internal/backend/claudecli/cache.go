@@ -36,7 +36,7 @@ func remember[T any](c *cache, kind, key string, learn func() (answer T, lasting
 	path := filepath.Join(c.dir, name)
 	data, known := c.learnt[name]
 	if !known {
-		data, _ = os.ReadFile(path) // only a cache
+		data, _ = state.Read(path) // only a cache
 	}
 
 	var answer T

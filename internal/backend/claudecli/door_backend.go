@@ -100,7 +100,7 @@ func (d doorRoute) Pin(ctx context.Context, clearance backend.Clearance) (backen
 
 	a := d.newAgent()
 	a.args = d.relay.args
-	a.addedServers = d.relay.servers
+	a.addedServers = append(a.addedServers, d.relay.servers...)
 	a.namedFiles = d.relay.Files
 	if !clearance.Confined {
 		a.inherited = d.relay.Inherited

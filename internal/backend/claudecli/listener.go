@@ -24,7 +24,7 @@ type listener struct {
 }
 
 func newListener(a *agent) listener {
-	return listener{agent: a, earlier: a.job.Resumes, summary: stream.Summary{Secrets: a.job.Secrets}}
+	return listener{agent: a, earlier: a.job.Conversation, summary: stream.Summary{Secrets: a.job.Secrets}}
 }
 
 func (l *listener) state() backend.State {
@@ -40,6 +40,7 @@ func (l *listener) state() backend.State {
 	}
 
 	state.Spending = ownSpending(s, l.earlier)
+	state.ForgotEarlierCost = state.Spending.ReportedUSD > 0 && !totalIncludes(s, l.earlier)
 	if s.Metered() {
 		state.KeySource = s.APIKeySource
 	}

@@ -97,8 +97,8 @@ func (s Slots) claimFor(ctx context.Context, spec vet.Spec) (c slot.Claim, detai
 	if spec.Limits.RoleCap != nil {
 		c.Take(role, *spec.Limits.RoleCap)
 	}
-	if spec.Resumed != nil {
-		c.Take(slot.SessionPrefix+slot.Key(spec.Resumed.Session()), 1)
+	if spec.FollowUpOf != nil {
+		c.Take(slot.SessionPrefix+slot.Key(spec.FollowUpOf.Session()), 1)
 	}
 	claimFiles(&c, spec)
 	return c, detail, nil

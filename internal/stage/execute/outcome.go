@@ -66,9 +66,19 @@ type Total struct {
 	Turns   int
 	Replies int
 	Denials []registry.Denial
-	// Sessions is what the conversation has cost, and Checks is what the checks have cost.
-	Sessions meter.Spending
-	Checks   meter.Spending
+	// Spending is what the sessions and the checks have cost.
+	Spending meter.Spending
+	// conversation is what the backend may count again when it resumes. It includes the runs before a follow-up.
+	conversation meter.Spending
+}
+
+// NewTotal returns the total of a run that starts now.
+func (r *Run) NewTotal() Total {
+	earlier := r.Spec.Conversation
+	return Total{
+		Started:      time.Now(),
+		conversation: meter.Spending{ReportedUSD: earlier.CostUSD, ReportedOutput: earlier.OutputTokens},
+	}
 }
 
 // Plus adds an attempt.
@@ -76,10 +86,11 @@ func (t Total) Plus(o Outcome) Total {
 	t.Turns += o.End.Turns
 	t.Replies += o.End.Replies
 	t.Denials = slices.Concat(t.Denials, o.End.Denials)
-	t.Sessions = t.Sessions.Plus(o.End.Spending)
-	t.Checks = t.Checks.Plus(o.checksCost)
+	t.Spending = t.Spending.Plus(o.Spending())
+
+	if o.End.ForgotEarlierCost {
+		t.conversation = meter.Spending{}
+	}
+	t.conversation = t.conversation.Plus(o.End.Spending)
 	return t
 }
-
-// Spending is all that the run has cost.
-func (t Total) Spending() meter.Spending { return t.Sessions.Plus(t.Checks) }

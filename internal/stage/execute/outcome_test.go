@@ -27,7 +27,7 @@ func TestChecksCountInTheRunsCostAndNotInTheConversations(t *testing.T) {
 	outcome.check(t.Context(), []evidence.Check{paidCheck{}})
 
 	total := Total{}.Plus(outcome).Plus(outcome)
-	if outcome.Spending().USD() != 13 || total.Spending().USD() != 26 || total.Sessions.USD() != 20 {
+	if outcome.Spending().USD() != 13 || total.Spending.USD() != 26 || total.conversation.USD() != 20 {
 		t.Errorf("the attempt cost $%g, and two come to %+v", outcome.Spending().USD(), total)
 	}
 }

@@ -50,7 +50,7 @@ func firstRow(spec vet.Spec, grant *admit.Grant) registry.Row {
 	if len(spec.Artifacts) > 0 {
 		row.Artifact = spec.Artifacts[0]
 	}
-	if old := spec.Resumed; old != nil {
+	if old := spec.FollowUpOf; old != nil {
 		row.ResumedFrom = old.ID
 		row.SessionID = old.Session()
 		row.SessionCostUSD = old.SessionCostUSD
@@ -63,7 +63,7 @@ func firstRow(spec vet.Spec, grant *admit.Grant) registry.Row {
 
 // follow copies a session's reported state to the row. earlier is the total of the attempts before that session.
 func (r *Run) follow(said backend.State, earlier Total) {
-	spending := earlier.Spending().Plus(said.Spending)
+	spending := earlier.Spending.Plus(said.Spending)
 	r.Row.Update(func(row *registry.Row) {
 		row.SessionID = cmp.Or(label(said.SessionID), row.SessionID)
 		row.Model = cmp.Or(label(said.Model), row.Model)

@@ -128,12 +128,11 @@ func (r *Run) Reopen(ctx context.Context, spec vet.Spec, budget meter.Budget, tr
 
 // Conversation returns what the next session resumes. total is the sum of the attempts so far.
 func (r *Run) Conversation(total Total) job.Conversation {
-	earlier := r.Spec.Resumes
 	return job.Conversation{
 		RunID:        r.Spec.ID,
 		SessionID:    r.Row.Snapshot().SessionID,
-		CostUSD:      earlier.CostUSD + total.Sessions.ReportedUSD,
-		OutputTokens: earlier.OutputTokens + total.Sessions.ReportedOutput,
+		CostUSD:      total.conversation.ReportedUSD,
+		OutputTokens: total.conversation.ReportedOutput,
 	}
 }
 

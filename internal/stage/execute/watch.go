@@ -156,6 +156,6 @@ func (w *watcher) showProgress(state backend.State) {
 		Elapsed: time.Since(w.earlier.Started),
 		Turn:    w.earlier.Replies + state.Replies,
 		Tool:    state.Tool,
-		CostUSD: w.earlier.Spending().ReportedUSD + state.Spending.ReportedUSD,
+		CostUSD: w.earlier.Spending.ReportedUSD + state.Spending.ReportedUSD,
 	})
 }

@@ -94,8 +94,8 @@ func (e Executor) Move(place Place) (job.Job, error) {
 
 	j.Env = moveSearchPaths(j.Env, e.Config.Env, space)
 
-	if j.Resumed != nil {
-		j = j.Resuming(j.Resumes, j.Prompt+"\n\nThe working directory is now "+cwd+
+	if j.FollowUpOf != nil {
+		j = j.Resuming(j.Conversation, j.Prompt+"\n\nThe working directory is now "+cwd+
 			". It has only what was committed to the branch.")
 	}
 	return j, nil

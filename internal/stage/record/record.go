@@ -86,9 +86,9 @@ func describe(row *registry.Row, last execute.Outcome, total execute.Total, verd
 
 // settleCost books the cost of all attempts, on the row and against a daily ceiling.
 func settleCost(run *execute.Run, last execute.Outcome, total execute.Total) {
-	spending := total.Spending()
+	spending := total.Spending
 	stopped := last.Facts.Stopped
-	if stopped != nil && judge.StatusOf(stopped) == registry.Timeout && !total.Sessions.Began {
+	if stopped != nil && judge.StatusOf(stopped) == registry.Timeout && !spending.Began {
 		spending.Incomplete = true // a wrapper may hold back all output, and have been spending all along
 	}
 

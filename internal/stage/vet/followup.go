@@ -36,10 +36,10 @@ func (v *Vetter) inherit(j job.Job, remarks *job.Remarks) (job.Job, error) {
 
 	noteDifferences(tracker.Registry, old, req, remarks)
 	j.Request = req
-	j.Resumed = old
-	j.Resumes = job.Conversation{RunID: old.ID, SessionID: old.Session(), CostUSD: old.SessionCostUSD}
+	j.FollowUpOf = old
+	j.Conversation = job.Conversation{RunID: old.ID, SessionID: old.Session(), CostUSD: old.SessionCostUSD}
 	if !old.CostEstimated { // an estimate means that the reported cost misses some of the tokens
-		j.Resumes.OutputTokens = old.Tokens.Output
+		j.Conversation.OutputTokens = old.Tokens.Output
 	}
 	return j, nil
 }

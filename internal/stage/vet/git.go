@@ -20,7 +20,7 @@ import (
 // been green already, so they prove nothing by themselves.
 func withImpliedEvidence(j job.Job) job.Job {
 	isAlone := j.Verify != "" && !j.ShowsWork() && !j.ExpectReply && !j.ExpectFinish
-	restsOnFinish := j.Can.Finish && (j.Task != "" || j.Resumed != nil) // finish is the evidence, as a reply is on the CLI
+	restsOnFinish := j.Can.Finish && (j.Task != "" || j.FollowUpOf != nil) // finish is the evidence, as a reply is on the CLI
 	if !isAlone || j.IsWorker() || restsOnFinish {
 		return j
 	}
@@ -112,7 +112,7 @@ func (v *Vetter) checkBranch(ctx context.Context, j job.Job, plan *workspace.Opt
 	if strings.Contains(plan.WorkDir, "/.") {
 		r.Note("the work folder %s is in a hidden folder, where the tests of some projects fail", plan.WorkDir)
 	}
-	if origin.Commit == origin.Tip && j.Base != "" && j.Resumed == nil {
+	if origin.Commit == origin.Tip && j.Base != "" && j.FollowUpOf == nil {
 		r.Note("branch %s exists, so the run starts from its tip and not from --base", j.Branch)
 	}
 	v.checkVerifyMoves(ctx, j, plan, r)

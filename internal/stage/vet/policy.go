@@ -54,7 +54,7 @@ func (v *Vetter) policyGate(ctx context.Context, req job.Request, read readFunc)
 	}
 	j.Backend = kind.Name
 	j.Can = kind.Can
-	if j.Resumed != nil && j.LacksEvidence() {
+	if j.FollowUpOf != nil && j.LacksEvidence() {
 		j.ExpectReply = true
 	}
 	j.ID = uuid.NewString()

@@ -90,7 +90,7 @@ func checkBackend(j job.Job, title string, r *job.Remarks) {
 	switch {
 	case j.IsWorker() && !j.Can.Workers:
 		r.Refuse(fault.Usage, "backend", "%s runs no workers; use claude-headless", title)
-	case j.Resumed != nil && !j.Can.Resume:
+	case j.FollowUpOf != nil && !j.Can.Resume:
 		r.Refuse(fault.Usage, "backend", "%s cannot continue a session; dispatch the job afresh", title)
 	case j.Brief != "" && !j.Can.Brief:
 		r.Refuse(fault.Usage, "backend", "a Brief is for the built-in backend; put the text in the prompt")

@@ -56,11 +56,11 @@ type Vetter struct {
 	// Probe, if not nil, says whether this machine can confine a run. A launch finds that out for itself.
 	Probe func(context.Context) error
 
-	seamReport *seamguard.Comparison
-	backends   map[string]backend.Backend
-	allSeams   []string
-	matrices   map[string]*lane.Gate
-	repos      map[string]workspace.Repo
+	seams    *seamguard.Comparison
+	backends map[string]backend.Backend
+	allSeams []string
+	matrices map[string]*lane.Gate
+	repos    map[string]workspace.Repo
 }
 
 // Vet takes a request through the gates. The Spec is valid only if [Answers.Refusal] is nil.
@@ -105,7 +105,8 @@ func (v *Vetter) vet(ctx context.Context, req job.Request, read readFunc) (Spec,
 	return withRecords(spec), answers
 }
 
-// withRecords adds the first row and the saved job to a spec. All of the job's secrets must be known by now.
+// withRecords adds the first row and the saved job to a spec, and between the two the default of --fail-on.
+// All of the job's secrets must be known by now.
 func withRecords(spec Spec) Spec {
 	spec.Row = job.Describe(*spec.Job)
 	if spec.FailOn == nil { // after Describe, so that a follow-up does not inherit today's default
@@ -212,14 +213,14 @@ func (v *Vetter) seamGate() (detail string, err error) {
 	if err := confine.RefuseNested(); err != nil {
 		return "", err
 	}
-	if v.seamReport == nil {
-		answers, err := policy.CheckSeams(v.Config.Env, v.Ancestry)
+	if v.seams == nil {
+		comparison, err := policy.CheckSeams(v.Config.Env, v.Ancestry)
 		if err != nil {
 			return "", err
 		}
-		v.seamReport = &answers
+		v.seams = &comparison
 	}
-	return policy.DescribeSeams(*v.seamReport), nil
+	return policy.DescribeSeams(*v.seams), nil
 }
 
 func describeLane(route backend.Route) string {

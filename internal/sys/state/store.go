@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 )
 
@@ -25,7 +24,7 @@ func (s Store) path(key string) string {
 
 // Read returns nil for a missing document.
 func (s Store) Read(key string) ([]byte, error) {
-	data, err := os.ReadFile(s.path(key))
+	data, err := Read(s.path(key))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}

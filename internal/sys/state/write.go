@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 // Durability says whether a write waits for the disk.
@@ -20,9 +21,22 @@ const (
 	Synced Durability = true
 )
 
+// noWait keeps a FIFO in the place of a state file from blocking the open for ever.
+const noWait = syscall.O_NONBLOCK
+
+// Read is os.ReadFile for a state file.
+func Read(path string) ([]byte, error) {
+	f, err := os.OpenFile(path, os.O_RDONLY|noWait, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(f)
+}
+
 // Open opens a private file, making its folder if that is missing.
 func Open(path string, flag int) (*os.File, error) {
-	f, err := os.OpenFile(path, flag|os.O_CREATE, FileMode)
+	f, err := os.OpenFile(path, flag|os.O_CREATE|noWait, FileMode)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return f, err
 	}
@@ -30,7 +44,7 @@ func Open(path string, flag int) (*os.File, error) {
 	if err := os.MkdirAll(filepath.Dir(path), DirMode); err != nil {
 		return nil, err
 	}
-	return os.OpenFile(path, flag|os.O_CREATE, FileMode)
+	return os.OpenFile(path, flag|os.O_CREATE|noWait, FileMode)
 }
 
 // Replace swaps in a file's new content atomically. A path has one writer at

@@ -40,7 +40,7 @@ func (in *Input) Read(p []byte) (int, error) {
 func (in *Input) next() error {
 	line, err := in.readLine()
 	line = bytes.TrimSpace(line)
-	if len(line) > 0 {
+	if len(line) > 0 && (err == nil || errors.Is(err, io.EOF)) {
 		in.rest, err = in.vet(append(line, '\n'))
 	}
 
