@@ -98,12 +98,12 @@ func (w *watcher) watch(ctx context.Context) *fault.Error {
 			return nil
 		case <-w.session.wake:
 		case <-tick.C:
+			w.run.Row.Flush() // not at each event, of which there may be thousands a second
 		}
 
 		if done, problem := w.step(ctx); done {
 			return problem
 		}
-		w.run.Row.Flush()
 	}
 }
 
