@@ -15,6 +15,8 @@ import (
 // Work is the first half of an attempt. It supervises the session to its end, and then checks the bounds and the evidence.
 func (r *Run) Work(ctx context.Context, session *Session, terms Terms) Outcome {
 	outcome := r.supervise(ctx, session, terms)
+	r.storeSession(terms.Earlier.Plus(outcome))
+
 	outcome.filesMoved = terms.Baseline.filesMoved(ctx)
 	facts := &outcome.Facts
 

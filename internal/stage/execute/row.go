@@ -88,6 +88,13 @@ func (r *Run) follow(said backend.State, earlier Total) {
 	})
 }
 
+// storeSession writes the row once a session has ended. The checks may take long, and a
+// supervisor that is killed during them must not lose the session's cost and id.
+func (r *Run) storeSession(total Total) {
+	r.Row.Update(func(row *registry.Row) { row.SessionCostUSD = total.conversation.ReportedUSD })
+	r.Row.Flush()
+}
+
 func (r *Run) setTestOutput(lines []string) {
 	r.Row.Update(func(row *registry.Row) { row.VerifyOutput = lines })
 }

@@ -91,6 +91,7 @@ func (w *watcher) watch(ctx context.Context) *fault.Error {
 	defer tick.Stop()
 
 	for {
+		isTick := false
 		select {
 		case <-ctx.Done():
 			return w.proof.explainStop(fault.Of(ctx), w.session.program.State(), w.run.Spec.Timeout)
@@ -98,11 +99,14 @@ func (w *watcher) watch(ctx context.Context) *fault.Error {
 			return nil
 		case <-w.session.wake:
 		case <-tick.C:
-			w.run.Row.Flush() // not at each event, of which there may be thousands a second
+			isTick = true
 		}
 
 		if done, problem := w.step(ctx); done {
 			return problem
+		}
+		if isTick { // not at each event, of which there may be thousands a second
+			w.run.Row.Flush()
 		}
 	}
 }

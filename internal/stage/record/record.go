@@ -93,10 +93,8 @@ func settleCost(run *execute.Run, last execute.Outcome, total execute.Total) {
 	}
 
 	usd, basis := spending.Cost(run.Grant.ReservedUSD())
-	conversation := run.Conversation(total)
 	run.Row.Update(func(row *registry.Row) {
 		row.SetCost(usd, basis)
-		row.SessionCostUSD = conversation.CostUSD
 		row.Tokens = spending.Tokens
 		row.APIDurationMS = spending.APIDurationMS
 	})
