@@ -65,7 +65,8 @@ func commandsOf(j Job) (commands registry.Options, withheld []string) {
 		}
 
 		value := o.field(&j.Request).Interface()
-		if spelled := fmt.Sprint(value); j.Secrets.Credentials().FoundIn(spelled) || secret.InCommand(spelled) {
+		spelled := fmt.Sprint(value)
+		if j.Secrets.Credentials().FoundIn(spelled) || secret.InCommand(spelled) {
 			withheld = append(withheld, o.Flag)
 			continue
 		}
@@ -106,13 +107,19 @@ func Save(j Job) *Saved {
 
 	for i := range Options {
 		o := &Options[i]
-		switch texts := o.Texts(&req); {
-		case !o.Given(&req), o.Secret, slices.Contains(s.Withheld, o.Flag):
-		case slices.ContainsFunc(texts, isSecret) && o.Kind != Label, slices.ContainsFunc(texts, o.namesPipe):
-			s.Withheld = append(s.Withheld, o.Flag)
-		default:
-			s.Options = s.Options.With(o.TaskKey(), o.field(&req).Interface())
+		isDecided := o.Secret || slices.Contains(s.Withheld, o.Flag) // by SaveCommands
+		if isDecided || !o.Given(&req) {
+			continue
 		}
+
+		texts := o.Texts(&req)
+		holdsSecret := o.Kind != Label && slices.ContainsFunc(texts, isSecret)
+		if holdsSecret || slices.ContainsFunc(texts, o.namesPipe) {
+			// Of inline settings, the protective keys stay in Options for a follow-up.
+			s.Withheld = append(s.Withheld, o.Flag)
+			continue
+		}
+		s.Options = s.Options.With(o.TaskKey(), o.field(&req).Interface())
 	}
 	return s
 }

@@ -74,7 +74,7 @@ func (l *LiveRow) Write() error {
 		return err
 	}
 
-	if err := l.registry.Write(&row); err != nil {
+	if err := l.registry.writeEncoded(row.ID, data); err != nil {
 		return err
 	}
 	l.written = data

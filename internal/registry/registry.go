@@ -75,7 +75,11 @@ func (r Registry) Write(row *Row) error {
 	if err != nil {
 		return err
 	}
-	return state.Replace(r.RowPath(row.ID), append(data, '\n'), state.Buffered)
+	return r.writeEncoded(row.ID, data)
+}
+
+func (r Registry) writeEncoded(id string, row []byte) error {
+	return state.Replace(r.RowPath(id), append(row, '\n'), state.Buffered)
 }
 
 // Read loads a row. It skips a field of an unexpected type, which the shell scripts' rows may have.

@@ -48,7 +48,7 @@ func (p *Pipeline) attempts(
 		}
 
 		terms.Deadline = step.Deadline
-		if latest.Slept == 0 {
+		if latest.Slept == 0 { // after a sleep, the last failed attempt is still the one to compare with
 			terms.Baseline = run.TakeBaseline(ctx, outcome)
 		}
 		if session, err = p.reopen(ctx, run, step, total); err != nil {

@@ -19,17 +19,18 @@ func (p *Pipeline) admit(ctx context.Context, spec vet.Spec, until time.Time) (*
 	asked := time.Now()
 	for slept := false; ; slept = true {
 		grant, refusal := p.admitter().Admit(ctx, spec)
-		if refusal == nil && slept {
+		if refusal != nil {
+			if err := p.waitOut(ctx, refusal, until); err != nil {
+				return nil, err
+			}
+			continue
+		}
+
+		if slept {
 			grant.Queued = true
 			grant.Waited = time.Since(asked)
 		}
-		if refusal == nil {
-			return grant, nil
-		}
-
-		if err := p.waitOut(ctx, refusal, until); err != nil {
-			return nil, err
-		}
+		return grant, nil
 	}
 }
 

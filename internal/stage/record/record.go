@@ -135,9 +135,12 @@ func withLoss(run *execute.Run, verdict judge.Verdict, loss error) judge.Verdict
 
 // withBlockedHosts tells a confined run that failed how to allow the hosts that it was refused.
 func withBlockedHosts(run *execute.Run, verdict judge.Verdict) judge.Verdict {
-	confinement := run.Row.Snapshot().Confinement
-	if verdict.Status != registry.Completed && confinement != nil && len(confinement.Blocked) > 0 {
-		verdict.Problem = new(*verdict.Problem).Try("%s", run.Spec.Confinement.Advice(confinement.Blocked))
+	if verdict.Status == registry.Completed || run.Spec.Confinement == nil {
+		return verdict
+	}
+
+	if blocked := run.Row.Snapshot().Confinement.Blocked; len(blocked) > 0 {
+		verdict.Problem = new(*verdict.Problem).Try("%s", run.Spec.Confinement.Advice(blocked))
 	}
 	return verdict
 }

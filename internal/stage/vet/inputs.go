@@ -32,7 +32,7 @@ func (v *Vetter) load(
 	}
 	j.Inputs.Servers.AddSecrets(&j.Secrets)
 
-	review := v.backends[j.Backend].Review(j)
+	review := v.backendNamed(j.Backend).Review(j)
 	r.Add(review.Remarks)
 	j.Secrets.AddGiven(review.Variables)
 

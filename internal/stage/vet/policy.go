@@ -12,7 +12,6 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
@@ -47,7 +46,7 @@ func (v *Vetter) policyGate(ctx context.Context, req job.Request, read readFunc)
 		remarks.Faults = append(remarks.Faults, state.Fault(err))
 		return Spec{Job: &j}, remarks
 	}
-	kind, err := v.chooseBackend(j.Request)
+	kind, err := v.Backends.Named(v.Config.BackendName(j.Request))
 	if err != nil {
 		remarks.Refuse(fault.Usage, "backend", "--backend %v", err)
 		return Spec{Job: &j}, remarks
@@ -79,20 +78,6 @@ func (v *Vetter) policyGate(ctx context.Context, req job.Request, read readFunc)
 	j = v.load(ctx, j, cmp.Or(j.Timeout, limits.Timeout), read, &remarks)
 
 	return Spec{Job: &j, Limits: limits, Workspace: plan}, remarks
-}
-
-// chooseBackend returns the request's kind of backend, and creates that backend the first time it is needed.
-func (v *Vetter) chooseBackend(req job.Request) (backend.Kind, error) {
-	kind, err := v.Backends.Named(v.Config.BackendName(req))
-	if err != nil || v.backends[kind.Name] != nil {
-		return kind, err
-	}
-
-	if v.backends == nil {
-		v.backends = map[string]backend.Backend{}
-	}
-	v.backends[kind.Name] = kind.New(backend.Host{Config: v.Config, Self: v.Self, ReadOnly: v.ReadOnly})
-	return kind, nil
 }
 
 // checkVerifyStarts warns if the program of --verify cannot be found, which would otherwise show

@@ -138,7 +138,7 @@ func (s Spec) asRouted() job.Job {
 
 // route takes a job through the gates that depend on its lane.
 func (v *Vetter) route(ctx context.Context, spec Spec, answers Answers) (Spec, Answers) {
-	route, err := v.backends[spec.Backend].Route(*spec.Job)
+	route, err := v.backendNamed(spec.Backend).Route(*spec.Job)
 	if !answers.Add(ctx, "lane", describeLane(route), err) {
 		return spec, answers
 	}
@@ -178,7 +178,6 @@ func (s Spec) CanAge() bool { return s.Clearance.Gate != nil || s.Confinement !=
 func (v *Vetter) Again(ctx context.Context, spec Spec, j job.Job) (Spec, Answers) {
 	clear(v.matrices)
 	spec.Job = &j
-	_, _ = v.chooseBackend(j.Request) // the job has passed the policy gate, so its backend is listed
 	return v.route(ctx, spec, Answers{Notes: spec.Notes, secrets: spec.Secrets})
 }
 
@@ -192,7 +191,7 @@ func (v *Vetter) Faults(ctx context.Context, req job.Request) (job.Request, Answ
 
 	// The lane and the egress matrix can be checked even though the policy gate refused.
 	if len(answers.Faults) > 0 && answers.lastGate() == "policy" {
-		route, err := v.backends[spec.Backend].Route(*spec.Job)
+		route, err := v.backendNamed(spec.Backend).Route(*spec.Job)
 		if err == nil {
 			_, err = v.egressGate(ctx, *spec.Job, route)
 		}
@@ -207,6 +206,18 @@ func (v *Vetter) Faults(ctx context.Context, req job.Request) (job.Request, Answ
 	req.PromptFile = ""
 	req.PromptFrom = nil
 	return req, answers
+}
+
+// backendNamed creates a backend the first time it is needed. The policy gate must have accepted the name.
+func (v *Vetter) backendNamed(name string) backend.Backend {
+	if v.backends == nil {
+		v.backends = map[string]backend.Backend{}
+	}
+	if v.backends[name] == nil {
+		kind, _ := v.Backends.Named(name)
+		v.backends[name] = kind.New(backend.Host{Config: v.Config, Self: v.Self, ReadOnly: v.ReadOnly})
+	}
+	return v.backends[name]
 }
 
 func (v *Vetter) seamGate() (detail string, err error) {
