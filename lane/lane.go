@@ -103,7 +103,7 @@ func (l *Lane) CreditURL() string {
 // Profile is the folder in which the CLI keeps its state on this lane.
 func (l *Lane) Profile() string { return profile(l.Name, l.caller) }
 
-// profile is the named lane's folder. Seeding replaces or deletes files there, so a configured lane must not use a
+// profile is the named lane's folder. Seeding writes there, so a configured lane must not use a
 // ~/.claude-NAME, which the user may own.
 func profile(name string, env envvar.Env) string {
 	switch name {

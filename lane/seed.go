@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/otiai10/copy"
@@ -21,7 +23,6 @@ import (
 const (
 	settingsFile    = "settings.json"
 	credentialsFile = ".credentials.json"
-	fingerprintFile = ".seed-fingerprint"
 	// seedWait is how long a launch waits for another launch that is seeding.
 	seedWait = 2 * time.Minute
 )
@@ -42,14 +43,23 @@ var seeded = []string{
 	"plugins/claude-hud/config.json",
 }
 
-// Seed brings the lane's profile in line with the user's instructions, skills
-// and settings, if those have changed. It is safe under concurrent launches,
-// and does nothing for the native lane.
-func (l *Lane) Seed(ctx context.Context) error {
+// Seed brings the lane's profile in line with the user's instructions, skills and settings, if those
+// have changed. It removes only its own copies, and warns of the files that are in their way.
+// It is safe under concurrent launches, and does nothing for the native lane.
+func (l *Lane) Seed(ctx context.Context) (warnings []string, err error) {
 	if err := l.CheckProfile(); err != nil || l.Name == Native {
-		return err
+		return nil, err
 	}
-	return l.cannotSeed(seed(ctx, claude.ConfigDir(l.caller), l.Profile()))
+	warnings, err = seed(ctx, claude.ConfigDir(l.caller), l.Profile())
+	return warnings, l.cannotSeed(err)
+}
+
+// WithoutCopies leaves out the paths in the lane's profile that Seed has put there.
+func (l *Lane) WithoutCopies(paths []string) []string {
+	copies := readManifest(l.Profile()).Copies
+	return slices.DeleteFunc(paths, func(path string) bool {
+		return copies[strings.TrimPrefix(path, l.Profile()+"/")] != nil
+	})
 }
 
 // CheckProfile returns why Seed would refuse the lane's profile, or nil. It changes nothing.
@@ -67,14 +77,10 @@ func (l *Lane) cannotSeed(err error) error {
 	return fault.From(fmt.Errorf("lane %s: cannot prepare its profile %s: %w", l.Name, l.Profile(), err), fault.Lane)
 }
 
-func seed(ctx context.Context, source, profile string) error {
+func seed(ctx context.Context, source, profile string) (warnings []string, err error) {
 	want, err := fingerprint(source)
-	if err != nil {
-		return err
-	}
-	mark := filepath.Join(profile, fingerprintFile)
-	if fileHolds(mark, want) {
-		return nil
+	if err != nil || readManifest(profile).Source == want {
+		return nil, err
 	}
 
 	tooLong := errors.New("another launch has been preparing it for too long")
@@ -82,23 +88,26 @@ func seed(ctx context.Context, source, profile string) error {
 	defer cancel()
 	release, err := state.Lock(ctx, filepath.Join(profile, ".seed.lock"))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer release()
 
 	// Whoever held the lock may have done the work.
-	if fileHolds(mark, want) {
-		return nil
+	if readManifest(profile).Source == want {
+		return nil, nil
 	}
 
-	// The mark is removed first and written last, so after a crash the next launch starts over.
-	if err := os.RemoveAll(mark); err != nil {
-		return err
+	staging := filepath.Join(profile, ".seeding")
+	if err := os.RemoveAll(staging); err != nil {
+		return nil, err
 	}
-	if err := mirror(source, profile); err != nil {
-		return err
+	defer os.RemoveAll(staging)
+	for _, item := range seeded {
+		if err := stage(filepath.Join(source, item), filepath.Join(staging, item)); err != nil {
+			return nil, err
+		}
 	}
-	return state.Replace(mark, []byte(want), state.Buffered)
+	return mirror(staging, profile, want)
 }
 
 // checkSeparate refuses a profile through which the lane could reach a subscription's login.
@@ -120,11 +129,6 @@ func isLoggedIn(profile string) bool {
 		return false
 	}
 	return claude.ReadGlobal(filepath.Join(profile, ".claude.json"), "").Account != ""
-}
-
-func fileHolds(path, want string) bool {
-	data, err := os.ReadFile(path)
-	return err == nil && string(data) == want
 }
 
 // fingerprint digests the names, sizes and times of what would be copied.
@@ -150,45 +154,6 @@ func fingerprint(source string) (string, error) {
 	return fmt.Sprintf("%x", digest.Sum(nil)), nil
 }
 
-// mirror copies each item aside and renames it into place, so that a running session never sees half an item, and no
-// link in the profile is written through.
-func mirror(source, profile string) error {
-	staging := filepath.Join(profile, ".seeding")
-	removeErr := os.RemoveAll(staging)
-	mkdirErr := os.Mkdir(staging, state.DirMode)
-	if err := errors.Join(removeErr, mkdirErr); err != nil {
-		return err
-	}
-	defer os.RemoveAll(staging)
-
-	for i, item := range seeded {
-		fresh := filepath.Join(staging, fmt.Sprint("new", i))
-		if err := stage(filepath.Join(source, item), fresh); err != nil {
-			return err
-		}
-
-		dest := filepath.Join(profile, item)
-		if err := os.MkdirAll(filepath.Dir(dest), state.DirMode); err != nil {
-			return err
-		}
-		if err := moveIfPresent(dest, filepath.Join(staging, fmt.Sprint("old", i))); err != nil {
-			return err
-		}
-		if err := moveIfPresent(fresh, dest); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func moveIfPresent(from, to string) error {
-	err := os.Rename(from, to)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
-}
-
 // stage copies one of the user's items to dest, if it exists. The settings lose
 // what must not go to another provider.
 func stage(item, dest string) error {
@@ -200,6 +165,9 @@ func stage(item, dest string) error {
 		return err
 	}
 
+	if err := os.MkdirAll(filepath.Dir(dest), state.DirMode); err != nil {
+		return err
+	}
 	if filepath.Base(item) == settingsFile {
 		own := settings.Read(root)
 		own.ForLane()

@@ -56,7 +56,7 @@ func (a *agent) Preview(budgetUSD float64) ([]string, error) {
 }
 
 func (a *agent) Open(ctx context.Context, run backend.Run) (backend.Session, error) {
-	if err := a.route.Lane.Seed(ctx); err != nil {
+	if err := a.seed(ctx, run); err != nil {
 		return nil, err
 	}
 
@@ -70,6 +70,12 @@ func (a *agent) Open(ctx context.Context, run backend.Run) (backend.Session, err
 		return openConfined(ctx, a, run)
 	}
 	return openOneShot(ctx, a, run, a.options(run.Budget.USD))
+}
+
+func (a *agent) seed(ctx context.Context, run backend.Run) error {
+	err := a.route.seed(ctx)
+	warnEach(run.Note, a.route.seedWarnings)
+	return err
 }
 
 // options returns the options for the CLI's command line, without the files that a session supplies.

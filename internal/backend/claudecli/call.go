@@ -199,12 +199,12 @@ func (c *Call) pin(ctx context.Context, clearance backend.Clearance) (warnings [
 	if err := o.route.identify(ctx); err != nil {
 		return nil, err
 	}
-	if err := o.route.Lane.Seed(ctx); err != nil {
+	if err := o.route.seed(ctx); err != nil {
 		return nil, err
 	}
 
 	hooksRun := !c.has("--safe-mode") && !c.has("--bare") && o.hooksOff() == ""
-	warnings = ignoring(o.pinRoute())
+	warnings = append(ignoring(o.pinRoute()), o.route.seedWarnings...)
 	warnings = append(warnings, o.guardReads(clearance, hooksRun, nil)...)
 
 	// A piped prompt is never seen here, so its @ mentions must not attach.

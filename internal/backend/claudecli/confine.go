@@ -106,5 +106,5 @@ func (a *agent) ownScripts() []string {
 			paths = append(paths, source.Path)
 		}
 	}
-	return append(paths, settings.LinkedFromProfile(a.route.user)...)
+	return slices.Concat(paths, settings.LinkedFromProfile(a.route.user), a.route.lanesOwnInstructions())
 }

@@ -48,7 +48,7 @@ type relayed struct {
 }
 
 func (a *doorAgent) Open(ctx context.Context, run backend.Run) (backend.Session, error) {
-	if err := a.route.Lane.Seed(ctx); err != nil {
+	if err := a.seed(ctx, run); err != nil {
 		return nil, err
 	}
 

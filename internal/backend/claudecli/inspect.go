@@ -163,7 +163,7 @@ func (r *Route) inspect(ctx context.Context, q question, sources ...settings.Sou
 	}
 
 	return remember(r.cli.cache, "inspection", strings.Join(key, "\x00"), func() (settingsAnswer, bool, error) {
-		if err := r.Lane.Seed(ctx); err != nil {
+		if err := r.seed(ctx); err != nil {
 			return settingsAnswer{}, false, err
 		}
 

@@ -56,7 +56,7 @@ func (o *overlay) exposure(isolated bool) lane.Exposure {
 	}
 
 	if !isolated {
-		x.Files = slices.Concat(settings.Instructions(user, o.cwd), o.Sourced(user, o.cwd))
+		x.Files = slices.Concat(settings.Instructions(user, o.cwd), o.route.lanesOwnInstructions(), o.Sourced(user, o.cwd))
 		for _, source := range o.sources {
 			x.Files = append(x.Files, source.Settings.Sourced(user, o.cwd)...)
 		}

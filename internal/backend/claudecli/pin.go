@@ -115,7 +115,7 @@ func (r *routedJob) complete(
 	ctx context.Context, invocation backend.Invocation, a *agent, clearance backend.Clearance,
 ) (backend.Invocation, error) {
 	warnings, err := r.check(ctx)
-	invocation.Notes = append(invocation.Notes, messages(warnings)...)
+	invocation.Notes = slices.Concat(invocation.Notes, messages(warnings), r.overlay.route.seedWarnings)
 	if err != nil {
 		return invocation, err
 	}

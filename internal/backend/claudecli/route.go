@@ -2,6 +2,7 @@ package claudecli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"os/user"
@@ -37,6 +38,8 @@ type Route struct {
 	authAdvice error
 	// build is nil until the CLI has been identified.
 	build *build
+	// seedWarnings are about the files that were in the way when the lane's profile was seeded.
+	seedWarnings []string
 	// noted is true once Env says whether the CLI is a wrapper.
 	noted bool
 }
@@ -98,6 +101,22 @@ func (r *Route) program() (string, error) {
 		r.Env[envvar.Path.Name()] = strings.Join(append(dirs, filepath.Dir(path)), ":")
 	}
 	return path, nil
+}
+
+// seed prepares the lane's profile, and keeps the warnings for whoever launches.
+func (r *Route) seed(ctx context.Context) error {
+	warnings, err := r.Lane.Seed(ctx)
+	r.seedWarnings = append(r.seedWarnings, warnings...)
+	return err
+}
+
+// lanesOwnInstructions returns what the user's own files in a keyed lane's profile import or link to.
+func (r *Route) lanesOwnInstructions() []string {
+	if r.Lane.Name == lane.Native {
+		return nil
+	}
+	memory := r.Lane.WithoutCopies([]string{filepath.Join(r.Lane.Profile(), "CLAUDE.md")})
+	return append(settings.Imports(r.Env, memory), r.Lane.WithoutCopies(settings.LinkedFromProfile(r.Env))...)
 }
 
 // Sessions returns a handle on the sessions of the route's profile.

@@ -107,6 +107,9 @@ func LinkedFromProfile(env envvar.Env) []string {
 	return outside(profile, paths)
 }
 
+// Imports returns the files that some instruction files import.
+func Imports(env envvar.Env, files []string) []string { return withImports(env, files)[len(files):] }
+
 // withImports appends the files that the given files import with @, recursively.
 func withImports(env envvar.Env, files []string) []string {
 	for i := 0; i < min(len(files), maxInstructions); i++ { // not range: files grows
