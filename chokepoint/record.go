@@ -127,7 +127,8 @@ const (
 	CostFromTokens = registry.FromTokens
 	// CostFromBudget is the whole budget, as a daily ceiling counts a run without a result.
 	CostFromBudget = registry.FromBudget
-	// CostUnknownPrice is for a model that has no price. Claude Code then guesses, and the built-in backend counts 0.
+	// CostUnknownPrice is for a model that has no price. Under a limit that the user has set, a high price is
+	// assumed. Otherwise Claude Code guesses, and the built-in backend counts 0.
 	CostUnknownPrice = registry.UnknownPrice
 )
 

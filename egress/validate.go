@@ -94,14 +94,16 @@ func (m *Matrix) Warnings() []string {
 	}
 
 	for i, rule := range m.Rules {
-		coversRule := func(earlier Rule) bool { return earlier.covers(rule) }
+		// No wildcard stands for Anthropic.
+		applies := func(earlier Rule) bool { return rule.Provider != "anthropic" || earlier.Provider != Any }
+		coversRule := func(earlier Rule) bool { return applies(earlier) && earlier.covers(rule) }
 		if j := slices.IndexFunc(m.Rules[:i], coversRule); j >= 0 {
 			warn("rule %d is unreachable: rule %d matches all that it does", i+1, j+1)
 		}
 
 		isHardDeny := rule.Hard && rule.Verdict == Deny
 		for j, earlier := range m.Rules[:i] {
-			if isHardDeny && earlier.Verdict.Passes() && earlier.overlaps(rule) {
+			if isHardDeny && applies(earlier) && earlier.Verdict.Passes() && earlier.overlaps(rule) {
 				warn("rule %d (%s) shadows the hard deny of rule %d", j+1, earlier.Verdict, i+1)
 			}
 		}

@@ -13,7 +13,10 @@ const (
 	API        = "api"
 )
 
-// AnthropicURL is the default endpoint of a lane. It is the only endpoint that is not gated.
+// Anthropic is the provider of the native and api lanes.
+const Anthropic = "anthropic"
+
+// AnthropicURL is the default endpoint of a lane.
 const AnthropicURL = "https://api.anthropic.com"
 
 // Bank says how a lane's spending is bounded.
@@ -71,15 +74,16 @@ type Config struct {
 	KeyHeader string `toml:"key_header"`
 	// Model is the default model of a run.
 	Model string `toml:"model"`
+	// USDPerMTok is what Model costs, or every model if the lane names none.
+	USDPerMTok *Prices `toml:"usd_per_mtok" shorthand:"input,output"`
 	// Env is set for the CLI; PassEnv names variables to keep from the caller.
 	Env     map[string]string `toml:"env"`
 	PassEnv []string          `toml:"pass_env"`
 
 	// These are for the built-in backend. WireAPI is by default [WireMessages].
-	// ContextLimit is the model's window in tokens, and USDPerMTok is what Model costs.
+	// ContextLimit is the model's window in tokens.
 	WireAPI      WireAPI `toml:"wire_api"`
 	ContextLimit int     `toml:"context_limit"`
-	USDPerMTok   *Prices `toml:"usd_per_mtok" shorthand:"input,output"`
 	// Keyless is for a preset whose server asks for no key. No table can set it.
 	Keyless bool
 
@@ -87,8 +91,8 @@ type Config struct {
 	Auth    string `toml:"auth"`
 	Account string `toml:"account"`
 
-	// Bank bounds the spending. BankCommand is what [BankCommand] runs, DailyUSD
-	// the ceiling of [BankUSD], and MinCreditUSD the floor of [BankOpenRouter].
+	// Bank bounds the spending. BankCommand is what [BankCommand] runs, and MinCreditUSD is the
+	// floor of [BankOpenRouter]. DailyUSD is a ceiling under any bank: see [Lane.Ceiling].
 	Bank         Bank     `toml:"bank"`
 	BankCommand  string   `toml:"bank_command"`
 	DailyUSD     *float64 `toml:"daily_usd"`

@@ -12,7 +12,6 @@ import (
 )
 
 const (
-	anthropic        = "anthropic"
 	defaultDailyUSD  = 20.0
 	defaultMinCredit = 3.0
 )
@@ -27,7 +26,7 @@ func (cs Configs) effective(name string, env envvar.Env) Config {
 	switch name {
 	case Native:
 		c.fillFrom(Config{
-			Provider: anthropic,
+			Provider: Anthropic,
 			Auth:     AuthLogin,
 			Account:  "default",
 			Bank:     BankSubscription,
@@ -35,7 +34,7 @@ func (cs Configs) effective(name string, env envvar.Env) Config {
 	case API:
 		c.fillFrom(Config{KeyEnv: envvar.APIKey.Name(), Bank: BankUSD})
 		if c.BaseURL == "" { // any other endpoint must name its own provider
-			c.fillFrom(Config{Provider: anthropic})
+			c.fillFrom(Config{Provider: Anthropic})
 		}
 	case OpenRouter:
 		c.fillOpenRouter(env)
@@ -43,11 +42,7 @@ func (cs Configs) effective(name string, env envvar.Env) Config {
 		c.fillClaudex(env)
 	}
 
-	c.fillFrom(Config{
-		Bank:         BankUSD,
-		DailyUSD:     new(defaultDailyUSD),
-		MinCreditUSD: new(defaultMinCredit),
-	})
+	c.fillFrom(Config{Bank: BankUSD, MinCreditUSD: new(defaultMinCredit)})
 	return c
 }
 
@@ -60,7 +55,6 @@ func (c *Config) fillFrom(defaults Config) {
 	c.Auth = cmp.Or(c.Auth, defaults.Auth)
 	c.Account = cmp.Or(c.Account, defaults.Account)
 	c.Bank = cmp.Or(c.Bank, defaults.Bank)
-	c.DailyUSD = cmp.Or(c.DailyUSD, defaults.DailyUSD)
 	c.MinCreditUSD = cmp.Or(c.MinCreditUSD, defaults.MinCreditUSD)
 }
 

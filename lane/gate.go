@@ -75,6 +75,9 @@ func (l *Lane) Gate() (*Gate, error) {
 		return nil, g.refuseBrokenMatrix(err)
 	}
 
+	if l.IsAnthropic() {
+		m = AnthropicsPart(m)
+	}
 	g.matrix = m
 	g.classifier, err = egress.NewClassifier(m, l.caller.Value)
 	if err != nil {
@@ -99,6 +102,18 @@ func (g *Gate) Check(x Exposure) ([]egress.Finding, error) {
 	return findings, nil
 }
 
+// CheckPlace refuses a folder that is in a refused corpus, whatever lies inside it.
+func (g *Gate) CheckPlace(dir string) error {
+	f, err := g.classifier.Classify(dir, g.lane.Provider, egress.Inference)
+	switch {
+	case err != nil:
+		return g.refuse(hintAsFix(err))
+	case f.Corpus != "" && !f.Verdict.Passes():
+		return g.refuse(errors.New(g.explain(f)))
+	}
+	return nil
+}
+
 // collect returns the findings that count for x, each once.
 func (g *Gate) collect(x Exposure) (all []egress.Finding, err error) {
 	snapshot := ""
@@ -107,7 +122,7 @@ func (g *Gate) collect(x Exposure) (all []egress.Finding, err error) {
 		if err != nil {
 			return nil, err
 		}
-		all, err = g.decide(x.Reviewed)
+		all, err = g.collect(Exposure{Dirs: []string{x.Reviewed}})
 		if err != nil {
 			return nil, err
 		}
@@ -137,8 +152,12 @@ func (g *Gate) collect(x Exposure) (all []egress.Finding, err error) {
 		own := findings[0]
 		inSnapshot := snapshot != "" && files.Within(own.Path, snapshot)
 		mayBeUnclassified := isFile || inSnapshot
-		if own.Corpus == "" && mayBeUnclassified {
+		switch {
+		case own.Corpus != "":
+		case mayBeUnclassified:
 			findings = findings[1:]
+		case g.lane.IsAnthropic(): // only a rule for every corpus keeps such a folder from Anthropic
+			findings[0].Ruling = g.matrix.Evaluate("", Anthropic, egress.Inference)
 		}
 
 		for _, f := range findings {

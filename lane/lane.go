@@ -9,11 +9,14 @@ package lane
 import (
 	"cmp"
 	"maps"
+	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/config"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
@@ -29,6 +32,8 @@ type Lane struct {
 	caller envvar.Env
 	// otherKeys name the variables that hold other lanes' credentials.
 	otherKeys []string
+	// anthropicIsBound reads the matrix on first use.
+	anthropicIsBound func() bool
 }
 
 // Resolve looks up a lane. An empty name means CHOKEPOINT_CLAUDE_LANE, else
@@ -46,6 +51,8 @@ func Resolve(name string, configs Configs, environ []string) (*Lane, error) {
 		Name:   name,
 		Config: configs.effective(name, env),
 		caller: env,
+
+		anthropicIsBound: sync.OnceValue(func() bool { return bindsAnthropic(config.MatrixPath(env)) }),
 	}
 	for _, other := range names {
 		for _, key := range configs.effective(other, nil).credentialNames() {
@@ -81,12 +88,29 @@ func restoreUserProfile(env envvar.Env) {
 	}
 }
 
-// Gated reports whether the egress matrix decides what the lane is given.
-// Anthropic's own endpoint is not gated.
-func (l *Lane) Gated() bool {
+// IsAnthropic reports whether the lane goes to Anthropic's own endpoint.
+func (l *Lane) IsAnthropic() bool {
 	variables := slices.Concat(l.PassEnv, slices.Collect(maps.Keys(l.Env)))
 	rerouted := slices.ContainsFunc(variables, claude.Routes)
-	return l.Provider != anthropic || l.BaseURL != "" || rerouted
+	return l.Provider == Anthropic && l.BaseURL == "" && !rerouted
+}
+
+// Gated reports whether the egress matrix decides what the lane is given. Anthropic's
+// own endpoint is gated only if a rule that names it holds something back.
+func (l *Lane) Gated() bool { return !l.IsAnthropic() || l.anthropicIsBound() }
+
+// Ceiling returns the most that the lane's runs may cost in a day, if it has such a limit.
+func (l *Lane) Ceiling() (usd float64, has bool) {
+	if l.DailyUSD != nil {
+		return *l.DailyUSD, true
+	}
+	return defaultDailyUSD, l.Bank == BankUSD
+}
+
+// IsFree reports whether the endpoint is a server on this machine that takes no key, so that nobody sends a bill.
+func (l *Lane) IsFree() bool {
+	u, err := url.Parse(l.BaseURL)
+	return l.Keyless && err == nil && isLoopback(u.Hostname())
 }
 
 // Key is the value of the lane's key variable.

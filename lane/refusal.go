@@ -45,6 +45,10 @@ func hintAsFix(err error) error {
 
 // explain says why a finding does not pass, and what in the matrix would let it.
 func (g *Gate) explain(f egress.Finding) string {
+	if f.Corpus == "" && f.Rule > 0 {
+		return fmt.Sprintf("%s is in no known corpus, and rule %d says %s. If it may go to %s, add to %s, above that rule:\n%s",
+			f.Path, f.Rule, f.Verdict, g.lane.Provider, g.matrixPath, g.corpusLines(f.Path))
+	}
 	if f.Corpus == "" {
 		return fmt.Sprintf("%s is in no known corpus. If it may go to %s, add to %s:\n%s",
 			f.Path, g.lane.Provider, g.matrixPath, g.corpusLines(f.Path))
@@ -68,6 +72,9 @@ func (g *Gate) explain(f egress.Finding) string {
 		why += " (" + text.Line(f.Note, maxNote) + ")"
 	}
 
+	if f.Hard && g.lane.IsAnthropic() {
+		return why + ". That rule is marked hard"
+	}
 	if f.Hard {
 		return why + ". That rule is marked hard: use the native lane for this data"
 	}

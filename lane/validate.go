@@ -115,7 +115,7 @@ func (c Config) validateForBuiltin() error {
 }
 
 func (c Config) validateNative() error {
-	if c.BaseURL != "" || c.KeyEnv != "" || c.Provider != anthropic || c.Bank == BankOpenRouter {
+	if c.BaseURL != "" || c.KeyEnv != "" || c.Provider != Anthropic || c.Bank == BankOpenRouter {
 		err := errors.New("the native lane is the subscription at Anthropic")
 		return fault.Try(err, "add another lane for a base_url, key_env or provider")
 	}

@@ -41,7 +41,9 @@ type Review struct {
 // Route is a job on a lane.
 type Route interface {
 	Lane() *lane.Lane
-	// WantsConfinement reports whether the job is confined unless its caller says otherwise.
+	// StartsCommands reports whether the program can start a command, as by a tool, a hook or a server.
+	StartsCommands() bool
+	// WantsConfinement reports whether the job is confined by default even on a lane that is not gated.
 	WantsConfinement() bool
 	// Stripped names the caller's variables that the program will not get.
 	Stripped() []string
@@ -90,6 +92,10 @@ type Invocation struct {
 	Preset string
 	// Model is the model that will be asked for, or "" for the account's default.
 	Model string
+	// AssumesPrice is true if the model has no known price, and counts at a high one.
+	AssumesPrice bool
+	// OffersFinish is true if a further session of the job could have ExpectFinish.
+	OffersFinish bool
 	// Bypass is what stands in for the bypass mode that a caller of the door asked for, or "".
 	Bypass string
 	// OwnFiles are the paths that the program writes for its own use. They never count as evidence.
@@ -100,7 +106,9 @@ type Invocation struct {
 
 	// Secrets are the job's secrets plus the route's.
 	Secrets secret.Set
-	Notes   []string
+	// Notes are warnings. RowNotes go only on the row, since they follow from what the caller has asked for.
+	Notes    []string
+	RowNotes []string
 	// Detail is for a dry run to show.
 	Detail string
 }

@@ -12,16 +12,17 @@ type Needs struct {
 	// Programs are visible in the sandbox with their toolchains, and Files by themselves. Both are read-only.
 	Programs []string
 	Files    []string
-	// Mounts make up the program's profile. Steering are the paths there that a run must not create or replace.
-	Mounts   []sandbox.Mount
-	Steering []string
+	// Mounts make up the program's profile.
+	Mounts []sandbox.Mount
+	// Hidden are files that must not show, even in one of the run's folders.
+	Hidden []string
 
 	// Hosts are the provider's hosts, for a program that logs in by itself. Otherwise the proxy
 	// forwards requests to Provider.
 	Hosts    []proxy.Host
 	Provider *proxy.Provider
-	// Price is what tokens cost at Provider, if that is known.
-	Price meter.Price
+	// Tariff is what tokens cost at Provider.
+	Tariff meter.Tariff
 	// Outside has the proxy and the CAs that the program would use if it were not confined.
 	Outside envvar.Env
 	// Variables name the environment variables that are kept although they look like credentials.

@@ -96,6 +96,12 @@ type State struct {
 	Denials []registry.Denial
 	// Denied explains the denials, and how to allow them. It is set when Settled, and at the end.
 	Denied *fault.Error
+	// Unallowed is Denied for the calls that an allow rule would have let through. It is set at the end of a one-shot run.
+	Unallowed *fault.Error
+	// NoEdit is Unallowed for the edits, if none has succeeded.
+	NoEdit *fault.Error
+	// OnlyRead is true if the model is known to have made no successful call that can change a file.
+	OnlyRead bool
 
 	// Spending covers this session alone, even if the session resumes a conversation.
 	Spending meter.Spending

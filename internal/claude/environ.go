@@ -23,6 +23,8 @@ const (
 	SafeMode         = "CLAUDE_CODE_SAFE_MODE"
 	BareMode         = "CLAUDE_CODE_SIMPLE"
 	Entrypoint       = "CLAUDE_CODE_ENTRYPOINT"
+	ShellPrefix      = "CLAUDE_CODE_SHELL_PREFIX"
+	LoginDirVariable = "CLAUDE_SECURESTORAGE_CONFIG_DIR"
 	oauthToken       = "CLAUDE_CODE_OAUTH_TOKEN"
 )
 
@@ -48,7 +50,7 @@ var TransportNames = []string{
 }
 
 // profileNames move the stored login.
-var profileNames = []string{"CLAUDE_CONFIG_DIR", "CLAUDE_SECURESTORAGE_CONFIG_DIR"}
+var profileNames = []string{"CLAUDE_CONFIG_DIR", LoginDirVariable}
 
 // sessionNames tie a process to the session that started it.
 var sessionNames = []string{
@@ -129,6 +131,9 @@ func without(env envvar.Env, names []string) envvar.Env {
 	}
 	return env
 }
+
+// IsCredential reports whether a variable holds a key or a token with which the CLI would pay.
+func IsCredential(name string) bool { return name == APIKey || name == AuthToken || name == oauthToken }
 
 // IsSubscriptionToken reports whether a credential is a login's, or one from claude setup-token.
 func IsSubscriptionToken(credential string) bool { return strings.HasPrefix(credential, "sk-ant-oat") }

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 )
 
@@ -109,4 +111,14 @@ func addArgSecrets(secrets *secret.Set, args []string) {
 		}
 		secrets.AddEnv(map[string]string{name: value, "": arg})
 	}
+}
+
+// HasCommand reports whether any of the servers is a program to start.
+func (s MCPServers) HasCommand() bool {
+	for _, raw := range s {
+		if gjson.GetBytes(raw, "command").Exists() || gjson.GetBytes(raw, "headersHelper").Exists() {
+			return true
+		}
+	}
+	return false
 }

@@ -1,6 +1,7 @@
 package claude
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -131,9 +132,18 @@ func GlobalFor(path string, folders ...string) []byte {
 	return data
 }
 
+// LoginDir is the folder of the subscription's login.
+func LoginDir(env envvar.Env) string {
+	dir, isSet := env[LoginDirVariable]
+	if !isSet {
+		return ConfigDir(env)
+	}
+	return cmp.Or(dir, filepath.Join(env.Home(), ".claude"))
+}
+
 // CredentialsFile holds the subscription's login, which only the CLI may open.
 func CredentialsFile(env envvar.Env) string {
-	return filepath.Join(ConfigDir(env), ".credentials.json")
+	return filepath.Join(LoginDir(env), ".credentials.json")
 }
 
 // LoginVersion changes when someone logs in or out. It never opens the credentials file.

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
@@ -62,4 +64,10 @@ func joinJSON(weaker, stronger json.RawMessage) any {
 		weakerObject[key] = value
 	}
 	return weakerObject
+}
+
+// HasServers reports whether a .claude.json has MCP servers, for every project or for the one at root.
+func HasServers(globalFile, root string) bool {
+	data, _ := text.ReadFound(globalFile, maxGlobal)
+	return len(gjson.GetBytes(data, "mcpServers").Map()) > 0 || len(ReadProject(globalFile, root).Servers) > 0
 }

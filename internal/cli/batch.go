@@ -32,14 +32,13 @@ const barWidth = 20
 type batchRun struct {
 	dispatch
 	runner  batch.Runner
-	shard   batch.Shard
 	results []batch.Result
 	// printErr is the first failure to print a result.
 	printErr error
 }
 
 func batchCommand(a *app) *cli.Command {
-	b := &batchRun{dispatch: dispatch{app: a}, shard: batch.Shard{Count: 1}}
+	b := &batchRun{dispatch: dispatch{app: a}, runner: batch.Runner{Shard: batch.Shard{Count: 1}}}
 	own := []cli.Flag{
 		toggle("resume", "go on with the last round: skip each task that is unchanged and proven", &b.runner.Resume),
 		toggle("fail-fast", "start no more tasks after one fails", &b.runner.FailFast),
@@ -58,7 +57,7 @@ func batchCommand(a *app) *cli.Command {
 			return err
 		}),
 		valued("shard", "I/N", "run every Nth task, for one of N machines", func(value string) (err error) {
-			b.shard, err = batch.ParseShard(value)
+			b.runner.Shard, err = batch.ParseShard(value)
 			return err
 		}),
 	}
@@ -86,7 +85,7 @@ func (b *batchRun) run(path string) error {
 		return err
 	}
 	if b.dryRun {
-		return b.printPlan(config, b.shard.Of(jobs))
+		return b.printPlan(config, b.runner.Shard.Of(jobs))
 	}
 
 	b.runner.Config = config
@@ -97,13 +96,14 @@ func (b *batchRun) run(path string) error {
 	if path == "-" {
 		fromStdin = jobs
 	}
-	release, err := b.runner.Claim(ctx, batch.Source(b.runner.Journal, b.request, fromStdin), b.shard, b.request.Wait)
+	b.runner.Round = batch.RoundOf(fromStdin)
+	release, err := b.runner.Claim(ctx, batch.Source(b.runner.Journal, b.request, fromStdin), b.request.Wait)
 	if err != nil {
 		return b.refuseAll(fault.From(err, fault.Config))
 	}
 	defer release()
 
-	return b.runJobs(ctx, b.shard.Of(jobs))
+	return b.runJobs(ctx, b.runner.Shard.Of(jobs))
 }
 
 func (b *batchRun) vet(ctx context.Context, config *policy.Config, path string) ([]*batch.Job, error) {

@@ -123,7 +123,8 @@ func overrulesCLI(req job.Request, result stage.Result) bool {
 	wasRefused := result.Row.ID == ""
 	wasStopped := facts.Stopped != nil && facts.Stopped.Reason != fault.Signal
 	wasJudged := facts.DeclaresEvidence || facts.OutOfBounds != nil || req.FailOn != nil
-	return wasRefused || wasStopped || wasJudged
+	madeNoEdit := facts.Unchecked != nil && result.Row.Reason == fault.Denied && result.Row.Status.Failed()
+	return madeNoEdit || wasRefused || wasStopped || wasJudged
 }
 
 // drainStdout waits until the output is written. It returns a problem if output was lost while the

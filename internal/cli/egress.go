@@ -70,7 +70,7 @@ func askMatrix(l *lane.Lane, paths []string) (egressAnswer, error) {
 
 func (e egressAnswer) reasoning() string {
 	if !e.Gated {
-		return "lane " + e.Lane + " goes to Anthropic, which is not gated\n"
+		return "lane " + e.Lane + " goes to Anthropic, and no rule that names it holds anything back\n"
 	}
 
 	rows := [][]string{{"PATH", "CORPUS", "BECAUSE OF", "RULE", "VERDICT"}}
@@ -146,7 +146,8 @@ func matrixCommand(a *app) *cli.Command {
 }
 
 // grid returns the verdicts as a table. It has a column for each given provider, and for any other that a rule names.
-func grid(m *egress.Matrix, providers []string, purpose string) [][]string {
+func grid(m *egress.Matrix, gated []string, purpose string) [][]string {
+	providers := slices.Clone(gated)
 	for _, rule := range m.Rules {
 		if rule.Provider != egress.Any && !slices.Contains(providers, rule.Provider) {
 			providers = append(providers, rule.Provider)
@@ -158,6 +159,9 @@ func grid(m *egress.Matrix, providers []string, purpose string) [][]string {
 		row := []string{corpus.Name}
 		for _, provider := range providers {
 			ruling := m.Evaluate(corpus.Name, provider, purpose)
+			if provider == lane.Anthropic && !slices.Contains(gated, provider) {
+				ruling = lane.AnthropicsPart(m).Evaluate(corpus.Name, provider, purpose)
+			}
 			row = append(row, fmt.Sprintf("%s (%s)", ruling.Verdict, ruleName(ruling.Rule)))
 		}
 		rows = append(rows, row)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/chokepoint-cli/chokepoint/internal/backend/claudecli/door"
 	"github.com/chokepoint-cli/chokepoint/internal/cli/console"
 	"github.com/chokepoint-cli/chokepoint/internal/command/laneexec"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
@@ -79,7 +80,8 @@ func laneExecCommand(a *app) *cli.Command {
 		Usage:     "replace this process with claude on the lane",
 		ArgsUsage: "-- [ARGS...]",
 		Description: "It refuses bypass and applies the egress matrix. " +
-			"It takes no slot, asks no bank and keeps no record.",
+			"On a keyed lane, a call in print mode goes through the claude door. " +
+			"Any other takes no slot, asks no bank and keeps no record.",
 		UsageText: "claude-lane exec --lane openrouter -- --model sonnet",
 		Flags: []cli.Flag{
 			laneOption(&name),
@@ -105,8 +107,21 @@ func execOnLane(a *app, name, reviewed string, args []string) error {
 	if err != nil {
 		return err
 	}
+	l, err := config.Lane(name, "")
+	if err != nil {
+		return a.refused(err)
+	}
+
+	isPlainClaude := l.Name == lane.Native && !l.Gated()
+	if !isPlainClaude && door.Parse(args, a.env).IsUnattended(isTerminal(a.Stdout)) {
+		if reviewed != "" {
+			args = append([]string{"--reviewed=" + reviewed}, args...)
+		}
+		return runDoor(a, append([]string{"--lane=" + l.Name}, args...))
+	}
+
 	path, _ := self() // a call can do without the path
-	return a.refused(laneexec.Exec(context.Background(), config, path, name, reviewed, args, a.Warn))
+	return a.refused(laneexec.Exec(context.Background(), config, path, l, reviewed, args, a.Warn))
 }
 
 type listedLane struct {

@@ -52,8 +52,8 @@ type Process struct {
 func Main(p Process) int {
 	calledAs, args := pickApplet(p.Args)
 	name := strings.TrimSuffix(calledAs, ".sh")
-	if len(p.Args) == 2 && p.Args[1] == sandbox.InitCommand { // every confined run waits for this, so skip the setup
-		return sandbox.Init()
+	if exitCode, isHelper := sandbox.Helper(p.Args[1:]); isHelper { // it needs none of the setup
+		return exitCode
 	}
 
 	env := envvar.Parse(p.Environ)

@@ -47,7 +47,7 @@ func (c *Cell) Open(ctx context.Context, agent backend.Agent, run backend.Run) (
 		return agent.Open(ctx, run)
 	}
 
-	metered := &traffic{meter: &meter.Meter{Budget: run.Budget, Price: needs.Price}}
+	metered := &traffic{meter: &meter.Meter{Budget: run.Budget, Tariff: needs.Tariff}}
 	l.provider = new(*needs.Provider)
 	l.provider.Admit = metered.admit
 	l.provider.Watch = metered.watch

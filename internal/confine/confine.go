@@ -4,7 +4,6 @@ package confine
 
 import (
 	"context"
-	"errors"
 	"os"
 	"slices"
 
@@ -19,32 +18,6 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
-
-// Wanted reports whether a job is to be confined on a route. It refuses options that conflict with the answer.
-func Wanted(config *policy.Config, j *job.Job, route backend.Route) (bool, error) {
-	required := config.RequiresConfinement(j.Role, route.Lane())
-	wanted := required != "" || route.WantsConfinement()
-	if j.Confine != nil {
-		wanted = *j.Confine
-	}
-
-	switch {
-	case required != "" && !wanted:
-		return false, fault.New(fault.Policy, "--confine=false is refused, by %s in %s", required, config.Path).
-			On("confine")
-	case !wanted && len(j.AllowHosts)+len(j.AllowRead)+len(j.AllowWrite) > 0:
-		return false, fault.New(fault.Usage, "--allow-host, --allow-read and --allow-write are for a confined run").
-			Try("add --confine").On("confine")
-	case wanted && !j.Can.Confinement:
-		return false, fault.New(fault.Confine, "backend %s cannot run confined", j.Backend).
-			Try("use another --backend").On("backend")
-	case wanted && j.IsWorker():
-		return false, fault.New(fault.Confine,
-			"cannot confine a worker: it needs Claude Code's daemon or your terminal, which are outside").
-			Try("use claude-headless").On("confine")
-	}
-	return wanted, nil
-}
 
 // RefuseNested refuses any dispatch from inside a sandbox, where neither the cap nor the bank is visible.
 func RefuseNested() error {
@@ -65,6 +38,7 @@ type Rules struct {
 	job    *job.Job
 	self   string
 	needs  backend.Needs
+	lane   *lane.Lane
 	gate   *lane.Gate
 	// required names the setting that requires confinement, or is "".
 	required string
@@ -88,6 +62,7 @@ func NewRules(
 		job:      j,
 		self:     self,
 		needs:    invocation.Needs,
+		lane:     invocation.Lane,
 		gate:     clearance.Gate,
 		required: config.RequiresConfinement(j.Role, invocation.Lane),
 		view:     &sandbox.View{},
@@ -97,9 +72,9 @@ func NewRules(
 		return nil, rules.Explain(err)
 	}
 	if !files.IsRegular(self) {
-		return nil, fault.New(fault.Confine,
+		return nil, rules.Explain(fault.New(fault.Confine,
 			"cannot confine the run: that takes the chokepoint binary, which was not found").
-			Try("a Go program must set Dispatcher.Self")
+			Try("a Go program must set Dispatcher.Self"))
 	}
 
 	if err := rules.takeHosts(); err != nil {
@@ -108,17 +83,12 @@ func NewRules(
 	if err := rules.buildView(ctx, clearance.Findings); err != nil {
 		return nil, err
 	}
-	return rules, rules.checkArtifacts()
+	return rules, nil
 }
 
-// Explain adds the hint --confine=false to an error that says this machine cannot confine a run, unless confinement is
-// required or was asked for.
+// Explain is [WithOptOut] for this run.
 func (rules *Rules) Explain(err error) error {
-	refusal, refused := errors.AsType[*fault.Error](err)
-	if refused && refusal.Reason == fault.Confine && rules.required == "" && rules.job.Confine == nil {
-		return new(*refusal).Try("or pass --confine=false to run it unconfined")
-	}
-	return err
+	return WithOptOut(err, rules.config, rules.job, rules.lane)
 }
 
 func (rules *Rules) takeHosts() error {
@@ -154,16 +124,6 @@ func (rules *Rules) beyondList(flag, value, list string) error {
 		Try("add it there, in %s", rules.config.Path).On(flag)
 }
 
-func (rules *Rules) checkArtifacts() error {
-	for _, path := range rules.job.Artifacts {
-		if !rules.view.IsWritable(path) {
-			return fault.New(fault.Usage, "--artifact %s is where a confined run cannot write", path).
-				Try("put it in the run's folders, or add its folder with --allow-write").On("artifact")
-		}
-	}
-	return nil
-}
-
 // programsView returns the file system that the run's program sees.
 func (rules *Rules) programsView() *sandbox.View {
 	view := rules.view.Clone()
@@ -187,7 +147,9 @@ func (rules *Rules) Record() *registry.Confinement {
 			record.Read = append(record.Read, path)
 		}
 	}
-	record.Write = view.Paths(sandbox.Writable)
+	record.Write = slices.DeleteFunc(view.Paths(sandbox.Writable), func(path string) bool {
+		return files.Within(path, sandbox.Vault) // which is not the run's
+	})
 
 	if provider := rules.needs.Provider; provider != nil {
 		record.Hosts = append(record.Hosts, provider.URL.Host)

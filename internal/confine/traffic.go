@@ -8,8 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/model"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
@@ -30,7 +28,7 @@ type traffic struct {
 }
 
 func (t *traffic) admit() error {
-	refusal := t.meter.Allow(registry.Usage{})
+	refusal := t.meter.Allow("", registry.Usage{})
 	if refusal == nil {
 		return nil
 	}
@@ -38,8 +36,8 @@ func (t *traffic) admit() error {
 	return refusal
 }
 
-func (t *traffic) watch(contentType string) io.WriteCloser {
-	return &response{request: t.meter.Begin(), isDocument: strings.Contains(contentType, "json")}
+func (t *traffic) watch(model, contentType string) io.WriteCloser {
+	return &response{request: t.meter.Begin(), model: model, isDocument: strings.Contains(contentType, "json")}
 }
 
 // correct adds to the spending that a session reports whatever only the proxy has seen.
@@ -54,9 +52,7 @@ func (t *traffic) correct(state backend.State) backend.State {
 	}
 
 	spending.Tokens = seen.Tokens
-	if seen.Unpriced && seen.USD() == 0 {
-		spending.Unpriced = true
-	}
+	spending.Unpriced = spending.Unpriced || seen.Unpriced
 	if unreported := seen.USD() - spending.ReportedUSD; unreported > meter.RoundingUSD {
 		spending.EstimatedUSD = unreported
 	}
@@ -108,7 +104,6 @@ func (r *response) read() {
 	}
 
 	r.bill.Add(data)
-	r.model = cmp.Or(r.model, gjson.GetBytes(data, "message.model").Str, gjson.GetBytes(data, "model").Str)
 	r.request.Update(meter.Bill{Model: r.model, Tokens: r.bill.Tokens, CostUSD: r.bill.CostUSD})
 }
 

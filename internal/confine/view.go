@@ -49,6 +49,9 @@ func (rules *Rules) buildView(ctx context.Context, passed []egress.Finding) erro
 	if err := rules.addAllowed(); err != nil {
 		return err
 	}
+	if err := rules.addArtifacts(); err != nil {
+		return err
+	}
 
 	rules.addInputs()
 	rules.addToolchains()
@@ -63,8 +66,8 @@ func (rules *Rules) buildView(ctx context.Context, passed []egress.Finding) erro
 		}
 	}
 
-	for _, path := range rules.needs.Steering {
-		rules.watch(filepath.Dir(path), filepath.Base(path))
+	for _, path := range rules.needs.Hidden {
+		rules.view.Hide(path)
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
@@ -35,6 +36,25 @@ func (c change) After(ctx context.Context, _ backend.State) Result {
 	ctx, cancel := workspace.Lenient(ctx, 0)
 	defer cancel()
 	return WithOmitted(ctx, c.space, result)
+}
+
+// edits fails a run in place that has discarded what the user had not committed.
+type edits struct {
+	space    *workspace.Workspace
+	registry registry.Registry
+}
+
+func (edits) Before(context.Context) error { return nil }
+
+func (e edits) After(context.Context, backend.State) Result {
+	undone := e.space.Seen.Undone
+	if len(undone) == 0 {
+		return Result{}
+	}
+
+	kept := e.registry.RunPath(e.space.ID, registry.UncommittedFile)
+	problem := fault.New(fault.Scope, "the run discarded your uncommitted edits to %s, which are kept in %s", text.Some(undone), kept)
+	return Result{Problem: problem.Try("git apply brings them back, and --branch keeps a run out of your checkout")}
 }
 
 // paths is --only-path and --protect-path.

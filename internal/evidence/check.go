@@ -79,7 +79,7 @@ func For(j job.Job, setting Setting) Checks {
 		c.Bounds = append(c.Bounds, scope{job: j, cell: setting.Cell})
 	}
 	if j.GitOption() != "" {
-		c.Bounds = append(c.Bounds, paths{space: setting.Workspace})
+		c.Bounds = append(c.Bounds, edits{space: setting.Workspace, registry: setting.Registry}, paths{space: setting.Workspace})
 	}
 
 	if j.ExpectsFinish() { // first, since the model's reason says most
@@ -94,6 +94,12 @@ func For(j job.Job, setting Setting) Checks {
 	}
 	if j.ExpectReply {
 		c.Evidence = append(c.Evidence, reply{job: j})
+	}
+	if j.ShowsWork() || j.ImpliesReply {
+		c.Evidence = append(c.Evidence, action{job: j})
+	}
+	if j.Inputs.Schema != "" && len(c.Evidence) > 0 {
+		c.Evidence = append(c.Evidence, structure{})
 	}
 	if j.Branch != "" {
 		c.Landing = append(c.Landing, landable{space: setting.Workspace})

@@ -78,15 +78,14 @@ func awaitTickAfter(written time.Time) {
 	}
 }
 
-// Check returns nil if the artifact has content and one of its files is new
-// or differs from the snapshot.
+// Check returns nil if one of the artifact's files has content, and is new or differs from the snapshot.
 func (s *Snapshot) Check(ctx context.Context) error {
 	var content, changed bool
 	err := s.walk(ctx, func(name string, v version) error {
 		old, existed := s.files[name]
 		content = content || v.size > 0
-		changed = changed || !existed || old != v
-		if content && changed {
+		changed = changed || (v.size > 0 && (!existed || old != v))
+		if changed {
 			return fs.SkipAll
 		}
 		return nil

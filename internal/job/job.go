@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -34,7 +35,12 @@ const (
 const (
 	FailOnError  = "error"
 	FailOnDenial = "denial"
+	// FailOnUnchecked is a denial for want of a rule, after which neither --verify nor the model vouches for the work.
+	FailOnUnchecked = "unchecked-denial"
 )
+
+// FailOnValues are all of those.
+var FailOnValues = []string{FailOnError, FailOnDenial, FailOnUnchecked}
 
 // Job is a request that has passed the policy: its defaults are filled in, its
 // paths are absolute and the files that it names have been read.
@@ -44,6 +50,8 @@ type Job struct {
 	Inputs Inputs
 	// Can is what the job's backend can do.
 	Can Capabilities
+	// ImpliesReply is true if ExpectReply only stands in for a change, outside a repository.
+	ImpliesReply bool
 	// FollowUpOf is the ended run to which this one is a follow-up, or nil.
 	FollowUpOf *registry.Row
 	// Conversation is the conversation that the next session continues, from an ended run or an earlier attempt.
@@ -83,6 +91,13 @@ type Inputs struct {
 	Skills         []skill.Skill
 	// Servers is nil if the run uses the MCP servers that are configured for its folder.
 	Servers claude.MCPServers
+}
+
+// ProgramEnv is the part of Env that the run's program gets. A credential for Claude is only for --setup and --verify.
+func (r *Request) ProgramEnv() envvar.Env {
+	env := maps.Clone(r.Env)
+	maps.DeleteFunc(env, func(name, _ string) bool { return claude.IsCredential(name) })
+	return env
 }
 
 // IsWorker reports whether the session is long-lived, as opposed to one-shot.

@@ -158,7 +158,7 @@ var Options = []Option{
 		Kind:     Choices,
 		Value:    "LIST",
 		Subject:  Evidence,
-		Help:     "what fails a run whose artifact is fresh: error (default), error,denial or none",
+		Help:     "what fails a run whose artifact is fresh: error,unchecked-denial (default), error, denial or none",
 		FollowUp: Kept,
 		AtDoor:   true,
 	},

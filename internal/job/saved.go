@@ -96,6 +96,7 @@ func Save(j Job) *Saved {
 
 	req := j.Request
 	req.PromptFile = ""
+	req.ExpectReply = req.ExpectReply && !j.ImpliesReply
 	if req.Worktree == req.Cwd { // so that the worktree follows a rerun's --cwd
 		req.Worktree = ""
 	}

@@ -8,9 +8,6 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 )
 
-// Price returns what a model's tokens cost, if that is known.
-type Price func(model string, tokens registry.Usage) (usd float64, known bool)
-
 // Bill is what is known of one request to a model.
 type Bill struct {
 	Model  string
@@ -23,13 +20,11 @@ type Bill struct {
 	Whole bool
 }
 
-// Meter holds the requests of one session to a budget. It never guesses a price.
+// Meter holds the requests of one session to a budget.
 // It is safe for concurrent use, once its fields are set.
 type Meter struct {
 	Budget Budget
-	Price  Price
-	// NeedsCost refuses further requests once one has had no known cost.
-	NeedsCost bool
+	Tariff Tariff
 	// FallbackTokens, if not 0, limits a session that neither limit of Budget can stop.
 	FallbackTokens int64
 
@@ -46,21 +41,20 @@ type Request struct {
 	bill  Bill
 }
 
-// Allow returns why a request with that input must not be made, or nil. The input may be unknown, and zero.
-func (m *Meter) Allow(input registry.Usage) *fault.Error {
+// Allow returns why a request to a model must not be made, or nil. Its input may be unknown, and zero.
+func (m *Meter) Allow(model string, input registry.Usage) *fault.Error {
 	spent := m.Spent()
-	blind := m.IsBlind()
-	if blind && m.NeedsCost {
-		return fault.New(fault.Budget, "the provider reports no cost, so the budget cannot be kept").
-			Try("set usd_per_mtok on the lane or the preset")
-	}
-
 	budget := m.Budget
-	dollarsBind := budget.USD > 0 && spent.USD() > 0 && !blind
+	dollarsBind := budget.USD > 0 && spent.USD() > 0 && !m.IsBlind()
 	if budget.Tokens == 0 && !dollarsBind {
 		budget.Tokens = m.FallbackTokens
 	}
-	return budget.Check(spent, m.price(Bill{Tokens: input}))
+
+	next := m.price(Bill{Model: model, Tokens: input})
+	if next.Unpriced { // the provider may yet report a cost
+		next.EstimatedUSD = 0
+	}
+	return budget.Check(spent, next)
 }
 
 // Charge counts a request that has ended.
@@ -73,7 +67,7 @@ func (m *Meter) Charge(bill Bill) {
 func (m *Meter) settle(bill Bill) {
 	spending := m.price(bill)
 	m.settled = m.settled.Plus(spending)
-	m.blind = m.blind || (spending.Unpriced && bill.Whole)
+	m.blind = m.blind || (spending.Unpriced && bill.Whole && !m.Tariff.MustBind)
 }
 
 // Begin counts a request while its response is still coming. End must follow.
@@ -114,7 +108,7 @@ func (m *Meter) Spent() Spending {
 	return spent
 }
 
-// IsBlind reports whether a complete response has come with no known cost.
+// IsBlind reports whether a complete response has come that counts as nothing, for want of a price.
 func (m *Meter) IsBlind() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -123,13 +117,15 @@ func (m *Meter) IsBlind() bool {
 
 func (m *Meter) price(bill Bill) Spending {
 	spending := Spending{Tokens: bill.Tokens, Began: true}
-	usd, known := m.Price(bill.Model, bill.Tokens)
+	rates, source := m.Tariff.RatesOf(bill.Model)
+	usd := rates.USD(bill.Tokens)
 	switch {
 	case bill.CostUSD != nil:
 		spending.ReportedUSD = *bill.CostUSD
-	case !known:
+	case !source.IsKnown():
 		spending.Unpriced = true
-	case bill.Estimated:
+		spending.EstimatedUSD = usd
+	case bill.Estimated, source == Listed:
 		spending.EstimatedUSD = usd
 	default:
 		spending.ReportedUSD = usd

@@ -31,9 +31,11 @@ func TestCost(t *testing.T) {
 
 func tokens(n int64) registry.Usage { return registry.Usage{Input: n} }
 
-func dollarEach(_ string, used registry.Usage) (float64, bool) { return float64(used.Total()), true }
-
-func noPrice(string, registry.Usage) (float64, bool) { return 0, false }
+var (
+	dollarEach = Tariff{Own: &Rates{Input: 1e6}}
+	noPrice    = Tariff{}
+	highPrice  = Tariff{MustBind: true}
+)
 
 func TestAllow(t *testing.T) {
 	const allowed = ""
@@ -45,23 +47,23 @@ func TestAllow(t *testing.T) {
 		next  int64
 		want  string
 	}{
-		{"no limit", &Meter{Price: dollarEach}, three, 99, allowed},
-		{"within the dollars", &Meter{Price: dollarEach, Budget: Budget{USD: 5}}, three, 1, allowed},
-		{"would reach the dollars", &Meter{Price: dollarEach, Budget: Budget{USD: 5}}, three, 2, "would pass the run's budget of $5"},
-		{"unknown size, dollars left", &Meter{Price: dollarEach, Budget: Budget{USD: 4}}, three, 0, allowed},
-		{"unknown size, dollars used", &Meter{Price: dollarEach, Budget: Budget{USD: 3}}, three, 0, "used all its budget"},
-		{"exactly the tokens", &Meter{Price: noPrice, Budget: Budget{Tokens: 5}}, three, 2, allowed},
-		{"past the tokens", &Meter{Price: noPrice, Budget: Budget{Tokens: 5}}, three, 3, "limit of 5 tokens"},
-		{"unknown size, tokens used", &Meter{Price: noPrice, Budget: Budget{Tokens: 3}}, three, 0, "used all its tokens"},
-		{"dollars outrank the fallback", &Meter{Price: dollarEach, Budget: Budget{USD: 9}, FallbackTokens: 3}, three, 1, allowed},
-		{"dollars that cannot bind", &Meter{Price: noPrice, Budget: Budget{USD: 9}, FallbackTokens: 3}, three, 1, "limit of 3 tokens"},
-		{"no cost", &Meter{Price: noPrice, NeedsCost: true}, three, 1, "reports no cost"},
-		{"no cost, but broken off", &Meter{Price: noPrice, NeedsCost: true}, Bill{Tokens: tokens(3)}, 1, allowed},
-		{"the provider's figure", &Meter{Price: dollarEach, Budget: Budget{USD: 2}}, Bill{Tokens: tokens(3), CostUSD: new(0.5)}, 1, allowed},
+		{"no limit", &Meter{Tariff: dollarEach}, three, 99, allowed},
+		{"within the dollars", &Meter{Tariff: dollarEach, Budget: Budget{USD: 5}}, three, 1, allowed},
+		{"would reach the dollars", &Meter{Tariff: dollarEach, Budget: Budget{USD: 5}}, three, 2, "would pass the run's budget of $5"},
+		{"unknown size, dollars left", &Meter{Tariff: dollarEach, Budget: Budget{USD: 4}}, three, 0, allowed},
+		{"unknown size, dollars used", &Meter{Tariff: dollarEach, Budget: Budget{USD: 3}}, three, 0, "used all its budget"},
+		{"exactly the tokens", &Meter{Tariff: noPrice, Budget: Budget{Tokens: 5}}, three, 2, allowed},
+		{"past the tokens", &Meter{Tariff: noPrice, Budget: Budget{Tokens: 5}}, three, 3, "limit of 5 tokens"},
+		{"unknown size, tokens used", &Meter{Tariff: noPrice, Budget: Budget{Tokens: 3}}, three, 0, "used all its tokens"},
+		{"dollars outrank the fallback", &Meter{Tariff: dollarEach, Budget: Budget{USD: 9}, FallbackTokens: 3}, three, 1, allowed},
+		{"dollars that cannot bind", &Meter{Tariff: noPrice, Budget: Budget{USD: 9}, FallbackTokens: 3}, three, 1, "limit of 3 tokens"},
+		{"no cost", &Meter{Tariff: highPrice, Budget: Budget{USD: 15}}, Bill{Tokens: tokens(1e6)}, 1, "budget of $15"},
+		{"no cost is assumed in advance", &Meter{Tariff: highPrice, Budget: Budget{USD: 1}}, three, 1e6, allowed},
+		{"the provider's figure", &Meter{Tariff: dollarEach, Budget: Budget{USD: 2}}, Bill{Tokens: tokens(3), CostUSD: new(0.5)}, 1, allowed},
 	} {
 		c.meter.Charge(c.spent)
 		got := allowed
-		if refusal := c.meter.Allow(tokens(c.next)); refusal != nil {
+		if refusal := c.meter.Allow("", tokens(c.next)); refusal != nil {
 			got = refusal.Message
 		}
 		if (got == allowed) != (c.want == allowed) || !strings.Contains(got, c.want) {
@@ -71,7 +73,7 @@ func TestAllow(t *testing.T) {
 }
 
 func TestAnOpenRequestCountsOnce(t *testing.T) {
-	m := &Meter{Price: dollarEach}
+	m := &Meter{Tariff: dollarEach}
 	request := m.Begin()
 	request.Update(Bill{Tokens: tokens(1)})
 	request.Update(Bill{Tokens: tokens(4)})

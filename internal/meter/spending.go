@@ -46,10 +46,10 @@ func (s Spending) Cost(reservedUSD float64) (float64, registry.CostBasis) {
 	switch {
 	case s.Incomplete && reservedUSD > 0 && reservedUSD >= s.USD():
 		return reservedUSD, registry.FromBudget
+	case s.Unpriced:
+		return s.USD(), registry.UnknownPrice
 	case s.EstimatedUSD > 0:
 		return s.USD(), registry.FromTokens
-	case s.Unpriced:
-		return s.ReportedUSD, registry.UnknownPrice
 	}
 	return s.ReportedUSD, ""
 }

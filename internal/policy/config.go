@@ -120,9 +120,10 @@ func (c *Config) openServer() (*shared.Client, error) {
 	return c.Shared.Open(c.Env)
 }
 
-// Secrets are the credentials in the environment and the config.
+// Secrets are the credentials in the environment and the config, and any others by their form.
 func (c *Config) Secrets() secret.Set {
 	var secrets secret.Set
+	secrets.RecognizeForms()
 	secrets.AddEnv(c.Env)
 	if server, _ := c.Server(); server != nil {
 		secrets.AddCredential(server.Password)

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -12,7 +13,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
 
-// The values of confine.required.
+// The values of confine.default and confine.required.
 const (
 	ConfineNever  = "never"
 	ConfineGated  = "gated"
@@ -21,6 +22,7 @@ const (
 
 // Confine is the [confine] table. Its allow lists apply to every confined run.
 type Confine struct {
+	Default    string   `toml:"default"`
 	Required   string   `toml:"required"`
 	AllowHosts []string `toml:"allow_hosts"`
 	AllowRead  []string `toml:"allow_read"`
@@ -29,8 +31,10 @@ type Confine struct {
 
 func (c Confine) validate() error {
 	valid := []string{ConfineNever, ConfineGated, ConfineAlways}
-	if c.Required != "" && !slices.Contains(valid, c.Required) {
-		return fault.Try(fmt.Errorf("confine.required: %q is unknown", c.Required), "%s", text.Nearest(c.Required, valid))
+	for _, setting := range [][2]string{{"default", c.Default}, {"required", c.Required}} {
+		if key, value := setting[0], setting[1]; value != "" && !slices.Contains(valid, value) {
+			return fault.Try(fmt.Errorf("confine.%s: %q is unknown", key, value), "%s", text.Nearest(value, valid))
+		}
 	}
 
 	for _, host := range c.AllowHosts {
@@ -45,6 +49,9 @@ func (c Confine) validate() error {
 	}
 	return nil
 }
+
+// DefaultLanes says on which lanes a run that can start a command is confined, unless its caller opts out.
+func (c Confine) DefaultLanes() string { return cmp.Or(c.Default, ConfineGated) }
 
 // RequiresConfinement names the setting by which a role's runs on a lane must be confined, or is "".
 func (c *Config) RequiresConfinement(role string, l *lane.Lane) string {

@@ -77,11 +77,11 @@ func Obstacle(l *lane.Lane) error {
 	return cmp.Or(errors.Unwrap(refusal), refusal)
 }
 
-// GatedProviders lists the providers that the lanes and presets would ask the matrix about.
+// GatedProviders lists the providers that the lanes and presets would ask the whole matrix about.
 func (c *Config) GatedProviders() []string {
 	var providers []string
 	for _, l := range append(c.AllLanes(), c.presetLanes()...) {
-		if l.Gated() && !slices.Contains(providers, l.Provider) {
+		if !l.IsAnthropic() && !slices.Contains(providers, l.Provider) {
 			providers = append(providers, l.Provider)
 		}
 	}
@@ -96,7 +96,7 @@ func (c *Config) MatrixWarnings(m *egress.Matrix) []string {
 		warnings = append(warnings, fmt.Sprintf("every gated run is refused, because of %v", err))
 	}
 
-	known := append(c.GatedProviders(), egress.Any, "anthropic")
+	known := append(c.GatedProviders(), egress.Any, lane.Anthropic)
 	for i, rule := range m.Rules {
 		_, described := m.Providers[rule.Provider]
 		if !described && !slices.Contains(known, rule.Provider) {

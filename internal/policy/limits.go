@@ -67,7 +67,7 @@ func (f *File) validateLimits() error {
 	}
 
 	err := cmp.Or(
-		among("dispatch.fail_on", d.FailOn, []string{job.FailOnError, job.FailOnDenial}),
+		among("dispatch.fail_on", d.FailOn, job.FailOnValues),
 		among("dispatch.require", d.Require, requirable()),
 		among("dispatch.permission_modes", d.PermissionModes, claude.Modes),
 	)
@@ -164,7 +164,7 @@ func (c *Config) Limits(role string) Limits {
 		FailOn:      d.FailOn,
 	}
 	if l.FailOn == nil {
-		l.FailOn = []string{job.FailOnError}
+		l.FailOn = []string{job.FailOnError, job.FailOnUnchecked}
 	}
 	if l.Modes == nil {
 		l.Modes = claude.Modes

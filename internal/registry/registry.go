@@ -26,6 +26,7 @@ const (
 	InboxFile          = "inbox.jsonl"
 	CommandsFile       = "commands.json"
 	ConversationFile   = "conversation.jsonl"
+	UncommittedFile    = "uncommitted.patch"
 	PatchFile          = "changes.patch"
 	JobFile            = "job.json"
 	BundleFile         = "commits.bundle"

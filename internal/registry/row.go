@@ -62,11 +62,12 @@ type CostBasis string
 
 // The bases.
 const (
-	// FromTokens is the tokens that were seen, at list prices, for a run that gave no result.
+	// FromTokens is the tokens that were seen, priced by us, for a run that reported no cost.
 	FromTokens CostBasis = "tokens"
 	// FromBudget is the run's whole budget, which a daily ceiling charges when the real cost is unknown.
 	FromBudget CostBasis = "budget"
-	// UnknownPrice is for a model that has no price. Claude Code then guesses, and the built-in backend counts 0.
+	// UnknownPrice is for a model that has no price. Under a limit that the user has set, a high price is
+	// assumed. Otherwise Claude Code guesses, and the built-in backend counts 0.
 	UnknownPrice CostBasis = "unknown"
 )
 

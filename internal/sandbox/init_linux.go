@@ -66,7 +66,8 @@ func setUp(p plan) (listeners []int, err error) {
 		return nil, fmt.Errorf("closing descriptors: %w", err)
 	}
 	Seal()
-	if err := cmp.Or(dropCapabilities(), filterCalls()); err != nil {
+	_, noVault := os.Lstat(Vault)
+	if err := cmp.Or(dropCapabilities(noVault == nil && os.Geteuid() == 0), filterCalls()); err != nil {
 		return nil, fmt.Errorf("giving up privileges: %w", err)
 	}
 	return listeners, nil
@@ -120,9 +121,16 @@ func handOver(listeners []int) error {
 	return err
 }
 
-// dropCapabilities leaves the thread none, and none to gain by exec, even as root.
-func dropCapabilities() error {
+// dropCapabilities leaves the thread none, and none to gain by exec, even as root. With rootNests
+// it keeps CAP_SETFCAP, without which root cannot be root in the namespace of [Nest].
+func dropCapabilities(rootNests bool) error {
+	var kept [2]unix.CapUserData
 	for capability := uintptr(0); ; capability++ {
+		if rootNests && capability == unix.CAP_SETFCAP {
+			kept[0].Permitted = 1 << capability
+			continue
+		}
+
 		err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0)
 		if errors.Is(err, unix.EINVAL) { // past the last
 			break
@@ -132,14 +140,13 @@ func dropCapabilities() error {
 		}
 	}
 
-	var none [2]unix.CapUserData
-	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]); err != nil {
+	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &kept[0]); err != nil {
 		return err
 	}
 	return unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
 }
 
-// runCommand forwards signals to the command, and reaps orphans until it ends.
+// runCommand returns the exit code of the command.
 func runCommand(p plan) int {
 	const closed = ^uintptr(0)
 	attr := &syscall.ProcAttr{Dir: p.Dir, Env: p.Env, Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Setpgid: true}}
@@ -151,17 +158,27 @@ func runCommand(p plan) int {
 		attr.Files = append(attr.Files, fd)
 	}
 
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	signals := catchSignals()
 	command, err := syscall.ForkExec(p.Path, append([]string{p.Path}, p.Args...), attr)
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "cannot start %s in the sandbox: %v; show what it needs with --allow-read\n", p.Path, err)
 		return fault.ExitNoClaude
 	}
+	return await(command, -command, signals)
+}
+
+func catchSignals() <-chan os.Signal {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	return signals
+}
+
+// await forwards signals to target, and reaps children until the command has ended.
+func await(command, target int, signals <-chan os.Signal) (exitCode int) {
 	go func() {
 		for sig := range signals {
-			_ = syscall.Kill(-command, sig.(syscall.Signal)) // it may have just ended
-			_ = syscall.Kill(-command, syscall.SIGCONT)
+			_ = syscall.Kill(target, sig.(syscall.Signal)) // it may have just ended
+			_ = syscall.Kill(target, syscall.SIGCONT)
 		}
 	}()
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -45,6 +46,11 @@ func enter(mounts []Mount) error {
 		if err := place(m, trees[i], i); err != nil {
 			return fmt.Errorf("showing %s: %w", m.Path, err)
 		}
+	}
+
+	const searchOnly = 0o100
+	if err := os.Chmod(workbench+Vault, searchOnly); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("closing its vault: %w", err)
 	}
 
 	if err := mountKernels(); err != nil {
@@ -111,6 +117,8 @@ func place(m Mount, tree, number int) error {
 			return err
 		}
 		return mountMemory(path)
+	case Script:
+		return os.WriteFile(path, m.Content, 0o500)
 	case File:
 		return placeFile(path, m.Content, number)
 	}

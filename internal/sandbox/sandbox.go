@@ -24,8 +24,28 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
-// InitCommand is the first argument of the init.
-const InitCommand = "sandbox-init"
+// The first arguments by which our binary is [Init], [Nest] and [Cover].
+const (
+	InitCommand  = "sandbox-init"
+	NestCommand  = "sandbox-nest"
+	CoverCommand = "sandbox-cover"
+)
+
+// Vault is a folder that cannot be listed, and that is empty for a command which [Nest] starts.
+const Vault = "/.chokepoint-vault"
+
+// Helper runs the command line, less the program, if it is one of a sandbox's own processes.
+func Helper(args []string) (exitCode int, is bool) {
+	switch {
+	case len(args) == 1 && args[0] == InitCommand:
+		return Init(), true
+	case len(args) > 1 && args[0] == NestCommand && Inside():
+		return Nest(args[1:]), true
+	case len(args) > 1 && args[0] == CoverCommand && Inside():
+		return Cover(args[1:]), true
+	}
+	return 0, false
+}
 
 // marker is a file that only a sandbox has. A variable could be unset.
 const marker = "/.chokepoint-sandbox"

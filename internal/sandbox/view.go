@@ -22,6 +22,8 @@ const (
 	// Private is an empty folder in memory, and File a file there. Both are lost at the end.
 	Private
 	File
+	// Script is an executable file of ours, at a path where nothing real is.
+	Script
 	// Link is a symbolic link.
 	Link
 )
@@ -32,7 +34,7 @@ type Mount struct {
 	Kind Kind
 	// Source is where a Link leads, or the real path of what is shown at Path, if that differs.
 	Source string
-	// Content is a File's.
+	// Content is a File's or a Script's.
 	Content []byte
 	// Make has a real folder made if it is missing. Anything else that is missing is left out.
 	Make bool
@@ -68,6 +70,9 @@ func (v *View) Show(path string) {
 	}
 	v.Add(Mount{Path: path, Kind: ReadOnly})
 }
+
+// AddLinks shows the links on the way to a path, which need not exist.
+func (v *View) AddLinks(path string) { v.follow(path) }
 
 // Protect makes a path read-only, if it would be writable.
 func (v *View) Protect(path string) {

@@ -24,6 +24,7 @@ func (p *Pipeline) attempts(
 		Until:     until,
 		Budget:    run.Budget,
 		CanResume: spec.Can.Resume,
+		CanAsk:    spec.Invocation.OffersFinish,
 	}
 	terms := execute.Terms{Deadline: limits.Deadline}
 
@@ -32,7 +33,7 @@ func (p *Pipeline) attempts(
 		terms.Earlier = total
 		outcome := attempt(ctx, run, session, terms)
 		total = total.Plus(outcome)
-		history = append(history, summarize(run, outcome))
+		history = append(history, summarize(run, outcome, terms))
 		latest := &history[len(history)-1]
 
 		var err error
@@ -48,7 +49,10 @@ func (p *Pipeline) attempts(
 		}
 
 		terms.Deadline = step.Deadline
-		if latest.Slept == 0 { // after a sleep, the last failed attempt is still the one to compare with
+		switch {
+		case step.Action == next.Ask:
+			terms.Questioned = &outcome.End
+		case latest.Slept == 0: // after a sleep, the last failed attempt is still the one to compare with
 			terms.Baseline = run.TakeBaseline(ctx, outcome)
 		}
 		if session, err = p.reopen(ctx, run, step, total); err != nil {
@@ -68,15 +72,20 @@ func attempt(ctx context.Context, run *execute.Run, session *execute.Session, te
 	return run.Test(ctx, outcome, terms)
 }
 
-func summarize(run *execute.Run, outcome execute.Outcome) next.Attempt {
+func summarize(run *execute.Run, outcome execute.Outcome, terms execute.Terms) next.Attempt {
+	verdict := judge.Judge(outcome.Facts)
+	isUnchecked := verdict.Problem != nil && verdict.Problem == outcome.Facts.Unchecked
 	return next.Attempt{
 		Facts:     outcome.Facts,
-		Status:    judge.Judge(outcome.Facts).Status,
+		Status:    verdict.Status,
 		Feedback:  outcome.Feedback,
 		SessionID: run.Row.Snapshot().SessionID,
 		Spending:  outcome.Spending(),
 		Tested:    outcome.Tested,
 		Unchanged: outcome.Unchanged,
+
+		Doubted:     isUnchecked && outcome.End.Finish == nil,
+		WasQuestion: terms.Questioned != nil,
 	}
 }
 
@@ -103,10 +112,14 @@ func (p *Pipeline) reopen(
 	j.Timeout = time.Until(step.Deadline)
 
 	message := j.Secrets.Mask(step.Message)
-	if step.Action == next.Resume {
-		j = j.Resuming(run.Conversation(total), message)
-	} else {
+	if step.Action == next.Fresh {
 		j = j.Adding(message)
+	} else {
+		j = j.Resuming(run.Conversation(total), message)
+	}
+	if step.Action == next.Ask {
+		j.ExpectFinish = true
+		j.Inputs.Schema = ""
 	}
 
 	spec, err := p.vetAgain(ctx, run.Spec, j)

@@ -142,6 +142,7 @@ func unlessNo(err error) error {
 
 func (g git) run(ctx context.Context, stdout io.Writer, args ...string) error {
 	var secrets secret.Set
+	secrets.RecognizeForms()
 	secrets.AddEnv(g.env)
 	stderr := supervise.NewTail(secrets)
 

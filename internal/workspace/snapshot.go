@@ -35,6 +35,8 @@ type snapshot struct {
 	Unreadable map[string]string
 
 	git git
+	// head is the commit of a checkout in place at the start, or "".
+	head string
 	// tracked are the entries of the checkout's index, and names the paths of all its files.
 	tracked []entry
 	names   []string
@@ -61,6 +63,10 @@ func snapshotInPlace(ctx context.Context, repo Repo, dir string, own ownFiles) (
 	}
 
 	s := &snapshot{Top: repo.Top, Dir: dir, Own: own.below(repo.Top), git: repo.git.private(repo.Top, dir)}
+	s.head, err = repo.git.commitOf(ctx, "HEAD")
+	if err != nil {
+		return nil, err
+	}
 	return s, s.take(ctx)
 }
 

@@ -25,6 +25,8 @@ type Work struct {
 	Unreadable   []string
 	// LeftOut are the other files that will not land, although git did not ignore them at the start.
 	LeftOut []string
+	// Undone are the files whose uncommitted edits a run in place has discarded.
+	Undone []string
 }
 
 // IsEmpty reports whether the run has changed nothing, not even what a branch cannot take.
@@ -59,7 +61,10 @@ func (w *Workspace) lookWith(ctx context.Context, h hints) error {
 	}
 	w.checkedTree = found
 	w.Seen = w.workIn(found)
-	return nil
+	if w.Branch == "" {
+		w.Seen.Undone, err = w.keepUndone(ctx, found)
+	}
+	return err
 }
 
 // lookCloser compares again, if the first comparison missed moved or unreadable files of a run on a branch.

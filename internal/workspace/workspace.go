@@ -198,11 +198,10 @@ func (w *Workspace) Begin(ctx context.Context, own, artifacts []string, secrets 
 }
 
 func (w *Workspace) beginInPlace(ctx context.Context, own []string) (err error) {
-	w.Base, err = w.git.commitOf(ctx, "HEAD")
-	if err != nil {
-		return err
-	}
 	w.Snapshot, err = snapshotInPlace(ctx, w.Repo, filepath.Join(w.stateDir, "git"), ownFiles{Paths: own, Metrics: true})
+	if err == nil {
+		w.Base = w.Snapshot.head
+	}
 	return err
 }
 

@@ -63,7 +63,8 @@ func (a *agent) Open(ctx context.Context, run backend.Run) (backend.Session, err
 		Files: []*os.File{run.Slot, link},
 	}}
 
-	p := &program{job: &a.job, summary: stream.Summary{Secrets: a.job.Secrets}, priced: order.Prices != nil}
+	rates, _ := order.Tariff.RatesOf(order.Endpoint.Model)
+	p := &program{job: &a.job, summary: stream.Summary{Secrets: a.job.Secrets}, priced: rates != meter.Rates{}}
 	input := oneshot.Input{Preamble: append(preamble, '\n'), Prompt: a.job.Prompt, Streamed: true}
 	session, err := oneshot.Open(ctx, &a.job, run, child, p, input)
 	if err != nil {
@@ -77,7 +78,7 @@ func (a *agent) Open(ctx context.Context, run backend.Run) (backend.Session, err
 type program struct {
 	job     *job.Job
 	summary stream.Summary
-	// priced is true if the lane has prices.
+	// priced is true if tokens count as money.
 	priced bool
 }
 
@@ -88,6 +89,7 @@ func (p *program) ExitTime() time.Duration  { return 0 }
 func (p *program) State() backend.State {
 	account := p.summary.Account
 	state := backend.StateOf(&p.summary)
+	state.OnlyRead = p.summary.Calls.Actions == 0
 	state.Finish = account.Finish.ForRow(p.job.Secrets) // a confined loop does not know every secret
 
 	state.Spending = meter.Spending{

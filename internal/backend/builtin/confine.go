@@ -19,6 +19,10 @@ func (r *route) WantsConfinement() bool {
 	return permissions.Offers(guard.Bash)
 }
 
+func (r *route) StartsCommands() bool {
+	return r.WantsConfinement() || r.job.Inputs.Servers.HasCommand()
+}
+
 // confine points an order at the sandbox's proxy, and removes from the order the secrets that the run must not see.
 func (r *route) confine(order *loop.Order) backend.Needs {
 	endpoint := &order.Endpoint
@@ -31,9 +35,9 @@ func (r *route) confine(order *loop.Order) backend.Needs {
 
 	// The loop masks only what it has been given. The supervisor masks the logs again, with every secret.
 	var given secret.Set
-	given.AddGiven(r.job.Env)
+	given.AddGiven(r.job.ProgramEnv())
 	claude.EncodeServers(order.Servers).AddSecrets(&given)
 	order.Secrets = given.Export()
 
-	return backend.Needs{Provider: provider, Price: model.PriceBy(r.prices), Outside: r.backend.config.Env}
+	return backend.Needs{Provider: provider, Tariff: r.tariff, Outside: r.backend.config.Env}
 }

@@ -47,7 +47,7 @@ func (r *route) order(ctx context.Context, j job.Job, clearance backend.Clearanc
 		SessionID:  cmp.Or(j.Conversation.SessionID, uuid.NewString()),
 		Endpoint:   r.endpoint(),
 		KeyEnv:     r.lane.KeyEnv,
-		Prices:     r.prices,
+		Tariff:     r.tariff,
 		Limits:     r.limits(),
 		Compaction: r.compaction(),
 		Saves:      j.KeepsSession(),
@@ -57,7 +57,7 @@ func (r *route) order(ctx context.Context, j job.Job, clearance backend.Clearanc
 		Env:        envvar.Env{envvar.SessionMarker.Name(): "1"}, // the seam guard spots a detached process by it
 		Secrets:    j.Secrets.Export(),
 	}
-	maps.Copy(order.Env, j.Env)
+	maps.Copy(order.Env, j.ProgramEnv())
 	if _, found := tool.FindBash(r.env); !found && permissions.Offers(guard.Bash) {
 		return order, fault.New(fault.Usage, "the run may use Bash, and bash is not on PATH").Try("install it")
 	}
@@ -135,11 +135,10 @@ func (r *route) limits() loop.Limits {
 	j := r.job
 	nearlyFull := r.window() * fullPercent / 100
 	return loop.Limits{
-		Turns:          j.MaxTurns,
-		BudgetWasAsked: j.MaxBudgetUSD > 0,
-		Window:         r.window(),
-		CompactAt:      min(cmp.Or(int64(j.ContextTokenLimit), nearlyFull), nearlyFull),
-		LongestWait:    min(longestRetryWait, j.IdleTimeout/2),
+		Turns:       j.MaxTurns,
+		Window:      r.window(),
+		CompactAt:   min(cmp.Or(int64(j.ContextTokenLimit), nearlyFull), nearlyFull),
+		LongestWait: min(longestRetryWait, j.IdleTimeout/2),
 	}
 }
 
@@ -162,6 +161,7 @@ func (r *route) egress(clearance backend.Clearance) loop.Egress {
 	e := loop.Egress{
 		Lane:     r.lane.Name,
 		Provider: r.lane.Provider,
+		BaseURL:  r.lane.BaseURL,
 		Gated:    r.lane.Gated() && !clearance.Confined, // a sandbox shows only what passed the matrix
 	}
 	for _, f := range clearance.Findings {

@@ -15,6 +15,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/meter"
 	"github.com/chokepoint-cli/chokepoint/internal/policy/preset"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/lane"
@@ -29,7 +30,7 @@ type route struct {
 	preset *preset.Preset
 
 	model  string
-	prices *lane.Prices
+	tariff meter.Tariff
 
 	env          envvar.Env
 	stripped     []string
@@ -104,7 +105,7 @@ func (r *route) checkKey() error {
 			Try("put an API key there").On("lane")
 	}
 
-	for _, name := range slices.Sorted(maps.Keys(r.job.Env)) {
+	for _, name := range slices.Sorted(maps.Keys(r.job.ProgramEnv())) {
 		if name == r.lane.KeyEnv || r.backend.holdsKey(r.job.Env[name]) {
 			return fault.New(fault.Policy, "--env %s would give a provider's key to the model's commands", name).
 				Try("leave it out").On("env")
@@ -113,27 +114,18 @@ func (r *route) checkKey() error {
 	return nil
 }
 
-// takeModel sets the route's model and prices. If the lane names a model, the lane's prices apply to that model only.
+// takeModel sets the route's model and prices.
 func (r *route) takeModel() error {
 	l := r.lane
-	r.model = cmp.Or(r.job.Model, l.Model)
-	r.model = cmp.Or(l.Env["ANTHROPIC_DEFAULT_"+strings.ToUpper(r.model)+"_MODEL"], r.model) // an alias, such as haiku
+	r.model = claude.Resolve(cmp.Or(r.job.Model, l.Model), l.Env)
 	if r.model == "" {
 		return fault.New(fault.Lane, "lane %s names no model, and the built-in backend has no default", l.Name).
 			Try("give --model with the provider's full name for one, or set model under [lanes.%s]", l.Name).On("model")
 	}
 
-	r.prices = l.USDPerMTok
-	if r.prices != nil && l.Model != "" && r.model != l.Model {
-		r.prices = nil
-		r.remarks.Note("usd_per_mtok is the price of %s, so it does not apply to %s", l.Model, r.model)
-	}
-
-	reportsCost := l.Provider == lane.OpenRouter
-	if r.job.MaxBudgetUSD > 0 && r.prices == nil && !reportsCost {
-		return fault.New(fault.Usage, "--max-budget-usd cannot be honoured, since %s has no price", r.model).
-			Try("set usd_per_mtok on the lane or the preset, or use --max-total-tokens").On("max-budget-usd")
-	}
+	r.tariff = backend.TariffOf(r.job, l)
+	r.tariff.HasListPrices = l.IsAnthropic()
+	backend.NoteOtherModel(r.tariff, r.model, &r.remarks)
 	return nil
 }
 
@@ -141,6 +133,8 @@ func (r *route) takeModel() error {
 func (r *route) Pin(ctx context.Context, clearance backend.Clearance) (backend.Invocation, error) {
 	invocation := backend.Invocation{Lane: r.lane, Model: r.model, Secrets: r.job.Secrets, Notes: r.remarks.Notes}
 	invocation.Secrets.AddCredential(r.backend.keys()...)
+	_, source := r.tariff.RatesOf(r.model)
+	invocation.AssumesPrice = source == meter.Assumed && r.lane.Provider != lane.OpenRouter // which reports each cost
 	if !files.IsRegular(r.backend.self) {
 		return invocation, fault.New(fault.NoClaude, "the built-in backend runs the chokepoint binary, which was not found").
 			Try("a Go program must set Dispatcher.Self")

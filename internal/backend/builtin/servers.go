@@ -20,7 +20,7 @@ import (
 // returns the variables that were filled in, which may be secrets.
 func (b *Backend) readServers(j job.Job, r *job.Remarks) (map[string]claude.MCPServer, map[string]string) {
 	const flag = "mcp-config"
-	x := &expander{given: j.Env, inherited: b.config.Env, used: map[string]string{}}
+	x := &expander{given: j.ProgramEnv(), inherited: b.config.Env, used: map[string]string{}}
 	servers := map[string]claude.MCPServer{}
 
 	for _, name := range slices.Sorted(maps.Keys(j.Inputs.Servers)) {

@@ -11,6 +11,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/meter"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 )
 
@@ -25,6 +26,9 @@ type agent struct {
 	// inside are the variables that differ in a sandbox. The map is nil for a run that is not confined.
 	inside envvar.Env
 
+	// tariff prices the run. prices are the managed settings that tell the CLI of it, or "".
+	tariff meter.Tariff
+	prices string
 	// args writes the command line.
 	args func(cliargs.Options) []string
 	// addedServers are MCP configs that add to the project's servers.
@@ -80,7 +84,7 @@ func (a *agent) seed(ctx context.Context, run backend.Run) error {
 
 // options returns the options for the CLI's command line, without the files that a session supplies.
 func (a *agent) options(budgetUSD float64) cliargs.Options {
-	o := cliargs.Options{Request: a.job.Request, Schema: a.job.Inputs.Schema}
+	o := cliargs.Options{Request: a.job.Request, Schema: a.job.Inputs.Schema, Prices: a.prices}
 	o.MaxBudgetUSD = budgetUSD
 	o.StreamInput = !a.job.IsWorker() && (a.job.Name != "" || a.literal)
 	if a.job.ExpectFinish {

@@ -17,7 +17,6 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/claude/argv"
 	"github.com/chokepoint-cli/chokepoint/internal/claude/settings"
-	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
@@ -106,12 +105,8 @@ func (c *Call) Exposure() lane.Exposure {
 	cwd := c.overlay.cwd
 	x := lane.Exposure{Snapshot: cwd, Files: files.Behind(os.Stdin)}
 
-	dirs := append([]string{cwd}, c.line.AddDirs...)
-	for _, dir := range []string{c.line.ProjectRoot, env.Get(envvar.OpenRouterCwd)} {
-		if dir != "" {
-			dirs = append(dirs, dir)
-		}
-	}
+	dirs := slices.Concat([]string{cwd}, c.line.AddDirs, c.overlay.route.otherFolders())
+
 	// Look for @ mentions in every argument: a word that we take for a flag's value may be the prompt.
 	dirs = append(dirs, settings.Mentioned(env, cwd, strings.Join(c.line.Rest, "\n"))...)
 	for _, dir := range dirs {
@@ -205,7 +200,9 @@ func (c *Call) pin(ctx context.Context, clearance backend.Clearance) (warnings [
 
 	hooksRun := !c.has("--safe-mode") && !c.has("--bare") && o.hooksOff() == ""
 	warnings = append(ignoring(o.pinRoute()), o.route.seedWarnings...)
-	warnings = append(warnings, o.guardReads(clearance, hooksRun, nil)...)
+	if err := o.guardReads(clearance, hooksRun, nil, c.line.AllowedTools); err != nil {
+		return warnings, err
+	}
 
 	// A piped prompt is never seen here, so its @ mentions must not attach.
 	if o.route.Lane.Gated() && !term.IsTerminal(0) {

@@ -12,7 +12,7 @@ import (
 // newChild hands the CLI the run's slot, and its documents in private files.
 func newChild(a *agent, run backend.Run, options cliargs.Options) (*backend.Child, error) {
 	env := maps.Clone(a.route.Env)
-	maps.Copy(env, a.job.Env)
+	maps.Copy(env, a.job.ProgramEnv())
 	maps.Copy(env, run.Variables)
 	maps.Copy(env, a.inside)
 	c := &backend.Child{Spec: supervise.Spec{

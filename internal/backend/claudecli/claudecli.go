@@ -91,10 +91,10 @@ func (c *CLI) Route(j job.Job) (backend.Route, error) {
 			"--headless is for the native lane only: Claude Code's daemon would drop lane %s's endpoint", l.Name).
 			Try("use claude-headless")
 	}
-	if j.IsWorker() && l.Bank == lane.BankUSD {
+	if _, hasCeiling := l.Ceiling(); j.IsWorker() && hasCeiling {
 		return nil, fault.New(fault.Lane,
 			"lane %s has a daily ceiling, which Claude Code can keep in one-shot runs only", l.Name).
-			Try(`use claude-headless, or set bank = "none" for the lane`)
+			Try(`use claude-headless, or give the lane bank = "none" and no daily_usd`)
 	}
 
 	routed := newRoutedJob(j, c.On(l), claude.LaneDecides)

@@ -8,13 +8,11 @@ import (
 	"slices"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
-	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/claude/callsite"
 	"github.com/chokepoint-cli/chokepoint/internal/claude/settings"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
-	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/sandbox/proxy"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/lane"
@@ -24,7 +22,7 @@ import (
 var loginHosts = []string{"api.anthropic.com", "platform.claude.com", "console.anthropic.com"}
 
 // confine points the agent at the sandbox's proxy, and returns what the CLI needs in the sandbox.
-func (a *agent) confine() (backend.Needs, error) {
+func (a *agent) confine() (_ backend.Needs, warnings []string, _ error) {
 	r := a.route
 	needs := backend.Needs{
 		Programs:  []string{r.build.Program},
@@ -37,7 +35,10 @@ func (a *agent) confine() (backend.Needs, error) {
 	a.inside = proxy.Variables()
 	a.inside[claude.NoExtraTraffic] = "1" // or the CLI would try hosts that the sandbox blocks
 	if err := a.reachProvider(&needs); err != nil {
-		return needs, err
+		return needs, nil, err
+	}
+	if r.Lane.Name == lane.Native {
+		warnings = a.lendLogin(&needs)
 	}
 
 	// The overlay has pinned these variables to their values outside the sandbox, so replace those pins.
@@ -46,7 +47,7 @@ func (a *agent) confine() (backend.Needs, error) {
 			a.overlay.Env[name] = value
 		}
 	}
-	return needs, nil
+	return needs, warnings, nil
 }
 
 func (a *agent) reachProvider(needs *backend.Needs) error {
@@ -67,10 +68,7 @@ func (a *agent) reachProvider(needs *backend.Needs) error {
 	}
 
 	needs.Provider = &proxy.Provider{URL: base, Paths: []string{"/v1/messages", "/v1/messages/count_tokens"}, Key: l.Key()}
-	needs.Price = func(model string, tokens registry.Usage) (float64, bool) {
-		return stream.EstimateUSD(model, tokens), true
-	}
-
+	needs.Tariff = a.tariff
 	a.inside[claude.BaseURL] = needs.Provider.BaseURL()
 	for _, name := range []string{claude.APIKey, claude.AuthToken} {
 		if a.route.Env[name] != "" {

@@ -13,7 +13,7 @@ func ownSpending(s *stream.Summary, earlier job.Conversation) meter.Spending {
 		Tokens:        s.Tokens(),
 		APIDurationMS: s.APIDurationMS,
 		EstimatedUSD:  s.UnreportedUSD,
-		Unpriced:      s.Unpriced,
+		Unpriced:      s.Unpriced || s.UnreportedIsAssumed,
 		Began:         s.Began(),
 		Incomplete:    s.InTurn || (s.Began() && s.CostUSD == nil),
 	}

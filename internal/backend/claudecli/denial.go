@@ -19,8 +19,6 @@ import (
 // maxRules is how many allow rules a hint offers.
 const maxRules = 5
 
-var editTools = []string{"Write", "Edit", "NotebookEdit"}
-
 // denialAdvice explains the denials of a job that ran in a permission mode.
 type denialAdvice struct {
 	job  *job.Job
@@ -53,14 +51,17 @@ func (a denialAdvice) explain(denials []registry.Denial, stderr string) *fault.E
 	return fault.New(fault.Denied, "%s; allow it with %s", cause, a.waysToAllow(denials))
 }
 
+// wantingRules keeps the denials that an allow rule would lift. The user has chosen the others, or cannot help them.
+func (a denialAdvice) wantingRules(denials []registry.Denial) []registry.Denial {
+	return slices.DeleteFunc(slices.Clone(denials), func(d registry.Denial) bool { return a.mode == "plan" || a.beyondFlags(d) != "" })
+}
+
 // beyondFlags explains a denial that no flag of ours would lift, or returns "".
 func (a denialAdvice) beyondFlags(d registry.Denial) string {
 	tool := toolName(d)
-	allowed := strings.FieldsFunc(strings.Join(a.job.AllowedTools, ","), func(c rune) bool {
-		return c == ',' || c == ' '
-	})
+	allowed := ruleWords(a.job.AllowedTools)
 	listed := slices.Contains(allowed, tool) || strings.Contains(strings.Join(a.job.DisallowedTools, ","), tool)
-	isEdit := slices.Contains(editTools, tool)
+	isEdit := slices.Contains(stream.EditTools, tool)
 
 	switch {
 	case a.mode == "plan" && d.ReasonType != stream.DeniedByGuard:
@@ -97,7 +98,7 @@ func (a denialAdvice) waysToAllow(denials []registry.Denial) string {
 	onlyEdits := true
 	for _, d := range denials {
 		rules = appendNew(rules, narrowestRules(d)...)
-		onlyEdits = onlyEdits && slices.Contains(editTools, d.Tool)
+		onlyEdits = onlyEdits && slices.Contains(stream.EditTools, d.Tool)
 	}
 	flag := "--allowed-tools " + text.Quote(strings.Join(rules[:min(len(rules), maxRules)], ","))
 

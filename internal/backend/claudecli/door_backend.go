@@ -3,6 +3,7 @@ package claudecli
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
@@ -75,11 +76,17 @@ type doorRoute struct {
 	relay *Relay
 }
 
+func (d doorRoute) StartsCommands() bool {
+	addsSome := slices.ContainsFunc([]string{"--mcp-config", "--plugin-dir", "--plugin-url", "--agents"}, d.relay.Has)
+	return addsSome || d.relay.StreamsInput() || d.routedJob.StartsCommands() // a stream can add them later
+}
+
 func (d doorRoute) Exposure() lane.Exposure {
 	x := d.routedJob.Exposure()
 	if d.relay.Has("--worktree") { // the CLI makes a worktree of the whole repository
 		x.Dirs = append(x.Dirs, settings.RepositoryRoot(d.job.Cwd))
 	}
+	x.Dirs = append(x.Dirs, d.overlay.route.otherFolders()...)
 	x.Files = append(x.Files, d.overlay.existing(d.relay.demand.Files)...)
 	return x
 }

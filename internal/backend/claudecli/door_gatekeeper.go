@@ -115,14 +115,14 @@ func (g *gatekeeper) isPinned(name string) bool {
 	return name == claude.NoAttachments && g.clearance.Gate != nil
 }
 
-func (g *gatekeeper) refuseOnLane(cause string) error {
+func (g *gatekeeper) refuseOnLane(cause string) *fault.Error {
 	return fault.New(fault.Egress, "egress refused on lane %s: %s", g.overlay.route.Lane.Name, cause)
 }
 
 func (g *gatekeeper) vetEgress(d door.Demand) error {
 	if d.Unvetted != "" {
-		return fault.Try(g.refuseOnLane("the matrix cannot tell what "+d.Unvetted+" would send"),
-			"leave it out, or use a lane that goes to Anthropic")
+		return g.refuseOnLane("the matrix cannot tell what " + d.Unvetted + " would send").
+			Try("leave it out, or use a lane that is not gated")
 	}
 
 	gate := g.clearance.Gate

@@ -56,7 +56,7 @@ func (a *doorAgent) Open(ctx context.Context, run backend.Run) (backend.Session,
 	r.Stdout.BudgetUSD = run.Budget.USD
 	r.Stdout.MaxTurns = cmp.Or(r.Value("--max-turns"), strconv.Itoa(a.job.MaxTurns))
 
-	s := &relayed{relay: r, keeper: a.keeper, run: run, listener: newListener(a.agent), asked: map[string]string{}}
+	s := &relayed{relay: r, keeper: a.keeper, run: run, listener: newListener(a.agent, run.Budget), asked: map[string]string{}}
 	continued := a.continuedTranscript()
 	s.earlier.CostUSD = costOf(continued)
 
@@ -159,7 +159,7 @@ const unseenCall = "an unknown call"
 
 func mayChangeThings(tool string) bool {
 	others := []string{"ExitPlanMode", "Bash", "PowerShell", "Monitor", unseenCall}
-	return slices.Contains(editTools, tool) || slices.Contains(others, tool)
+	return slices.Contains(stream.EditTools, tool) || slices.Contains(others, tool)
 }
 
 // noteMessage records an interrupt or a reply from the caller. It returns the tool that a reply is about, or "".
@@ -254,14 +254,17 @@ func (s *relayed) Stop(grace time.Duration) backend.End {
 	defer s.mu.Unlock()
 	end := s.tap.End(claude.Name, &s.summary, exitCode)
 	end.State = s.ownState()
-	end.Denied = s.denied(end.Stderr)
+	end = s.withCalls(end)
 	end.CutShort = s.route.Advise(end.CutShort)
 
 	// A caller may only ask questions, or interrupt its last turn.
 	if s.summary.Problem == nil && !s.summary.InTurn && (exitCode == 0 || s.summary.Aborted) {
 		end.CutShort = nil
 	}
-	broken := s.broken
+	broken := cmp.Or(s.broken, s.missingCommand())
+	if s.relay.Has("--json-schema") && !s.job.LacksEvidence() && end.Structured == nil && !end.Failed {
+		broken = cmp.Or(broken, fault.New(fault.Schema, "the model gave no structured output; ask for it in the prompt"))
+	}
 	end.Diagnose = func(context.Context) *fault.Error { return broken }
 	return end
 }

@@ -38,6 +38,14 @@ func (c *CLI) reviewFinish(j job.Job, r *job.Remarks) {
 	}
 }
 
+// offersFinish reports whether a session of the job could have the finish tool.
+func (c *CLI) offersFinish(j job.Job) bool {
+	var remarks job.Remarks
+	j.ExpectFinish = true
+	c.reviewFinish(j, &remarks)
+	return len(remarks.Faults) == 0
+}
+
 // finishConfig returns the MCP config that adds the finish server to the run's other servers. Without alwaysLoad the
 // CLI could start before the server is up, or hide the tool behind a search.
 func (c *CLI) finishConfig() string {

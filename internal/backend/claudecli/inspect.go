@@ -113,7 +113,10 @@ func (r *Route) judgeFile(file settings.Source, report settingsAnswer) (warnings
 	case len(problems) > 0:
 		dropped := fmt.Errorf("claude drops all of %s", file.Path)
 		return []error{fault.Try(dropped, "correct %s", settingsCauses(problems))}, nil
-	case !report.Answered && file.Restricts():
+	case !report.Answered && file.Restricts() && r.build.Version != "":
+		return nil, fault.New(fault.Settings, "claude did not say whether it accepts %s, which restricts this run: %s",
+			file.Path, report.Silence).Try("see chokepoint doctor")
+	case !report.Answered && file.Restricts(): // a script may be a fake, which answers no such question
 		return []error{fmt.Errorf("claude did not say whether it accepts %s: %s", file.Path, report.Silence)}, nil
 	}
 	return judgeSkipped(file, report.Skipped)

@@ -2,11 +2,14 @@ package claudecli
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/meter"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/preflight"
 )
@@ -15,6 +18,7 @@ import (
 type listener struct {
 	*agent
 	summary stream.Summary
+	budget  meter.Budget
 	// earlier is the conversation that the session resumes.
 	earlier job.Conversation
 
@@ -23,8 +27,9 @@ type listener struct {
 	limit *stream.RateLimit
 }
 
-func newListener(a *agent) listener {
-	return listener{agent: a, earlier: a.job.Conversation, summary: stream.Summary{Secrets: a.job.Secrets}}
+func newListener(a *agent, budget meter.Budget) listener {
+	summary := stream.Summary{Secrets: a.job.Secrets, Tariff: a.tariff}
+	return listener{agent: a, budget: budget, earlier: a.job.Conversation, summary: summary}
 }
 
 func (l *listener) state() backend.State {
@@ -35,12 +40,15 @@ func (l *listener) state() backend.State {
 	state.Warnings = claudeSays(s.Warnings)
 	state.Usage = l.latestUsage()
 	state.Overage = s.Overage
-	if l.job.ExpectFinish {
-		state.Finish = s.Finish
-	}
+	state.Finish = s.Finish
 
 	state.Spending = ownSpending(s, l.earlier)
 	state.ForgotEarlierCost = state.Spending.ReportedUSD > 0 && !totalIncludes(s, l.earlier)
+	// If the CLI takes no prices, the budget is kept here, by the tokens that it shows.
+	countsByOtherPrices := !l.route.takesPrices() && (l.tariff.Own != nil || s.UnreportedIsAssumed)
+	if countsByOtherPrices && s.InTurn {
+		state.Unfit = cmp.Or(state.Unfit, l.budget.Check(state.Spending, meter.Spending{}))
+	}
 	if s.Metered() {
 		state.KeySource = s.APIKeySource
 	}
@@ -66,6 +74,30 @@ func (l *listener) latestUsage() *preflight.Observation {
 
 // denied explains the session's denials, or is nil.
 func (l *listener) denied(stderr string) *fault.Error {
+	return l.advice().explain(l.summary.Denials, stderr)
+}
+
+func (l *listener) advice() denialAdvice {
 	mode := cmp.Or(text.Line(l.summary.PermissionMode, job.MaxLabel), l.job.PermissionMode)
-	return denialAdvice{job: &l.job, mode: mode}.explain(l.summary.Denials, stderr)
+	return denialAdvice{job: &l.job, mode: mode}
+}
+
+// withCalls adds to the end of a one-shot session what came of the model's calls.
+func (l *listener) withCalls(end backend.End) backend.End {
+	s := &l.summary
+	advice := l.advice()
+	unallowed := advice.wantingRules(s.Denials)
+	end.Denied = l.denied(end.Stderr)
+	end.Unallowed = advice.explain(unallowed, end.Stderr)
+
+	if s.Calls.Edits == 0 {
+		isOther := func(d registry.Denial) bool { return !slices.Contains(stream.EditTools, d.Tool) }
+		end.NoEdit = advice.explain(slices.DeleteFunc(unallowed, isOther), end.Stderr)
+	}
+
+	// A fake does its work without reporting a call. A wrapper's version shows only in what it prints.
+	b := l.route.build
+	isReal := b.Version != "" || (!b.Native && !b.Fake && s.Commands != nil)
+	end.OnlyRead = isReal && s.Calls.Actions == 0
+	return end
 }

@@ -1,6 +1,7 @@
 package claudecli
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -29,7 +30,7 @@ func openOneShot(ctx context.Context, a *agent, run backend.Run, options cliargs
 		return nil, err
 	}
 
-	p := &printed{listener: newListener(a), run: run, streamed: options.StreamInput}
+	p := &printed{listener: newListener(a, run.Budget), run: run, streamed: options.StreamInput}
 	p.exitTime = sync.OnceValue(func() time.Duration {
 		return settings.ExitTime(a.route.Env, a.overlay.Settings, a.route.sources(a.job.Cwd)) // rereads the files
 	})
@@ -53,7 +54,7 @@ func (p *printed) Conclude(end backend.End) backend.End {
 		end.Stderr = stream.WithoutDistrust(end.Stderr)
 	}
 	end.CutShort = p.route.Advise(end.CutShort)
-	end.Denied = p.denied(end.Stderr)
+	end = p.withCalls(end)
 	end.Warnings = slices.Concat(claudeSays(stderrWarnings(end)), end.Warnings)
 	end.Diagnose = func(ctx context.Context) *fault.Error { return p.diagnose(ctx, end) }
 	return end
@@ -75,7 +76,7 @@ func (p *printed) diagnose(ctx context.Context, end backend.End) *fault.Error {
 			return tooOld
 		}
 	}
-	return p.missedWakeup()
+	return cmp.Or(p.missingCommand(), p.missedWakeup())
 }
 
 // missedWakeup judges a CLI that ended before a wake-up. The run fails only if plain claude -p would have waited, and

@@ -2,7 +2,6 @@ package claudecli
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -12,6 +11,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/claude/settings"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/lane"
@@ -56,7 +56,7 @@ func (o *overlay) exposure(isolated bool) lane.Exposure {
 	}
 
 	if !isolated {
-		x.Files = slices.Concat(settings.Instructions(user, o.cwd), o.route.lanesOwnInstructions(), o.Sourced(user, o.cwd))
+		x.Files = slices.Concat(settings.Instructions(user, o.cwd), settings.InProfile(user), o.route.lanesOwnInstructions(), o.Sourced(user, o.cwd))
 		for _, source := range o.sources {
 			x.Files = append(x.Files, source.Settings.Sourced(user, o.cwd)...)
 		}
@@ -96,8 +96,8 @@ func (o *overlay) wantsSandbox() bool { return settings.WantsSandbox(o.Settings,
 //
 // A deny rule covers each configured root. A marker can be anywhere, so a hook asks the matrix about
 // every other path. Where no hook would run, the file tools may use only the run's own folders, and may
-// also read the folders in readable.
-func (o *overlay) guardReads(c backend.Clearance, hooksRun bool, readable []string) (warnings []string) {
+// also read the folders in readable. An old CLI cannot be told so, and is refused if a rule, such as one of allowed, lets it read.
+func (o *overlay) guardReads(c backend.Clearance, hooksRun bool, readable, allowed []string) error {
 	if c.Gate == nil {
 		return nil
 	}
@@ -111,10 +111,12 @@ func (o *overlay) guardReads(c backend.Clearance, hooksRun bool, readable []stri
 		return nil
 	}
 
+	opensReads := settings.AllowsReads(ruleWords(allowed), o.Settings, o.sources)
 	o.BlockOutsideReads(readable)
-	if older(o.route.build.Version, firstToBlockReads) {
-		const warning = "with hooks off, claude before %s can read a marked folder outside the run's own"
-		return []string{fmt.Sprintf(warning, firstToBlockReads)}
+	if opensReads && older(o.route.build.Version, firstToBlockReads) {
+		return fault.New(fault.Egress,
+			"with hooks off, claude before %s would let a rule for Read reach a marked folder outside the run's own", firstToBlockReads).
+			Try("run claude update, or add --confine")
 	}
 	return nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/claude/settings"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/meter"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 	"github.com/chokepoint-cli/chokepoint/lane"
@@ -87,11 +88,15 @@ func (r *routedJob) buildOverlay(ctx context.Context, clearance backend.Clearanc
 		return invocation, err
 	}
 
-	maps.Copy(r.overlay.Env, r.job.Env) // in the overlay too, or a project's settings would win
+	maps.Copy(r.overlay.Env, r.job.ProgramEnv()) // in the overlay too, or a project's settings would win
 	overridden := ignoring(r.overlay.pinRoute())
 	invocation.Detail = cmp.Or(strings.Join(overridden, "; "), "endpoint, proxy, CAs and credential are pinned")
-	invocation.Notes = slices.Concat(
-		r.otherProtocol(), r.unattached(), overridden, r.inheritProject(), r.completeOverlay(clearance))
+	invocation.Notes = slices.Concat(r.otherProtocol(), r.unattached(), overridden, r.inheritProject())
+	if err := r.overlay.guardReads(clearance, r.hooksOff() == "", r.outsideSkills(), r.job.AllowedTools); err != nil {
+		return invocation, err
+	}
+	invocation.Notes = append(invocation.Notes, r.completeOverlay()...)
+	invocation.RowNotes = r.carryHook()
 	return invocation, nil
 }
 
@@ -121,6 +126,11 @@ func (r *routedJob) complete(
 	}
 
 	route := r.overlay.route
+	model, warned := a.takeTariff(ctx)
+	_, source := a.tariff.RatesOf(model)
+	invocation.AssumesPrice = source == meter.Assumed && !claude.IsAlias(model)
+	invocation.Notes = append(invocation.Notes, warned...)
+	invocation.OffersFinish = route.cli.offersFinish(r.job)
 	invocation.Agent = a
 	invocation.Model = cmp.Or(r.job.Model, r.overlay.model())
 	invocation.OwnFiles = []string{route.Lane.Profile(), claude.GlobalFile(route.Env)}
@@ -128,7 +138,8 @@ func (r *routedJob) complete(
 		invocation.Profile = route.Env.Get(envvar.ClaudeConfigDir)
 	}
 	if clearance.Confined {
-		invocation.Needs, err = a.confine()
+		invocation.Needs, warned, err = a.confine()
+		invocation.Notes = append(invocation.Notes, warned...)
 	}
 	return invocation, err
 }
@@ -166,8 +177,8 @@ func (r *routedJob) unattached() []string {
 		l.Name, mentioned[0])}
 }
 
-// completeOverlay adds what the job's options and its clearance call for.
-func (r *routedJob) completeOverlay(clearance backend.Clearance) (warnings []string) {
+// completeOverlay adds what the job's options call for.
+func (r *routedJob) completeOverlay() (warnings []string) {
 	for _, s := range r.job.Inputs.Skills {
 		r.overlay.AllowReads(filepath.Dir(s.Location))
 	}
@@ -178,12 +189,27 @@ func (r *routedJob) completeOverlay(clearance backend.Clearance) (warnings []str
 		r.overlay.RequireSandbox()
 	}
 
-	warnings = r.overlay.guardReads(clearance, r.hooksOff() == "", r.outsideSkills())
-
 	if r.job.IsWorker() && len(r.job.Inputs.Servers) > 0 {
 		warnings = append(warnings, "Claude Code does not tell a worker's launcher whether its MCP servers started")
 	}
 	return warnings
+}
+
+// carryHook puts chokepoint's hook into the overlay, or says why the run goes without it.
+func (r *routedJob) carryHook() (notes []string) {
+	self := r.overlay.route.cli.self
+	switch cause := r.hooksOff(); {
+	case cause != "":
+		return []string{withoutOurHook(cause)}
+	case !files.IsRegular(self):
+		return []string{withoutOurHook("a Go program that sets no Dispatcher.Self")}
+	}
+	hook.AddTo(r.overlay.Settings, self)
+	return nil
+}
+
+func withoutOurHook(cause string) string {
+	return cause + " turns off chokepoint's own hook, so this run can start claude directly or edit the policy if its tools allow"
 }
 
 // hooksOff names what switches the run's hooks off, or is "".
@@ -202,11 +228,7 @@ func (r *routedJob) outsideSkills() []string {
 }
 
 // needsSandbox is true if the settings ask for Claude Code's own sandbox, and the run has a tool that runs commands.
-func (r *routedJob) needsSandbox() bool {
-	hasTool := func(tool string) bool { return r.job.Tools == nil || strings.Contains(*r.job.Tools, tool) }
-	runsCommands := slices.ContainsFunc([]string{"Bash", "PowerShell", "Monitor", "default"}, hasTool)
-	return runsCommands && r.overlay.wantsSandbox()
-}
+func (r *routedJob) needsSandbox() bool { return r.hasCommandTool() && r.overlay.wantsSandbox() }
 
 // lostHooks warns of the hooks that the run goes without.
 func (r *routedJob) lostHooks() (warnings []string) {
@@ -217,8 +239,7 @@ func (r *routedJob) lostHooks() (warnings []string) {
 
 	hasOurHook := func(source settings.Source) bool { return hook.IsIn(source.Data) }
 	if slices.ContainsFunc(r.overlay.sources, hasOurHook) {
-		warnings = append(warnings, cause+" turns off chokepoint's own hook, "+
-			"so this run can start claude directly or edit the policy if its tools allow")
+		warnings = append(warnings, withoutOurHook(cause))
 	}
 	if r.job.Settings != "" && r.overlay.HasHooks() {
 		warnings = append(warnings, cause+" turns off the hooks in --settings")

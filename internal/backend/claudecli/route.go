@@ -110,6 +110,17 @@ func (r *Route) seed(ctx context.Context) error {
 	return err
 }
 
+// otherFolders returns the folders that a caller's own command line or environment names besides the working folder.
+func (r *Route) otherFolders() (dirs []string) {
+	env := r.cli.config.Env
+	for _, dir := range []string{r.projectRoot, env.Get(envvar.OpenRouterCwd)} {
+		if dir != "" {
+			dirs = append(dirs, env.Expand(dir))
+		}
+	}
+	return dirs
+}
+
 // lanesOwnInstructions returns what the user's own files in a keyed lane's profile import or link to.
 func (r *Route) lanesOwnInstructions() []string {
 	if r.Lane.Name == lane.Native {

@@ -61,7 +61,7 @@ type delivery struct {
 
 func newWorker(a *agent, run backend.Run) *worker {
 	w := &worker{
-		listener: newListener(a),
+		listener: newListener(a, run.Budget),
 		run:      run,
 		eventLog: run.Registry.Log(a.job.ID, registry.EventsFile, a.job.Secrets),
 	}

@@ -25,7 +25,7 @@ const (
 const (
 	DeniedAsSensitive = "safetyCheck"
 	DeniedAsOutside   = "workingDir"
-	// DeniedByGuard is our own value, for a call that a hook or a deny rule stopped without asking anyone.
+	// DeniedByGuard is our own value, for a call that a hook, a rule or the caller's callback stopped.
 	DeniedByGuard = "rule-or-hook"
 )
 
@@ -44,7 +44,7 @@ func (s *Summary) explain(call, said, kind string) {
 
 	said, _, _ = strings.Cut(said, " IMPORTANT:") // the rest instructs the model
 	said = strings.NewReplacer("<tool_use_error>", "", "</tool_use_error>", "").Replace(said)
-	if kind == "rule" || kind == "hook" || strings.HasSuffix(said, "has been denied.") {
+	if kind == "rule" || kind == "hook" || kind == "permissionPromptTool" || strings.HasSuffix(said, "has been denied.") {
 		kind = DeniedByGuard
 	}
 	s.explained[call] = explanation{reason: s.quote(said), kind: kind}
@@ -58,7 +58,9 @@ func (s *Summary) addToolResults(e *Event) {
 			continue
 		}
 
-		s.explain(block.Call, block.Content.Text(), DeniedByGuard)
+		said := block.Content.Text()
+		s.explain(block.Call, said, DeniedByGuard)
+		s.Calls.fail(block.Call, said)
 		if block.Call == s.finishCall {
 			s.Finish = nil
 		}
@@ -71,6 +73,7 @@ func (s *Summary) addToolResults(e *Event) {
 // addDenials records a result's denials, which may repeat an earlier result's denials.
 func (s *Summary) addDenials(denials []registry.Denial) {
 	for _, d := range denials {
+		s.Calls.fail(d.ID, "")
 		if s.hasDenial(d.ID) || len(s.Denials) >= maxDenials {
 			continue
 		}

@@ -46,6 +46,7 @@ type Event struct {
 	Model          string            `json:"model,omitempty"`
 	Version        string            `json:"claude_code_version,omitempty"`
 	MCPServers     []MCPStatus       `json:"mcp_servers,omitempty"`
+	Commands       []string          `json:"slash_commands,omitempty"`
 	Tasks          []json.RawMessage `json:"tasks,omitempty"`
 	// Notice is decoded separately, since its keys have other types in other events.
 	Notice Notice `json:"-"`
@@ -57,23 +58,20 @@ type Event struct {
 	Error     string  `json:"error,omitempty"`
 
 	// result
-	IsError        *bool          `json:"is_error,omitempty"`
-	Result         string         `json:"result,omitempty"`
-	Errors         []string       `json:"errors,omitempty"`
-	TerminalReason string         `json:"terminal_reason,omitempty"`
-	APIError       string         `json:"api_error,omitempty"`
-	APIStatus      int            `json:"api_error_status,omitempty"`
-	Turns          int            `json:"num_turns,omitempty"`
-	CostUSD        *float64       `json:"total_cost_usd,omitempty"`
-	APIDurationMS  int64          `json:"duration_api_ms,omitempty"`
-	Usage          registry.Usage `json:"usage,omitzero"`
-	ModelUsage     map[string]struct {
-		CostBasis string `json:"costBasis"`
-		Output    int64  `json:"outputTokens"`
-	} `json:"modelUsage,omitempty"`
-	Denials    []registry.Denial `json:"permission_denials,omitzero"`
-	Structured json.RawMessage   `json:"structured_output,omitempty"`
-	Origin     struct {
+	IsError        *bool                 `json:"is_error,omitempty"`
+	Result         string                `json:"result,omitempty"`
+	Errors         []string              `json:"errors,omitempty"`
+	TerminalReason string                `json:"terminal_reason,omitempty"`
+	APIError       string                `json:"api_error,omitempty"`
+	APIStatus      int                   `json:"api_error_status,omitempty"`
+	Turns          int                   `json:"num_turns,omitempty"`
+	CostUSD        *float64              `json:"total_cost_usd,omitempty"`
+	APIDurationMS  int64                 `json:"duration_api_ms,omitempty"`
+	Usage          registry.Usage        `json:"usage,omitzero"`
+	ModelUsage     map[string]ModelUsage `json:"modelUsage,omitempty"`
+	Denials        []registry.Denial     `json:"permission_denials,omitzero"`
+	Structured     json.RawMessage       `json:"structured_output,omitempty"`
+	Origin         struct {
 		Kind string `json:"kind"`
 	} `json:"origin,omitzero"`
 	Subagents struct {
@@ -102,6 +100,17 @@ type Event struct {
 	Quota      *RateLimit `json:"quotaLimits,omitempty"`
 	HTTPStatus int        `json:"apiErrorStatus,omitempty"`
 	DenialKind string     `json:"toolDenialKind,omitempty"`
+}
+
+// ModelUsage is one model's part of a result's total.
+type ModelUsage struct {
+	Input      int64   `json:"inputTokens"`
+	Output     int64   `json:"outputTokens"`
+	CacheRead  int64   `json:"cacheReadInputTokens"`
+	CacheWrite int64   `json:"cacheCreationInputTokens"`
+	CostUSD    float64 `json:"costUSD"`
+	// CostBasis is "list", "unknown" for a guess, or "managed" for a price that the CLI was given.
+	CostBasis string `json:"costBasis"`
 }
 
 // MCPStatus is how one MCP server fared at start.
@@ -182,6 +191,9 @@ type ControlResponse struct {
 	Body      struct {
 		Errors  []SettingsError `json:"errors,omitempty"`
 		Sources json.RawMessage `json:"sources,omitempty"`
+		Models  []struct {
+			ID string `json:"resolvedModel"`
+		} `json:"models,omitempty"`
 	} `json:"response"`
 }
 

@@ -23,6 +23,7 @@ type Input struct {
 const (
 	Interrupt   = "interrupt"
 	GetSettings = "get_settings"
+	Initialize  = "initialize"
 )
 
 // UserLine is a user's turn. With literal, nothing in it is expanded.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/meter"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 )
 
@@ -49,11 +50,13 @@ func (s *Summary) addTotals(e *Event) {
 	s.Usage.Add(e.Usage)
 	s.Unreported = registry.Usage{}
 	s.UnreportedUSD = 0
+	s.UnreportedIsAssumed = false
 
 	s.CostedOutput = 0
-	for _, model := range e.ModelUsage {
-		s.Unpriced = s.Unpriced || model.CostBasis == "unknown"
-		s.CostedOutput += model.Output
+	correctionUSD := 0.0
+	for model, used := range e.ModelUsage {
+		s.CostedOutput += used.Output
+		correctionUSD += s.reprice(model, used) - used.CostUSD
 	}
 
 	// The time and the cost are cumulative, so the largest is the total.
@@ -62,9 +65,23 @@ func (s *Summary) addTotals(e *Event) {
 	if !hasCost {
 		return
 	}
-	if s.CostUSD == nil || *e.CostUSD > *s.CostUSD {
-		s.CostUSD = e.CostUSD
+	if total := max(0, *e.CostUSD+correctionUSD); s.CostUSD == nil || total > *s.CostUSD {
+		s.CostUSD = &total
 	}
+}
+
+// reprice returns what a model's tokens cost by the tariff, where the CLI has gone by another price.
+func (s *Summary) reprice(model string, used ModelUsage) (usd float64) {
+	rates, source := s.Tariff.RatesOf(model)
+	tokens := registry.Usage{Input: used.Input, Output: used.Output, CacheRead: used.CacheRead, CacheWrite: used.CacheWrite}
+	isGuess := used.CostBasis == "unknown"
+	isAssumed := source == meter.Assumed && (isGuess || used.CostBasis == "managed")
+	s.Unpriced = s.Unpriced || isAssumed || (isGuess && source != meter.Configured)
+
+	if source == meter.Configured || isAssumed {
+		return rates.USD(tokens)
+	}
+	return used.CostUSD
 }
 
 // addAnswer records a result that succeeded. An empty result must not erase an earlier answer.

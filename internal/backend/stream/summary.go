@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/meter"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 )
@@ -18,12 +19,15 @@ const maxQuote = 300
 type Summary struct {
 	// Secrets are masked in each message, before the message is cut to length.
 	Secrets secret.Set
+	Tariff  meter.Tariff
 
 	SessionID      string
 	PermissionMode string
 	APIKeySource   string
 	Model, Version string
 	MCPServers     []MCPStatus
+	// Commands are the slash commands that the CLI knows. A fake lists none.
+	Commands []string
 
 	// Answers counts the results that answer a message, and not the results of turns that a background job started.
 	Answers int
@@ -41,18 +45,20 @@ type Summary struct {
 	Reply      string
 	Structured json.RawMessage
 	Denials    []registry.Denial
+	Calls      Calls
 
-	// CostUSD is the CLI's own total, and Unpriced is true if it had to guess a price.
+	// CostUSD is the CLI's total, by the tariff. Unpriced is true if a price had to be guessed or assumed.
 	CostUSD  *float64
 	Unpriced bool
 	// CostedOutput counts the output tokens in that total.
 	CostedOutput int64
 	// Usage is what the results have reported. Unreported is what the model's messages have shown since the last
-	// result, and UnreportedUSD is our estimate of its cost.
-	Usage, Unreported registry.Usage
-	UnreportedUSD     float64
-	APIDurationMS     int64
-	RateLimit         *RateLimit
+	// result, and UnreportedUSD is our estimate of its cost, which may rest on an assumed price.
+	Usage, Unreported   registry.Usage
+	UnreportedUSD       float64
+	UnreportedIsAssumed bool
+	APIDurationMS       int64
+	RateLimit           *RateLimit
 	// Overage is true once any request was paid for as extra usage.
 	Overage bool
 
@@ -113,8 +119,10 @@ func (s *Summary) Add(e *Event) {
 		s.Wakeup = time.Time{}
 	case e.Type == TypeAssistant && e.Parent != "": // a subagent's
 		s.countTokens(e)
+		s.Calls.add(e)
 	case e.Type == TypeAssistant:
 		s.InTurn = true
+		s.Calls.add(e)
 		s.addAssistant(e)
 	case e.Type == TypeRateLimit && e.RateLimit != nil:
 		s.RateLimit = e.RateLimit
@@ -131,6 +139,7 @@ func (s *Summary) addSystem(e *Event) {
 		s.APIKeySource = e.APIKeySource
 		s.MCPServers = e.MCPServers
 		s.PermissionMode = e.PermissionMode
+		s.Commands = e.Commands
 		s.Model = e.Model
 		s.Version = e.Version
 		s.addNotice(e)
@@ -190,7 +199,17 @@ func (s *Summary) countTokens(e *Event) {
 
 	s.counted[e.Parent] = e.Message.ID
 	s.Unreported.Add(e.Message.Usage)
-	s.UnreportedUSD += EstimateUSD(cmp.Or(e.Message.Model, s.Model), e.Message.Usage)
+
+	// A provider may answer under a longer name than the one that was asked for.
+	rates, source := s.Tariff.RatesOf(e.Message.Model)
+	if !source.IsKnown() {
+		rates, source = s.Tariff.RatesOf(s.Model)
+	}
+	if source == meter.NoPrice {
+		rates = meter.GuessedRates
+	}
+	s.UnreportedIsAssumed = s.UnreportedIsAssumed || source == meter.Assumed
+	s.UnreportedUSD += rates.USD(e.Message.Usage)
 }
 
 // Tokens is all that the run is known to have used.

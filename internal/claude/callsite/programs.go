@@ -2,6 +2,7 @@ package callsite
 
 import (
 	"slices"
+	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 )
@@ -50,4 +51,13 @@ func Programs(source string) []string {
 		return harmless
 	}
 	return programs
+}
+
+// OnlyReads reports whether a line of shell is sure to change no file.
+func OnlyReads(source string) bool {
+	commands, err := Commands(source, nil)
+	mayWrite := func(words []string) bool {
+		return !slices.Contains(needNoRule, words[0]) && !slices.Contains([]string{"false", "exit", "test", "[", "which"}, words[0])
+	}
+	return err == nil && len(commands) > 0 && !strings.Contains(source, ">") && !slices.ContainsFunc(commands, mayWrite)
 }

@@ -25,7 +25,7 @@ const (
 	matcher = "Bash|PowerShell|Monitor|Write|Edit|MultiEdit|NotebookEdit"
 	// firstMatcher is the matcher that earlier releases installed.
 	firstMatcher = "Bash|Monitor|Write|Edit|MultiEdit|NotebookEdit"
-	signature    = "seam-guard hook"
+	signature    = settings.OurHook
 	listPath     = "hooks." + eventName
 )
 
@@ -97,6 +97,11 @@ func Examine(env envvar.Env) Installation {
 	return Installation{Command: command, Runs: runs, Outdated: outdatedMatcher(data) != ""}
 }
 
+// AddTo gives a run's settings the hook. The CLI runs it once, even if it is installed too.
+func AddTo(s *settings.Settings, self string) { s.BeforeTools(matcher, commandOf(self)) }
+
+func commandOf(self string) string { return text.Quote(self) + " " + signature }
+
 // Install adds the hook to a settings file, or points it at self, and keeps
 // all else. It reports whether the file changed.
 func Install(path, self string) (bool, error) {
@@ -106,7 +111,7 @@ func Install(path, self string) (bool, error) {
 		return false, err
 	}
 
-	command := text.Quote(self) + " " + signature
+	command := commandOf(self)
 	if _, current := locate(data); current == command && outdatedMatcher(data) == "" {
 		return false, nil
 	}

@@ -94,6 +94,11 @@ func Instructions(env envvar.Env, cwd string) []string {
 	return append(outside(profile, files), LinkedFromProfile(env)...)
 }
 
+// InProfile returns the instructions that the CLI reads into a session from the user's profile.
+func InProfile(env envvar.Env) []string {
+	return Existing(env, claude.ConfigDir(env), []string{"CLAUDE.md", "RTK.md", "skills", "commands", "agents"})
+}
+
 // LinkedFromProfile returns the user's skills, commands and agents that are links out of the profile.
 func LinkedFromProfile(env envvar.Env) []string {
 	profile := claude.ConfigDir(env)

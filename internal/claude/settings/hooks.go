@@ -1,10 +1,12 @@
 package settings
 
 import (
+	"cmp"
 	"encoding/json"
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -12,6 +14,9 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 )
+
+// OurHook is the arguments with which the chokepoint binary is a hook.
+const OurHook = "seam-guard hook"
 
 // maxExitTime keeps a huge timeout from overflowing a Duration.
 const maxExitTime = 24 * time.Hour
@@ -30,19 +35,55 @@ type commandHook struct {
 // HasHooks reports whether the document sets any hooks.
 func (s *Settings) HasHooks() bool { return len(s.get("hooks").Map()) > 0 }
 
+// RunsHooks reports whether any document has a hook, other than chokepoint's own.
+func RunsHooks(overlay *Settings, sources []Source) bool {
+	return slices.ContainsFunc(documents(overlay, sources), func(s *Settings) bool {
+		return slices.ContainsFunc(s.get("hooks.@values.@flatten.#.hooks|@flatten").Array(), func(hook gjson.Result) bool {
+			return !strings.HasSuffix(hook.Get("command").Str, "chokepoint "+OurHook)
+		})
+	})
+}
+
+// HasPlugins reports whether any document enables a plugin.
+func HasPlugins(overlay *Settings, sources []Source) bool {
+	return slices.ContainsFunc(documents(overlay, sources), func(s *Settings) bool {
+		isOn := func(value gjson.Result) bool { return value.Type != gjson.False }
+		return slices.ContainsFunc(s.get("enabledPlugins.@values").Array(), isOn)
+	})
+}
+
+// Variable returns the first value that the environment or any document gives a variable.
+func Variable(name string, env envvar.Env, overlay *Settings, sources []Source) string {
+	value := env[name]
+	for _, document := range documents(overlay, sources) {
+		value = cmp.Or(value, document.Env[name])
+	}
+	return value
+}
+
+// documents returns all the settings that the CLI loads.
+func documents(overlay *Settings, sources []Source) []*Settings {
+	all := []*Settings{overlay, Read(managedSettings())}
+	for _, source := range sources {
+		all = append(all, source.Settings)
+	}
+	return all
+}
+
 // GuardReads has a shell command pass or deny each call of a tool that reads files.
 func (s *Settings) GuardReads(command string) {
-	s.beforeTools("Read|Grep|Glob|Edit|NotebookEdit", command)
+	s.BeforeTools("Read|Grep|Glob|Edit|NotebookEdit", command)
 }
 
 // AllowEachCall adds a hook that allows every tool call, in place of bypass mode. An allow rule cannot do that, since
 // no rule covers every MCP tool. A deny rule, another hook's denial and the CLI's protected paths all outrank the hook.
 func (s *Settings) AllowEachCall() {
 	const allow = `{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"allow"}}`
-	s.beforeTools("*", "cat >/dev/null; echo '"+allow+"'")
+	s.BeforeTools("*", "cat >/dev/null; echo '"+allow+"'")
 }
 
-func (s *Settings) beforeTools(matcher, command string) {
+// BeforeTools adds a shell command as a PreToolUse hook.
+func (s *Settings) BeforeTools(matcher, command string) {
 	entry, _ := json.Marshal(hookEntry{ // strings always encode
 		Matcher: matcher,
 		Hooks:   []commandHook{{Type: "command", Command: command}},
@@ -82,13 +123,8 @@ func HooksOff(env envvar.Env, overlay *Settings, sources []Source) string {
 // ExitTime is how long the CLI may take over SessionEnd hooks after its last
 // result. Its stream says nothing of them, so this goes by their longest timeout.
 func ExitTime(env envvar.Env, overlay *Settings, sources []Source) time.Duration {
-	documents := []*Settings{overlay, {Env: env}, Read(managedSettings())}
-	for _, source := range sources {
-		documents = append(documents, source.Settings)
-	}
-
 	seconds := 0.0
-	for _, document := range documents {
+	for _, document := range append(documents(overlay, sources), &Settings{Env: env}) {
 		for _, timeout := range document.get("hooks.SessionEnd.#.hooks.#.timeout|@flatten").Array() {
 			seconds = max(seconds, timeout.Float())
 		}

@@ -65,6 +65,17 @@ func (s *Settings) Sourced(env envvar.Env, cwd string) []string {
 // AllowReads lets the file tools read a folder outside the working directory.
 func (s *Settings) AllowReads(dir string) { s.allow = append(s.allow, folderRule("Read", dir)) }
 
+// AllowsReads reports whether rules, or the allow rules of any document, let a file tool read more than the run's folders.
+func AllowsReads(rules []string, overlay *Settings, sources []Source) bool {
+	for _, document := range documents(overlay, sources) {
+		rules = append(rules, document.allow...)
+	}
+	return slices.ContainsFunc(rules, func(rule string) bool {
+		tool, _, _ := strings.Cut(rule, "(")
+		return slices.Contains([]string{"Read", "Grep", "Glob"}, tool)
+	})
+}
+
 // Grant adds the allow rules and the folders of a project's file, for a run in cwd.
 func (s *Settings) Grant(source Source, env envvar.Env, cwd string) {
 	project := filepath.Dir(filepath.Dir(source.Path))
@@ -113,6 +124,9 @@ func (s *Settings) DenyReads(paths []string) {
 	}
 }
 
+// DenyEdits keeps the file tools from changing what is below an absolute path.
+func (s *Settings) DenyEdits(path string) { s.denyOnce(folderRule("Edit", path)) }
+
 // KeepDenyRules adds another document's deny rules. It leaves out a rule whose path begins
 // with a single slash: such a path is relative to its document, and cannot be moved.
 func (s *Settings) KeepDenyRules(other *Settings) {
@@ -136,7 +150,7 @@ func (s *Settings) BlockOutsideReads(except []string) {
 	s.permissions.set("blockReadsOutsideWorkingDirectories", true)
 	s.addDirs(except)
 	for _, dir := range except {
-		s.deny = append(s.deny, folderRule("Edit", dir))
+		s.DenyEdits(dir)
 	}
 }
 

@@ -106,8 +106,7 @@ func (a Asker) askBank(ctx context.Context, banks admit.Banks, q Question, fleet
 
 	account := AccountOf(route)
 	account.Model = cmp.Or(q.Model, account.Model)
-	bank := banks.Current(account)
-	return Answer{Report: banks.Refine(bank, bank.Check(ctx)), Lane: route.Lane.Name, Fleet: fleet}
+	return Answer{Report: banks.Check(ctx, banks.Current(account), route.Lane), Lane: route.Lane.Name, Fleet: fleet}
 }
 
 // AccountOf is the one that a run with no --model would draw on.
@@ -124,7 +123,8 @@ func LastReading(config *policy.Config, laneName, profile string) preflight.Repo
 	if route.Lane.Bank != lane.BankSubscription && route.Lane.Bank != lane.BankUSD {
 		return preflight.Report{}
 	}
-	return admit.New(config, nil).Banks.AsRecorded(AccountOf(route)).Check(context.Background())
+	banks := admit.New(config, nil).Banks
+	return banks.Check(context.Background(), banks.AsRecorded(AccountOf(route)), route.Lane)
 }
 
 // Feed gives the subscription's bank what a session's status line shows.

@@ -21,7 +21,10 @@ import (
 
 // Shard is every Count-th task. Index may count from 0 or from 1: index 0 and
 // index Count are the same shard.
-type Shard struct{ Index, Count int }
+type Shard struct {
+	Index int `json:"index"`
+	Count int `json:"count"`
+}
 
 // ParseShard reads I/N.
 func ParseShard(value string) (Shard, error) {
@@ -62,8 +65,9 @@ func Source(journal string, defaults job.Request, fromStdin []*Job) string {
 // Claim admits one batch at a time to the tasks of a source's shard, waiting
 // its turn for up to wait. A crash frees the claim.
 func (r *Runner) Claim(
-	ctx context.Context, source string, shard Shard, wait time.Duration,
+	ctx context.Context, source string, wait time.Duration,
 ) (release func(), err error) {
+	shard := r.Shard
 	pool := &slot.Local{Dir: filepath.Join(r.registry().BatchDir(), "active")}
 	c := admit.New(r.Config, r.Warn).Slots.NewClaim(uuid.NewString())
 	c.Take(slot.Key(fmt.Sprintf(claimFormat, source, shard.Index%shard.Count, shard.Count)), 1)

@@ -23,18 +23,31 @@ type journalLine struct {
 	Proven bool   `json:"proven,omitempty"`
 	// HomeFiles digests the files named with ~, which the frozen identity leaves out.
 	HomeFiles string `json:"home_files,omitempty"`
+
+	// Round and Shard say whose --total-budget-usd the run spends, and BudgetUSD is its part. A line
+	// with a Round and no task begins a new round.
+	Round     string  `json:"round,omitempty"`
+	Shard     Shard   `json:"shard,omitzero"`
+	BudgetUSD float64 `json:"budget_usd,omitempty"`
 }
 
 // openJournal returns the jobs that must run. Without Resume that is all of
 // them, and their earlier proofs are void from now on, whether or not they start.
 func (r *Runner) openJournal(ctx context.Context, jobs []*Job) ([]*Job, error) {
 	last := map[string]journalLine{}
-	if err := state.Scan(r.Journal, nil, func(line journalLine) { last[line.Task] = line }); err != nil {
+	launched := map[string]journalLine{}
+	err := state.Scan(r.Journal, nil, func(line journalLine) {
+		last[line.Task] = line
+		r.followRound(launched, line)
+	})
+	if err != nil {
 		return nil, state.Explain(err)
 	}
 	if !r.Resume {
-		return jobs, r.voidProofs(jobs, last)
+		newRound := journalLine{Round: r.Round, Shard: r.Shard}
+		return jobs, cmp.Or(r.voidProofs(jobs, last), state.Explain(state.Append(r.Journal, newRound, state.Buffered)))
 	}
+	r.chargeRound(launched)
 
 	proven := map[*Job]bool{}
 	for _, j := range jobs {
@@ -70,7 +83,7 @@ func (r *Runner) outdate(jobs []*Job, proven map[*Job]bool) (outdated []*Job) {
 			if !proven[j] {
 				continue
 			}
-			if j.Request.ExpectsChange() {
+			if j.changesCode {
 				r.Warn(fmt.Sprintf("task %s stays proven by its change, although %s, which it needs, runs again",
 					j.ID, needed.ID))
 				continue
@@ -143,8 +156,13 @@ func (r *Runner) isOnBranch(ctx context.Context, line journalLine, j *Job) bool 
 	return false
 }
 
-func (r *Runner) record(j *Job, run string, proven bool) {
-	line := journalLine{Task: j.identity, Run: run, Proven: proven, HomeFiles: j.homeFiles}
+func (r *Runner) recordLaunch(j *Job, run string, budgetUSD float64) {
+	r.record(j, journalLine{Run: run, Round: r.Round, Shard: r.Shard, BudgetUSD: budgetUSD})
+}
+
+func (r *Runner) record(j *Job, line journalLine) {
+	line.Task = j.identity
+	line.HomeFiles = j.homeFiles
 	if err := state.Append(r.Journal, line, state.Buffered); err != nil {
 		r.Warn("--resume will run this task again: " + err.Error())
 	}

@@ -31,12 +31,15 @@ type Runner struct {
 	Config *policy.Config
 	Warn   func(string)
 	// Journal is the file that remembers what was launched, for Resume.
-	Journal  string
+	Journal string
+	// Round tells this batch's runs from other batches' in the journal: see [RoundOf].
+	Round    string
+	Shard    Shard
 	Resume   bool
 	FailFast bool
 	Retries  int
-	// Jobs limits how many jobs run at once, below the cap. TotalBudgetUSD is for all jobs
-	// together. Either is 0 for no limit.
+	// Jobs limits how many jobs run at once, below the cap. TotalBudgetUSD is for all the runs
+	// of a round. Either is 0 for no limit.
 	Jobs           int
 	TotalBudgetUSD float64
 	// Until is how long the batch may keep waiting for a spent bank.
@@ -230,8 +233,9 @@ func (r *Runner) start(ctx context.Context, j *Job, done chan<- finished) {
 		req.Wait = cmp.Or(req.Wait, admit.Patience)
 	}
 
+	reservedUSD := j.reservedUSD
 	go func() {
-		outcome := r.Dispatch(ctx, req, r.callOff, func(l backend.Launch) { r.record(j, l.Record.ID, false) })
+		outcome := r.Dispatch(ctx, req, r.callOff, func(l backend.Launch) { r.recordLaunch(j, l.Record.ID, reservedUSD) })
 		done <- finished{j, outcome}
 	}()
 }
@@ -261,7 +265,7 @@ func (r *Runner) settle(ctx context.Context, f finished) {
 
 	switch {
 	case problem == nil:
-		r.record(j, f.Row.ID, true)
+		r.record(j, journalLine{Run: f.Row.ID, Proven: true})
 	case problem.Reason == fault.Auth || problem.Reason == fault.Billing:
 		r.stop(problem)
 	case problem.Reason == fault.Cap:

@@ -180,10 +180,7 @@ func (t *Task) request(f *File, req job.Request, can job.Capabilities) job.Reque
 		req.Artifacts = []string{}
 	}
 	if len(req.Artifacts) == 0 { // the reply or the finish is the evidence, unless the task itself says otherwise
-		asJob := job.Job{Request: req, Can: can}
-		if asJob.LacksEvidence() && !t.settings.has("expect-reply") {
-			req.ExpectReply = true
-		}
+		req.ExpectReply = req.ExpectReply || (t.namesNoEvidence(req, can) && req.Verify == "")
 		req.KeepArtifact = req.KeepArtifact && t.settings.has("keep-artifact")
 	}
 
@@ -195,6 +192,11 @@ func (t *Task) request(f *File, req job.Request, can job.Capabilities) job.Reque
 		req.MCPServers = t.servers()
 	}
 	return req
+}
+
+func (t *Task) namesNoEvidence(req job.Request, can job.Capabilities) bool {
+	asJob := job.Job{Request: req, Can: can}
+	return asJob.LacksEvidence() && !t.settings.has("expect-reply")
 }
 
 func (t *Task) servers() map[string]claude.MCPServer {

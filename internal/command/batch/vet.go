@@ -41,6 +41,8 @@ type Job struct {
 	group int
 	// turf is the branch or the checkout to which the job needs exclusive access, or "".
 	turf string
+	// changesCode is true if its proof is a change to its checkout.
+	changesCode bool
 	// unmet counts its needs that are not proven yet. over is true once it has its result.
 	unmet int
 	over  bool
@@ -87,7 +89,7 @@ func Vet(
 			r.faults.add(fault.Usage, at+".id", fmt.Sprintf("%q is the id of tasks[%d] already", t.ID, first))
 		}
 		places[t.ID] = i
-		req, hasBackend := r.request(t, at)
+		req, can, hasBackend := r.request(t, at)
 		if !hasBackend {
 			continue
 		}
@@ -102,13 +104,16 @@ func Vet(
 		}
 		r.faults.addRefusals(at, t, req, slices.DeleteFunc(answers.Faults, r.isBaseToCome(t)))
 
+		identified := req // the frozen identity has ExpectReply for a task with only a check, too
+		identified.ExpectReply = req.ExpectReply || t.namesNoEvidence(req, can)
 		jobs = append(jobs, &Job{
-			Index:     i,
-			ID:        req.Task,
-			Request:   req,
-			turf:      answers.Turf,
-			identity:  identities.next(req),
-			homeFiles: identities.homeFiles(req, v.Config.Env),
+			Index:       i,
+			ID:          req.Task,
+			Request:     req,
+			turf:        answers.Turf,
+			changesCode: answers.ExpectsChange,
+			identity:    identities.next(identified),
+			homeFiles:   identities.homeFiles(req, v.Config.Env),
 		})
 	}
 
@@ -146,7 +151,7 @@ func (r *reader) takeMalformed(problems []config.Problem) {
 }
 
 // request builds a task's request. It reports false if the task's backend is unknown.
-func (r *reader) request(t *Task, at string) (job.Request, bool) {
+func (r *reader) request(t *Task, at string) (job.Request, job.Capabilities, bool) {
 	defaults := r.defaults
 	kind, unknown := r.backendOf(t, at)
 	defaults.Backend = kind.Name
@@ -176,7 +181,7 @@ func (r *reader) request(t *Task, at string) (job.Request, bool) {
 			r.faults.add(fault.Usage, p.Key, p.Err.Error())
 		}
 	}
-	return a.request, unknown == nil
+	return a.request, kind.Can, unknown == nil
 }
 
 // refusesEveryTask reports whether a fault would refuse every task alike.

@@ -124,7 +124,7 @@ func (e *exam) credential(ctx context.Context, route *claudecli.Route, sessions 
 func (e *exam) bank(ctx context.Context, route *claudecli.Route) {
 	banks := admit.New(e.config, nil).Banks
 	recorded := banks.AsRecorded(bank.AccountOf(route))
-	report := recorded.Check(ctx)
+	report := banks.Check(ctx, recorded, route.Lane)
 
 	switch {
 	case report.Verdict == preflight.Proceed:

@@ -195,9 +195,11 @@ func (l *listing) lane(ln *lane.Lane) {
 	add("pass_env", strings.Join(ln.PassEnv, " "))
 	add("bank", ln.Bank)
 
+	if ceiling, has := ln.Ceiling(); has {
+		add("daily_usd", ceiling)
+	}
+
 	switch {
-	case ln.Bank == lane.BankUSD:
-		add("daily_usd", *ln.DailyUSD)
 	case ln.Bank == lane.BankOpenRouter:
 		add("min_credit_usd", *ln.MinCreditUSD)
 	case ln.BankCommand != "":
@@ -210,6 +212,7 @@ func (l *listing) rest() {
 	for _, name := range slices.Sorted(maps.Keys(c.Seams)) {
 		l.add("seams."+name, c.Seams[name], nil)
 	}
+	l.add("confine.default", c.Confine.DefaultLanes(), nil)
 	l.add("confine.required", cmp.Or(c.Confine.Required, policy.ConfineNever), nil)
 	l.add("confine.allow_hosts", c.Confine.AllowHosts, nil)
 	l.add("confine.allow_read", c.Confine.AllowRead, nil)

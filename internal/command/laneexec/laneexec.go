@@ -9,17 +9,14 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/vet"
+	"github.com/chokepoint-cli/chokepoint/lane"
 )
 
 // Exec replaces this process with the CLI on a lane, run with the user's arguments. It returns only
 // to refuse. reviewed is the real source of this folder, or "". The caller has run the seam guard.
 func Exec(
-	ctx context.Context, config *policy.Config, self, laneName, reviewed string, args []string, warn func(string),
+	ctx context.Context, config *policy.Config, self string, l *lane.Lane, reviewed string, args []string, warn func(string),
 ) error {
-	l, err := config.Lane(laneName, "")
-	if err != nil {
-		return err
-	}
 	if setting := config.RequiresConfinement("", l); setting != "" {
 		return fault.New(fault.Confine, "%s requires confinement on lane %s, and exec cannot confine", setting, l.Name).
 			Try("use claude-headless")

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 )
@@ -33,8 +35,8 @@ type Provider struct {
 
 	// Admit, before each request, returns why it must not be made, or nil.
 	Admit func() error
-	// Watch returns where a copy of a response goes. It is closed at its end.
-	Watch func(contentType string) io.WriteCloser
+	// Watch returns where a copy of a response goes. It is closed at its end. model is the one that was asked for.
+	Watch func(model, contentType string) io.WriteCloser
 }
 
 // BaseURL is the endpoint as the sandbox sees it.
@@ -63,7 +65,8 @@ func (p *Proxy) toProvider(w http.ResponseWriter, r *http.Request) {
 	r.TransferEncoding = nil
 
 	forwarder := p.forwarder(provider.rewrite)
-	forwarder.ModifyResponse = provider.inspect
+	model := gjson.GetBytes(body, "model").Str
+	forwarder.ModifyResponse = func(response *http.Response) error { return provider.inspect(model, response) }
 	forwarder.ServeHTTP(w, r)
 }
 
@@ -86,10 +89,10 @@ func (p *Provider) rewrite(r *httputil.ProxyRequest) {
 }
 
 // inspect has a response counted, and takes the key out of an error that quotes it.
-func (p *Provider) inspect(response *http.Response) error {
+func (p *Provider) inspect(model string, response *http.Response) error {
 	body := response.Body
 	if response.StatusCode == http.StatusOK {
-		watcher := p.Watch(response.Header.Get("Content-Type"))
+		watcher := p.Watch(model, response.Header.Get("Content-Type"))
 		response.Body = watched{io.TeeReader(body, watcher), []io.Closer{watcher, body}}
 		return nil
 	}

@@ -42,7 +42,7 @@ type Account struct {
 	Model string
 }
 
-// AsRecorded returns the account's bank, which uses its stored reading and never spends a
+// AsRecorded returns the account's bank, less any daily ceiling. It uses its stored reading and never spends a
 // turn to renew it. A bank that cannot be set up answers Unknown.
 func (b Banks) AsRecorded(a Account) preflight.Bank {
 	bank, err := b.open(a)
@@ -96,9 +96,6 @@ func (b Banks) open(a Account) (preflight.Bank, error) {
 				Try("give a keyed --lane")
 		}
 		return b.Subscription(a)
-	case lane.BankUSD:
-		store, err := b.store(state.Store{Durability: state.Synced})
-		return &preflight.Daily{Store: store, Lane: l.Name, CeilingUSD: *l.DailyUSD}, err
 	case lane.BankOpenRouter:
 		return &preflight.OpenRouter{BaseURL: l.CreditURL(), Key: l.Key(), FloorUSD: *l.MinCreditUSD}, nil
 	case lane.BankCommand:
@@ -106,6 +103,49 @@ func (b Banks) open(a Account) (preflight.Bank, error) {
 	default:
 		return preflight.Report{Verdict: preflight.Proceed, Detail: "lane " + l.Name + " has no bank"}, nil
 	}
+}
+
+// ceiling returns a lane's daily ceiling, or nil if it has none.
+func (b Banks) ceiling(l *lane.Lane) (*preflight.Daily, error) {
+	usd, has := l.Ceiling()
+	if !has {
+		return nil, nil
+	}
+	store, err := b.store(state.Store{Durability: state.Synced})
+	return &preflight.Daily{Store: store, Lane: l.Name, CeilingUSD: usd}, err
+}
+
+// Check asks the account's bank, and then its lane's daily ceiling. It sets nothing aside.
+func (b Banks) Check(ctx context.Context, bank preflight.Bank, l *lane.Lane) preflight.Report {
+	return b.underCeiling(bank.Check(ctx), l, func(daily *preflight.Daily) preflight.Report {
+		report := daily.Check(ctx)
+		if b.isOnlyHeld(daily, report) {
+			return daily.OnlyHeld()
+		}
+		return report
+	})
+}
+
+// underCeiling joins a bank's report to what ask gets from the lane's daily ceiling. A bank that refuses has the last word.
+func (b Banks) underCeiling(report preflight.Report, l *lane.Lane, ask func(*preflight.Daily) preflight.Report) preflight.Report {
+	if report.Verdict != preflight.Proceed {
+		return report
+	}
+	daily, err := b.ceiling(l)
+	switch {
+	case err != nil:
+		return preflight.Unusable(err)
+	case daily == nil:
+		return report
+	}
+
+	today := ask(daily)
+	hasOwnReading := l.Bank != lane.BankUSD && l.Bank != lane.BankNone
+	if today.Verdict != preflight.Proceed || !hasOwnReading {
+		return today
+	}
+	report.Detail += "; " + today.Detail
+	return report
 }
 
 // Subscription is AsRecorded for the native lane's login, whichever bank the lane has.

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/meter"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/vet"
 	"github.com/chokepoint-cli/chokepoint/preflight"
 )
@@ -25,48 +27,56 @@ func accountOf(spec vet.Spec) Account {
 // fund asks a run's bank and, under a daily ceiling, reserves its budget within wait.
 func (b Banks) fund(ctx context.Context, spec vet.Spec, wait time.Duration) (Funds, error) {
 	funds := Funds{BudgetUSD: spec.MaxBudgetUSD}
-	var report preflight.Report
+	bank := b.Current(accountOf(spec))
+	funds.Subscription, _ = bank.(*preflight.Subscription)
 
-	switch bank := b.Current(accountOf(spec)).(type) {
-	case *preflight.Daily:
-		funds.reserved, funds.waited, report = b.reserve(ctx, bank, spec, wait)
+	isAtCeiling := false
+	report := b.underCeiling(bank.Check(ctx), spec.Invocation.Lane, func(daily *preflight.Daily) (today preflight.Report) {
+		funds.reserved, funds.waited, today = b.reserve(ctx, daily, spec, wait)
 		funds.BudgetUSD = funds.ReservedUSD()
-	case *preflight.Subscription:
-		funds.Subscription = bank
-		report = bank.Check(ctx)
-	default:
-		report = bank.Check(ctx)
-	}
+		isAtCeiling = today.Verdict == preflight.SkippedBank
+		return today
+	})
 
+	err := b.conclude(spec, report)
+	if isAtCeiling && spec.Invocation.AssumesPrice {
+		err = meter.WithAssumption(fault.From(err, fault.Bank))
+	}
+	return funds, err
+}
+
+// conclude logs a run's report, and returns its refusal.
+func (b Banks) conclude(spec vet.Spec, report preflight.Report) error {
 	b.Log(report, cmp.Or(spec.Name, spec.Role))
 	b.warnIfBlind(report)
-	return funds, report.Err()
+	return report.Err()
 }
 
 // Look says what the bank would answer now, and spends nothing. It returns the budget that the run would get.
 func (b Banks) Look(ctx context.Context, spec vet.Spec) (budgetUSD float64, detail string, err error) {
 	bank := b.AsRecorded(accountOf(spec))
 	report := bank.Check(ctx)
-	budgetUSD = spec.MaxBudgetUSD
+	label := report.Verdict
 	if b.WouldProbe(bank, report) {
-		return budgetUSD, fmt.Sprintf("%s: %s, so a real run would probe first", report.Verdict, report.Detail), nil
+		report = preflight.Report{Verdict: preflight.Proceed, Detail: report.Detail + ", so a real run would probe first"}
 	}
 
-	daily, isDaily := bank.(*preflight.Daily)
-	switch {
-	case isDaily && report.Verdict == preflight.Proceed:
-		budgetUSD = min(wantedUSD(daily, spec), *report.BalanceUSD)
-	case spec.Wait > 0 && b.isOnlyHeld(bank, report):
-		report = preflight.Report{
-			Verdict: preflight.Proceed,
-			Detail:  "running jobs hold the budget, so the run would queue",
+	budgetUSD = spec.MaxBudgetUSD
+	report = b.underCeiling(report, spec.Invocation.Lane, func(daily *preflight.Daily) preflight.Report {
+		today := daily.Check(ctx)
+		switch {
+		case today.Verdict == preflight.Proceed:
+			budgetUSD = min(wantedUSD(daily, spec), *today.BalanceUSD)
+		case !b.isOnlyHeld(daily, today):
+		case spec.Wait > 0:
+			return preflight.Report{Verdict: preflight.Proceed, Detail: "running jobs hold the budget, so the run would queue"}
+		default:
+			return daily.OnlyHeld()
 		}
-	default:
-		report = b.Refine(bank, report)
-	}
-
+		return today
+	})
 	b.warnIfBlind(report)
-	return budgetUSD, fmt.Sprintf("%s: %s", report.Verdict, report.Detail), report.Err()
+	return budgetUSD, fmt.Sprintf("%s: %s", label, report.Detail), report.Err()
 }
 
 // warnIfBlind warns of a bank that lets a run through with no reading at all.
@@ -117,17 +127,8 @@ func (b Banks) reserve(
 }
 
 // isOnlyHeld reports whether a daily ceiling's refusal could lift once the running jobs end.
-func (b Banks) isOnlyHeld(bank preflight.Bank, report preflight.Report) bool {
-	daily, isDaily := bank.(*preflight.Daily)
-	return isDaily && report.Verdict == preflight.SkippedBank && b.attainable(daily) > 0
-}
-
-// Refine rewords a bank's refusal if the only cause is budget that running jobs hold.
-func (b Banks) Refine(bank preflight.Bank, report preflight.Report) preflight.Report {
-	if daily, isDaily := bank.(*preflight.Daily); isDaily && b.isOnlyHeld(bank, report) {
-		return daily.OnlyHeld()
-	}
-	return report
+func (b Banks) isOnlyHeld(daily *preflight.Daily, report preflight.Report) bool {
+	return report.Verdict == preflight.SkippedBank && b.attainable(daily) > 0
 }
 
 // attainable is what a daily ceiling would have left if the running jobs cost nothing.

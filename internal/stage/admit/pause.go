@@ -41,13 +41,10 @@ func (p Pause) RetakeSlot(ctx context.Context) error {
 	return p.grant.replace(p.admitter.Slots.acquireAsFarAsPossible(ctx, p.claim, Patience))
 }
 
-// AskBank returns the bank's refusal, or nil. A budget that is reserved stays reserved.
+// AskBank returns the bank's refusal, or nil. A daily ceiling is not asked, since it still holds the run's budget.
 func (p Pause) AskBank(ctx context.Context) error {
-	if p.grant.reserved != nil {
-		return nil
-	}
-	_, refusal := p.admitter.Banks.fund(ctx, p.spec, 0)
-	return refusal
+	banks := p.admitter.Banks
+	return banks.conclude(p.spec, banks.Current(accountOf(p.spec)).Check(ctx))
 }
 
 // replace swaps the grant's ticket for one whose claim has replaced the old claim. It does so

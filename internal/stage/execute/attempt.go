@@ -3,18 +3,23 @@ package execute
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
+	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/evidence"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/judge"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
 // Work is the first half of an attempt. It supervises the session to its end, and then checks the bounds and the evidence.
 func (r *Run) Work(ctx context.Context, session *Session, terms Terms) Outcome {
 	outcome := r.supervise(ctx, session, terms)
+	outcome.End = terms.withEarlier(outcome.End)
 	r.storeSession(terms.Earlier.Plus(outcome))
 
 	outcome.filesMoved = terms.Baseline.filesMoved(ctx)
@@ -31,6 +36,7 @@ func (r *Run) Work(ctx context.Context, session *Session, terms Terms) Outcome {
 		facts.FailOn = r.Spec.FailOn
 		facts.CutShort = outcome.End.CutShort
 		facts.Denied = outcome.End.Denied
+		facts.Unchecked = r.uncheckedDenial(outcome.End)
 		facts.Missing = outcome.checkWithFeedback(ctx, r.Checks.Evidence).Problem
 	}
 
@@ -74,6 +80,26 @@ func (r *Run) Test(ctx context.Context, outcome Outcome, terms Terms) Outcome {
 		facts.Undone = outcome.checkWithFeedback(ctx, r.Checks.Evidence).Problem
 	}
 	return outcome
+}
+
+// uncheckedDenial returns the denial after which nothing vouches for the work, or nil. A model that
+// lacks the tool it needs may write a placeholder.
+func (r *Run) uncheckedDenial(end backend.End) *fault.Error {
+	spec := r.Spec
+	isDone := end.Finish != nil && end.Finish.Status == registry.Done
+	switch {
+	case spec.Can.Relay && spec.LacksEvidence():
+		return end.NoEdit
+	case end.Unallowed == nil || !spec.ShowsWork() || spec.Verify != "" || isDone:
+		return nil
+	}
+
+	doubt := "after that, a fresh file is no proof"
+	if end.Finish != nil {
+		doubt = fmt.Sprintf("the model then finished as %s: %s", end.Finish.Status, text.Line(end.Finish.Reason, job.MaxLabel))
+	}
+	return fault.New(fault.Denied, "%s; %s", end.Unallowed.Message, doubt).
+		Try("if the denial was harmless, add --verify, or accept the file with --fail-on error")
 }
 
 // unlessStop returns cause, or nil for a deadline or a signal: those have their own status.

@@ -89,9 +89,13 @@ func (e Executor) ownFiles(spec vet.Spec) []string {
 }
 
 // commandEnv is the environment of --setup and the tests. They may run code that the model
-// wrote, so, like the model, they do not get the CI runner's command files.
+// wrote, so, like the model, they get neither the CI runner's command files nor a key to spend.
 func (e Executor) commandEnv(spec vet.Spec) envvar.Env {
 	env := claude.WithoutRunner(e.Config.Env)
+	maps.DeleteFunc(env, func(name, _ string) bool {
+		isTheLogin := name == envvar.OAuthToken.Name() && spec.Invocation.Lane.UsesToken() // a nested run needs it
+		return claude.IsCredential(name) && !isTheLogin
+	})
 	maps.Copy(env, spec.Env)
 	maps.Copy(env, spec.Variables)
 	env[envvar.RunChain.Name()] = e.runChain(spec)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/evidence"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/meter"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/judge"
@@ -21,6 +22,20 @@ type Terms struct {
 	Earlier Total
 	// Baseline is how the last failed attempt left the files, or nil.
 	Baseline *Baseline
+	// Questioned is the end of the session before, if this session only asks the model how that one ended.
+	Questioned *backend.End
+}
+
+// withEarlier adds to the end of a session what still counts of the sessions before it.
+func (t Terms) withEarlier(end backend.End) backend.End {
+	end.OnlyRead = end.OnlyRead && !t.Earlier.hasActed
+	end.Unallowed = cmp.Or(end.Unallowed, t.Earlier.unallowed)
+	if before := t.Questioned; before != nil {
+		end.Reply = before.Reply
+		end.Structured = before.Structured
+		end.Denied = cmp.Or(before.Denied, end.Denied)
+	}
+	return end
 }
 
 // Outcome is what came of one attempt.
@@ -70,6 +85,9 @@ type Total struct {
 	Spending meter.Spending
 	// conversation is what the backend may count again when it resumes. It includes the runs before a follow-up.
 	conversation meter.Spending
+	// hasActed is true once a session may have changed a file. unallowed explains the latest denial for want of a rule.
+	hasActed  bool
+	unallowed *fault.Error
 }
 
 // NewTotal returns the total of a run that starts now.
@@ -86,6 +104,8 @@ func (t Total) Plus(o Outcome) Total {
 	t.Turns += o.End.Turns
 	t.Replies += o.End.Replies
 	t.Denials = slices.Concat(t.Denials, o.End.Denials)
+	t.hasActed = !o.End.OnlyRead
+	t.unallowed = o.End.Unallowed
 	t.Spending = t.Spending.Plus(o.Spending())
 
 	if o.End.ForgotEarlierCost {

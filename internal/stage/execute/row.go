@@ -26,6 +26,11 @@ func firstRow(spec vet.Spec, grant *admit.Grant) registry.Row {
 	row.Model = spec.Model
 	row.PermissionMode = spec.PermissionMode
 	row.Notes = slices.Clone(spec.Notes)
+	for _, note := range spec.Invocation.RowNotes {
+		if !slices.Contains(row.Notes, note) {
+			row.Notes = append(row.Notes, note)
+		}
+	}
 
 	row.Status = registry.Dispatched
 	row.DispatchedAt = state.Now()

@@ -29,6 +29,8 @@ type Facts struct {
 	CutShort *fault.Error
 	// Denied explains the tool calls that were denied.
 	Denied *fault.Error
+	// Unchecked is a denial for want of a rule, after which nothing vouches for the work.
+	Unchecked *fault.Error
 	// Missing is the first evidence that did not hold, or why it could not be checked.
 	Missing *fault.Error
 
@@ -79,6 +81,8 @@ func Judge(f Facts) Verdict {
 	case f.Denied != nil && slices.Contains(f.FailOn, job.FailOnDenial):
 		return verdict(registry.Incomplete, f.Denied)
 
+	case f.Unchecked != nil && slices.Contains(f.FailOn, job.FailOnUnchecked):
+		return verdict(registry.Incomplete, f.Unchecked)
 	case f.StoppedLate != nil:
 		return verdict(StatusOf(f.StoppedLate), f.StoppedLate)
 	case f.CannotLand != nil:

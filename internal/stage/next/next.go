@@ -16,8 +16,10 @@ import (
 
 // What the model is told when the run continues.
 const (
-	tryAgain   = "\n\nThe task is not done yet. Put that right, without weakening any check."
-	afterLimit = "A usage limit interrupted you, and has now ended. Go on with the task."
+	tryAgain    = "\n\nThe task is not done yet. Put that right, without weakening any check."
+	afterLimit  = "A usage limit interrupted you, and has now ended. Go on with the task."
+	afterDenial = "One of your tool calls was denied. The task is done only if its result is complete and real all the " +
+		"same, and is no placeholder, guess or part. Do no more work."
 )
 
 // Attempt is what Next needs to know of one session and its checks.
@@ -32,6 +34,10 @@ type Attempt struct {
 	Tested bool
 	// Unchanged is true if the files are as the last failed attempt left them.
 	Unchanged bool
+	// Doubted is true if only an unchecked denial fails the attempt, and the model has not said how it ended.
+	Doubted bool
+	// WasQuestion is true if the session only asked the model that.
+	WasQuestion bool
 	// Slept is how long the run then waited for a usage limit to end, or 0.
 	Slept time.Duration
 }
@@ -47,6 +53,8 @@ type Limits struct {
 	Budget meter.Budget
 	// CanResume is true if the backend can continue a conversation.
 	CanResume bool
+	// CanAsk is true if a resumed session can have the finish tool.
+	CanAsk bool
 }
 
 // Action is what the pipeline does next.
@@ -60,6 +68,8 @@ const (
 	Resume
 	// Fresh starts a new conversation, with Message after the prompt.
 	Fresh
+	// Ask resumes the conversation with the finish tool, for the model to say how the last attempt ended.
+	Ask
 	// Sleep gives up the slot until a usage limit ends. The pipeline then sets Slept, and asks again.
 	Sleep
 )
@@ -73,7 +83,7 @@ type Step struct {
 	Limit *fault.Error
 	Wake  time.Time
 
-	// The remaining fields are for Resume and Fresh. Try is the number of the next try, from 1.
+	// The remaining fields are for Resume, Fresh and Ask. Try is the number of the next try, from 1.
 	Try      int
 	Message  string
 	Budget   meter.Budget
@@ -84,7 +94,7 @@ type Step struct {
 func Next(history []Attempt, limits Limits, now time.Time) Step {
 	last := history[len(history)-1]
 	facts := last.Facts
-	if last.Status == registry.Completed || facts.OutOfBounds != nil || facts.StoppedLate != nil {
+	if last.Status == registry.Completed || facts.OutOfBounds != nil || facts.StoppedLate != nil || last.WasQuestion {
 		return Step{Action: Stop}
 	}
 
@@ -96,6 +106,13 @@ func Next(history []Attempt, limits Limits, now time.Time) Step {
 	cause := cmp.Or(facts.Stopped, facts.CutShort)
 	if wake, waits := Wake(cause, limits.Until, now); waits && IsSpent(cause) {
 		return Step{Action: Sleep, Limit: cause, Wake: wake}
+	}
+	if last.Doubted && limits.CanResume && limits.CanAsk {
+		step := proceed(history, limits, now, len(tries), afterDenial)
+		if step.Action == Resume {
+			step.Action = Ask
+		}
+		return step
 	}
 	if cause != nil || last.Feedback == "" || len(tries) >= limits.Attempts {
 		return Step{Action: Stop}

@@ -38,8 +38,13 @@ func slept(a *Attempt)     { a.Slept = time.Hour }
 func unchanged(a *Attempt) { a.Unchanged = true }
 func untested(a *Attempt)  { a.Tested = false }
 
+func doubted(a *Attempt) {
+	a.Doubted = true
+	a.Feedback = ""
+}
+
 func generous() Limits {
-	return Limits{Attempts: 3, Deadline: now.Add(time.Minute), Until: now.Add(2 * time.Hour), CanResume: true}
+	return Limits{Attempts: 3, Deadline: now.Add(time.Minute), Until: now.Add(2 * time.Hour), CanResume: true, CanAsk: true}
 }
 
 func TestNext(t *testing.T) {
@@ -59,6 +64,10 @@ func TestNext(t *testing.T) {
 		{name: "the last try", history: []Attempt{failed(), failed(), failed()}, want: Stop},
 		{name: "a backend that cannot resume", history: []Attempt{failed(func(a *Attempt) { a.SessionID = "" })},
 			change: func(l *Limits) { l.CanResume = false }, want: Fresh, try: 2},
+
+		{name: "a denial that the model has not answered for", history: []Attempt{failed(doubted)}, want: Ask, try: 1},
+		{name: "nobody to ask", history: []Attempt{failed(doubted)}, change: func(l *Limits) { l.CanAsk = false }, want: Stop},
+		{name: "asked already", history: []Attempt{failed(doubted), failed(doubted, func(a *Attempt) { a.WasQuestion = true })}, want: Stop},
 
 		{name: "out of bounds", history: []Attempt{failed(limit, func(a *Attempt) { a.Facts.OutOfBounds = problem })}, want: Stop},
 		{name: "stopped in its tests", history: []Attempt{failed(func(a *Attempt) { a.Facts.StoppedLate = problem })}, want: Stop},

@@ -14,6 +14,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/meter"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/execute"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/judge"
@@ -50,7 +51,7 @@ func (r Recorder) Record(
 	if err := r.keep(ctx, run, last.End, verdict.Status == registry.Completed); err != nil {
 		verdict = withLoss(run, verdict, err)
 	}
-	verdict = withBlockedHosts(run, verdict)
+	verdict = withPrice(run, total, withBlockedHosts(run, verdict))
 
 	run.Row.Update(func(row *registry.Row) { row.End(verdict.Status, verdict.Problem) })
 	err := run.Row.Write()
@@ -141,6 +142,15 @@ func withBlockedHosts(run *execute.Run, verdict judge.Verdict) judge.Verdict {
 
 	if blocked := run.Row.Snapshot().Confinement.Blocked; len(blocked) > 0 {
 		verdict.Problem = new(*verdict.Problem).Try("%s", run.Spec.Confinement.Advice(blocked))
+	}
+	return verdict
+}
+
+// withPrice says that a run was stopped by a cost which rests on the assumed price.
+func withPrice(run *execute.Run, total execute.Total, verdict judge.Verdict) judge.Verdict {
+	isOverBudget := verdict.Problem != nil && verdict.Problem.Reason == fault.Budget
+	if isOverBudget && total.Spending.Unpriced && run.Budget.USD > 0 && total.Spending.USD() >= run.Budget.USD {
+		verdict.Problem = meter.WithAssumption(verdict.Problem)
 	}
 	return verdict
 }

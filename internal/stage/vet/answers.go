@@ -27,6 +27,8 @@ type Answers struct {
 
 	// Turf names the branch or the checkout to which the run needs exclusive access, or is "".
 	Turf string
+	// ExpectsChange is true if the run must change its checkout, also by implication.
+	ExpectsChange bool
 
 	secrets secret.Set
 }

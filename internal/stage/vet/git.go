@@ -20,14 +20,15 @@ import (
 // been green already, so they prove nothing by themselves.
 func withImpliedEvidence(j job.Job) job.Job {
 	isAlone := j.Verify != "" && !j.ShowsWork() && !j.ExpectReply && !j.ExpectFinish
-	restsOnFinish := j.Can.Finish && (j.Task != "" || j.FollowUpOf != nil) // finish is the evidence, as a reply is on the CLI
+	restsOnFinish := j.Can.Finish && j.FollowUpOf != nil // a follow-up may be a question
 	if !isAlone || j.IsWorker() || restsOnFinish {
 		return j
 	}
 
 	_, inRepository := checkout.TopAbove(j.Cwd)
 	j.ExpectChange = inRepository
-	j.ExpectReply = !inRepository && !j.Can.Finish
+	j.ImpliesReply = !inRepository && !j.Can.Finish
+	j.ExpectReply = j.ImpliesReply
 	return j
 }
 

@@ -229,8 +229,8 @@ func checkEvidence(j job.Job, r *job.Remarks) {
 		r.Refuse(fault.Usage, "artifact", "--artifact is empty; give a path")
 	}
 	for _, value := range j.FailOn {
-		if value != job.FailOnError && value != job.FailOnDenial {
-			r.Refuse(fault.Usage, "fail-on", "--fail-on %q is unknown; give error, denial, both with a comma, or none",
+		if !slices.Contains(job.FailOnValues, value) {
+			r.Refuse(fault.Usage, "fail-on", "--fail-on %q is unknown; give error, denial or unchecked-denial, several with commas, or none",
 				value)
 		}
 	}
@@ -265,6 +265,10 @@ func (v *Vetter) checkEnv(j job.Job, r *job.Remarks) {
 			r.Refuse(fault.Usage, "env", "--env takes NAME=VALUE, with a shell variable's name and at most %s of text",
 				text.Size(job.MaxArgument))
 		case name == envvar.ClaudeConfigDir.Name(): // it stands for --profile
+		case claude.IsCredential(name) && (j.Verify != "" || j.Setup != ""):
+		case claude.IsCredential(name):
+			r.Refuse(fault.Policy, "env",
+				"--env cannot set %s, except for --setup and --verify: the lane decides the run's credential; use --lane", name)
 		case claude.Routes(name) || claude.Transports(name) || claude.MovesLogin(name) || slices.Contains(reserved, name):
 			r.Refuse(fault.Policy, "env",
 				"--env cannot set %s: the lane decides credential, endpoint and provider; use --lane", name)

@@ -84,6 +84,7 @@ func (v *Vetter) vet(ctx context.Context, req job.Request, read readFunc) (Spec,
 	spec, remarks := v.policyGate(ctx, req, read)
 	answers.secrets = spec.Secrets
 	answers.Turf = spec.Workspace.Turf()
+	answers.ExpectsChange = spec.ExpectsChange()
 	answers.note(remarks.Notes...)
 	if len(remarks.Faults) > 0 {
 		answers.addFaults(ctx, "policy", remarks.Faults)
@@ -156,6 +157,7 @@ func (v *Vetter) route(ctx context.Context, spec Spec, answers Answers) (Spec, A
 
 	clearance.Confined = confined
 	invocation, err := route.Pin(ctx, clearance)
+	err = confine.WithOptOut(err, v.Config, spec.Job, route.Lane())
 	answers.secrets = invocation.Secrets
 	answers.note(invocation.Notes...)
 	pinned := answers.Add(ctx, "settings", invocation.Detail, err)

@@ -28,6 +28,7 @@ func (c *cappedBuffer) Write(p []byte) (int, error) {
 // that quotes what it said, less the credentials in its environment.
 func Output(ctx context.Context, spec Spec, limit time.Duration) ([]byte, error) {
 	var secrets secret.Set
+	secrets.RecognizeForms()
 	secrets.AddEnv(envvar.Parse(spec.Env))
 
 	var stdout cappedBuffer

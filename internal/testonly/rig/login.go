@@ -11,6 +11,8 @@ const LoginToken = "sk-ant-oat01-login"
 const (
 	credentialsFormat = `{"claudeAiOauth":{"accessToken":%q,"refreshToken":"sk-ant-ort01-login",` +
 		`"expiresAt":4102444800000,"scopes":["user:inference","user:profile"],"subscriptionType":"max"}}`
+	renewedLogin = `{"access_token":"sk-ant-oat01-renewed","refresh_token":"sk-ant-ort01-renewed","expires_in":3600,` +
+		`"scope":"user:inference user:profile"}`
 	globalConfigFormat = `{"hasCompletedOnboarding":true,"oauthAccount":{"accountUuid":"7e57"},` +
 		`"projects":{%s:{"hasTrustDialogAccepted":true}}}`
 )

@@ -65,6 +65,8 @@ func (m *Mock) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		m.tunnel(w)
 	case r.URL.Path == "/v1/messages":
 		answer(w, r, body)
+	case r.URL.Path == "/v1/oauth/token":
+		_, _ = io.WriteString(w, renewedLogin)
 	case r.URL.Path == "/v1/key": // OpenRouter's report of a key's credit
 		_, _ = io.WriteString(w, `{"data":{"limit":10,"limit_remaining":7.5}}`)
 	default:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -47,8 +48,8 @@ func answer(w http.ResponseWriter, r *http.Request, request []byte) {
 type cue struct {
 	name     string
 	argument string
-	// answered is whether the model has spoken since.
-	answered bool
+	// answers counts the model's messages since.
+	answers int
 }
 
 // lastCue returns the last cue that the user's side has given.
@@ -59,7 +60,7 @@ func lastCue(request []byte) cue {
 	for _, message := range gjson.GetBytes(request, "messages").Array() {
 		role := message.Get("role").Str
 		if role == "assistant" {
-			last.answered = true
+			last.answers++
 		}
 		if role != "user" {
 			continue
@@ -79,14 +80,16 @@ func lastCue(request []byte) cue {
 	return last
 }
 
-// reply is what the model says to a cue. A tool is called once, except by "loop".
+// reply is what the model says to a cue. A tool is called once, except by "loop" and "steps".
 func (c cue) reply() reply {
 	switch {
 	case c.name == "text":
 		return textReply(c.argument)
 	case c.name == "loop":
 		return toolReply("Bash", `{"command":"true"}`)
-	case c.answered:
+	case c.name == "steps":
+		return step(gjson.Get(c.argument, strconv.Itoa(c.answers)))
+	case c.answers > 0:
 		return textReply("done")
 	case c.name == "write":
 		return toolReply("Write", fmt.Sprintf(`{"file_path":%s,"content":"hello\n"}`, jsonString(c.argument)))
@@ -99,4 +102,12 @@ func (c cue) reply() reply {
 	default:
 		return textReply("done")
 	}
+}
+
+// step is a call if it is [TOOL, INPUT], and otherwise a text.
+func step(s gjson.Result) reply {
+	if s.IsArray() {
+		return toolReply(s.Get("0").Str, s.Get("1").Raw)
+	}
+	return textReply(cmp.Or(s.Str, "done"))
 }

@@ -18,7 +18,7 @@ import (
 )
 
 // makeCertificate gives the mock a self-signed certificate for
-// api.anthropic.com, and writes it to m.CA.
+// Anthropic's hosts, and writes it to m.CA.
 func (m *Mock) makeCertificate() error {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
@@ -28,7 +28,7 @@ func (m *Mock) makeCertificate() error {
 	template := &x509.Certificate{
 		SerialNumber:          big.NewInt(1),
 		Subject:               pkix.Name{CommonName: "mock"},
-		DNSNames:              []string{"api.anthropic.com"},
+		DNSNames:              []string{"api.anthropic.com", "platform.claude.com"},
 		NotBefore:             time.Now().Add(-time.Hour),
 		NotAfter:              time.Now().Add(24 * time.Hour),
 		IsCA:                  true,

@@ -54,6 +54,7 @@ type route struct {
 
 func (r *route) Lane() *lane.Lane        { return r.lane }
 func (r *route) WantsConfinement() bool  { return false }
+func (r *route) StartsCommands() bool    { return true }
 func (r *route) Stripped() []string      { return r.stripped }
 func (r *route) Exposure() lane.Exposure { return lane.Exposure{} }
 
@@ -69,7 +70,7 @@ func (r *route) Preview(float64) ([]string, error) { return argv, nil }
 
 func (r *route) Open(ctx context.Context, run backend.Run) (backend.Session, error) {
 	env := maps.Clone(r.env)
-	maps.Copy(env, r.job.Env)
+	maps.Copy(env, r.job.ProgramEnv())
 	maps.Copy(env, run.Variables)
 
 	output := supervise.NewTail(r.job.Secrets)

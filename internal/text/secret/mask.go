@@ -8,8 +8,10 @@ import (
 
 // Mask replaces each secret in text by as many asterisks. JSON stays JSON: a
 // number that holds a secret becomes a string.
-func (s Set) Mask(text string) string {
-	if !s.FoundIn(text) {
+func (s Set) Mask(text string) string { return s.maskForms(s.maskValues(text)) }
+
+func (s Set) maskValues(text string) string {
+	if !s.hasValueIn(text) {
 		return text
 	}
 	if json.Valid([]byte(text)) {
@@ -20,6 +22,10 @@ func (s Set) Mask(text string) string {
 
 // FoundIn reports whether text holds any of the secrets.
 func (s Set) FoundIn(text string) bool {
+	return s.hasValueIn(text) || (s.byForm && len(formsIn(text)) > 0)
+}
+
+func (s Set) hasValueIn(text string) bool {
 	return slices.ContainsFunc(s.values, func(v value) bool { return strings.Contains(text, v.text) })
 }
 
@@ -42,7 +48,7 @@ func (s Set) maskJSON(document string) string {
 	}
 
 	// A credential that is itself JSON spans tokens. The whole document then becomes one string.
-	if s.Credentials().FoundIn(masked.String()) {
+	if s.Credentials().hasValueIn(masked.String()) {
 		finalNewlines := document[len(strings.TrimRight(document, "\n")):]
 		return `"` + escapeJSON(s.maskPlain(document)) + `"` + finalNewlines
 	}
@@ -50,13 +56,13 @@ func (s Set) maskJSON(document string) string {
 }
 
 func (s Set) maskToken(token string) string {
-	if !s.FoundIn(token) {
+	if !s.hasValueIn(token) {
 		return token
 	}
 
 	var text string
 	err := json.Unmarshal([]byte(token), &text)
-	if err != nil || !s.FoundIn(text) {
+	if err != nil || !s.hasValueIn(text) {
 		text = strings.Trim(token, `"`) // a number, or a match that takes in part of an escape
 	}
 	return `"` + escapeJSON(s.maskPlain(text)) + `"`

@@ -20,6 +20,7 @@ const minLength = 6
 type Set struct {
 	// values are longest first, or one that contains another would be left in part.
 	values []value
+	byForm bool
 }
 
 type value struct {
@@ -71,12 +72,12 @@ func (s *Set) AddGiven(given map[string]string) {
 }
 
 // IsEmpty reports whether there is nothing to mask.
-func (s Set) IsEmpty() bool { return len(s.values) == 0 }
+func (s Set) IsEmpty() bool { return len(s.values) == 0 && !s.byForm }
 
 // Credentials is the part of the set that even the caller's own answer loses.
 func (s Set) Credentials() Set {
 	credentials := slices.DeleteFunc(slices.Clone(s.values), func(v value) bool { return !v.credential })
-	return Set{values: credentials}
+	return Set{values: credentials, byForm: s.byForm}
 }
 
 // add takes a value in each form in which a program is likely to print it.
@@ -115,7 +116,7 @@ func escapeJSON(text string) string {
 // Exported is a Set in a form that can be encoded, for a child of ours that must mask too.
 type Exported struct{ Credentials, Others []string }
 
-// Export returns the values themselves.
+// Export returns the values themselves. The copy masks nothing by its form, since a model must see files as they are.
 func (s Set) Export() (e Exported) {
 	for _, v := range s.values {
 		if v.credential {

@@ -18,7 +18,7 @@ type Writer struct {
 }
 
 func (w *Writer) Write(p []byte) (int, error) {
-	if len(w.Secrets.values) == 0 {
+	if w.Secrets.IsEmpty() {
 		return w.To.Write(p)
 	}
 
@@ -58,17 +58,22 @@ func (w *Writer) release(n int) error {
 // releaseLongLine writes all of a line but an ending that may begin a secret.
 func (w *Writer) releaseLongLine() error {
 	ready := len(w.held) - w.Secrets.openEnding(w.held)
-	if line := string(w.held); w.Secrets.FoundIn(line) {
+	if line := string(w.held); w.Secrets.hasValueIn(line) {
 		copy(w.held, w.Secrets.maskPlain(line)) // masking keeps the length
 	}
 
-	_, err := w.To.Write(w.held[:ready])
+	ready -= lastWord(w.held[:ready])
+	_, err := io.WriteString(w.To, w.Secrets.maskForms(string(w.held[:ready])))
 	w.held = append(w.held[:0], w.held[ready:]...)
 	return err
 }
 
 // openEnding is the length of the longest ending of data that begins a secret.
 func (s Set) openEnding(data []byte) int {
+	if len(s.values) == 0 {
+		return 0
+	}
+
 	longestSecret := len(s.values[0].text)
 	for n := min(len(data), longestSecret-1); n > 0; n-- {
 		ending := string(data[len(data)-n:])

@@ -137,7 +137,7 @@ func lastWord(failure *model.Failure) error {
 
 // attempt makes one request, if the limits allow it, and counts what it used.
 func (a *agent) attempt(ctx context.Context, r model.Request, size registry.Usage, send sender) (model.Reply, error) {
-	if refusal := a.meter.Allow(size); refusal != nil {
+	if refusal := a.meter.Allow(a.order.Endpoint.Model, size); refusal != nil {
 		return model.Reply{}, refusal
 	}
 

@@ -12,12 +12,7 @@ import (
 const fallbackTokens = 10_000_000
 
 func newMeter(order *Order) *meter.Meter {
-	return &meter.Meter{
-		Budget:         order.Limits.Budget,
-		Price:          model.PriceBy(order.Prices),
-		NeedsCost:      order.Limits.BudgetWasAsked,
-		FallbackTokens: fallbackTokens,
-	}
+	return &meter.Meter{Budget: order.Limits.Budget, Tariff: order.Tariff, FallbackTokens: fallbackTokens}
 }
 
 // tokensIn estimates tokens from a count of bytes.
@@ -32,7 +27,7 @@ func (a *agent) charge(reply model.Bill, estimate registry.Usage, took time.Dura
 		return
 	}
 
-	bill := meter.Bill{Tokens: reply.Tokens, CostUSD: reply.CostUSD, Whole: whole}
+	bill := meter.Bill{Model: a.order.Endpoint.Model, Tokens: reply.Tokens, CostUSD: reply.CostUSD, Whole: whole}
 	if bill.Tokens.Total() == 0 {
 		bill.Tokens = estimate
 		bill.Estimated = true
@@ -50,10 +45,8 @@ func (a *agent) charge(reply model.Bill, estimate registry.Usage, took time.Dura
 	account.EstimatedUSD = spent.EstimatedUSD
 	account.Unpriced = spent.Unpriced
 
-	limits := a.order.Limits
-	isUnderCeiling := limits.Budget.USD > 0 && !limits.BudgetWasAsked
-	if isUnderCeiling && !wasBlind && a.meter.IsBlind() {
-		a.report.warn("the cost is unknown, so the daily ceiling does not count this run; " +
+	if a.order.Limits.Budget.USD > 0 && !wasBlind && a.meter.IsBlind() {
+		a.report.warn("the cost is unknown, so the default daily ceiling does not count this run; " +
 			"set usd_per_mtok on the lane or the preset")
 	}
 }

@@ -35,8 +35,8 @@ func (e *Egress) mayRead(env envvar.Env, path string) error {
 	}
 
 	// The run's lane may come from a preset, so a stand-in is built here. The lane is known to be gated, and the
-	// matrix needs only the provider.
-	l, err := lane.Resolve(e.Lane, lane.Configs{e.Lane: {Provider: e.Provider}}, env.List())
+	// matrix needs only the provider and whether the endpoint is Anthropic's.
+	l, err := lane.Resolve(e.Lane, lane.Configs{e.Lane: {Provider: e.Provider, BaseURL: e.BaseURL}}, env.List())
 	if err != nil {
 		return err
 	}

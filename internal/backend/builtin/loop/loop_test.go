@@ -91,10 +91,10 @@ func TestAnEmptyReplyIsAskedForAgainAndNeverSentBack(t *testing.T) {
 	}
 }
 
-func TestABudgetNeedsACost(t *testing.T) {
+func TestABudgetBindsWithoutAPrice(t *testing.T) {
 	requests := 0
-	limits := Limits{CompactAt: 100_000, Budget: meter.Budget{USD: 1}, BudgetWasAsked: true}
-	result := answerOne(t, Order{Limits: limits}, func(string, gjson.Result) string {
+	limits := Limits{CompactAt: 100_000, Budget: meter.Budget{USD: 1e-6}}
+	result := answerOne(t, Order{Limits: limits, Tariff: meter.Tariff{MustBind: true}}, func(string, gjson.Result) string {
 		requests++
 		return replyWith(unknownCall)
 	})
@@ -105,7 +105,7 @@ func TestABudgetNeedsACost(t *testing.T) {
 }
 
 func TestABrokenStreamIsCharged(t *testing.T) {
-	order := Order{Prices: &lane.Prices{Input: new(0.0), Output: new(1e5)}, Limits: Limits{CompactAt: 100_000}}
+	order := Order{Tariff: meter.Tariff{Own: &meter.Rates{Output: 1e5}}, Limits: Limits{CompactAt: 100_000}}
 	result := answerOne(t, order, func(string, gjson.Result) string {
 		return strings.Repeat(`data: {"type":"response.output_text.delta"}`+"\n\n", 30)
 	})

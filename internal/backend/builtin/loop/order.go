@@ -14,7 +14,6 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/meter"
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
-	"github.com/chokepoint-cli/chokepoint/lane"
 )
 
 // The descriptors that the loop inherits, after stdin, stdout and stderr.
@@ -31,7 +30,7 @@ type Order struct {
 	Endpoint  model.Endpoint
 	// KeyEnv names the key's variable, for the hint after an authentication failure.
 	KeyEnv string
-	Prices *lane.Prices
+	Tariff meter.Tariff
 	Limits Limits
 	// Compaction says who shortens the conversation.
 	Compaction Compaction
@@ -53,8 +52,6 @@ type Order struct {
 type Limits struct {
 	Turns  int
 	Budget meter.Budget
-	// BudgetWasAsked is false if the budget's dollars are only a share of a daily ceiling.
-	BudgetWasAsked bool
 
 	// Window is the model's context window, in tokens. The conversation is compacted at CompactAt.
 	Window    int64
@@ -69,6 +66,7 @@ type Limits struct {
 type Egress struct {
 	Lane     string
 	Provider string
+	BaseURL  string
 	Gated    bool
 	// Logged are the corpora that have their ledger line already.
 	Logged []string

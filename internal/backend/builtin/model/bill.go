@@ -1,14 +1,11 @@
 package model
 
 import (
-	"cmp"
 	"encoding/json"
 
 	"github.com/tidwall/gjson"
 
-	"github.com/chokepoint-cli/chokepoint/internal/meter"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
-	"github.com/chokepoint-cli/chokepoint/lane"
 )
 
 // absurdCount is above any real count of tokens or dollars, and far below what would overflow a sum.
@@ -59,21 +56,6 @@ func (b *Bill) addAnthropic(usage gjson.Result) {
 		t.Input = input
 	}
 	b.addCost(usage)
-}
-
-// PriceBy returns the price function for a lane's prices, which may be nil.
-func PriceBy(p *lane.Prices) meter.Price {
-	return func(_ string, u registry.Usage) (usd float64, known bool) {
-		if p == nil {
-			return 0, false
-		}
-
-		usd += float64(u.Input) * *p.Input
-		usd += float64(u.Output) * *p.Output
-		usd += float64(u.CacheRead) * *cmp.Or(p.CacheRead, p.Input)
-		usd += float64(u.CacheWrite) * *cmp.Or(p.CacheWrite, p.Input)
-		return usd / 1e6, true
-	}
 }
 
 // Add reads the usage from an event or a whole response, in any of the three protocols.

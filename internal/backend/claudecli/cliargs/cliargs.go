@@ -17,6 +17,8 @@ type Options struct {
 
 	// Schema is the content of the request's schema file.
 	Schema string
+	// Prices are managed settings, as JSON without secrets.
+	Prices string
 	// StreamInput makes stdin a stream of JSON lines.
 	StreamInput bool
 	// SettingsFile and MCPFile are private files of our making.
@@ -50,6 +52,7 @@ func (o Options) Args() []string {
 	args.value("--model", o.Model)
 	args.value("--fallback-model", o.FallbackModel)
 	args.value("--effort", o.Effort)
+	args.value("--managed-settings", o.Prices)
 	args.budget(o.MaxBudgetUSD)
 
 	if o.Tools != nil {
@@ -94,6 +97,7 @@ func (o Options) Decided() []string {
 	var args builder
 	args.value("--settings", o.SettingsFile)
 	args.value("--permission-mode", o.PermissionMode)
+	args.value("--managed-settings", o.Prices)
 	args.budget(o.MaxBudgetUSD)
 	if o.MaxTurns > 0 {
 		args.value("--max-turns", strconv.Itoa(o.MaxTurns))

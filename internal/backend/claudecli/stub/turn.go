@@ -182,6 +182,7 @@ func (t *turn) call(tool, key, value string) stream.Block {
 	input, _ := json.Marshal(map[string]string{key: value}) // strings always encode
 	call := stream.Block{
 		Type:  stream.BlockToolUse,
+		ID:    "toolu_" + uuid.NewString(),
 		Name:  tool,
 		Input: input,
 	}
@@ -193,13 +194,12 @@ func (t *turn) call(tool, key, value string) stream.Block {
 
 // deny lists a call among the result's denials, and returns the denial's id.
 func (t *turn) deny(call stream.Block) (id string) {
-	id = "toolu_" + uuid.NewString()
 	t.result.Denials = append(t.result.Denials, registry.Denial{
 		Tool:  call.Name,
-		ID:    id,
+		ID:    call.ID,
 		Input: call.Input,
 	})
-	return id
+	return call.ID
 }
 
 func (t *turn) fail(kind string) {
