@@ -114,8 +114,8 @@ func addArgSecrets(secrets *secret.Set, args []string) {
 }
 
 // HasCommand reports whether any of the servers is a program to start.
-func (s MCPServers) HasCommand() bool {
-	for _, raw := range s {
+func (m MCPServers) HasCommand() bool {
+	for _, raw := range m {
 		if gjson.GetBytes(raw, "command").Exists() || gjson.GetBytes(raw, "headersHelper").Exists() {
 			return true
 		}

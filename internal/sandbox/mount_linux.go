@@ -48,8 +48,7 @@ func enter(mounts []Mount) error {
 		}
 	}
 
-	const searchOnly = 0o100
-	if err := os.Chmod(workbench+Vault, searchOnly); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := closeVault(); err != nil {
 		return fmt.Errorf("closing its vault: %w", err)
 	}
 
@@ -60,6 +59,16 @@ func enter(mounts []Mount) error {
 		return fmt.Errorf("changing its root: %w", err)
 	}
 	return nil
+}
+
+// closeVault marks the vault, if there is one, and keeps it from being listed.
+func closeVault() error {
+	const searchOnly = 0o100
+	err := os.WriteFile(workbench+vaultMarker, nil, state.FileMode)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return cmp.Or(err, os.Chmod(workbench+Vault, searchOnly))
 }
 
 // basics are in every sandbox.

@@ -2,7 +2,9 @@ package sandbox
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"runtime"
 	"syscall"
@@ -13,6 +15,11 @@ import (
 // Nest runs a command in user and mount namespaces of its own, where the vault is empty. From there the command
 // cannot look into the processes outside either. Nest returns the command's exit code.
 func Nest(command []string) int {
+	// Claude Code's own sandbox allows no further namespace, and has covered the vault because of its deny rule.
+	if _, err := os.Lstat(vaultMarker); errors.Is(err, fs.ErrNotExist) {
+		return cannotNest(syscall.Exec(command[0], command, os.Environ()))
+	}
+
 	self, _ := os.Executable() // without it, the start fails
 	runtime.LockOSThread()     // Pdeathsig follows the thread
 	signals := catchSignals()

@@ -34,6 +34,9 @@ const (
 // Vault is a folder that cannot be listed, and that is empty for a command which [Nest] starts.
 const Vault = "/.chokepoint-vault"
 
+// vaultMarker is in the vault, so that a process can tell whether the vault is covered.
+const vaultMarker = Vault + "/open"
+
 // Helper runs the command line, less the program, if it is one of a sandbox's own processes.
 func Helper(args []string) (exitCode int, is bool) {
 	switch {
