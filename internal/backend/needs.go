@@ -14,6 +14,8 @@ type Needs struct {
 	Files    []string
 	// Mounts make up the program's profile.
 	Mounts []sandbox.Mount
+	// Nests is true if the program starts its commands in namespaces of their own.
+	Nests bool
 	// Hidden are files that must not show, even in one of the run's folders.
 	Hidden []string
 

@@ -100,6 +100,8 @@ type State struct {
 	Unallowed *fault.Error
 	// NoEdit is Unallowed for the edits, if none has succeeded.
 	NoEdit *fault.Error
+	// Edited are files that the model's edits have changed, as it named them. It is set at the end.
+	Edited []string
 	// OnlyRead is true if the model is known to have made no successful call that can change a file.
 	OnlyRead bool
 

@@ -122,3 +122,13 @@ func (m MCPServers) HasCommand() bool {
 	}
 	return false
 }
+
+// Words returns the programs that the servers start, with their arguments.
+func (m MCPServers) Words() (words []string) {
+	for _, raw := range m {
+		for _, word := range gjson.GetBytes(raw, "[command,args]|@flatten").Array() {
+			words = append(words, word.Str)
+		}
+	}
+	return words
+}

@@ -66,8 +66,10 @@ func joinJSON(weaker, stronger json.RawMessage) any {
 	return weakerObject
 }
 
-// HasServers reports whether a .claude.json has MCP servers, for every project or for the one at root.
-func HasServers(globalFile, root string) bool {
+// UsersServers returns the MCP servers that a .claude.json has for every project, and for the one at root.
+func UsersServers(globalFile, root string) []MCPServers {
+	var everywhere MCPServers
 	data, _ := text.ReadFound(globalFile, maxGlobal)
-	return len(gjson.GetBytes(data, "mcpServers").Map()) > 0 || len(ReadProject(globalFile, root).Servers) > 0
+	_ = json.Unmarshal([]byte(gjson.GetBytes(data, "mcpServers").Raw), &everywhere) // most files have none
+	return []MCPServers{everywhere, ReadProject(globalFile, root).Servers}
 }

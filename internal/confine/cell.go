@@ -41,6 +41,7 @@ func (c *Cell) Open(ctx context.Context, agent backend.Agent, run backend.Run) (
 		view:  c.rules.programsView(),
 		hosts: slices.Concat(c.rules.hosts, needs.Hosts),
 		kept:  needs.Variables,
+		nests: needs.Nests,
 	}
 	run.Launcher = l
 	if needs.Provider == nil {
@@ -100,7 +101,8 @@ type launcher struct {
 	hosts    []proxy.Host
 	provider *proxy.Provider
 	// kept are the variables to keep even if they are named like credentials.
-	kept []string
+	kept  []string
+	nests bool
 }
 
 func (l *launcher) Prepare(ctx context.Context, spec supervise.Spec) (supervise.Prepared, error) {
@@ -112,7 +114,7 @@ func (l *launcher) Prepare(ctx context.Context, spec supervise.Spec) (supervise.
 	spec.Env = l.environment(envvar.Parse(spec.Env)).List()
 
 	way := &proxy.Proxy{Hosts: l.hosts, Provider: l.provider, Outside: rules.needs.Outside, Blocked: l.cell.block}
-	request := sandbox.Request{Self: rules.self, View: view, Ports: way.Ports(), Command: spec, Hold: l.slot}
+	request := sandbox.Request{Self: rules.self, View: view, Ports: way.Ports(), Command: spec, Hold: l.slot, Nests: l.nests}
 	box, err := sandbox.Open(ctx, request)
 	if err != nil {
 		return nil, rules.Explain(err)

@@ -17,8 +17,8 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
 )
 
-// gitSettings matches the settings that we ask git for. Only the first four are copied into the sandbox: the user's own
-// config may hold tokens, or ask for a signing key that the sandbox lacks.
+// gitSettings matches the settings that we ask git for. Only the first four, and the user's hooks, are copied into
+// the sandbox: the user's own config may hold tokens, or ask for a signing key that the sandbox lacks.
 const gitSettings = `^(user\.name|user\.email|init\.defaultbranch|safe\.directory|` +
 	`core\.hookspath|include\.path|filter\..*)$`
 
@@ -152,7 +152,11 @@ func (rules *Rules) takeGitSettings(ctx context.Context, top string, inRepositor
 		case strings.HasPrefix(key, "filter."):
 			rules.protectScripts(top, value)
 		case key == "core.hookspath":
-			rules.protectHooks(files.From(top, env.Expand(value)))
+			hooks := files.From(top, env.Expand(value))
+			rules.protectHooks(hooks)
+			if filepath.IsAbs(env.Expand(value)) && rules.isUsersHooksPath(ctx, git, value) && rules.showUnlessRefused(hooks) {
+				identity = append(identity, checkout.ConfigEntry(key, value)...)
+			}
 		case key == "include.path":
 			rules.view.Protect(files.From(filepath.Join(top, ".git"), env.Expand(value)))
 		default:
@@ -166,6 +170,13 @@ func (rules *Rules) takeGitSettings(ctx context.Context, top string, inRepositor
 		rules.view.Put(filepath.Join(files.Real(env.Home()), ".gitconfig"), identity)
 	}
 	rules.showUnlessRefused(configHome + "/git/ignore")
+}
+
+// isUsersHooksPath reports whether the user's global config has that core.hooksPath. A repository's cannot bring a folder in.
+func (rules *Rules) isUsersHooksPath(ctx context.Context, git, value string) bool {
+	spec := supervise.Spec{Path: git, Args: []string{"config", "--global", "--includes", "core.hooksPath"}, Env: rules.config.Env.List()}
+	output, _ := supervise.Output(ctx, spec, gitLimit) // git fails if it is not set
+	return strings.TrimSpace(string(output)) == value
 }
 
 // protectScripts makes the files that a filter's command names read-only, since git later runs the

@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"context"
+	"slices"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
@@ -40,19 +41,31 @@ func (c change) After(ctx context.Context, _ backend.State) Result {
 
 // edits fails a run in place that has discarded what the user had not committed.
 type edits struct {
-	space    *workspace.Workspace
-	registry registry.Registry
+	job     job.Job
+	setting Setting
 }
 
-func (edits) Before(context.Context) error { return nil }
+func (e edits) Before(ctx context.Context) error {
+	if watch := e.setting.EditWatch; watch != nil {
+		watch.Begin(ctx, slices.Concat(e.setting.OwnFiles, e.job.Artifacts))
+	}
+	return nil
+}
 
-func (e edits) After(context.Context, backend.State) Result {
-	undone := e.space.Seen.Undone
+func (e edits) After(ctx context.Context, work backend.State) Result {
+	var undone []string
+	switch {
+	case work.OnlyRead: // then it was the user
+	case e.setting.EditWatch != nil:
+		undone = e.setting.EditWatch.Undone(ctx)
+	default:
+		undone = e.setting.Workspace.Seen.Undone
+	}
 	if len(undone) == 0 {
 		return Result{}
 	}
 
-	kept := e.registry.RunPath(e.space.ID, registry.UncommittedFile)
+	kept := e.setting.Registry.RunPath(e.job.ID, registry.UncommittedFile)
 	problem := fault.New(fault.Scope, "the run discarded your uncommitted edits to %s, which are kept in %s", text.Some(undone), kept)
 	return Result{Problem: problem.Try("git apply brings them back, and --branch keeps a run out of your checkout")}
 }

@@ -70,6 +70,8 @@ type Setting struct {
 	Cell Cell
 	// Workspace is nil unless the run needs git. Execute calls its Look before each round of checks.
 	Workspace *workspace.Workspace
+	// EditWatch may stand in for Workspace, or is nil.
+	EditWatch *workspace.EditWatch
 }
 
 // For returns the checks that a job asks for.
@@ -78,8 +80,11 @@ func For(j job.Job, setting Setting) Checks {
 	if setting.Cell != nil {
 		c.Bounds = append(c.Bounds, scope{job: j, cell: setting.Cell})
 	}
+	if j.GitOption() != "" || setting.EditWatch != nil {
+		c.Bounds = append(c.Bounds, edits{job: j, setting: setting})
+	}
 	if j.GitOption() != "" {
-		c.Bounds = append(c.Bounds, edits{space: setting.Workspace, registry: setting.Registry}, paths{space: setting.Workspace})
+		c.Bounds = append(c.Bounds, paths{space: setting.Workspace})
 	}
 
 	if j.ExpectsFinish() { // first, since the model's reason says most

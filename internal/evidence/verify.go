@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
@@ -14,6 +13,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
 // verifyLines is how much of a failed command's output the row keeps.
@@ -64,9 +64,7 @@ func (v verify) After(ctx context.Context, _ backend.State) Result {
 // Explain adds a hint to the failure of a command that did not find a file, since the user
 // may be able to see that file. output is the command's last lines.
 func Explain(problem *fault.Error, output []string, lacksSetup, confined bool) *fault.Error {
-	said := strings.ToLower(strings.Join(output, "\n"))
-	signs := []string{"no such file", ": not found", "command not found", "cannot find module", "no module named"}
-	if !slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(said, sign) }) {
+	if !text.SaysNotFound(strings.Join(output, "\n")) {
 		return problem
 	}
 

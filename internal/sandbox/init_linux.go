@@ -66,8 +66,7 @@ func setUp(p plan) (listeners []int, err error) {
 		return nil, fmt.Errorf("closing descriptors: %w", err)
 	}
 	Seal()
-	_, noVault := os.Lstat(Vault)
-	if err := cmp.Or(dropCapabilities(noVault == nil && os.Geteuid() == 0), filterCalls()); err != nil {
+	if err := cmp.Or(dropCapabilities(p.Nests && os.Geteuid() == 0), filterCalls()); err != nil {
 		return nil, fmt.Errorf("giving up privileges: %w", err)
 	}
 	return listeners, nil
@@ -122,7 +121,7 @@ func handOver(listeners []int) error {
 }
 
 // dropCapabilities leaves the thread none, and none to gain by exec, even as root. With rootNests
-// it keeps CAP_SETFCAP, without which root cannot be root in the namespace of [Nest].
+// it keeps CAP_SETFCAP, without which root cannot be root in a further namespace.
 func dropCapabilities(rootNests bool) error {
 	var kept [2]unix.CapUserData
 	for capability := uintptr(0); ; capability++ {

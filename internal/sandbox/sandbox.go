@@ -69,12 +69,15 @@ type Request struct {
 	Command supervise.Spec
 	// Hold, if among the command's files, stays with the init, where the command cannot unlock it.
 	Hold *os.File
+	// Nests lets the command make namespaces of its own, even as root.
+	Nests bool
 }
 
 // plan is what the init is told.
 type plan struct {
 	Mounts []Mount
 	Ports  []int
+	Nests  bool
 
 	Path string
 	Args []string
@@ -142,7 +145,7 @@ func Open(ctx context.Context, r Request) (*Box, error) {
 // planFor also makes the folders that the view asks for, and leaves out what is gone.
 func planFor(r Request) (plan, error) {
 	c := r.Command
-	p := plan{Ports: r.Ports, Path: c.Path, Args: c.Args, Env: c.Env, Dir: cmp.Or(c.Dir, "/")}
+	p := plan{Ports: r.Ports, Nests: r.Nests, Path: c.Path, Args: c.Args, Env: c.Env, Dir: cmp.Or(c.Dir, "/")}
 	for _, f := range c.Files {
 		p.Passed = append(p.Passed, f != nil && f != r.Hold)
 	}

@@ -102,6 +102,8 @@ func (p *Pipeline) runVetted(ctx, untilLaunch context.Context, spec vet.Spec) (R
 		return Result{}, err
 	}
 
+	defer run.Close()
+
 	last, total := p.attempts(ctx, run, session, until)
 	row, err := p.recorder().Record(ctx, run, last, total, judge.Judge(last.Facts))
 	return Result{Row: row, Facts: last.Facts}, err

@@ -163,3 +163,10 @@ func Some(names []string) string {
 	}
 	return list
 }
+
+// SaysNotFound reports whether a program's output tells of a missing file, command or module.
+func SaysNotFound(output string) bool {
+	output = strings.ToLower(output)
+	signs := []string{"no such file", ": not found", "command not found", "cannot find module", "no module named"}
+	return slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(output, sign) })
+}

@@ -16,12 +16,14 @@ type ownFiles struct {
 	Paths []string
 	// Metrics adds the files of --metrics-dir, which any other run may be writing in a checkout.
 	Metrics bool
+	// Untracked adds every file that git does not track.
+	Untracked bool
 }
 
 // below keeps the paths that lie inside a checkout. A folder around the checkout, such as the work
 // folder, must not hide it.
 func (o ownFiles) below(top string) ownFiles {
-	inside := ownFiles{Metrics: o.Metrics}
+	inside := ownFiles{Metrics: o.Metrics, Untracked: o.Untracked}
 	for _, path := range o.Paths {
 		if path = files.Real(path); strings.HasPrefix(path, top+"/") {
 			inside.Paths = append(inside.Paths, path)

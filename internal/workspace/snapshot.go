@@ -58,6 +58,11 @@ func snapshotInPlace(ctx context.Context, repo Repo, dir string, own ownFiles) (
 	if err := repo.makePrivate(ctx, dir, all, kept); err != nil {
 		return nil, err
 	}
+	if own.Untracked {
+		if err := appendTo(dir, map[string]string{excludeFile: "\n*\n"}); err != nil {
+			return nil, err
+		}
+	}
 	if err := copyGitFile(repo.GitDir, dir, indexFile); err != nil { // which spares us reading every file
 		return nil, err
 	}

@@ -62,7 +62,8 @@ func (s *snapshot) committedTree(ctx context.Context) (string, error) {
 	return s.git.reading("").ask(ctx, "mktree")
 }
 
-// lacksEdit reports whether tree has a file's lines as they were before the user's edit. The edit then applies again.
+// lacksEdit reports whether tree has a file's lines as they were before the user's edit. The edit then applies again,
+// by the one line on each side of it.
 func (s *snapshot) lacksEdit(ctx context.Context, committed, tree, path string) (bool, error) {
 	var patch strings.Builder
 	if err := s.writeEdits(ctx, &patch, committed, "", []string{path}); err != nil {
@@ -74,7 +75,7 @@ func (s *snapshot) lacksEdit(ctx context.Context, committed, tree, path string) 
 		return false, err
 	}
 	applies := func(options ...string) (bool, error) {
-		return g.reading(patch.String()).isTrue(ctx, append([]string{"apply", "--cached", "--check"}, options...)...)
+		return g.reading(patch.String()).isTrue(ctx, append([]string{"apply", "--cached", "--check", "-C1"}, options...)...)
 	}
 
 	appliesAgain, err := applies()

@@ -86,6 +86,7 @@ func (a *agent) seed(ctx context.Context, run backend.Run) error {
 func (a *agent) options(budgetUSD float64) cliargs.Options {
 	o := cliargs.Options{Request: a.job.Request, Schema: a.job.Inputs.Schema, Prices: a.prices}
 	o.MaxBudgetUSD = budgetUSD
+	o.HookEvents = a.inside != nil
 	o.StreamInput = !a.job.IsWorker() && (a.job.Name != "" || a.literal)
 	if a.job.ExpectFinish {
 		o.AddedServers = []string{a.route.cli.finishConfig()}

@@ -58,7 +58,8 @@ func (r *routedJob) hasServers() bool {
 			return true
 		}
 	}
-	return claude.HasServers(claude.GlobalFile(route.Env), settings.RepositoryRoot(cmp.Or(j.Checkout, j.Cwd)))
+	own := claude.UsersServers(claude.GlobalFile(route.Env), settings.RepositoryRoot(cmp.Or(j.Checkout, j.Cwd)))
+	return slices.ContainsFunc(own, claude.MCPServers.HasCommand)
 }
 
 // hasExtensions reports whether a plugin, or an agent or skill that declares hooks or servers, could be loaded.

@@ -4,17 +4,15 @@ import (
 	"cmp"
 	"maps"
 	"net/url"
-	"path/filepath"
+	"os"
 	"slices"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
-	"github.com/chokepoint-cli/chokepoint/internal/claude/callsite"
 	"github.com/chokepoint-cli/chokepoint/internal/claude/settings"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/sandbox/proxy"
-	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
 
@@ -26,11 +24,15 @@ func (a *agent) confine() (_ backend.Needs, warnings []string, _ error) {
 	r := a.route
 	needs := backend.Needs{
 		Programs:  []string{r.build.Program},
-		Files:     append(a.ownScripts(), settings.Existing(r.user, a.job.Cwd, a.namedFiles)...),
+		Files:     append(a.ownFiles(), settings.Existing(r.user, a.job.Cwd, a.namedFiles)...),
 		Outside:   r.Env,
+		Nests:     r.Lane.Name == lane.Native || a.overlay.wantsSandbox(),
 		Variables: slices.Concat(r.Lane.PassEnv, slices.Collect(maps.Keys(r.Lane.Env))),
 	}
 	a.showProfile(&needs)
+	if os.Getuid() == 0 && a.overlay.wantsSandbox() { // root's sandbox covers the kernel's settings
+		a.overlay.ShareProc()
+	}
 
 	a.inside = proxy.Variables()
 	a.inside[claude.NoExtraTraffic] = "1" // or the CLI would try hosts that the sandbox blocks
@@ -76,33 +78,4 @@ func (a *agent) reachProvider(needs *backend.Needs) error {
 		}
 	}
 	return nil
-}
-
-// ownScripts returns the files that the user's own hooks name, and the files that the user's skills and commands link
-// to. A hook whose script is absent would fail, and the CLI would then run the tool that the hook guards.
-func (a *agent) ownScripts() []string {
-	documents := [][]byte{a.job.Inputs.Settings}
-	for _, source := range a.overlay.sources {
-		if source.Own {
-			documents = append(documents, source.Data)
-		}
-	}
-
-	var paths []string
-	for _, document := range documents {
-		for _, command := range settings.HookCommands(document) {
-			commands, _ := callsite.Commands(command, a.route.user) // what does not parse does not run
-			words := slices.Concat(commands...)
-			for i, word := range words {
-				words[i] = a.route.user.Expand(word)
-			}
-			paths = append(paths, files.Regular(slices.DeleteFunc(words, filepath.IsLocal)...)...)
-		}
-	}
-	for _, source := range a.overlay.sources {
-		if source.Remote { // the main checkout's rules hold in a worktree too
-			paths = append(paths, source.Path)
-		}
-	}
-	return slices.Concat(paths, settings.LinkedFromProfile(a.route.user), a.route.lanesOwnInstructions())
 }

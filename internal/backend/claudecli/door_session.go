@@ -261,7 +261,7 @@ func (s *relayed) Stop(grace time.Duration) backend.End {
 	if s.summary.Problem == nil && !s.summary.InTurn && (exitCode == 0 || s.summary.Aborted) {
 		end.CutShort = nil
 	}
-	broken := cmp.Or(s.broken, s.missingCommand())
+	broken := cmp.Or(s.broken, s.missingCommand(s.prompt()))
 	if s.relay.Has("--json-schema") && !s.job.LacksEvidence() && end.Structured == nil && !end.Failed {
 		broken = cmp.Or(broken, fault.New(fault.Schema, "the model gave no structured output; ask for it in the prompt"))
 	}

@@ -46,17 +46,30 @@ func (a *doorAgent) continuedTranscript() string {
 // costOf is what a transcript's session has cost, which the CLI will count again. The CLI records the total
 // near the transcript's end.
 func costOf(transcript string) float64 {
+	return lastLine(transcript, `{"type":"cost-state"`).Get("totalCostUSD").Num
+}
+
+// prompt returns the call's prompt. One that came as text on stdin went straight to the CLI, which has recorded it.
+func (s *relayed) prompt() string {
+	if s.job.Prompt != "" || s.relay.Stdin == nil || s.relay.StreamsInput() {
+		return s.job.Prompt
+	}
+	return lastLine(s.transcriptOf(s.summary.SessionID), `{"type":"queue-operation","operation":"enqueue"`).Get("content").Str
+}
+
+// lastLine returns the last line that begins with start, if that is near a transcript's end.
+func lastLine(transcript, start string) gjson.Result {
 	f, err := os.Open(transcript)
 	if err != nil {
-		return 0
+		return gjson.Result{}
 	}
 	defer f.Close()
 
 	_, _ = f.Seek(-text.MiB, io.SeekEnd) // a shorter file is read whole
-	tail, _ := io.ReadAll(f)
-	at := bytes.LastIndex(tail, []byte("\n"+`{"type":"cost-state"`))
+	tail, _ := io.ReadAll(io.MultiReader(strings.NewReader("\n"), f))
+	at := bytes.LastIndex(tail, []byte("\n"+start))
 	if at < 0 {
-		return 0
+		return gjson.Result{}
 	}
-	return gjson.GetBytes(tail[at:], "totalCostUSD").Num
+	return gjson.ParseBytes(tail[at:])
 }

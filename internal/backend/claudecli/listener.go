@@ -49,6 +49,10 @@ func (l *listener) state() backend.State {
 	if countsByOtherPrices && s.InTurn {
 		state.Unfit = cmp.Or(state.Unfit, l.budget.Check(state.Spending, meter.Spending{}))
 	}
+	if s.BrokenGuard != "" && l.inside != nil {
+		unguarded := fault.New(fault.Settings, "a hook that guards the run's tools failed in the sandbox: %s", s.BrokenGuard)
+		state.Unfit = cmp.Or(state.Unfit, unguarded.Try("show it what it needs with --allow-read, or confine.allow_read"))
+	}
 	if s.Metered() {
 		state.KeySource = s.APIKeySource
 	}
@@ -90,7 +94,7 @@ func (l *listener) withCalls(end backend.End) backend.End {
 	end.Denied = l.denied(end.Stderr)
 	end.Unallowed = advice.explain(unallowed, end.Stderr)
 
-	if s.Calls.Edits == 0 {
+	if len(s.Calls.Edited()) == 0 {
 		isOther := func(d registry.Denial) bool { return !slices.Contains(stream.EditTools, d.Tool) }
 		end.NoEdit = advice.explain(slices.DeleteFunc(unallowed, isOther), end.Stderr)
 	}
@@ -98,6 +102,8 @@ func (l *listener) withCalls(end backend.End) backend.End {
 	// A fake does its work without reporting a call. A wrapper's version shows only in what it prints.
 	b := l.route.build
 	isReal := b.Version != "" || (!b.Native && !b.Fake && s.Commands != nil)
-	end.OnlyRead = isReal && s.Calls.Actions == 0
+	workedUnseen := s.Turns == 0 && end.Spending.USD() > 0 // an old CLI shows no call of a skill that forks
+	end.OnlyRead = isReal && s.Calls.Actions == 0 && !workedUnseen
+	end.Edited = s.Calls.Edited()
 	return end
 }

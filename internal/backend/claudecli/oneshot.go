@@ -76,7 +76,10 @@ func (p *printed) diagnose(ctx context.Context, end backend.End) *fault.Error {
 			return tooOld
 		}
 	}
-	return cmp.Or(p.missingCommand(), p.missedWakeup())
+	if p.literal { // slash commands are off
+		return p.missedWakeup()
+	}
+	return cmp.Or(p.missingCommand(p.job.Inputs.Message), p.missedWakeup())
 }
 
 // missedWakeup judges a CLI that ended before a wake-up. The run fails only if plain claude -p would have waited, and

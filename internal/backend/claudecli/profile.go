@@ -18,7 +18,7 @@ import (
 
 // The parts of a profile that decide what a session does. A confined run can only read them.
 var steering = []string{
-	"skills", "commands", "agents", "hooks", "plugins", "rules", "output-styles",
+	"skills", "commands", "agents", "hooks", "rules", "output-styles",
 	"settings.json", "settings.local.json", "remote-settings.json", "CLAUDE.md", "RTK.md",
 }
 
@@ -54,12 +54,28 @@ func (a *agent) showProfile(needs *backend.Needs) {
 			add(sandbox.Mount{Path: filepath.Join(profile, name), Kind: sandbox.ReadOnly})
 		}
 	}
+	showPlugins(needs, filepath.Join(profile, "plugins"))
 	add(sandbox.Mount{Path: filepath.Join(profile, transcripts), Kind: sandbox.Writable, Source: a.staging(), Make: true})
 
 	global := claude.GlobalFile(a.route.Env)
 	cwd := files.Real(a.job.Cwd)
 	content := claude.GlobalFor(global, cwd, settings.RepositoryRoot(cwd)) // a linked worktree has its repository's trust
 	add(sandbox.Mount{Path: global, Kind: sandbox.File, Content: content})
+}
+
+// showPlugins shows what is in dir as read-only, and lets the CLI add to that in memory. The CLI
+// skips a plugin's hook if it cannot make the plugin's folder under data.
+func showPlugins(needs *backend.Needs, dir string) {
+	needs.Mounts = append(needs.Mounts, sandbox.Mount{Path: dir, Kind: sandbox.Private})
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		if entry.Name() == "data" && entry.IsDir() {
+			showPlugins(needs, path)
+			continue
+		}
+		needs.Mounts = append(needs.Mounts, sandbox.Mount{Path: path, Kind: sandbox.ReadOnly})
+	}
 }
 
 // lendLogin gives a confined CLI the subscription's login, and keeps it from the CLI's commands and file tools.

@@ -15,16 +15,16 @@ import (
 )
 
 // slashCommand matches a prompt that begins with a slash command, and takes its name.
-const slashCommand = `^\s*/([\w:-]+)(\s|$)`
+const slashCommand = `^\s*/([\w:-]+(?:\.[\w:-]+)*)(\s|$)`
 
 // missingCommand returns the problem of a prompt whose slash command did not run, or nil. The CLI then
 // succeeds: it hands the prompt to the model or, in older releases, answers that it knows no such command.
-func (l *listener) missingCommand() *fault.Error {
+func (l *listener) missingCommand(prompt string) *fault.Error {
 	s := &l.summary
-	if l.literal || !settings.IsCommand(l.job.Inputs.Message) {
+	if !settings.IsCommand(prompt) {
 		return nil
 	}
-	match := regexp.MustCompile(slashCommand).FindStringSubmatch(l.job.Inputs.Message)
+	match := regexp.MustCompile(slashCommand).FindStringSubmatch(prompt)
 	if match == nil || s.Commands == nil || slices.Contains(s.Commands, match[1]) {
 		return nil
 	}

@@ -1,6 +1,8 @@
 package stream
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -24,51 +26,58 @@ var readOnlyTools = []string{
 // maxJudgedCommand is the longest command that can be known to only read.
 const maxJudgedCommand = text.KiB
 
+// maxCalls is how many calls are remembered. The ones after count for good.
+const maxCalls = 10_000
+
 // Calls counts the model's calls that may have changed a file. Each counts until it is known to have failed.
 type Calls struct {
-	// Actions includes Edits.
-	Actions, Edits int
-	// open has the latest calls by their ids.
-	open map[string]openCall
-}
-
-type openCall struct {
-	tool string
-	// command is "" if it is too long to keep.
-	command string
+	Actions int
+	// known has the file of each such call by its id, or "" if the call is no edit.
+	known map[string]string
 }
 
 func (c *Calls) add(e *Event) {
 	for _, block := range e.Message.Content {
-		if block.Type != BlockToolUse || slices.Contains(readOnlyTools, block.Name) {
+		if block.Type != BlockToolUse || onlyReads(block) {
 			continue
 		}
 
-		c.count(block.Name, 1)
-		if c.open == nil || len(c.open) >= maxExplained {
-			c.open = map[string]openCall{}
+		c.Actions++
+		if c.known == nil {
+			c.known = map[string]string{}
 		}
-		call := openCall{tool: block.Name}
-		if len(block.Input) <= maxJudgedCommand {
-			call.command = gjson.GetBytes(block.Input, "command").Str
+		if len(c.known) < maxCalls {
+			c.known[block.ID] = editedBy(block)
 		}
-		c.open[block.ID] = call
 	}
+}
+
+func onlyReads(call Block) bool {
+	isShortCommand := call.Name == "Bash" && len(call.Input) <= maxJudgedCommand
+	return slices.Contains(readOnlyTools, call.Name) || (isShortCommand && callsite.OnlyReads(gjson.GetBytes(call.Input, "command").Str))
+}
+
+func editedBy(call Block) string {
+	const maxPath = 4 * text.KiB
+	if !slices.Contains(EditTools, call.Name) {
+		return ""
+	}
+	paths := gjson.GetManyBytes(call.Input, "file_path", "notebook_path")
+	return text.Cut(cmp.Or(paths[0].Str, paths[1].Str, "."), maxPath)
 }
 
 // fail takes back a call, unless it was a command that ran: one that exits 1 may still have written its report.
 func (c *Calls) fail(id, said string) {
-	call, isOpen := c.open[id]
-	delete(c.open, id)
+	_, isKnown := c.known[id]
+	delete(c.known, id)
 	ran := strings.HasPrefix(said, "Exit code ") || strings.Contains(said, "Error: the command ")
-	if isOpen && (!ran || callsite.OnlyReads(call.command)) {
-		c.count(call.tool, -1)
+	if isKnown && !ran {
+		c.Actions--
 	}
 }
 
-func (c *Calls) count(tool string, n int) {
-	c.Actions += n
-	if slices.Contains(EditTools, tool) {
-		c.Edits += n
-	}
+// Edited returns the files of the edits that have not failed.
+func (c *Calls) Edited() []string {
+	paths := slices.Compact(slices.Sorted(maps.Values(c.known)))
+	return slices.DeleteFunc(paths, func(path string) bool { return path == "" })
 }

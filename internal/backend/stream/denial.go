@@ -29,6 +29,9 @@ const (
 	DeniedByGuard = "rule-or-hook"
 )
 
+// asksForRule are the CLI's words for a call that nothing allows.
+var asksForRule = []string{"requires approval", "require approval", "needs approval", "haven't granted it yet", "in don't ask mode"}
+
 // explanation is why a tool call failed.
 type explanation struct{ reason, kind string }
 
@@ -59,7 +62,11 @@ func (s *Summary) addToolResults(e *Event) {
 		}
 
 		said := block.Content.Text()
-		s.explain(block.Call, said, DeniedByGuard)
+		kind := DeniedByGuard
+		if containsAny(said, asksForRule...) { // a skill that forks sends no such event
+			kind = ""
+		}
+		s.explain(block.Call, said, kind)
 		s.Calls.fail(block.Call, said)
 		if block.Call == s.finishCall {
 			s.Finish = nil

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
 // maxWarnings bounds the CLI's warnings that one run passes on.
@@ -21,6 +23,7 @@ type Notice struct {
 	HookName string `json:"hook_name"`
 	Outcome  string `json:"outcome"`
 	Output   string `json:"output"`
+	ExitCode int    `json:"exit_code"`
 
 	// permission_denied
 	Call       string `json:"tool_use_id"`
@@ -39,6 +42,11 @@ type loadError struct {
 	Message string `json:"message"`
 }
 
+// isObjection reports whether a hook has exited 2 to hold the model back, which no hook can do at the start.
+func (n Notice) isObjection() bool {
+	return n.ExitCode == 2 && !strings.HasPrefix(n.HookName, "SessionStart") && !strings.HasPrefix(n.HookName, "Setup")
+}
+
 // addNotice keeps what a user would have been shown on a terminal.
 func (s *Summary) addNotice(e *Event) {
 	n := e.Notice
@@ -47,8 +55,11 @@ func (s *Summary) addNotice(e *Event) {
 		s.addLoadErrors(n)
 	case e.Subtype == "permission_denied":
 		s.explain(n.Call, cmp.Or(n.Reason, n.Message), n.ReasonType)
-	case e.Subtype == "hook_response" && n.Outcome == "error":
+	case e.Subtype == "hook_response" && n.Outcome == "error" && !n.isObjection():
 		s.warn("hook " + n.HookName + " failed: " + n.Output)
+		if strings.HasPrefix(n.HookName, "PreToolUse") && text.SaysNotFound(n.Output) {
+			s.BrokenGuard = s.quote(n.Output)
+		}
 	case e.Subtype == "notification" && containsAny(n.Key, "error", "fail", "disabled", "unavailable", "warn"):
 		what, _, _ := strings.Cut(n.Text, " · ") // the rest is a key to press
 		s.warn(what)

@@ -76,6 +76,8 @@ type Summary struct {
 	Aborted bool
 	// Wakeup is when the model has asked to be woken, or the zero time.
 	Wakeup time.Time
+	// BrokenGuard is what a PreToolUse hook has said of a file that it lacks, or "".
+	BrokenGuard string
 	// Warnings are what the CLI has reported as failed or skipped.
 	Warnings []string
 

@@ -56,8 +56,14 @@ func Programs(source string) []string {
 // OnlyReads reports whether a line of shell is sure to change no file.
 func OnlyReads(source string) bool {
 	commands, err := Commands(source, nil)
-	mayWrite := func(words []string) bool {
-		return !slices.Contains(needNoRule, words[0]) && !slices.Contains([]string{"false", "exit", "test", "[", "which"}, words[0])
+	rest := strings.NewReplacer("2>&1", "", ">/dev/null", "").Replace(source)
+	hasOutput := strings.Contains(rest, ">") || strings.Contains(rest, "--output")
+	return err == nil && len(commands) > 0 && !hasOutput && !slices.ContainsFunc(commands, mayWrite)
+}
+
+func mayWrite(words []string) bool {
+	if words[0] == "git" && len(words) > 1 {
+		return !slices.Contains([]string{"status", "log", "diff", "show"}, words[1])
 	}
-	return err == nil && len(commands) > 0 && !strings.Contains(source, ">") && !slices.ContainsFunc(commands, mayWrite)
+	return !slices.Contains(needNoRule, words[0]) && !slices.Contains([]string{"false", "exit", "test", "[", "which"}, words[0])
 }

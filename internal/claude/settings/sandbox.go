@@ -15,3 +15,6 @@ func (s *Settings) RequireSandbox() {
 	s.setWithin("sandbox", "enabled", true)
 	s.setWithin("sandbox", "failIfUnavailable", true)
 }
+
+// ShareProc has the CLI's sandbox use the /proc that it finds. It cannot mount another where parts of that are covered.
+func (s *Settings) ShareProc() { s.setWithin("sandbox", "enableWeakerNestedSandbox", true) }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
@@ -12,6 +14,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/judge"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
@@ -36,7 +39,7 @@ func (r *Run) Work(ctx context.Context, session *Session, terms Terms) Outcome {
 		facts.FailOn = r.Spec.FailOn
 		facts.CutShort = outcome.End.CutShort
 		facts.Denied = outcome.End.Denied
-		facts.Unchecked = r.uncheckedDenial(outcome.End)
+		facts.Unchecked = cmp.Or(r.uncheckedDenial(outcome.End), r.lostEdits(outcome.End))
 		facts.Missing = outcome.checkWithFeedback(ctx, r.Checks.Evidence).Problem
 	}
 
@@ -100,6 +103,27 @@ func (r *Run) uncheckedDenial(end backend.End) *fault.Error {
 	}
 	return fault.New(fault.Denied, "%s; %s", end.Unallowed.Message, doubt).
 		Try("if the denial was harmless, add --verify, or accept the file with --fail-on error")
+}
+
+// lostEdits notes that all the model's edits were to files that a sandbox holds only in memory. That fails a call of the
+// door which has no evidence to show it, unless they were scratch files.
+func (r *Run) lostEdits(end backend.End) *fault.Error {
+	isKept := func(path string) bool { return r.cell.Holds(files.From(r.Spec.Cwd, path)) }
+	if r.cell == nil || len(end.Edited) == 0 || slices.ContainsFunc(end.Edited, isKept) {
+		return nil
+	}
+
+	lost := fault.New(fault.Denied, "the run is confined, so what it wrote to %s is lost", text.Some(end.Edited)).
+		Try("add its folder with --allow-write")
+	home := r.executor.Config.Env.Home()
+	isMeantToStay := func(path string) bool { return files.Within(path, home) && !strings.HasPrefix(path, home+"/.") }
+	if r.Spec.LacksEvidence() && slices.ContainsFunc(end.Edited, isMeantToStay) {
+		return lost
+	}
+	if !r.Spec.ShowsWork() {
+		r.Row.Note(lost.Message)
+	}
+	return nil
 }
 
 // unlessStop returns cause, or nil for a deadline or a signal: those have their own status.

@@ -25,8 +25,12 @@ func breach(spec vet.Spec, subscription *preflight.Subscription, state backend.S
 			Try("check that the model supports %s", spec.PermissionMode)
 
 	case spec.Inputs.Servers != nil && len(state.FailedServers) > 0:
-		return fault.New(fault.MCP, "MCP server %s did not start", label(fmt.Sprintf("%q", state.FailedServers))).
+		failed := fault.New(fault.MCP, "MCP server %s did not start", label(fmt.Sprintf("%q", state.FailedServers))).
 			Try("run its command by hand to see why")
+		if spec.Confinement != nil {
+			return failed.Try("the run is confined, so it may need --allow-read or --allow-host")
+		}
+		return failed
 
 	case subscription != nil && state.KeySource != "":
 		return fault.New(fault.Billing, "claude would pay with an API key (%s), not the subscription",

@@ -16,13 +16,11 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
-	"github.com/chokepoint-cli/chokepoint/internal/confine"
 	"github.com/chokepoint-cli/chokepoint/internal/evidence"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/vet"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
-	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
 // Executor runs specs in this process.
@@ -54,7 +52,7 @@ func (e Executor) Look(ctx context.Context, spec vet.Spec, budgetUSD float64) ([
 	if err != nil {
 		return nil, err
 	}
-	return argv, e.checksFor(spec, nil, nil).Before(ctx)
+	return argv, e.checksFor(&Run{Place: Place{Spec: spec}}).Before(ctx)
 }
 
 // Discard removes all that a refused run has made.
@@ -67,14 +65,15 @@ func (e Executor) Discard(place Place) {
 
 func (e Executor) registry() registry.Registry { return registry.Registry(e.Config.Dirs.Registry) }
 
-// checksFor returns a spec's checks. cell and space are nil if the run has no sandbox or no workspace.
-func (e Executor) checksFor(spec vet.Spec, cell *confine.Cell, space *workspace.Workspace) evidence.Checks {
+func (e Executor) checksFor(r *Run) evidence.Checks {
+	spec, cell := r.Spec, r.cell
 	setting := evidence.Setting{
 		OwnFiles:  e.ownFiles(spec),
 		Env:       e.commandEnv(spec),
 		Registry:  e.registry(),
 		Launcher:  supervise.Plain{},
-		Workspace: space,
+		Workspace: r.Workspace,
+		EditWatch: r.edits,
 	}
 	if cell != nil {
 		setting.Launcher = cell.ForChecks()

@@ -42,6 +42,8 @@ type Run struct {
 	executor Executor
 	// cell is nil for a run that is not confined.
 	cell *confine.Cell
+	// edits is nil for a run that has a workspace, or can discard no edit.
+	edits *workspace.EditWatch
 	// renaming keeps two renames from interleaving.
 	renaming sync.Mutex
 }
@@ -69,7 +71,10 @@ func (e Executor) Begin(ctx context.Context, place Place, grant *admit.Grant) (*
 	if spec.Confinement != nil {
 		r.cell = spec.Confinement.NewCell()
 	}
-	r.Checks = e.checksFor(spec, r.cell, place.Workspace)
+	if place.Workspace == nil && spec.StartsCommands && !spec.IsWorker() && !spec.LacksEvidence() {
+		r.edits = &workspace.EditWatch{Env: e.Config.Env, Cwd: spec.Cwd, Registry: e.registry(), ID: spec.ID}
+	}
+	r.Checks = e.checksFor(r)
 
 	if err := spec.Saved.Write(e.registry(), spec.ID); err != nil {
 		return nil, nil, err
@@ -80,10 +85,14 @@ func (e Executor) Begin(ctx context.Context, place Place, grant *admit.Grant) (*
 	}
 	if err := r.publish(ctx, session); err != nil {
 		session.Close()
+		r.Close()
 		return nil, nil, err
 	}
 	return r, session, nil
 }
+
+// Close frees what the checks have taken.
+func (r *Run) Close() { r.edits.Close() }
 
 // publish lets others see the run: its socket, its ledger lines and its row.
 func (r *Run) publish(ctx context.Context, session *Session) error {

@@ -33,6 +33,8 @@ type Spec struct {
 	Saved      *job.Saved
 	Invocation backend.Invocation
 	Clearance  backend.Clearance
+	// StartsCommands is true if the run's program can start a command.
+	StartsCommands bool
 	// Workspace is nil for a run that needs no git.
 	Workspace *workspace.Options
 	// Confinement is nil for a run that is not confined.
@@ -165,6 +167,7 @@ func (v *Vetter) route(ctx context.Context, spec Spec, answers Answers) (Spec, A
 	spec.Secrets = invocation.Secrets
 	spec.Invocation = invocation
 	spec.Clearance = clearance
+	spec.StartsCommands = route.StartsCommands()
 	if pinned && confined {
 		spec = v.confineGate(ctx, spec, &answers)
 	}

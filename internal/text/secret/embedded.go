@@ -55,7 +55,10 @@ func inQuery(afterScheme string) []string {
 	var found []string
 	for pair := range strings.SplitSeq(query, "&") {
 		name, value, _ := strings.Cut(pair, "=")
-		if name == "key" || name == "sig" || namesCredential(name) {
+		isCursor := slices.ContainsFunc([]string{"page", "next", "continuation", "sync"}, func(word string) bool {
+			return strings.HasPrefix(strings.ToLower(name), word) && strings.HasSuffix(strings.ToLower(name), "token")
+		})
+		if name == "key" || name == "sig" || (namesCredential(name) && !isCursor) {
 			found = append(found, value)
 		}
 	}

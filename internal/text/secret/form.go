@@ -13,6 +13,9 @@ const maxWord = 8 << 10
 // token or of a credential in a URL. Those may come from any file that a run reads.
 func (s *Set) RecognizeForms() { s.byForm = true }
 
+// formPrefixes add those that also begin ordinary names, and so need more than a prefix.
+var formPrefixes = append([]string{"npm_", "hf_", "ASIA"}, tokenPrefixes...)
+
 // span is a part of a text.
 type span struct{ start, end int }
 
@@ -35,7 +38,7 @@ func (s Set) maskForms(text string) string {
 
 func formsIn(text string) []span {
 	spans := inURLsOf(text)
-	for _, prefix := range tokenPrefixes {
+	for _, prefix := range formPrefixes {
 		for at := 0; ; {
 			i := strings.Index(text[at:], prefix)
 			if i < 0 {
@@ -87,9 +90,24 @@ func isToken(prefix, word string) bool {
 	case prefix == "eyJ":
 		return strings.Count(word, ".") >= 2
 	case prefix == "sk-":
-		return strings.ContainsFunc(word, func(r rune) bool { return unicode.IsDigit(r) || unicode.IsUpper(r) })
+		isFamily := func(family string) bool { return strings.HasPrefix(word, family) }
+		return longestRun(word) >= randomRun || slices.ContainsFunc([]string{"sk-ant-", "sk-or-", "sk-proj-"}, isFamily)
+	case prefix == "npm_", prefix == "hf_":
+		return longestRun(word) >= randomLength
+	case prefix == "ASIA":
+		return longestRun(word) == len(word) && word == strings.ToUpper(word)
 	}
 	return true
+}
+
+// randomRun is more letters and digits in a row than the words of a name usually have.
+const randomRun = 12
+
+func longestRun(word string) (longest int) {
+	for run := range strings.FieldsFuncSeq(word, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+		longest = max(longest, len(run))
+	}
+	return longest
 }
 
 func isTokenByte(c byte) bool {
@@ -152,7 +170,7 @@ func isExample(password string) bool {
 func looksIssued(word string) bool {
 	const shortest = 16
 	isPlainWord := lengthWhile(word, isQueryByte) == len(word)
-	return len(word) >= shortest && isPlainWord && strings.ContainsFunc(word, unicode.IsDigit)
+	return len(word) >= shortest && isPlainWord && longestRun(word) >= randomRun && strings.ContainsFunc(word, unicode.IsDigit)
 }
 
 // lastWord is the length of the ending of data that may be the start of a token or a URL.

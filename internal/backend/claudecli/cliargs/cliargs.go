@@ -19,6 +19,8 @@ type Options struct {
 	Schema string
 	// Prices are managed settings, as JSON without secrets.
 	Prices string
+	// HookEvents has the CLI report how each hook ended.
+	HookEvents bool
 	// StreamInput makes stdin a stream of JSON lines.
 	StreamInput bool
 	// SettingsFile and MCPFile are private files of our making.
@@ -43,6 +45,9 @@ func (o Options) Args() []string {
 	case registry.Print:
 		args.add("-p", "--output-format", "stream-json", "--verbose")
 		args.value("--max-turns", strconv.Itoa(o.MaxTurns))
+	}
+	if o.HookEvents {
+		args.add("--include-hook-events")
 	}
 	if o.StreamInput {
 		args.add("--input-format", "stream-json")
@@ -178,5 +183,5 @@ var ListedFlags = []string{
 	"--print", "--bg", "--output-format", "--input-format", "--verbose", "--permission-mode", "--model",
 	"--fallback-model", "--effort", "--max-budget-usd", "--tools", "--allowedTools", "--disallowedTools", "--add-dir",
 	"--json-schema", "--safe-mode", "--strict-mcp-config", "--no-session-persistence", "--mcp-config", "--name",
-	"--autocompact", "--session-id", "--resume", "--settings", "--setting-sources", "--system-prompt",
+	"--autocompact", "--session-id", "--resume", "--settings", "--setting-sources", "--system-prompt", "--include-hook-events",
 }
