@@ -36,7 +36,7 @@ func (found treeState) undoneEdits(ctx context.Context, committed string) (undon
 		case e.version() == edit.was:
 			undone = append(undone, e.path)
 		case edit.status != added && edit.status != deleted:
-			isUndone, err := s.lacksEdit(ctx, committed, found.tree, e.path)
+			isUndone, err := s.lacksEdit(ctx, committed, e)
 			if err != nil {
 				return nil, err
 			}
@@ -62,16 +62,16 @@ func (s *snapshot) committedTree(ctx context.Context) (string, error) {
 	return s.git.reading("").ask(ctx, "mktree")
 }
 
-// lacksEdit reports whether tree has a file's lines as they were before the user's edit. The edit then applies again,
+// lacksEdit reports whether a file has its lines as they were before the user's edit. The edit then applies again,
 // by the one line on each side of it.
-func (s *snapshot) lacksEdit(ctx context.Context, committed, tree, path string) (bool, error) {
+func (s *snapshot) lacksEdit(ctx context.Context, committed string, file entry) (bool, error) {
 	var patch strings.Builder
-	if err := s.writeEdits(ctx, &patch, committed, "", []string{path}); err != nil {
+	if err := s.writeEdits(ctx, &patch, committed, "", []string{file.path}); err != nil {
 		return false, err
 	}
 
 	g := s.git.with("GIT_INDEX_FILE", filepath.Join(s.Dir, "undone-index"))
-	if err := g.do(ctx, "read-tree", tree); err != nil {
+	if err := g.setEntries(ctx, []entry{file}); err != nil {
 		return false, err
 	}
 	applies := func(options ...string) (bool, error) {

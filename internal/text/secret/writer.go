@@ -15,6 +15,8 @@ type Writer struct {
 	Secrets Set
 	To      io.Writer
 	held    []byte
+	// inLongLine is true while the line in hand is past maxLine. Its rest need not be held.
+	inLongLine bool
 }
 
 func (w *Writer) Write(p []byte) (int, error) {
@@ -31,7 +33,8 @@ func (w *Writer) Write(p []byte) (int, error) {
 		return 0, err
 	}
 
-	if len(w.held) > maxLine {
+	w.inLongLine = len(w.held) > maxLine || (w.inLongLine && endOfLines == 0)
+	if w.inLongLine {
 		return len(p), w.releaseLongLine()
 	}
 	return len(p), nil
@@ -58,12 +61,15 @@ func (w *Writer) release(n int) error {
 // releaseLongLine writes all of a line but an ending that may begin a secret.
 func (w *Writer) releaseLongLine() error {
 	ready := len(w.held) - w.Secrets.openEnding(w.held)
-	if line := string(w.held); w.Secrets.hasValueIn(line) {
-		copy(w.held, w.Secrets.maskPlain(line)) // masking keeps the length
+	line := string(w.held)
+	if w.Secrets.hasValueIn(line) {
+		line = w.Secrets.maskPlain(line)
+		copy(w.held, line) // masking keeps the length
 	}
 
 	ready -= lastWord(w.held[:ready])
-	_, err := io.WriteString(w.To, w.Secrets.maskForms(string(w.held[:ready])))
+	copy(w.held, w.Secrets.maskForms(line[:ready]))
+	_, err := w.To.Write(w.held[:ready])
 	w.held = append(w.held[:0], w.held[ready:]...)
 	return err
 }
