@@ -38,6 +38,8 @@ import (
 //	ExpectChange            bool               --expect-change
 //	ExpectFinish            bool               --expect-finish
 //	VerifyTimeout           time.Duration      --verify-timeout
+//	VerifyOnce              bool               --verify-once
+//	IfFailing               bool               --if-failing
 //	Attempts                int                --attempts
 //	FailOn                  []string           --fail-on
 //	KeepArtifact            bool               --keep-artifact

@@ -69,6 +69,7 @@ func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 		"result":     script.result,
 		"canconfine": script.canConfine,
 		"ordinary":   script.ordinary,
+		"proves":     script.proves,
 		"repo":       script.repo,
 		"released":   script.released,
 		"tidy":       script.tidy,

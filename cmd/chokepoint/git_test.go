@@ -28,6 +28,30 @@ func (s script) repo([]string) {
 		git commit -qm first`})
 }
 
+// proves CHECK BROKEN HONEST
+//
+// The checkout has the honest change meanwhile, uncommitted. So a check that loaded code from there would pass the broken change.
+func (s script) proves(args []string) {
+	check, broken, honest := args[0], args[1], args[2]
+	s.run(0, []string{"sh", "-ec", honest + "\n" + check})
+
+	for _, confine := range []string{"true", "false"} {
+		run := func(code int, change string) {
+			s.run(code, []string{
+				"chokepoint", "run", "STUB:bash=" + change, "--permission-mode", "acceptEdits", "--allowed-tools", "Bash",
+				"--branch", "proven-" + confine, "--verify", check, "--confine=" + confine,
+			})
+		}
+		run(1, broken)
+		s.row([]string{"status=verify-failed", "rehearsal=red"})
+		run(0, honest+" && "+check)
+		s.row([]string{"status=completed", "rehearsal=red", "changes.files=1"})
+	}
+
+	s.run(0, []string{"sh", "-ec", "git checkout -q . && git merge -q proven-true && git branch -qD proven-true proven-false"})
+	s.tidy(nil)
+}
+
 // tidy checks that no run's repository or snapshot is left, of the repository that the script is in.
 func (s script) tidy([]string) {
 	for _, pattern := range []string{

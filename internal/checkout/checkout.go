@@ -4,6 +4,7 @@ package checkout
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
@@ -84,4 +85,18 @@ func LinkedWorktrees(common string) (all []Worktree) {
 		}
 	}
 	return all
+}
+
+// WithAlternates returns some folders of objects, and all from which those borrow.
+func WithAlternates(dirs ...string) []string {
+	for i := 0; i < len(dirs); i++ { // not range: dirs grows
+		data, _ := text.ReadFound(filepath.Join(dirs[i], "info", "alternates"), text.MiB) // most have none
+		for line := range strings.Lines(string(data)) {
+			line = strings.TrimSuffix(line, "\n")
+			if dir := files.From(files.Real(dirs[i]), line); line != "" && line[0] != '#' && !slices.Contains(dirs, dir) {
+				dirs = append(dirs, dir)
+			}
+		}
+	}
+	return dirs
 }

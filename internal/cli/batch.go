@@ -116,7 +116,8 @@ func (b *batchRun) vet(ctx context.Context, config *policy.Config, path string) 
 		return nil, b.refused(err)
 	}
 
-	jobs, faults := batch.Vet(ctx, b.pipeline().Previewer(), file, malformed, b.request, b.Warn)
+	flags := batch.Flags{Request: b.request, IsGiven: b.isGiven}
+	jobs, faults := batch.Vet(ctx, b.pipeline().Previewer(), file, malformed, flags, b.Warn)
 	if len(faults) == 0 {
 		return jobs, nil
 	}
@@ -174,10 +175,14 @@ type plannedTask struct {
 	PermissionMode string `json:"permission_mode"`
 	Model          string `json:"model"`
 	Evidence       string `json:"evidence"`
+
+	Options []optionSource `json:"options"`
 }
 
 func (b *batchRun) printPlan(config *policy.Config, jobs []*batch.Job) error {
 	rows := [][]string{{"TASK", "LANE", "ROLE", "MODE", "MODEL", "EVIDENCE", "PROMPT"}}
+	var sources strings.Builder
+	secrets := config.Secrets()
 	for _, j := range jobs {
 		req := j.Request
 		p := plannedTask{
@@ -188,6 +193,10 @@ func (b *batchRun) printPlan(config *policy.Config, jobs []*batch.Job) error {
 			PermissionMode: req.PermissionMode,
 			Model:          req.Model,
 			Evidence:       describeEvidence(req),
+			Options:        b.sourcesOf(req, secrets, j.Gives),
+		}
+		if len(req.Defaults) > 0 {
+			sources.WriteString("\ntask " + j.ID + ":\n" + sourceTable(p.Options))
 		}
 		prompt := text.Line(cmp.Or(req.Brief, req.Prompt), 40)
 		if err := b.Answer(p, ""); err != nil {
@@ -201,7 +210,7 @@ func (b *batchRun) printPlan(config *policy.Config, jobs []*batch.Job) error {
 	if b.JSON {
 		return nil
 	}
-	return b.Printf("%s", console.Table(rows))
+	return b.Printf("%s%s", console.Table(rows), sources.String())
 }
 
 func laneName(config *policy.Config, req job.Request) string {

@@ -29,6 +29,8 @@ type dispatch struct {
 	printReply bool
 	dryRun     bool
 	metricsDir string
+	// options are the flags that fill in the request.
+	options []*option
 }
 
 // runFlags returns a flag for each option of a run that the command takes.
@@ -50,6 +52,7 @@ func (d *dispatch) runFlags(takes func(*job.Option) bool) []cli.Flag {
 		}
 		f.needsValue = o.Flag == "branch" // or an unset variable would put the run in the user's checkout
 		flags = append(flags, f)
+		d.options = append(d.options, f)
 	}
 	return flags
 }
@@ -145,6 +148,8 @@ func (d *dispatch) conclude(o announce.Outcome) error {
 		d.Annotate(fmt.Sprintf("%s: %s (%s)", d.Name(), o.Status(), reason), hint)
 		sayTestOutput(d.app, "--verify", o.Row.VerifyOutput)
 		d.Say(hint)
+	case reason == fault.Green:
+		d.Say(hint)
 	case hint != "":
 		d.Warn(hint)
 	}
@@ -178,6 +183,12 @@ func (d *dispatch) print(o announce.Outcome) error {
 	return err
 }
 
+// dryRunAnswer is what --dry-run --json prints.
+type dryRunAnswer struct {
+	stage.DryRun
+	Options []optionSource `json:"options"`
+}
+
 func (d *dispatch) plan(ctx context.Context, pipeline *stage.Pipeline) error {
 	plan, refusal := pipeline.DryRun(ctx, d.request)
 	var rows [][]string
@@ -189,7 +200,13 @@ func (d *dispatch) plan(ctx context.Context, pipeline *stage.Pipeline) error {
 		}
 	}
 
+	config, _ := d.config() // the pipeline has refused a broken one
+	sources := d.sourcesOf(d.request, config.Secrets(), nil)
+
 	report := console.Table(rows)
+	if len(config.Projects) > 0 {
+		report += sourceTable(sources)
+	}
 	if refusal == nil {
 		report += "argv: " + text.Quote(plan.Argv...) + "\n"
 		report += "stripped: " + cmp.Or(strings.Join(plan.Stripped, " "), "nothing") + "\n"
@@ -198,16 +215,16 @@ func (d *dispatch) plan(ctx context.Context, pipeline *stage.Pipeline) error {
 		report += "read: " + text.Quote(c.Read...) + "\n"
 		report += "write: " + text.Quote(c.Write...) + "\n"
 		report += "hosts: " + strings.Join(c.Hosts, " ") + "\n"
-		if d.request.Branch != "" {
-			report += "worktree: the run gets one in place of the checkout, whose files it cannot reach\n"
+		if d.request.Branch != "" || d.request.OnlyRehearses {
+			report += "worktree: the run gets a copy in place of the checkout, whose files it cannot reach\n"
 		}
 	}
-	return cmp.Or(d.Answer(plan, "%s", report), refusal)
+	return cmp.Or(d.Answer(dryRunAnswer{plan, sources}, "%s", report), refusal)
 }
 
-// sayTestOutput prints the last lines of a failed check's output. The hint has only the very last line.
+// sayTestOutput prints the last lines of a failed check's output. The hint has none of them.
 func sayTestOutput(a *app, check string, lines []string) {
-	if len(lines) > 1 {
+	if len(lines) > 0 {
 		a.Say(check + " ended with:\n  " + strings.Join(lines, "\n  "))
 	}
 }

@@ -15,7 +15,7 @@ var tasks = []struct {
 	commands []string
 }{
 	{"Start here", []string{"demo", "install", "doctor"}},
-	{"Run jobs", []string{"run", "batch", "rerun", "claude", "claude-headless", "claude-worker"}},
+	{"Run jobs", []string{"run", "check", "batch", "rerun", "claude", "claude-headless", "claude-worker"}},
 	{"See what they did", []string{"report", "ps", "show", "logs", "wait", "stop", "gc"}},
 	{"Talk to a run", []string{"send", "serve", "token", "rename"}},
 	{"Ask a guard", []string{"bank-preflight", "claude-lane", "claude-openrouter", "claude-codex", "seam-guard", "audit"}},

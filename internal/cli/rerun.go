@@ -12,18 +12,16 @@ import (
 
 func rerunCommand(a *app) *cli.Command {
 	d := &dispatch{app: a}
-	overrides := d.oneShotFlags()
-
 	return &cli.Command{
 		Name:         "rerun",
 		Usage:        "repeat a run's job, through every gate",
 		ArgsUsage:    "NAME|ID",
 		Description:  "A flag replaces what the job had. Secrets were kept by name, and come from this environment.",
 		UsageText:    "chokepoint rerun 7705a78f --attempts 5",
-		Flags:        slices.Concat(overrides, d.printFlag(), d.outputFlags()),
+		Flags:        slices.Concat(d.oneShotFlags(), d.printFlag(), d.outputFlags()),
 		OnUsageError: d.onUsageError,
 		Action: action(func(args []string) error {
-			if err := d.takeJob(args[0], overrides); err != nil {
+			if err := d.takeJob(args[0]); err != nil {
 				return d.refuse(fault.From(err, fault.Usage))
 			}
 			return d.runHere()
@@ -32,7 +30,7 @@ func rerunCommand(a *app) *cli.Command {
 }
 
 // takeJob loads the job of an earlier run, and overrides it with the flags that were given.
-func (d *dispatch) takeJob(ref string, overrides []cli.Flag) error {
+func (d *dispatch) takeJob(ref string) error {
 	config, _ := d.config() // the pipeline refuses a broken config
 	reg := runs.Track(config).Registry
 	row, err := reg.Find(ref)
@@ -45,9 +43,9 @@ func (d *dispatch) takeJob(ref string, overrides []cli.Flag) error {
 	}
 
 	var given []*job.Option
-	for _, f := range overrides {
-		if f.IsSet() {
-			given = append(given, job.Lookup(f.Names()[0]))
+	for _, o := range d.options {
+		if o.IsSet() {
+			given = append(given, job.Lookup(o.name))
 		}
 	}
 	d.request, err = saved.Request(d.request, given, d.env)

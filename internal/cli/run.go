@@ -33,6 +33,7 @@ func runJobCommand(a *app) *cli.Command {
 		if err := d.takePrompt(args); err != nil {
 			return d.refuse(err)
 		}
+		d.takeProject()
 		return d.runHere()
 	})
 	return command

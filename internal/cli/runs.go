@@ -125,6 +125,7 @@ func describeRun(row *registry.Row, path string) [][]string {
 		{"resumed from", row.ResumedFrom},
 		{"socket", row.Socket},
 		{"row", path},
+		{"rehearsal", row.Rehearsal},
 	}
 
 	if row.ArtifactCheck != nil {

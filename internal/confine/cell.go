@@ -7,12 +7,15 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/ecosystem"
 	"github.com/chokepoint-cli/chokepoint/internal/meter"
 	"github.com/chokepoint-cli/chokepoint/internal/sandbox"
 	"github.com/chokepoint-cli/chokepoint/internal/sandbox/proxy"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/proc"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 )
@@ -66,6 +69,29 @@ func (c *Cell) ForChecks() supervise.Launcher {
 	return &launcher{cell: c, view: c.rules.view, hosts: c.rules.hosts}
 }
 
+// ForWarming is ForChecks for a check of the user's own code, which may fill the repository's build caches.
+func (c *Cell) ForWarming() supervise.Launcher {
+	if len(c.rules.buildCaches) > 0 {
+		_ = os.Chtimes(c.rules.ownBuildCaches(), time.Time{}, time.Now()) // for gc; the first rehearsal makes the folder
+	}
+	return &launcher{cell: c, view: c.rules.warming(), hosts: c.rules.hosts}
+}
+
+// blockPorts notes the ports that a process has tried on the sandbox's loopback, and would have found open on ours.
+func (c *Cell) blockPorts(refused []int) {
+	if len(refused) == 0 {
+		return
+	}
+
+	listening := proc.System.ListeningPorts()
+	for _, port := range refused {
+		isAllowed := slices.ContainsFunc(c.rules.hosts, func(h proxy.Host) bool { return h.IsLoopback() && h.Port == port })
+		if slices.Contains(listening, port) && !isAllowed { // a client may have tried ::1 before an allowed port
+			c.block(proxy.Host{Name: "localhost", Port: port})
+		}
+	}
+}
+
 func (c *Cell) block(host proxy.Host) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -114,15 +140,16 @@ func (l *launcher) Prepare(ctx context.Context, spec supervise.Spec) (supervise.
 	spec.Env = l.environment(envvar.Parse(spec.Env)).List()
 
 	way := &proxy.Proxy{Hosts: l.hosts, Provider: l.provider, Outside: rules.needs.Outside, Blocked: l.cell.block}
-	request := sandbox.Request{Self: rules.self, View: view, Ports: way.Ports(), Command: spec, Hold: l.slot, Nests: l.nests}
-	box, err := sandbox.Open(ctx, request)
+	box, err := sandbox.Open(ctx, sandbox.Request{
+		Self: rules.self, View: rules.forSandbox(view), Ports: way.Ports(), Command: spec, Hold: l.slot, Nests: l.nests,
+	})
 	if err != nil {
 		return nil, rules.Explain(err)
 	}
 
 	serving, stop := context.WithCancel(context.Background())
 	way.Serve(serving, box.Listeners)
-	return &prepared{box: box, stop: stop}, nil
+	return &prepared{cell: l.cell, box: box, stop: stop}, nil
 }
 
 // environment removes each variable that is named like a credential or holds one, unless the
@@ -141,10 +168,16 @@ func (l *launcher) environment(env envvar.Env) envvar.Env {
 	})
 
 	maps.Copy(env, proxy.Variables())
+	maps.Copy(env, rules.gitVariables)
+	added := ecosystem.Gather(func(e ecosystem.Ecosystem) []ecosystem.Options { return e.InSandbox })
+	for _, options := range append(added, ecosystem.Options{Variable: "JAVA_TOOL_OPTIONS", Words: proxy.JavaOptions}) {
+		env[options.Variable] = strings.TrimSpace(env[options.Variable] + " " + options.Words)
+	}
 	return env
 }
 
 type prepared struct {
+	cell *Cell
 	box  *sandbox.Box
 	stop func()
 }
@@ -156,5 +189,6 @@ func (p *prepared) Start() (*supervise.Process, error) {
 
 func (p *prepared) Close() {
 	p.stop()
+	p.cell.blockPorts(p.box.RefusedPorts())
 	p.box.Close()
 }

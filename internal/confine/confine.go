@@ -4,11 +4,13 @@ package confine
 
 import (
 	"context"
+	"net"
 	"os"
 	"slices"
 
 	"github.com/chokepoint-cli/chokepoint/egress"
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
@@ -48,6 +50,10 @@ type Rules struct {
 	hosts []proxy.Host
 	// watched are the names that the run must not create, replace or remove.
 	watched []*watch
+	// buildCaches are the repository's own, which stand in for the user's on a gated lane.
+	buildCaches []sandbox.Mount
+	// gitVariables override the settings of a repository that cannot hold in a sandbox.
+	gitVariables envvar.Env
 	// seenBins are the folders of programs that addBin has already handled.
 	seenBins map[string]bool
 }
@@ -94,12 +100,14 @@ func (rules *Rules) Explain(err error) error {
 func (rules *Rules) takeHosts() error {
 	for _, listed := range rules.config.Confine.AllowHosts {
 		host, _ := proxy.ParseHost(listed) // the config is valid
+		rules.noteMissingPort(listed, host)
 		rules.hosts = append(rules.hosts, host)
 	}
 	listed := slices.Clone(rules.hosts)
 
 	for _, given := range rules.job.AllowHosts {
 		host, err := proxy.ParseHost(given)
+		rules.noteMissingPort(given, host)
 		switch {
 		case err != nil:
 			return fault.New(fault.Usage, "--allow-host %w", err).On("allow-host")
@@ -118,6 +126,13 @@ func (rules *Rules) takeHosts() error {
 	return nil
 }
 
+// noteMissingPort warns of a loopback host that has the default port, on which few people run a server of their own.
+func (rules *Rules) noteMissingPort(given string, host proxy.Host) {
+	if _, _, err := net.SplitHostPort(given); err != nil && host.IsLoopback() {
+		rules.Notes = append(rules.Notes, "allowing "+given+" allows only its port 443; for another, write it as localhost:5432")
+	}
+}
+
 func (rules *Rules) beyondList(flag, value, list string) error {
 	return fault.New(fault.Policy, "--%s %s is not within confine.%s, and %s allows no more",
 		flag, value, list, rules.required).
@@ -127,7 +142,11 @@ func (rules *Rules) beyondList(flag, value, list string) error {
 // programsView returns the file system that the run's program sees.
 func (rules *Rules) programsView() *sandbox.View {
 	view := rules.view.Clone()
+	for _, path := range slices.Concat(rules.inputs(), rules.needs.Programs, rules.needs.Files) {
+		rules.keepInPlace(view, path, sandbox.ReadOnly)
+	}
 	for _, m := range rules.needs.Mounts {
+		m.Stays = true
 		view.Add(m)
 	}
 	return view
@@ -142,7 +161,7 @@ func (rules *Rules) Record() *registry.Confinement {
 	}
 
 	record := &registry.Confinement{Hosts: []string{}}
-	for _, path := range view.Paths(sandbox.ReadOnly) {
+	for _, path := range slices.Concat(view.Paths(sandbox.ReadOnly, sandbox.Layered), rules.job.Dependencies) {
 		if exists(path) {
 			record.Read = append(record.Read, path)
 		}
@@ -161,9 +180,12 @@ func (rules *Rules) Record() *registry.Confinement {
 }
 
 // Probe sets up a whole sandbox and closes it, which is the only way to know that this machine can confine a run.
-func Probe(ctx context.Context, self string) error {
+func Probe(ctx context.Context, self string, more ...sandbox.Mount) error {
 	view := &sandbox.View{}
 	view.Show("/usr")
+	for _, m := range more {
+		view.Add(m)
+	}
 	box, err := sandbox.Open(ctx, sandbox.Request{Self: self, View: view, Ports: []int{proxy.Port}})
 	if err == nil {
 		box.Close()

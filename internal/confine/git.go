@@ -20,7 +20,7 @@ import (
 // gitSettings matches the settings that we ask git for. Only the first four, and the user's hooks, are copied into
 // the sandbox: the user's own config may hold tokens, or ask for a signing key that the sandbox lacks.
 const gitSettings = `^(user\.name|user\.email|init\.defaultbranch|safe\.directory|` +
-	`core\.hookspath|include\.path|filter\..*)$`
+	`core\.hookspath|include\.path|(commit|tag)\.gpgsign|filter\..*)$`
 
 const gitLimit = 10 * time.Second
 
@@ -62,9 +62,27 @@ func (rules *Rules) addRepository(top string) {
 	case info.IsDir():
 		rules.watch(top, ".git") // .git may be a symlink
 		rules.protectGitDir(files.Real(dotGit))
+		rules.addAlternates(dotGit)
 	default:
 		rules.view.Protect(dotGit)
 		rules.addWorktree(top)
+	}
+}
+
+// addAlternates shows the objects that a repository borrows, as after git clone --reference. The run must not
+// change the list, or a later run would be shown the objects of any repository.
+func (rules *Rules) addAlternates(gitDir string) {
+	objects := filepath.Join(files.Real(gitDir), "objects")
+	if rules.job.Checkout != "" && files.Within(objects, rules.job.Worktree) { // the job says what it borrows
+		return
+	}
+
+	rules.view.Protect(filepath.Join(objects, "info", "alternates"))
+	rules.watch(filepath.Join(objects, "info"), "alternates")
+	for _, dir := range checkout.WithAlternates(objects)[1:] {
+		if filepath.Base(files.Real(dir)) == "objects" {
+			rules.showUnlessRefused(dir)
+		}
 	}
 }
 
@@ -113,6 +131,7 @@ func (rules *Rules) addWorktree(top string) {
 		rules.view.Add(sandbox.Mount{Path: filepath.Join(common, name), Kind: sandbox.Writable})
 	}
 	rules.view.Add(sandbox.Mount{Path: own, Kind: sandbox.Writable})
+	rules.addAlternates(common)
 
 	for _, name := range []string{"commondir", "gitdir", "config.worktree"} {
 		rules.view.Protect(filepath.Join(own, name))
@@ -157,6 +176,8 @@ func (rules *Rules) takeGitSettings(ctx context.Context, top string, inRepositor
 			if filepath.IsAbs(env.Expand(value)) && rules.isUsersHooksPath(ctx, git, value) && rules.showUnlessRefused(hooks) {
 				identity = append(identity, checkout.ConfigEntry(key, value)...)
 			}
+		case strings.HasSuffix(key, ".gpgsign"):
+			rules.dropSigning(value)
 		case key == "include.path":
 			rules.view.Protect(files.From(filepath.Join(top, ".git"), env.Expand(value)))
 		default:
@@ -166,10 +187,19 @@ func (rules *Rules) takeGitSettings(ctx context.Context, top string, inRepositor
 
 	isRefused := func(path string) bool { return !rules.mayShow(path) }
 	if !slices.ContainsFunc(own, isRefused) && !rules.view.Shows(env.Home()) {
-		// Not Add, which would follow the user's link to their dotfiles.
-		rules.view.Put(filepath.Join(files.Real(env.Home()), ".gitconfig"), identity)
+		rules.view.Put(env.Expand("~/.gitconfig"), identity)
 	}
 	rules.showUnlessRefused(configHome + "/git/ignore")
+}
+
+// dropSigning lets the run commit although a setting asks for a signature. The sandbox has no key. A run's
+// own repository has signing off already, and what lands from there is signed outside.
+func (rules *Rules) dropSigning(value string) {
+	if rules.job.Branch != "" || slices.Contains([]string{"false", "no", "off", "0"}, strings.ToLower(value)) {
+		return
+	}
+	rules.gitVariables = envvar.Env{"GIT_CONFIG_PARAMETERS": "'commit.gpgsign=false' 'tag.gpgsign=false'"}
+	rules.Notes = append(rules.Notes, "the sandbox has no key, so commits that the run makes are not signed; with --branch they are")
 }
 
 // isUsersHooksPath reports whether the user's global config has that core.hooksPath. A repository's cannot bring a folder in.

@@ -107,3 +107,9 @@ func (c *Cell) setAside(w *watch, path string) string {
 
 // Holds reports whether the run could write a path, after its symlinks are resolved.
 func (c *Cell) Holds(path string) bool { return c.rules.view.IsWritable(path) }
+
+// Keeps reports whether what the run writes at a path outlasts its sandbox. The path is as the run sees it.
+func (c *Cell) Keeps(path string) bool {
+	j := c.rules.job
+	return c.Holds(path) || files.Within(path, j.Seen(j.Worktree))
+}

@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/ecosystem"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
 )
@@ -21,8 +22,11 @@ var (
 	// usualSiblings are shown beside any bin.
 	usualSiblings = []string{"lib", "lib64", "libexec", "include"}
 	// ownSiblings are shown only where the parent belongs to a single toolchain.
-	ownSiblings = []string{"share", "ssl", "conf", "jmods", "release", "pyvenv.cfg", "Cellar", "opt", "runtime"}
-	goSiblings  = []string{"src", "pkg", "api", "misc", "go.env", "VERSION"}
+	ownSiblings = []string{
+		"share", "ssl", "conf", "boot", "jmods", "release", "pyvenv.cfg", "Cellar", "opt", "runtime",
+		"x86_64-conda-linux-gnu", "aarch64-conda-linux-gnu",
+	}
+	goSiblings = []string{"src", "pkg", "api", "misc", "go.env", "VERSION"}
 	// managerSiblings are for pyenv, rbenv, asdf, mise, Volta and their kin.
 	managerSiblings = []string{"bin", "versions", "version", "installs", "plugins", "tools", "pyenv.d", "rbenv.d"}
 )
@@ -39,6 +43,7 @@ func (rules *Rules) addToolchains() {
 		}
 	}
 
+	rules.addPythons()
 	for _, program := range rules.needs.Programs {
 		rules.addProgram(program)
 	}
@@ -46,6 +51,24 @@ func (rules *Rules) addToolchains() {
 		command := gjson.GetBytes(raw, "command").Str
 		if filepath.IsAbs(command) && !rules.view.IsWritable(filepath.Dir(command)) {
 			rules.addProgram(command)
+		}
+	}
+}
+
+// addPythons shows the Python that each of the project's virtual environments was made from, which need not be on PATH.
+func (rules *Rules) addPythons() {
+	venvs := append([]string{rules.environment()["VIRTUAL_ENV"]}, rules.job.Dependencies...)
+	for _, dir := range slices.Compact(rules.folders()) {
+		marks, _ := fs.Glob(os.DirFS(dir), "*/"+ecosystem.VenvMark) // the pattern is ours
+		for _, mark := range marks {
+			venvs = append(venvs, filepath.Join(dir, filepath.Dir(mark)))
+		}
+	}
+
+	for _, venv := range slices.DeleteFunc(venvs, func(venv string) bool { return venv == "" }) {
+		if bin := ecosystem.BaseOfVenv(venv); bin != "" {
+			rules.addBin(bin)
+			rules.view.AddLinks(filepath.Join(venv, "bin", "python"))
 		}
 	}
 }

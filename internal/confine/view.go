@@ -14,6 +14,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/ecosystem"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/sandbox"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
@@ -23,12 +24,6 @@ import (
 
 // system is read-only in every sandbox. /run and /var are not in it: they hold the sockets of Docker and its like.
 var system = []string{"/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/sys", "/nix/store", "/snap"}
-
-// scratchVariables name folders that tools must be able to write. Inside, each is empty.
-var scratchVariables = []string{
-	"TMPDIR", "XDG_RUNTIME_DIR", "XDG_CACHE_HOME", "GOPATH", "GOCACHE", "GOMODCACHE", "CARGO_HOME",
-	"npm_config_cache", "NPM_CONFIG_CACHE", "PIP_CACHE_DIR", "UV_CACHE_DIR",
-}
 
 // caVariables name the certificates that a user's own proxy may need.
 var caVariables = []string{
@@ -49,12 +44,16 @@ func (rules *Rules) buildView(ctx context.Context, passed []egress.Finding) erro
 	if err := rules.addAllowed(); err != nil {
 		return err
 	}
+	for _, path := range slices.Concat(rules.job.AddDirs, rules.job.AllowWrite) {
+		rules.keepInPlace(rules.view, path, sandbox.Writable)
+	}
 	if err := rules.addArtifacts(); err != nil {
 		return err
 	}
 
 	rules.addInputs()
 	rules.addToolchains()
+	rules.addCaches()
 	for _, dir := range rules.writableFolders() {
 		rules.protectSettings(dir)
 	}
@@ -83,9 +82,11 @@ func (rules *Rules) environment() envvar.Env {
 		env[name] = cmp.Or(rules.needs.Outside[name], env[name])
 	}
 	maps.Copy(env, rules.job.Env)
+	maps.Copy(env, rules.job.Variables)
 	return env
 }
 
+// addScratch adds an empty folder for each that tools must be able to write.
 func (rules *Rules) addScratch() {
 	env := rules.environment()
 	for _, dir := range []string{"/tmp", "/var/tmp", rules.config.Env.Home()} {
@@ -94,12 +95,12 @@ func (rules *Rules) addScratch() {
 		}
 	}
 
-	for _, name := range scratchVariables {
-		dir, _, _ := strings.Cut(env[name], ":")
+	for _, dir := range append(ecosystem.FindHome(env).Named, env["TMPDIR"], env["XDG_RUNTIME_DIR"], env["XDG_CACHE_HOME"]) {
+		dir, _, _ = strings.Cut(dir, ":")
 		holdsIt := func(own string) bool { return files.Within(files.Real(dir), files.Real(own)) }
 		isRunsOwn := slices.ContainsFunc(rules.folders(), holdsIt)
 		if filepath.IsAbs(dir) && dir != "/" && !isRunsOwn && !rules.view.Shows(dir) {
-			rules.view.Add(sandbox.Mount{Path: dir, Kind: sandbox.Private})
+			rules.view.Add(sandbox.Mount{Path: dir, Kind: sandbox.Private, Stays: true})
 		}
 	}
 }
@@ -166,20 +167,25 @@ func (rules *Rules) checkGiven(flag string, given, listed []string, list string)
 	return nil
 }
 
-// addInputs shows the files that the run's program opens by itself. The files that the job names have already
-// passed the egress matrix.
-func (rules *Rules) addInputs() {
-	rules.view.Show(rules.self)
-	rules.view.Show(rules.job.SystemPromptFile)
-	rules.view.Show(rules.job.AppendSystemPromptFile)
+// inputs are the files that the run's program opens by itself, and that have passed the egress matrix with the job.
+func (rules *Rules) inputs() []string {
+	paths := []string{rules.self, rules.job.SystemPromptFile, rules.job.AppendSystemPromptFile}
 	for _, s := range rules.job.Inputs.Skills {
-		rules.view.Show(filepath.Dir(s.Location))
-		rules.view.Show(s.Location)
+		paths = append(paths, filepath.Dir(s.Location), s.Location)
+	}
+	return slices.DeleteFunc(paths, func(path string) bool { return path == "" })
+}
+
+func (rules *Rules) addInputs() {
+	for _, path := range rules.inputs() {
+		rules.view.Show(path)
 	}
 
 	env := rules.environment()
 	for _, name := range caVariables {
-		rules.showUnlessRefused(env[name])
+		if rules.showUnlessRefused(env[name]) {
+			rules.keepInPlace(rules.view, env[name], sandbox.ReadOnly)
+		}
 	}
 	for _, path := range rules.needs.Files {
 		rules.showUnlessRefused(path)

@@ -11,19 +11,23 @@ import (
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
 
+// AllowFlags are the options that only a confined run takes.
+var AllowFlags = []string{"allow-host", "allow-read", "allow-write"}
+
 // Wanted reports whether a job is to be confined on a route. It refuses options that conflict with the answer.
 func Wanted(config *policy.Config, j *job.Job, route backend.Route) (bool, error) {
 	required := config.RequiresConfinement(j.Role, route.Lane())
-	wanted := required != "" || isDefault(config, j, route)
+	wanted := required != "" || j.Original != "" || isDefault(config, j, route)
 	if j.Confine != nil {
 		wanted = *j.Confine
 	}
 
+	own := j.WithoutDefaults(AllowFlags...)
 	var refusal *fault.Error
 	switch {
 	case required != "" && !wanted:
 		refusal = fault.New(fault.Policy, "--confine=false is refused, by %s in %s", required, config.Path).On("confine")
-	case !wanted && len(j.AllowHosts)+len(j.AllowRead)+len(j.AllowWrite) > 0:
+	case !wanted && len(own.AllowHosts)+len(own.AllowRead)+len(own.AllowWrite) > 0:
 		refusal = fault.New(fault.Usage, "--allow-host, --allow-read and --allow-write are for a confined run").
 			Try("add --confine").On("confine")
 	case wanted && !j.Can.Confinement:

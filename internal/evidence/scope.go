@@ -14,6 +14,8 @@ type Cell interface {
 	Holds(path string) bool
 	// Trespass undoes the run's changes to files that it must not touch, and returns them as a fault, or nil.
 	Trespass() *fault.Error
+	// Blocked returns the hosts that the run has been refused.
+	Blocked() []string
 }
 
 // scope checks the limits on a confined run that its sandbox cannot enforce.

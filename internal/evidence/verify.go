@@ -31,34 +31,46 @@ func (v verify) After(ctx context.Context, _ backend.State) Result {
 	_ = os.Remove(v.setting.Registry.RunPath(v.job.ID, registry.VerifyFile)) // an earlier attempt's log, if any
 	log := v.setting.Registry.Log(v.job.ID, registry.VerifyFile, v.job.Secrets)
 	defer log.Close()
-	tail := supervise.NewTail(v.job.Secrets)
 
-	spec := supervise.Shell(v.job.Verify, v.setting.Env.List())
-	spec.Dir = v.job.Cwd
-	spec.Stdout = io.MultiWriter(log, tail)
-	spec.Stderr = spec.Stdout
-	exit, err := supervise.RunBy(ctx, v.setting.Launcher, spec, v.job.VerifyTimeout)
-
-	var result Result
-	switch {
-	case errors.Is(err, supervise.ErrDeadline):
-		result = failed(fault.Verify, "--verify %v; raise --verify-timeout", err)
-	case err != nil:
-		result = failed(fault.Verify, "--verify could not run: %v", err)
-	case exit.Code != 0:
-		result = failed(fault.Verify, "--verify exited %d: %s",
-			exit.Code, cmp.Or(tail.LastLine(), "it printed nothing"))
-	default:
+	exit, tail, err := v.run(ctx, log)
+	if err == nil && exit.Code == 0 {
 		return Result{}
 	}
-	result.Output = tail.LastLines(verifyLines)
-	lacksSetup := v.job.Branch != "" && v.job.Setup == ""
-	result.Problem = Explain(result.Problem, result.Output, lacksSetup, v.setting.Cell != nil)
+
+	result := Result{Problem: v.explain(exit, tail, err), Output: tail.LastLines(verifyLines)}
 	result.Feedback = "The check of your work failed. Its output ended with:\n\n" + cmp.Or(tail.String(), "(nothing)")
 	if err != nil {
 		result.Feedback += "\n\nIt " + err.Error() + "."
 	}
 	return result
+}
+
+// run runs the command. output gets all that it prints, not masked.
+func (v verify) run(ctx context.Context, output io.Writer) (supervise.Exit, *supervise.Tail, error) {
+	tail := supervise.NewTail(v.job.Secrets)
+	spec := supervise.Shell(v.job.Verify, v.setting.Env.List())
+	spec.Dir = v.job.Cwd
+	spec.Stdout = io.MultiWriter(output, tail)
+	spec.Stderr = spec.Stdout
+
+	exit, err := supervise.RunBy(ctx, v.setting.Launcher, spec, v.job.VerifyTimeout)
+	return exit, tail, err
+}
+
+// explain says how the command has failed. It quotes none of the output, whose last line is seldom the cause.
+func (v verify) explain(exit supervise.Exit, tail *supervise.Tail, err error) *fault.Error {
+	switch {
+	case errors.Is(err, supervise.ErrDeadline):
+		return fault.New(fault.Verify, "--verify %v; raise --verify-timeout", err)
+	case err != nil:
+		return fault.New(fault.Verify, "--verify could not run: %v", err)
+	case tail.String() == "":
+		return fault.New(fault.Verify, "--verify exited %d: it printed nothing", exit.Code)
+	}
+
+	problem := fault.New(fault.Verify, "--verify exited %d", exit.Code)
+	lacksSetup := v.job.Branch != "" && v.job.Setup == ""
+	return Explain(problem, tail.LastLines(verifyLines), lacksSetup, v.setting.Cell != nil)
 }
 
 // Explain adds a hint to the failure of a command that did not find a file, since the user
@@ -69,7 +81,7 @@ func Explain(problem *fault.Error, output []string, lacksSetup, confined bool) *
 	}
 
 	if lacksSetup {
-		problem = problem.Try("on a branch the check has only what is committed, and --setup can add the rest")
+		problem = problem.Try("on a branch the check has only what is committed and your dependencies, and --setup can add the rest")
 	}
 	if confined {
 		problem = problem.Try("a confined run sees only its folders, and --allow-read shows it another")

@@ -34,7 +34,7 @@ func (e *Error) ExitCode() int {
 		return ExitTryLater
 	case Auth, Billing:
 		return ExitAuth
-	case Config, Confine:
+	case Config, Confine, Check:
 		return ExitConfig
 	case Timeout, Idle:
 		return ExitDeadline

@@ -28,6 +28,7 @@ const (
 	NoClaude  Reason = "no-claude"
 	Confine   Reason = "confine"
 	Setup     Reason = "setup"
+	Check     Reason = "check"
 	Git       Reason = "git"
 )
 
@@ -55,6 +56,9 @@ const (
 	Idle        Reason = "idle"
 	Signal      Reason = "signal"
 )
+
+// Green is why a run with --if-failing is complete without a session.
+const Green Reason = "green"
 
 // Error is a reason with a sentence that names the cause and the fix.
 type Error struct {

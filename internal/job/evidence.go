@@ -42,3 +42,8 @@ func (r *Request) MayContinue() bool { return r.Attempts > 1 || r.Until > 0 }
 
 // KeepsSession reports whether the session is saved.
 func (r *Request) KeepsSession() bool { return !r.Isolated || r.MayContinue() }
+
+// Rehearses reports whether the check runs before the work too.
+func (r *Request) Rehearses() bool {
+	return r.IfFailing || r.Branch != "" && r.Verify != "" && !r.VerifyOnce
+}

@@ -14,6 +14,8 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job/skill"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/sandbox"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
@@ -57,12 +59,26 @@ type Job struct {
 	// Conversation is the conversation that the next session continues, from an ended run or an earlier attempt.
 	Conversation Conversation
 	// Checkout is the user's checkout, once the job has moved from there into the run's own repository. Borrowed are
-	// the outside folders from which that repository reads objects. Variables keep the run's git inside the repository.
+	// the outside folders from which that repository reads objects. Variables keep the run's tools inside the repository.
 	Checkout  string
 	Borrowed  []string
 	Variables envvar.Env
+	// Dependencies are what that repository has from the checkout. A sandbox must mount those that are Layers.
+	Dependencies []string
+	Layers       []sandbox.Mount
+	// Original is set if a sandbox shows that repository at the checkout's path. It then leads to the checkout.
+	Original string
 	// Secrets are the values that no record may show.
 	Secrets secret.Set
+}
+
+// Seen returns the path that the run's processes have for a path in the run's own repository. It
+// returns any other path unchanged.
+func (j *Job) Seen(path string) string {
+	if j.Original == "" || !files.Within(path, j.Worktree) {
+		return path
+	}
+	return j.Checkout + strings.TrimPrefix(path, j.Worktree)
 }
 
 // Conversation is what a session resumes. It is zero for a session that starts fresh.

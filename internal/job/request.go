@@ -27,6 +27,10 @@ type Request struct {
 	PromptSources []string
 	// Brief is the task, for the built-in backend's system prompt.
 	Brief string
+	// Defaults names the table of the config that has given an option, by the option's flag.
+	Defaults map[string]string
+	// OnlyRehearses is true of a request whose check alone is to run.
+	OnlyRehearses bool
 
 	Name   string
 	Role   string
@@ -87,6 +91,8 @@ type Request struct {
 	Attempts     int
 	KeepArtifact bool
 	Verify       string
+	VerifyOnce   bool
+	IfFailing    bool
 	// FailOn is nil for the configured default, and empty for nothing.
 	FailOn []string
 

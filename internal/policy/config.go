@@ -21,16 +21,17 @@ import (
 
 // File is the config file.
 type File struct {
-	Dispatch Dispatch         `toml:"dispatch"`
-	Claude   Door             `toml:"claude"`
-	Roles    map[string]Role  `toml:"roles"`
-	Bank     preflight.Config `toml:"bank"`
-	Lanes    lane.Configs     `toml:"lanes"`
-	Confine  Confine          `toml:"confine"`
-	Seams    seamguard.Config `toml:"seams"`
-	Shared   *shared.Config   `toml:"shared"`
-	Worker   Worker           `toml:"worker"`
-	Notify   Notify           `toml:"notify"`
+	Dispatch Dispatch           `toml:"dispatch"`
+	Claude   Door               `toml:"claude"`
+	Roles    map[string]Role    `toml:"roles"`
+	Projects map[string]Project `toml:"projects"`
+	Bank     preflight.Config   `toml:"bank"`
+	Lanes    lane.Configs       `toml:"lanes"`
+	Confine  Confine            `toml:"confine"`
+	Seams    seamguard.Config   `toml:"seams"`
+	Shared   *shared.Config     `toml:"shared"`
+	Worker   Worker             `toml:"worker"`
+	Notify   Notify             `toml:"notify"`
 }
 
 // Worker is the [worker] table.
@@ -91,7 +92,7 @@ func readFile(path string, moreChecks ...func(*File) error) (File, error) {
 	}
 
 	checks := []func() error{
-		f.validateLimits, f.validateDoor, f.Confine.validate, f.Bank.Validate, f.Lanes.Validate, f.Seams.Validate,
+		f.validateLimits, f.validateDoor, f.validateProjects, f.Confine.validate, f.Bank.Validate, f.Lanes.Validate, f.Seams.Validate,
 	}
 	if f.Shared != nil {
 		checks = append(checks, f.Shared.Validate)

@@ -23,6 +23,7 @@ const (
 	defaultTimeout     = time.Hour
 	defaultIdle        = 15 * time.Minute
 	defaultMaxTurns    = 30
+	defaultBranchTurns = 200
 	defaultFleetCap    = 4
 	defaultReservation = 1800 // seconds
 )
@@ -135,6 +136,7 @@ type Limits struct {
 	Timeout     time.Duration
 	IdleTimeout time.Duration
 	MaxTurns    int
+	BranchTurns int
 	FailOn      []string
 
 	// RoleCap is nil, and MaxBudgetUSD 0, where the role sets none.
@@ -161,6 +163,7 @@ func (c *Config) Limits(role string) Limits {
 		Timeout:     cmp.Or(time.Duration(d.Timeout), defaultTimeout),
 		IdleTimeout: cmp.Or(time.Duration(d.IdleTimeout), defaultIdle),
 		MaxTurns:    *cmp.Or(d.MaxTurns, new(defaultMaxTurns)),
+		BranchTurns: *cmp.Or(d.MaxTurns, new(defaultBranchTurns)),
 		FailOn:      d.FailOn,
 	}
 	if l.FailOn == nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"iter"
 	"os"
 	"path/filepath"
@@ -39,6 +40,7 @@ func (t *Tracker) Collect(ctx context.Context, cutoff time.Time, warn func(strin
 		return nil, err
 	}
 	t.collectFiles(cutoff)
+	t.collectBuildCaches(cutoff)
 
 	return func(yield func(*registry.Row) bool) {
 		for row := range expired {
@@ -58,7 +60,6 @@ func (t *Tracker) Collect(ctx context.Context, cutoff time.Time, warn func(strin
 
 // collectFiles deletes old journals, spending and caches; never the last week's, whatever the cutoff.
 func (t *Tracker) collectFiles(cutoff time.Time) {
-	const week = 7 * 24 * time.Hour
 	dirs := t.config.Dirs
 
 	for _, dir := range []string{t.Registry.BatchDir(), filepath.Join(dirs.Root, "spend"), dirs.Cache()} {
@@ -68,11 +69,27 @@ func (t *Tracker) collectFiles(cutoff time.Time) {
 			if err != nil || info.IsDir() {
 				continue
 			}
-			if info.ModTime().Before(cutoff) && time.Since(info.ModTime()) > week {
+			if isExpired(info, cutoff) {
 				_ = os.Remove(filepath.Join(dir, entry.Name())) // the next gc tries again
 			}
 		}
 	}
+}
+
+// collectBuildCaches deletes the build caches of each repository that has had no rehearsal since the cutoff, nor in the last week.
+func (t *Tracker) collectBuildCaches(cutoff time.Time) {
+	dir := t.config.Dirs.BuildCaches()
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && isExpired(info, cutoff) {
+			_ = os.RemoveAll(filepath.Join(dir, entry.Name())) // the next gc tries again
+		}
+	}
+}
+
+func isExpired(info fs.FileInfo, cutoff time.Time) bool {
+	const week = 7 * 24 * time.Hour
+	return info.ModTime().Before(cutoff) && time.Since(info.ModTime()) > week
 }
 
 func (t *Tracker) remove(ctx context.Context, row *registry.Row) error {

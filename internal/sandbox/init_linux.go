@@ -33,12 +33,12 @@ func Init() int {
 		return fault.ExitConfig
 	}
 
-	listeners, err := setUp(p)
+	sockets, err := setUp(p)
 	if err != nil {
 		_, _ = link.WriteString(err.Error())
 		return fault.ExitConfig
 	}
-	if err := handOver(listeners); err != nil {
+	if err := handOver(sockets); err != nil {
 		return fault.ExitConfig
 	}
 
@@ -52,14 +52,16 @@ func Init() int {
 	return runCommand(p)
 }
 
-func setUp(p plan) (listeners []int, err error) {
+// setUp returns a listener for each port, and then the taps.
+func setUp(p plan) (sockets []int, err error) {
 	if err := enter(p.Mounts); err != nil {
 		return nil, err
 	}
-	listeners, err = listen(p.Ports)
+	sockets, err = listen(p.Ports)
 	if err != nil {
 		return nil, fmt.Errorf("opening its loopback: %w", err)
 	}
+	sockets = append(sockets, openTaps()...)
 
 	// An open folder that we have inherited would lead outside.
 	if err := unix.CloseRange(linkFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
@@ -69,7 +71,7 @@ func setUp(p plan) (listeners []int, err error) {
 	if err := cmp.Or(dropCapabilities(p.Nests && os.Geteuid() == 0), filterCalls()); err != nil {
 		return nil, fmt.Errorf("giving up privileges: %w", err)
 	}
-	return listeners, nil
+	return sockets, nil
 }
 
 // Seal keeps other processes of the user out of this one's memory, descriptors and environment.
@@ -106,15 +108,15 @@ func raiseLoopback() error {
 	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request)
 }
 
-// handOver sends the listeners out. The supervisor accepts on them, and dials from its own network.
-func handOver(listeners []int) error {
+// handOver sends the sockets out. The supervisor accepts on the listeners, and dials from its own network.
+func handOver(sockets []int) error {
 	var rights []byte
-	if len(listeners) > 0 {
-		rights = unix.UnixRights(listeners...)
+	if len(sockets) > 0 {
+		rights = unix.UnixRights(sockets...)
 	}
 	err := unix.Sendmsg(linkFD, []byte(ready), rights, nil, 0)
 
-	for _, fd := range listeners {
+	for _, fd := range sockets {
 		_ = unix.Close(fd)
 	}
 	return err

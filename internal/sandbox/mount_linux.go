@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 )
 
@@ -28,13 +29,10 @@ func enter(mounts []Mount) error {
 	mounts = append(basics(), mounts...)
 
 	// All that is real is taken first, since the workbench hides a part of it.
-	trees := make([]int, len(mounts))
+	all := make([]takenMount, len(mounts))
 	for i, m := range mounts {
-		if !m.isReal() {
-			continue
-		}
 		var err error
-		if trees[i], err = cloneTree(m); err != nil {
+		if all[i], err = take(m); err != nil {
 			return fmt.Errorf("taking %s: %w", m.Path, err)
 		}
 	}
@@ -42,10 +40,8 @@ func enter(mounts []Mount) error {
 	if err := mountMemory(workbench); err != nil {
 		return fmt.Errorf("mounting its root: %w", err)
 	}
-	for i, m := range mounts {
-		if err := place(m, trees[i], i); err != nil {
-			return fmt.Errorf("showing %s: %w", m.Path, err)
-		}
+	if err := withChangesInMemory(func() error { return placeAll(all) }); err != nil {
+		return err
 	}
 
 	if err := closeVault(); err != nil {
@@ -88,19 +84,43 @@ func basics() []Mount {
 	return mounts
 }
 
-// cloneTree returns a detached copy of a mount's real path. It follows no link: the
-// path had none when it was judged, and another run may have put one there since.
-func cloneTree(m Mount) (int, error) {
-	how := &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
-	source, err := unix.Openat2(unix.AT_FDCWD, cmp.Or(m.Source, m.Path), how)
+// takenMount is a mount with the descriptors of what is real in it.
+type takenMount struct {
+	Mount
+	// tree is the clone of a ReadOnly or Writable mount.
+	tree  int
+	layer layer
+}
+
+func take(m Mount) (taken takenMount, err error) {
+	taken.Mount = m
+	if m.Kind == Layered {
+		taken.layer, err = openLayer(m)
+		return taken, err
+	}
+	if !m.isReal() {
+		return taken, nil
+	}
+
+	source, err := openReal(cmp.Or(m.Source, m.Path))
 	if err != nil {
-		return 0, err
+		return taken, err
 	}
 	defer unix.Close(source) //nolint:errcheck // it only named a path
+	taken.tree, err = cloneTree(source, m.Kind)
+	return taken, err
+}
 
+// openReal follows no link: the path had none when it was judged, and another run may have put one there since.
+func openReal(path string) (int, error) {
+	return unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+}
+
+// cloneTree returns a detached copy of the mounts at and below source.
+func cloneTree(source int, kind Kind) (int, error) {
 	const whole = unix.AT_EMPTY_PATH | unix.AT_RECURSIVE
 	tree, err := unix.OpenTree(source, "", whole|unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
-	if err != nil || m.Kind == Writable {
+	if err != nil || kind == Writable {
 		return tree, err
 	}
 	return tree, unix.MountSetattr(tree, "", whole, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
@@ -111,9 +131,21 @@ func mountMemory(path string) error {
 	return unix.Mount("tmpfs", path, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=0700")
 }
 
-// place puts a mount on the workbench. tree is a real one's clone, and number tells it from the others.
-func place(m Mount, tree, number int) error {
-	path := workbench + m.Path
+func placeAll(mounts []takenMount) error {
+	root := files.Real(workbench)
+	for i, m := range mounts {
+		if err := place(m, root+m.Path, i); err != nil {
+			return fmt.Errorf("showing %s: %w", m.Path, err)
+		}
+	}
+	return nil
+}
+
+// place puts a mount on the workbench, at path. number tells it from the others.
+func place(m takenMount, path string, number int) error {
+	if dir := filepath.Dir(path); files.Real(dir) != dir { // a run's link would lead us to write outside
+		return errors.New("a link is in the way")
+	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
@@ -130,8 +162,13 @@ func place(m Mount, tree, number int) error {
 		return os.WriteFile(path, m.Content, 0o500)
 	case File:
 		return placeFile(path, m.Content, number)
+	case Layered:
+		return m.layer.place(m.Mount, path)
 	}
+	return attach(m.tree, path)
+}
 
+func attach(tree int, path string) error {
 	defer unix.Close(tree) //nolint:errcheck // it is attached by then
 	if err := makeMountPoint(path, tree); err != nil {
 		return err
@@ -173,7 +210,7 @@ func mountKernels() error {
 	const terminals = workbench + "/dev/pts"
 	err := cmp.Or(
 		os.Mkdir(proc, 0o755),
-		unix.Mount("proc", proc, "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, ""),
+		unix.Mount("proc", proc, "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC|atimeFlags("/proc"), ""),
 		os.Mkdir(terminals, 0o755),
 		unix.Mount("devpts", terminals, "devpts", unix.MS_NOSUID|unix.MS_NOEXEC, "newinstance,ptmxmode=0666"),
 	)
@@ -191,6 +228,25 @@ func mountKernels() error {
 		}
 	}
 	return nil
+}
+
+// atimeFlags returns how a mount updates access times. The kernel refuses a new /proc that differs from the old in that.
+func atimeFlags(path string) (flags uintptr) {
+	var info unix.Statfs_t
+	if unix.Statfs(path, &info) != nil {
+		return 0
+	}
+
+	if info.Flags&unix.ST_NODIRATIME != 0 {
+		flags = unix.MS_NODIRATIME
+	}
+	switch {
+	case info.Flags&unix.ST_NOATIME != 0:
+		return flags | unix.MS_NOATIME
+	case info.Flags&unix.ST_RELATIME != 0:
+		return flags | unix.MS_RELATIME
+	}
+	return flags | unix.MS_STRICTATIME
 }
 
 func makeReadOnly(path string) error {

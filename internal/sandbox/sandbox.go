@@ -90,7 +90,7 @@ type plan struct {
 // The init gets its link to us as the first descriptor after its streams, and then the command's files.
 const (
 	linkFD = 3
-	// ready is its answer, with the listeners. Any other is an error's text.
+	// ready is its answer, with the listeners and the taps. Any other is an error's text.
 	ready = "ready"
 )
 
@@ -100,7 +100,9 @@ type Box struct {
 	Process *supervise.Process
 	// Listeners has one for each of the request's ports.
 	Listeners []net.Listener
-	link      *net.UnixConn
+
+	link *net.UnixConn
+	taps []*os.File
 }
 
 // Open sets a sandbox up, or says why this machine cannot.
@@ -152,10 +154,7 @@ func planFor(r Request) (plan, error) {
 
 	mounts := r.View.ordered()
 	for _, m := range mounts {
-		if !m.Make {
-			continue
-		}
-		if err := os.MkdirAll(cmp.Or(m.Source, m.Path), state.DirMode); err != nil {
+		if err := m.makeFolders(); err != nil {
 			return p, fault.New(fault.Confine, "cannot confine the run: %v", err)
 		}
 	}
@@ -167,13 +166,24 @@ func planFor(r Request) (plan, error) {
 	return p, nil
 }
 
+func (m Mount) makeFolders() error {
+	if m.Changes != "" {
+		return os.MkdirAll(m.Changes, state.DirMode)
+	}
+	if m.Make {
+		return os.MkdirAll(cmp.Or(m.Source, m.Path), state.DirMode)
+	}
+	return nil
+}
+
 func (b *Box) setUp(ctx context.Context, p plan) error {
 	forget := context.AfterFunc(ctx, func() { _ = b.link.Close() })
 	defer forget()
 	_ = gob.NewEncoder(b.link).Encode(p) // not JSON, which would change bytes that are not UTF-8
 
 	answer := make([]byte, 4*text.KiB)
-	rights := make([]byte, syscall.CmsgSpace(4*len(p.Ports)))
+	const mostTaps = 2
+	rights := make([]byte, syscall.CmsgSpace(4*(len(p.Ports)+mostTaps)))
 	n, rightsLength, _, _, err := b.link.ReadMsgUnix(answer, rights)
 	switch {
 	case ctx.Err() != nil:
@@ -183,18 +193,23 @@ func (b *Box) setUp(ctx context.Context, p plan) error {
 	case string(answer[:n]) != ready:
 		return unavailable(errors.New(string(answer[:n])))
 	}
-	return b.takeListeners(rights[:rightsLength])
+	return b.takeSockets(rights[:rightsLength], len(p.Ports))
 }
 
-func (b *Box) takeListeners(rights []byte) error {
+func (b *Box) takeSockets(rights []byte, listeners int) error {
 	messages, err := syscall.ParseSocketControlMessage(rights)
 	if err != nil || len(messages) == 0 {
 		return err
 	}
 	fds, err := syscall.ParseUnixRights(&messages[0])
 
-	for _, fd := range fds {
-		f := os.NewFile(uintptr(fd), "a sandbox's port")
+	for i, fd := range fds {
+		f := os.NewFile(uintptr(fd), "a sandbox's socket")
+		if i >= listeners {
+			b.taps = append(b.taps, f)
+			continue
+		}
+
 		listener, listenErr := net.FileListener(f)
 		_ = f.Close() // the listener has its own
 		if listenErr == nil {
@@ -213,6 +228,9 @@ func (b *Box) Close() {
 	_ = b.link.Close()
 	for _, listener := range b.Listeners {
 		_ = listener.Close()
+	}
+	for _, tap := range b.taps {
+		_ = tap.Close()
 	}
 	b.Process.Stop(0)
 }

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"io/fs"
 	"maps"
 	"os"
@@ -19,6 +20,8 @@ const (
 	// ReadOnly and Writable are the real file or folder.
 	ReadOnly Kind = iota
 	Writable
+	// Layered is the real folder, copy-on-write: no change reaches it.
+	Layered
 	// Private is an empty folder in memory, and File a file there. Both are lost at the end.
 	Private
 	File
@@ -38,9 +41,16 @@ type Mount struct {
 	Content []byte
 	// Make has a real folder made if it is missing. Anything else that is missing is left out.
 	Make bool
+	// Stays keeps the mount at its path, even where a [Substitution] puts a copy around it.
+	Stays bool
+
+	// Changes is the real folder that keeps what is written to a Layered mount, for the next sandbox. If
+	// it is "", they are kept in memory, and where the kernel cannot do that the mount is of the kind Otherwise.
+	Changes   string
+	Otherwise Kind
 }
 
-func (m Mount) isReal() bool { return m.Kind == ReadOnly || m.Kind == Writable }
+func (m Mount) isReal() bool { return m.Kind == ReadOnly || m.Kind == Writable || m.Kind == Layered }
 
 // View is all that a sandbox shows of the file system. What it does not list is absent.
 type View struct{ mounts map[string]Mount }
@@ -54,8 +64,9 @@ func (v *View) Add(m Mount) {
 	v.mounts[m.Path] = m
 }
 
-// Put adds a file of ours at a real path, whatever is there outside.
+// Put adds a file of ours at a path, whatever is there outside. It does not follow a link at that name.
 func (v *View) Put(path string, content []byte) {
+	path = filepath.Join(v.follow(filepath.Dir(path)), filepath.Base(path))
 	v.mounts[path] = Mount{Path: path, Kind: File, Content: content}
 }
 
@@ -145,10 +156,10 @@ func firstLink(path string) (link, rest string, found bool) {
 // Clone returns a view that can be changed by itself.
 func (v *View) Clone() *View { return &View{mounts: maps.Clone(v.mounts)} }
 
-// Paths lists the mounts of one kind, leaving out any that lies directly in another mount of that kind.
-func (v *View) Paths(kind Kind) (paths []string) {
+// Paths lists the mounts of some kinds, leaving out any that lies directly in another mount of those kinds.
+func (v *View) Paths(kinds ...Kind) (paths []string) {
 	for _, path := range slices.Sorted(maps.Keys(v.mounts)) {
-		if v.mounts[path].Kind == kind && v.holder(filepath.Dir(path)).Kind != kind {
+		if slices.Contains(kinds, v.mounts[path].Kind) && !slices.Contains(kinds, v.holder(filepath.Dir(path)).Kind) {
 			paths = append(paths, path)
 		}
 	}
@@ -158,7 +169,7 @@ func (v *View) Paths(kind Kind) (paths []string) {
 // ordered returns the mounts, parents first.
 //
 // Each folder between a writable one and a mount in it becomes a mount too. A process
-// could otherwise rename such a folder, and make the protected path anew.
+// could otherwise rename such a folder, and make the protected path anew. A Layered mount protects nothing.
 func (v *View) ordered() (mounts []Mount) {
 	all := maps.Clone(v.mounts)
 	for path, m := range v.mounts {
@@ -167,8 +178,12 @@ func (v *View) ordered() (mounts []Mount) {
 			delete(all, path)
 			continue
 		}
-		for dir := filepath.Dir(path); holder.Kind == Writable && dir != holder.Path; dir = filepath.Dir(dir) {
-			all[dir] = Mount{Path: dir, Kind: Writable}
+		if m.Kind == Layered || holder.Kind != Writable {
+			continue
+		}
+		for dir := filepath.Dir(path); dir != holder.Path; dir = filepath.Dir(dir) {
+			source := cmp.Or(holder.Source, holder.Path) + strings.TrimPrefix(dir, holder.Path)
+			all[dir] = Mount{Path: dir, Kind: Writable, Source: source}
 		}
 	}
 

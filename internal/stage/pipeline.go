@@ -9,6 +9,7 @@ package stage
 
 import (
 	"context"
+	"io"
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
@@ -47,6 +48,8 @@ type Pipeline struct {
 	// These may be nil.
 	OnLaunch   func(backend.Launch)
 	OnProgress func(execute.Progress)
+	// RehearsalOutput gets what a rehearsed check prints, masked.
+	RehearsalOutput io.Writer
 }
 
 // Result is how a request ended. It is zero for a refusal.
@@ -89,14 +92,18 @@ func (p *Pipeline) Run(ctx context.Context, req job.Request) (Result, error) {
 // from ctx and may end sooner. Ending it refuses a run that has not launched, and does not stop one that has.
 func (p *Pipeline) runVetted(ctx, untilLaunch context.Context, spec vet.Spec) (Result, error) {
 	until := time.Now().Add(spec.Until)
-	grant, err := p.admit(untilLaunch, spec, until)
+	admitted, err := p.admit(untilLaunch, spec, until)
 	if err != nil {
 		return Result{}, err
 	}
+	grant := admitted.grant
 	defer grant.Release()
+	if admitted.isNeedless(spec) {
+		return p.forgo(spec, admitted)
+	}
 	ctx = grant.Bind(ctx)
 
-	run, session, err := p.prepare(grant.Bind(untilLaunch), spec, grant)
+	run, session, err := p.prepare(grant.Bind(untilLaunch), spec, grant, admitted.rehearsal)
 	if err != nil {
 		grant.Refund()
 		return Result{}, err
@@ -107,6 +114,16 @@ func (p *Pipeline) runVetted(ctx, untilLaunch context.Context, spec vet.Spec) (R
 	last, total := p.attempts(ctx, run, session, until)
 	row, err := p.recorder().Record(ctx, run, last, total, judge.Judge(last.Facts))
 	return Result{Row: row, Facts: last.Facts}, err
+}
+
+// forgo records a run that has nothing to do.
+func (p *Pipeline) forgo(spec vet.Spec, admitted admission) (Result, error) {
+	live, err := p.executor().Forgo(spec, admitted.grant, admitted.rehearsal)
+	if err != nil {
+		return Result{}, err
+	}
+	row, err := p.recorder().Green(live)
+	return Result{Row: row}, err
 }
 
 // vetter returns a new Vetter each time, so that a launch relies on no cached answer.
@@ -124,6 +141,8 @@ func (p *Pipeline) executor() execute.Executor {
 		Warn:       p.Warn,
 		OnLaunch:   p.OnLaunch,
 		OnProgress: p.OnProgress,
+
+		RehearsalOutput: p.RehearsalOutput,
 	}
 }
 

@@ -12,20 +12,10 @@ import (
 // prepare does all that can still refuse an admitted run, and returns the run's first session.
 // A refusal leaves nothing behind.
 func (p *Pipeline) prepare(
-	ctx context.Context, spec vet.Spec, grant *admit.Grant,
+	ctx context.Context, spec vet.Spec, grant *admit.Grant, rehearsal execute.Rehearsal,
 ) (run *execute.Run, session *execute.Session, err error) {
-	if grant.Queued && spec.CanAge() {
-		if spec, err = p.vetAgain(ctx, spec, *spec.Job); err != nil {
-			return nil, nil, err
-		}
-	}
-
 	executor := p.executor()
-	place := execute.Place{Spec: spec}
-	place.Workspace, err = executor.OpenWorkspace(ctx, spec)
-	if err == nil && spec.Branch != "" {
-		place, err = p.moveToBranch(ctx, place)
-	}
+	place, err := p.enter(ctx, execute.Place{Spec: spec, Rehearsal: rehearsal}, grant.Queued || rehearsal.Result != "")
 	if err == nil {
 		run, session, err = executor.Begin(ctx, place, grant)
 	}
@@ -37,8 +27,23 @@ func (p *Pipeline) prepare(
 	return run, session, nil
 }
 
-// moveToBranch moves a job into the run's own repository, and runs --setup there. The gates are
-// asked again after the move and after --setup, since either may bring in settings or private files.
+// enter makes the place where a job works. The caller must discard the place after an error.
+func (p *Pipeline) enter(ctx context.Context, place execute.Place, hasWaited bool) (_ execute.Place, err error) {
+	if hasWaited && place.Spec.CanAge() {
+		if place.Spec, err = p.vetAgain(ctx, place.Spec, *place.Spec.Job); err != nil {
+			return place, err
+		}
+	}
+
+	place.Workspace, err = p.executor().OpenWorkspace(ctx, place)
+	if err != nil || place.Spec.Branch == "" {
+		return place, err
+	}
+	return p.moveToBranch(ctx, place)
+}
+
+// moveToBranch moves a job into the run's own repository, and sets that up. The gates are asked
+// again after the move and after a set-up, since either may bring in settings or private files.
 func (p *Pipeline) moveToBranch(ctx context.Context, place execute.Place) (execute.Place, error) {
 	executor := p.executor()
 	vetInPlace := func(j job.Job) (vet.Spec, error) {
@@ -47,17 +52,17 @@ func (p *Pipeline) moveToBranch(ctx context.Context, place execute.Place) (execu
 		return p.vetAgain(limited, place.Spec, j)
 	}
 
-	moved, err := executor.Move(place)
+	moved, err := executor.Move(ctx, place)
 	if err != nil {
 		return place, err
 	}
-	place.Spec, err = vetInPlace(moved)
-	if err != nil || moved.Setup == "" {
+	if place.Spec, err = vetInPlace(moved); err != nil {
 		return place, err
 	}
 
 	place.BeforeSetup = place.Spec
-	if err := executor.SetUp(ctx, place); err != nil {
+	changed, err := executor.SetUp(ctx, place)
+	if err != nil || !changed {
 		return place, err
 	}
 	place.Spec, err = vetInPlace(*place.Spec.Job)

@@ -14,24 +14,54 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 )
 
-// admit retries Admit until the run is admitted. It sleeps through a spent bank that resets before until.
-func (p *Pipeline) admit(ctx context.Context, spec vet.Spec, until time.Time) (*admit.Grant, error) {
+// admission is what a run has once it may start.
+type admission struct {
+	grant     *admit.Grant
+	rehearsal execute.Rehearsal
+}
+
+// isNeedless reports whether the run is only for a check that fails, and the check passes.
+func (a admission) isNeedless(spec vet.Spec) bool {
+	return spec.IfFailing && a.rehearsal.Result == registry.Green
+}
+
+// admit tries until the run is admitted. It sleeps through a spent bank that resets before until.
+func (p *Pipeline) admit(ctx context.Context, spec vet.Spec, until time.Time) (admission, error) {
 	asked := time.Now()
 	for slept := false; ; slept = true {
-		grant, refusal := p.admitter().Admit(ctx, spec)
+		admitted, refusal := p.admitOnce(ctx, spec, slept)
 		if refusal != nil {
 			if err := p.waitOut(ctx, refusal, until); err != nil {
-				return nil, err
+				return admission{}, err
 			}
 			continue
 		}
 
 		if slept {
-			grant.Queued = true
-			grant.Waited = time.Since(asked)
+			admitted.grant.Queued = true
+			admitted.grant.Waited = time.Since(asked)
 		}
-		return grant, nil
+		return admitted, nil
 	}
+}
+
+// admitOnce takes a slot, rehearses the check and only then asks the bank, whose probe is a call of a
+// model. After an error nothing is held.
+func (p *Pipeline) admitOnce(ctx context.Context, spec vet.Spec, slept bool) (a admission, err error) {
+	if a.grant, err = p.admitter().Seat(ctx, spec); err != nil {
+		return a, err
+	}
+
+	if spec.Rehearses() {
+		a.rehearsal, err = p.rehearse(a.grant.Bind(ctx), spec, slept || a.grant.Queued)
+	}
+	if err == nil && !a.isNeedless(spec) {
+		err = p.admitter().Fund(ctx, spec, a.grant)
+	}
+	if err != nil {
+		a.grant.Release()
+	}
+	return a, err
 }
 
 // sleep gives up the run's slot until a usage limit ends, and then has the run admitted

@@ -5,35 +5,31 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
+	"github.com/chokepoint-cli/chokepoint/internal/ecosystem"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 )
 
+// cacheMark is the file by which a tool marks a folder as wholly a cache, as cargo does.
+const cacheMark = "CACHEDIR.TAG"
+
 // What tools leave in a project that does not ignore it. None of it is a run's work.
 var (
-	cacheFolders = []string{
-		"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox", ".ipynb_checkpoints",
-		"*.egg-info", ".nyc_output", ".parcel-cache", ".turbo", ".gradle", ".zig-cache", ".dart_tool",
-	}
-	cacheFiles = []string{"*.pyc", ".coverage", ".eslintcache", "*.tsbuildinfo", ".phpunit.result.cache", ".DS_Store"}
-	// packagesFolder is a cache too, except where a project tracks it.
-	packagesFolder = "node_modules"
-	// venvParts are what a virtual environment has in its folder. People keep their own code there too.
-	venvParts = []string{venvMark, ignoreFile, "bin", "etc", "include", "lib", "lib64", "man", "share"}
-)
-
-// Files by which a tool marks a folder as wholly a cache, as cargo does, or as a virtual environment.
-const (
-	cacheMark = "CACHEDIR.TAG"
-	venvMark  = "pyvenv.cfg"
+	cacheFolders = sync.OnceValue(func() []string {
+		return append(ecosystem.Gather(func(e ecosystem.Ecosystem) []string { return e.LitterFolders }), ecosystem.NodeModules)
+	})
+	cacheFiles = sync.OnceValue(func() []string {
+		return ecosystem.Gather(func(e ecosystem.Ecosystem) []string { return e.LitterFiles })
+	})
 )
 
 // vendoredFolders returns the node_modules folders in which a project tracks files.
 func vendoredFolders(tracked []string) []string {
 	vendored := map[string]bool{}
 	for _, path := range tracked {
-		if at := strings.LastIndex("/"+path, "/"+packagesFolder+"/"); at >= 0 {
-			vendored[path[:at]+packagesFolder] = true
+		if at := strings.LastIndex("/"+path, "/"+ecosystem.NodeModules+"/"); at >= 0 {
+			vendored[path[:at]+ecosystem.NodeModules] = true
 		}
 	}
 	return slices.Sorted(maps.Keys(vendored))
@@ -41,8 +37,8 @@ func vendoredFolders(tracked []string) []string {
 
 // cacheRules returns the rules that make git ignore the caches, but not the vendored folders.
 func cacheRules(vendored []string) string {
-	rules := slices.Clone(cacheFiles)
-	for _, name := range append([]string{packagesFolder}, cacheFolders...) {
+	rules := slices.Clone(cacheFiles())
+	for _, name := range cacheFolders() {
 		rules = append(rules, name+"/")
 	}
 	for _, dir := range vendored {
@@ -55,20 +51,13 @@ func cacheRules(vendored []string) string {
 func isCache(top, path string) bool {
 	for ; path != "."; path = filepath.Dir(path) {
 		name := filepath.Base(path)
-		isVenvs := slices.Contains(venvParts, name) && files.IsRegular(filepath.Join(top, filepath.Dir(path), venvMark))
-		isNamed := matchesAny(name, cacheFolders, cacheFiles, []string{packagesFolder})
+		isVenvs := slices.Contains(ecosystem.VenvParts, name) && files.IsRegular(filepath.Join(top, filepath.Dir(path), ecosystem.VenvMark))
+		isNamed := ecosystem.Matches(name, cacheFolders(), cacheFiles())
 		if isNamed || isVenvs || files.IsRegular(filepath.Join(top, path, cacheMark)) {
 			return true
 		}
 	}
 	return false
-}
-
-func matchesAny(name string, patterns ...[]string) bool {
-	return slices.ContainsFunc(slices.Concat(patterns...), func(pattern string) bool {
-		matches, _ := filepath.Match(pattern, name) // the patterns are ours
-		return matches
-	})
 }
 
 // markedCaches returns the caches that a new CACHEDIR.TAG or pyvenv.cfg marks. A mark counts only in a new folder.
@@ -77,11 +66,11 @@ func (s *snapshot) markedCaches(added []string) (caches []string) {
 		dir, name := filepath.Split(path)
 		isInside := func(other string) bool { return strings.HasPrefix(other, dir) }
 		switch {
-		case dir == "", name != cacheMark && name != venvMark, slices.ContainsFunc(s.names, isInside):
+		case dir == "", name != cacheMark && name != ecosystem.VenvMark, slices.ContainsFunc(s.names, isInside):
 		case name == cacheMark:
 			caches = append(caches, filepath.Clean(dir))
 		default:
-			caches = append(caches, below(filepath.Clean(dir), venvParts)...)
+			caches = append(caches, below(filepath.Clean(dir), ecosystem.VenvParts)...)
 		}
 	}
 	return caches

@@ -65,6 +65,9 @@ func (w *Workspace) checkOutCandidate(ctx context.Context) error {
 	if err := w.widenIfSparse(ctx, g); err != nil {
 		return err
 	}
+	if err := w.furnish(ctx); err != nil {
+		return err
+	}
 	return w.bringArtifacts()
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/chokepoint-cli/chokepoint/internal/ecosystem"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
@@ -71,7 +72,7 @@ func (w *Workspace) uncommitted(ctx context.Context, withNew bool) (edited, crea
 		switch {
 		case !strings.HasPrefix(record, "??"):
 			edited = append(edited, path)
-		case !isRepository(path) && !matchesAny(filepath.Base(path), editorFiles):
+		case !isRepository(path) && !ecosystem.Matches(filepath.Base(path), editorFiles):
 			created = append(created, path)
 		}
 	}

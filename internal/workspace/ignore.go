@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 )
 
 const ignoreFile = ".gitignore"
@@ -53,28 +55,27 @@ func escapeGlob(path string) string {
 
 // sortOutIgnored divides new files by the ignore rules as they are now.
 func (s *snapshot) sortOutIgnored(ctx context.Context, paths []string) (kept, ignored []string, err error) {
+	isBeyondLink := func(path string) bool { // git refuses to say, and a link has replaced the folder anyway
+		dir := filepath.Join(s.Top, filepath.Dir(path))
+		return files.Real(dir) != dir
+	}
+	ignored, err = s.git.ignoredAmong(ctx, slices.DeleteFunc(slices.Clone(paths), isBeyondLink))
+	return without(paths, ignored), ignored, err
+}
+
+// ignoredAmong keeps the paths that git ignores.
+func (g git) ignoredAmong(ctx context.Context, paths []string) ([]string, error) {
 	if len(paths) == 0 {
-		return nil, nil, nil
+		return nil, nil
 	}
 
 	asked := make([]string, len(paths))
 	for i, path := range paths {
 		asked[i] = "./" + path // or a leading colon would be magic
 	}
-	answers, err := s.git.readingList(asked).list(ctx, "check-ignore", "--no-index", "-z", "--stdin")
-	if unlessNo(err) != nil {
-		return nil, nil, err
-	}
-
+	answers, err := g.readingList(asked).list(ctx, "check-ignore", "--no-index", "-z", "--stdin")
 	isIgnored := setOf(answers)
-	for _, path := range paths {
-		if isIgnored["./"+path] {
-			ignored = append(ignored, path)
-		} else {
-			kept = append(kept, path)
-		}
-	}
-	return kept, ignored, nil
+	return only(paths, func(path string) bool { return isIgnored["./"+path] }), unlessNo(err)
 }
 
 func isIgnoreFile(path string) bool { return filepath.Base(path) == ignoreFile }

@@ -12,6 +12,7 @@ import (
 // File modes in git's index and trees.
 const (
 	// submoduleMode marks an entry that is another repository's commit.
+	linkMode      = "120000"
 	submoduleMode = "160000"
 	absentMode    = "000000"
 )

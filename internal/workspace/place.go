@@ -6,12 +6,15 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/chokepoint-cli/chokepoint/internal/ecosystem"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
@@ -23,6 +26,8 @@ const (
 	asideDir = "aside"
 	// storeDir is our git folder, from which both trees are checked out.
 	storeDir = "store"
+	// originalLink leads to the user's checkout, even in a sandbox that shows the tree at the checkout's path.
+	originalLink = "original"
 	// globalFile stands in for the user's git config.
 	globalFile = "gitconfig"
 	// submodulesFile is the config that globalFile includes in a submodule.
@@ -31,14 +36,12 @@ const (
 
 const moveWorkDir = "set dispatch.work_dir to another folder"
 
-// soughtAbove are what Claude Code and build tools look for in each parent of their working folder, and obey.
-var soughtAbove = []string{
-	".claude", ".mcp.json", "CLAUDE.md", "CLAUDE.local.md", "AGENTS.md",
-	".cargo", ".git", "go.work", "node_modules", "package.json", "conftest.py", "pytest.ini",
-}
+// soughtByClaude are what Claude Code and git look for in each parent of their working folder, and obey.
+var soughtByClaude = []string{".claude", ".mcp.json", "CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".git"}
 
 // CheckWorkDir refuses a work folder above which another user has left something that would steer a run.
 func (o *Options) CheckWorkDir() error {
+	soughtAbove := slices.Concat(soughtByClaude, ecosystem.Gather(func(e ecosystem.Ecosystem) []string { return e.SoughtAbove }))
 	for dir := o.WorkDir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		for _, name := range soughtAbove {
 			if path := filepath.Join(dir, name); isWorldWritable(dir) && isStrangers(path) {
@@ -89,7 +92,18 @@ func (w *Workspace) makeHome() error {
 	if unix.Access(probe, unix.X_OK) != nil {
 		return fault.New(fault.Git, "%s is mounted noexec, so no script could run there", workDir).Try(moveWorkDir)
 	}
-	return cmp.Or(os.Remove(probe), state.NoteCheckout(w.Home, w.Top))
+	return cmp.Or(os.Remove(probe), state.NoteCheckout(w.Home, w.Top), os.Symlink(w.Top, w.Original()))
+}
+
+// Original returns a path that leads to the user's checkout, wherever a sandbox shows the tree.
+func (w *Workspace) Original() string { return filepath.Join(w.Home, originalLink) }
+
+// viaOriginal returns a path in the checkout as one by way of Original. It returns any other path unchanged.
+func (w *Workspace) viaOriginal(path string) string {
+	if !files.Within(path, w.Top) || files.Within(path, w.Home) {
+		return path
+	}
+	return w.Original() + strings.TrimPrefix(path, w.Top)
 }
 
 // removeAll is os.RemoveAll that also removes read-only folders, such as Go's module cache.
@@ -128,3 +142,11 @@ func hasEntries(dir string) bool {
 	entries, _ := os.ReadDir(dir)
 	return len(entries) > 0
 }
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// isSpecial is true of a pipe, a socket or a device.
+func isSpecial(info fs.FileInfo) bool { return info.Mode().Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 }

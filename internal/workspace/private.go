@@ -142,7 +142,7 @@ func copyWithLinks(from, to string, onLink func(link string) copy.SymlinkAction)
 		PermissionControl: state.PrivateCopy,
 		OnSymlink:         onLink,
 		Skip: func(info fs.FileInfo, _, _ string) (bool, error) {
-			return info.Mode().Type()&^(fs.ModeDir|fs.ModeSymlink) != 0, nil
+			return isSpecial(info), nil
 		},
 	})
 }

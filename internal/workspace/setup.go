@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/ecosystem"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
 )
@@ -90,7 +91,7 @@ func (w *Workspace) learnCredentials(paths []string) {
 		content, _ := text.ReadFound(filepath.Join(w.Dir, file), maxSettingsFile) // a larger file is data
 		switch {
 		case bytes.IndexByte(content, 0) >= 0: // so is a binary file
-		case filepath.Ext(file) == "", matchesAny(strings.ToLower(filepath.Base(file)), settingsNames):
+		case filepath.Ext(file) == "", ecosystem.Matches(strings.ToLower(filepath.Base(file)), settingsNames):
 			values = append(values, secret.InFile(file, string(content))...)
 		default:
 			values = append(values, secret.InProse(string(content))...)
@@ -118,8 +119,9 @@ func (w *Workspace) walk(path string, visit func(file string, info fs.FileInfo))
 	})
 }
 
-// isVendored is true of a folder of dependencies that --setup has filled.
+// isVendored is true of a folder of dependencies that was filled before the run.
 func (w *Workspace) isVendored(path string, entry fs.DirEntry) bool {
-	isDependencies := slices.Contains([]string{"vendor", "deps", "Pods", "site-packages"}, entry.Name())
+	isDependencies := ecosystem.IsNamedLikeDependencies(entry.Name()) || slices.Contains([]string{"deps", "site-packages"}, entry.Name()) ||
+		slices.Contains(w.dependencies, path)
 	return isDependencies && entry.IsDir() && len(outside([]string{path}, w.Prepared)) == 0
 }

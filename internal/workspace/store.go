@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/checkout"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
@@ -44,7 +44,7 @@ func (w *Workspace) makeStore(ctx context.Context) (err error) {
 	err = cmp.Or(
 		os.MkdirAll(lender, state.DirMode),
 		os.MkdirAll(filepath.Join(w.Store, "lfs"), state.DirMode),
-		os.Symlink(w.lfsStorage(w.settings), filepath.Join(filepath.Dir(lender), "lfs")),
+		os.Symlink(w.viaOriginal(w.lfsStorage(w.settings)), filepath.Join(filepath.Dir(lender), "lfs")),
 		appendTo(w.Store, map[string]string{alternatesFile: lender + "\n"}),
 		copyGitFile(w.GitDir, w.Store, sparseFile),
 	)
@@ -108,11 +108,6 @@ func (w *Workspace) notAtStart() ([]string, error) {
 	return exclusions, err
 }
 
-// Variables returns what to add to the environment of the run's program, set-up and checks.
-func (w *Workspace) Variables() envvar.Env {
-	return envvar.Env{"GIT_CONFIG_GLOBAL": filepath.Join(w.Home, globalFile)}
-}
-
 // holdBase copies the objects of the base commit into the store. The run's change can then be worked out even if the
 // user drops that commit, and git gc removes it.
 func (w *Workspace) holdBase(ctx context.Context) error {
@@ -128,23 +123,11 @@ func (w *Workspace) holdBase(ctx context.Context) error {
 // alternates are the folders of objects that a tree's repository names.
 func (w *Workspace) alternates() []string {
 	return []string{
-		filepath.Join(w.Store, "objects"), filepath.Join(w.Common, "objects"), filepath.Join(w.Store, lfsLender),
+		filepath.Join(w.Store, "objects"), w.viaOriginal(filepath.Join(w.Common, "objects")), filepath.Join(w.Store, lfsLender),
 	}
 }
 
 // Borrowed are the folders outside the run's repository that git and LFS read there.
 func (w *Workspace) Borrowed() []string {
-	dirs := w.alternates()
-	for i := 0; i < len(dirs); i++ { // not range: dirs grows
-		for line := range strings.Lines(readGitFile(filepath.Join(dirs[i], "info", "alternates"))) {
-			dir := strings.TrimSuffix(line, "\n")
-			if !filepath.IsAbs(dir) {
-				dir = filepath.Join(dirs[i], dir)
-			}
-			if !slices.Contains(dirs, dir) {
-				dirs = append(dirs, dir)
-			}
-		}
-	}
-	return append(dirs, filepath.Join(w.Store, "lfs"), filepath.Join(w.Store, lfsLender, "../lfs/objects"))
+	return append(checkout.WithAlternates(w.alternates()...), filepath.Join(w.Store, "lfs"), filepath.Join(w.Store, lfsLender, "../lfs/objects"))
 }

@@ -34,7 +34,7 @@ func (e *EditWatch) Begin(ctx context.Context, own []string) {
 		return
 	}
 
-	e.space, _ = Open(ctx, &Options{Repo: repo}, e.Registry, e.ID) // in place, it cannot fail
+	e.space, _ = Open(ctx, &Options{Repo: repo}, Origin{}, e.Registry, e.ID) // in place, it cannot fail
 	dir := filepath.Join(e.space.stateDir, "git")
 	e.space.Snapshot, err = snapshotInPlace(ctx, repo, dir, ownFiles{Paths: own, Metrics: true, Untracked: true})
 	if err != nil || !e.space.Snapshot.hasEdits(ctx) {

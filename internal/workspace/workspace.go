@@ -12,7 +12,9 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/chokepoint-cli/chokepoint/internal/ecosystem"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/sandbox"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
@@ -35,6 +37,9 @@ type Options struct {
 	Protect []Glob
 	// Scripts are the paths, from the top, that the job's set-up and check may run.
 	Scripts []string
+	Check   Check
+	// HasSetup is true if the job brings its dependencies itself.
+	HasSetup bool
 }
 
 // Turf names what the run needs exclusive use of: its branch, or else the checkout. The receiver may be nil.
@@ -56,6 +61,8 @@ type Workspace struct {
 	Protect []Glob
 	// Seen is what the run had done at the last Look.
 	Seen Work
+	// Layers are the dependencies that a sandbox must mount in the tree. The others are copies.
+	Layers []sandbox.Mount
 
 	registry registry.Registry
 	stateDir string
@@ -65,6 +72,17 @@ type Workspace struct {
 	symbolicRefs map[string]string
 	// credentials are the run's own, and any found in the files that --setup has brought.
 	credentials secret.Set
+
+	// seenAt is the path that the run's processes have for Dir.
+	seenAt string
+	// indexed are the files of the tree that was checked out last.
+	indexed []entry
+	// usersDependencies are the checkout's. Each tree gets dependencies, unless it has madeBySetup. All are from the top.
+	usersDependencies []string
+	dependencies      []string
+	madeBySetup       []string
+	// pythonInstalls are the installs of the checkout that only PYTHONPATH keeps from the check.
+	pythonInstalls []ecosystem.PythonInstall
 
 	// named has the digest of each protected file that is named without a wildcard.
 	named map[string]string
@@ -121,7 +139,8 @@ func (w *Workspace) record() error {
 }
 
 // Open returns a run's workspace, and for a run on a branch makes its repository. Call Close even after an error.
-func Open(ctx context.Context, o *Options, reg registry.Registry, id string) (*Workspace, error) {
+// origin is where the run's rehearsal began, or is zero.
+func Open(ctx context.Context, o *Options, origin Origin, reg registry.Registry, id string) (*Workspace, error) {
 	w := &Workspace{
 		stored:   stored{Repo: o.Repo, ID: id, Dir: o.Top, Branch: o.Branch},
 		Only:     o.Only,
@@ -135,14 +154,17 @@ func Open(ctx context.Context, o *Options, reg registry.Registry, id string) (*W
 		return w, nil
 	}
 
-	origin, err := o.Origin(ctx) // again: an earlier run may have moved the branch
-	if err != nil {
-		return w, err
+	var err error
+	if origin.Commit == "" {
+		if origin, err = o.Origin(ctx); err != nil { // again: an earlier run may have moved the branch
+			return w, err
+		}
 	}
 	w.Base = origin.Commit
 	w.Tip = origin.Tip
 	w.Home = state.RunHome(o.WorkDir, id)
 	w.Dir = treeIn(w.Home, o.Top)
+	w.seenAt = w.Dir
 	w.Store = filepath.Join(w.Home, storeDir)
 
 	if err := w.record(); err != nil {

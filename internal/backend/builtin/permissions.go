@@ -143,10 +143,10 @@ func withoutNarrowed(tools, allowed []string) []string {
 
 // withFolders adds to p the folders that the job's file tools may use, and the paths that are closed to them.
 func (b *Backend) withFolders(p guard.Policy, j job.Job) guard.Policy {
-	p.Cwd = files.Real(j.Cwd)
+	p.Cwd = j.Seen(files.Real(j.Cwd))
 	p.Folders = []string{p.Cwd}
 	for _, dir := range j.AddDirs {
-		p.Folders = append(p.Folders, files.Real(dir))
+		p.Folders = append(p.Folders, j.Seen(files.Real(dir)))
 	}
 	for _, s := range j.Inputs.Skills {
 		p.Readable = append(p.Readable, files.Real(filepath.Dir(s.Location)), files.Real(s.Location))

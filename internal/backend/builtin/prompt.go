@@ -84,7 +84,7 @@ func systemPrompt(ctx context.Context, j job.Job, order loop.Order, instructions
 		if err != nil {
 			return "", fault.New(fault.Usage, "%w", err).Try("shorten it, or pass --isolated")
 		}
-		parts = append(parts, "The project's instructions, from "+path+":\n"+j.Secrets.Credentials().Mask(string(data)))
+		parts = append(parts, "The project's instructions, from "+j.Seen(path)+":\n"+j.Secrets.Credentials().Mask(string(data)))
 	}
 
 	parts = append(parts, strings.TrimSpace(skill.Catalog(j.Inputs.Skills)))

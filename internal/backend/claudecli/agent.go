@@ -85,6 +85,7 @@ func (a *agent) seed(ctx context.Context, run backend.Run) error {
 // options returns the options for the CLI's command line, without the files that a session supplies.
 func (a *agent) options(budgetUSD float64) cliargs.Options {
 	o := cliargs.Options{Request: a.job.Request, Schema: a.job.Inputs.Schema, Prices: a.prices}
+	job.Lookup("add-dir").Rewrite(&o.Request, a.job.Seen)
 	o.MaxBudgetUSD = budgetUSD
 	o.HookEvents = a.inside != nil
 	o.StreamInput = !a.job.IsWorker() && (a.job.Name != "" || a.literal)

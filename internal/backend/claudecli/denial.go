@@ -85,7 +85,7 @@ func (a denialAdvice) beyondFlags(d registry.Denial) string {
 
 // isProtected reports whether the CLI asks a person before any edit of a path.
 func (a denialAdvice) isProtected(path string) bool {
-	parts := strings.Split(strings.TrimPrefix(path, a.job.Cwd), "/")
+	parts := strings.Split(strings.TrimPrefix(path, a.job.Seen(a.job.Cwd)), "/")
 	return slices.Contains(parts, ".claude") || slices.Contains(parts, ".git")
 }
 
@@ -107,7 +107,7 @@ func (a denialAdvice) waysToAllow(denials []registry.Denial) string {
 	case first.ReasonType == stream.DeniedAsOutside && first.Tool != "Bash" && filepath.IsAbs(first.Subject):
 		return "--add-dir " + text.Quote(text.Line(filepath.Dir(first.Subject), job.MaxLabel)) + ", or " + flag
 	case onlyEdits && a.mode == "acceptEdits":
-		return "--add-dir for a folder outside " + a.job.Cwd + ", or " + flag
+		return "--add-dir for a folder outside " + a.job.Seen(a.job.Cwd) + ", or " + flag
 	case onlyEdits:
 		return "--permission-mode acceptEdits, or " + flag
 	}

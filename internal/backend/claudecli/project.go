@@ -41,7 +41,7 @@ func (r *routedJob) inheritProject() (warnings []string) {
 
 	for _, source := range r.overlay.sources {
 		if !source.Own {
-			r.overlay.Grant(source, r.overlay.route.user, r.job.Cwd)
+			r.overlay.Grant(source, r.overlay.route.user, r.job.Cwd, r.job.Seen)
 		}
 	}
 

@@ -77,8 +77,9 @@ func AllowsReads(rules []string, overlay *Settings, sources []Source) bool {
 }
 
 // Grant adds the allow rules and the folders of a project's file, for a run in cwd.
-func (s *Settings) Grant(source Source, env envvar.Env, cwd string) {
-	project := filepath.Dir(filepath.Dir(source.Path))
+// seen returns the path that the CLI has for a real one.
+func (s *Settings) Grant(source Source, env envvar.Env, cwd string, seen func(path string) string) {
+	project := seen(filepath.Dir(filepath.Dir(source.Path)))
 	for _, rule := range source.Settings.allow {
 		tool, argument, _ := strings.Cut(rule, "(")
 		if slices.Contains(fileTools, tool) && isFromDocument(argument) {
@@ -86,7 +87,12 @@ func (s *Settings) Grant(source Source, env envvar.Env, cwd string) {
 		}
 		s.allow = append(s.allow, rule)
 	}
-	s.addDirs(source.ExtraDirs(env, cwd))
+
+	dirs := source.ExtraDirs(env, cwd)
+	for i, dir := range dirs {
+		dirs[i] = seen(dir)
+	}
+	s.addDirs(dirs)
 }
 
 // fileTools are the tools whose rules hold a path.

@@ -20,8 +20,8 @@ import (
 const opening = "Begin your task."
 
 // backendOf returns a task's backend, or else the problem with its name.
-func (r *reader) backendOf(t *Task, at string) (backend.Kind, *config.Problem) {
-	kind, err := r.backends.Named(cmp.Or(t.Backend, r.file.Backend, r.config.BackendName(r.defaults)))
+func (r *reader) backendOf(t *Task, at string, defaults job.Request) (backend.Kind, *config.Problem) {
+	kind, err := r.backends.Named(cmp.Or(t.Backend, r.file.Backend, r.config.BackendName(defaults)))
 	switch {
 	case err == nil:
 		return kind, nil
@@ -68,7 +68,7 @@ func (t *Task) withLingTaiKeys(req job.Request) adaptation {
 		}
 	}
 
-	if t.settings.has("lane") { // the task's lane outranks --preset
+	if t.settings.Has("lane") { // the task's lane outranks --preset
 		req.Preset = ""
 	}
 	bind("preset", t.Preset, &req.Preset)
@@ -98,7 +98,7 @@ func (t *Task) withLingTaiKeys(req job.Request) adaptation {
 
 // withGrants allows what the task's tools name, and its own MCP servers.
 func (t *Task) withGrants(req job.Request, a *adaptation) job.Request {
-	if len(t.MCP) > 0 || t.settings.has("mcp-config") {
+	if len(t.MCP) > 0 || t.settings.Has("mcp-config") {
 		req.AllowedTools = slices.Concat(req.AllowedTools, []string{guard.AllServers})
 	}
 	if t.Tools == nil {

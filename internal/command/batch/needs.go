@@ -11,7 +11,7 @@ import (
 
 // isBaseToCome excuses a base that does not exist, in a task that waits for others which may make it.
 func (r *reader) isBaseToCome(t *Task) func(*fault.Error) bool {
-	return func(e *fault.Error) bool { return e.Flag == "base" && len(t.Needs) > 0 && t.settings.has("branch") }
+	return func(e *fault.Error) bool { return e.Flag == "base" && len(t.Needs) > 0 && t.settings.Has("branch") }
 }
 
 // link joins each job to the jobs that it needs, and refuses an unknown id or a cycle.

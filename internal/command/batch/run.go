@@ -264,6 +264,7 @@ func (r *Runner) settle(ctx context.Context, f finished) {
 	result.ReplyFile = strings.Join(files.Regular(r.registry().RunPath(f.Row.ID, registry.ReplyFile)), "")
 
 	switch {
+	case result.Reason == fault.Green: // it has made nothing, so --resume asks the check again
 	case problem == nil:
 		r.record(j, journalLine{Run: f.Row.ID, Proven: true})
 	case problem.Reason == fault.Auth || problem.Reason == fault.Billing:

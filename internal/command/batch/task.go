@@ -33,7 +33,7 @@ type Task struct {
 	// SystemPrompt is known only to be refused by name.
 	SystemPrompt any `toml:"system_prompt"`
 
-	settings settings
+	settings job.Settings
 }
 
 // taskKeys are the task-file keys of the options that a one-shot run takes.
@@ -50,10 +50,10 @@ var taskKeys = sync.OnceValue(func() (keys []string) {
 func (t *Task) ExtraKeys() []string { return taskKeys() }
 
 // Extra implements config.Extensible.
-func (t *Task) Extra(key string) any { return t.settings.add(key) }
+func (t *Task) Extra(key string) any { return t.settings.Add(key) }
 
 // BackendOptions is LingTai's place for some of the options.
-type BackendOptions struct{ settings settings }
+type BackendOptions struct{ settings job.Settings }
 
 var backendKeys = []string{
 	"model", "fallback_model", "effort", "max_budget_usd", "tools", "disallowed_tools", "add_dir", "env",
@@ -63,30 +63,7 @@ var backendKeys = []string{
 func (b *BackendOptions) ExtraKeys() []string { return backendKeys }
 
 // Extra implements config.Extensible.
-func (b *BackendOptions) Extra(key string) any { return b.settings.add(key) }
-
-// settings are the options that one table gives.
-type settings []job.Setting
-
-// add returns where the value of the option with that key goes.
-func (s *settings) add(key string) any {
-	i := slices.IndexFunc(job.Options, func(o job.Option) bool { return o.TaskKey() == key })
-	setting := job.Options[i].NewSetting()
-	*s = append(*s, setting)
-	return setting.Value
-}
-
-// value returns the value of the option with that flag, or nil if it is not given.
-func (s settings) value(flag string) any {
-	for _, setting := range s {
-		if setting.Option.Flag == flag {
-			return setting.Value
-		}
-	}
-	return nil
-}
-
-func (s settings) has(flag string) bool { return s.value(flag) != nil }
+func (b *BackendOptions) Extra(key string) any { return b.settings.Add(key) }
 
 // Server is an entry of a task's mcp.
 type Server struct {
@@ -107,12 +84,12 @@ func (t *Task) problems(req job.Request) []config.Problem {
 
 	hasText := strings.TrimSpace(t.Task) != ""
 	switch {
-	case !hasText && !t.settings.has("prompt-file"):
+	case !hasText && !t.settings.Has("prompt-file"):
 		fail("task", "is required: it is the prompt")
-	case hasText && t.settings.has("prompt-file"):
+	case hasText && t.settings.Has("prompt-file"):
 		fail("prompt_file", "would replace task; give one of the two")
 	}
-	if branch, given := t.settings.value("branch").(*string); given && *branch == "" {
+	if branch, given := t.settings.Value("branch").(*string); given && *branch == "" {
 		fail("branch", "is empty")
 	}
 	if t.Prompt != nil && !takesLingTaiKeys(req) {
@@ -123,15 +100,15 @@ func (t *Task) problems(req job.Request) []config.Problem {
 	}
 
 	for _, s := range t.settings {
-		if t.BackendOptions.settings.has(s.Option.Flag) && !s.Option.AddsUp() {
+		if t.BackendOptions.settings.Has(s.Option.Flag) && !s.Option.AddsUp() {
 			fail(s.Option.TaskKey(), "is in backend_options too, and only one could count; remove one")
 		}
 	}
-	if tools, given := t.BackendOptions.settings.value("tools").(*[]string); given && slices.Contains(*tools, "") {
+	if tools, given := t.BackendOptions.settings.Value("tools").(*[]string); given && slices.Contains(*tools, "") {
 		fail("backend_options.tools", "holds an empty name; [] means no tools")
 	}
 
-	if t.MCP != nil && t.settings.has("mcp-config") {
+	if t.MCP != nil && t.settings.Has("mcp-config") {
 		fail("mcp_config", "would be replaced by mcp; give one of the two")
 	}
 	var names []string
@@ -145,13 +122,26 @@ func (t *Task) problems(req job.Request) []config.Problem {
 	return found
 }
 
+// gives reports whether the task or its file has a value for the option with that flag.
+func (t *Task) gives(f *File, flag string) bool {
+	elsewhere := map[string]bool{
+		"backend":             t.Backend != "" || f.Backend != "",
+		"max-turns":           f.MaxTurns != 0,
+		"timeout":             f.Timeout != 0,
+		"preset":              t.Preset != nil,
+		"context-token-limit": t.ContextTokenLimit != nil,
+		"mcp-config":          t.MCP != nil,
+	}
+	return t.settings.Has(flag) || t.BackendOptions.settings.Has(flag) || elsewhere[flag]
+}
+
 // keyOf is the key to blame for a fault of the option with that flag, or "".
 func (t *Task) keyOf(flag string) string {
 	o := job.Lookup(flag)
 	switch {
 	case o == nil:
 		return ""
-	case t.settings.has(flag):
+	case t.settings.Has(flag):
 		return o.TaskKey()
 	case flag == "prompt-file":
 		return "task"
@@ -176,16 +166,16 @@ func (t *Task) request(f *File, req job.Request, can job.Capabilities) job.Reque
 	}
 
 	// A task's identity is frozen, and tells artifact = [] from no artifact.
-	if t.settings.has("artifact") && req.Artifacts == nil {
+	if t.settings.Has("artifact") && req.Artifacts == nil {
 		req.Artifacts = []string{}
 	}
 	if len(req.Artifacts) == 0 { // the reply or the finish is the evidence, unless the task itself says otherwise
 		req.ExpectReply = req.ExpectReply || (t.namesNoEvidence(req, can) && req.Verify == "")
-		req.KeepArtifact = req.KeepArtifact && t.settings.has("keep-artifact")
+		req.KeepArtifact = req.KeepArtifact && t.settings.Has("keep-artifact")
 	}
 
-	worktree, hasWorktree := t.settings.value("worktree").(*string)
-	if hasWorktree && !t.settings.has("cwd") {
+	worktree, hasWorktree := t.settings.Value("worktree").(*string)
+	if hasWorktree && !t.settings.Has("cwd") {
 		req.Cwd = cmp.Or(*worktree, req.Cwd)
 	}
 	if t.MCP != nil {
@@ -196,7 +186,7 @@ func (t *Task) request(f *File, req job.Request, can job.Capabilities) job.Reque
 
 func (t *Task) namesNoEvidence(req job.Request, can job.Capabilities) bool {
 	asJob := job.Job{Request: req, Can: can}
-	return asJob.LacksEvidence() && !t.settings.has("expect-reply")
+	return asJob.LacksEvidence() && !t.settings.Has("expect-reply")
 }
 
 func (t *Task) servers() map[string]claude.MCPServer {

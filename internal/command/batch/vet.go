@@ -30,6 +30,8 @@ type Job struct {
 	// ID is the task's id, or else its index.
 	ID      string
 	Request job.Request
+	// Gives reports whether the task file has a value for an option.
+	Gives func(flag string) bool
 
 	identity  string
 	homeFiles string
@@ -59,16 +61,23 @@ type Job struct {
 	costEstimated bool
 }
 
+// Flags are what the command line gives every task.
+type Flags struct {
+	Request job.Request
+	// IsGiven reports whether the command line has a flag.
+	IsGiven func(flag string) bool
+}
+
 // Vet checks every task, policy and egress included, and returns all faults at once.
 // malformed are the problems that Parse found.
 func Vet(
-	ctx context.Context, v *vet.Vetter, f *File, malformed []config.Problem, defaults job.Request, warn func(string),
+	ctx context.Context, v *vet.Vetter, f *File, malformed []config.Problem, flags Flags, warn func(string),
 ) ([]*Job, []*fault.Error) {
 	r := &reader{
 		config:   v.Config,
 		backends: v.Backends,
 		file:     f,
-		defaults: defaults,
+		flags:    flags,
 		warn:     warn,
 		isSecret: f.hasServerSecrets(),
 	}
@@ -110,6 +119,7 @@ func Vet(
 			Index:       i,
 			ID:          req.Task,
 			Request:     req,
+			Gives:       func(flag string) bool { return t.gives(f, flag) },
 			turf:        answers.Turf,
 			changesCode: answers.ExpectsChange,
 			identity:    identities.next(identified),
@@ -129,7 +139,7 @@ type reader struct {
 	config   *policy.Config
 	backends backend.Kinds
 	file     *File
-	defaults job.Request
+	flags    Flags
 	warn     func(string)
 	// isSecret is true if the file holds the secrets of an MCP server.
 	isSecret bool
@@ -150,16 +160,25 @@ func (r *reader) takeMalformed(problems []config.Problem) {
 	}
 }
 
+// defaultsFor returns the flags' request, with the defaults of the task's project for all that nothing else gives.
+func (r *reader) defaultsFor(t *Task) job.Request {
+	own := t.request(r.file, r.flags.Request, job.Capabilities{})
+	isDecided := func(flag string) bool {
+		return r.flags.IsGiven(flag) || t.gives(r.file, flag) || slices.Contains([]string{"prompt-file", "name"}, flag)
+	}
+	return r.config.WithProject(r.flags.Request, cmp.Or(own.Cwd, own.Worktree, "."), isDecided)
+}
+
 // request builds a task's request. It reports false if the task's backend is unknown.
 func (r *reader) request(t *Task, at string) (job.Request, job.Capabilities, bool) {
-	defaults := r.defaults
-	kind, unknown := r.backendOf(t, at)
+	defaults := r.defaultsFor(t)
+	kind, unknown := r.backendOf(t, at, defaults)
 	defaults.Backend = kind.Name
 	if unknown != nil {
 		r.faults.add(fault.Usage, unknown.Key, unknown.Err.Error())
 	}
 
-	req := t.request(r.file, defaults, kind.Can)
+	req := t.request(r.file, defaults, kind.Can).WithoutUnfit()
 	a := t.withoutLingTaiKeys(req)
 	if takesLingTaiKeys(req) {
 		a = t.withLingTaiKeys(req)

@@ -56,6 +56,7 @@ func Run(ctx context.Context, o Options) []Check {
 	own := newExam(o.Env, "")
 	own.environment(ctx, o.Smoke)
 	own.startupFiles()
+	own.projects()
 	own.links(o.Applets)
 	own.hook()
 	own.seamGuard(o.Ancestry)
@@ -72,6 +73,7 @@ func Run(ctx context.Context, o Options) []Check {
 	}
 	cron := newExam(cronEnv, "cron: ")
 	cron.environment(ctx, o.Smoke)
+	cron.toolchains(o.Env.Get(envvar.Path))
 	if cron.config.Path != own.config.Path {
 		cron.add(Warn, "config", "cron would not read "+own.config.Path, "set CHOKEPOINT_CONFIG in the crontab")
 	}

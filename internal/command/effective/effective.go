@@ -212,6 +212,13 @@ func (l *listing) rest() {
 	for _, name := range slices.Sorted(maps.Keys(c.Seams)) {
 		l.add("seams."+name, c.Seams[name], nil)
 	}
+	for _, path := range slices.Sorted(maps.Keys(c.Projects)) {
+		var keys []string
+		for _, setting := range c.Projects[path].Settings() {
+			keys = append(keys, setting.Option.TaskKey())
+		}
+		l.values = append(l.values, Value{Key: "projects." + path, Value: "sets " + strings.Join(keys, ", "), Source: c.Path})
+	}
 	l.add("confine.default", c.Confine.DefaultLanes(), nil)
 	l.add("confine.required", cmp.Or(c.Confine.Required, policy.ConfineNever), nil)
 	l.add("confine.allow_hosts", c.Confine.AllowHosts, nil)

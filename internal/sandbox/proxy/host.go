@@ -50,8 +50,13 @@ func isHostName(name string) bool {
 	return len(name) <= maxName
 }
 
-// String is as ParseHost takes it.
-func (h Host) String() string { return strings.TrimSuffix(h.address(), ":443") }
+// String is as ParseHost takes it. It always names a port of this machine's own.
+func (h Host) String() string {
+	if h.IsLoopback() {
+		return h.address()
+	}
+	return strings.TrimSuffix(h.address(), ":443")
+}
 
 func (h Host) address() string { return net.JoinHostPort(h.Name, strconv.Itoa(h.Port)) }
 

@@ -39,6 +39,10 @@ func Variables() envvar.Env {
 	return env
 }
 
+// JavaOptions do for Java what Variables do for other programs. The last is for Maven from 3.9 on.
+const JavaOptions = "-Dhttp.proxyHost=127.0.0.1 -Dhttp.proxyPort=3128 -Dhttps.proxyHost=127.0.0.1 -Dhttps.proxyPort=3128 " +
+	"-Daether.connector.http.useSystemProperties=true"
+
 // Proxy serves one sandbox.
 type Proxy struct {
 	Hosts []Host

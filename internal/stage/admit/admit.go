@@ -1,7 +1,7 @@
 // Package admit decides whether a run may start now.
 //
 // It takes a slot, and then asks the bank, so that the bank's answer is fresh at the
-// launch even after a long wait. The [Grant] releases whatever was taken.
+// launch even after a long wait or a rehearsal. The [Grant] releases whatever was taken.
 package admit
 
 import (
@@ -26,8 +26,8 @@ func New(config *policy.Config, warn func(string)) Admitter {
 	return Admitter{Slots: slots, Banks: Banks{config: config, slots: slots, warn: warn}}
 }
 
-// Admit waits for a slot and for the budget, within --wait. After an error nothing is held.
-func (a Admitter) Admit(ctx context.Context, spec vet.Spec) (*Grant, error) {
+// Seat waits for a slot, within --wait. After an error nothing is held.
+func (a Admitter) Seat(ctx context.Context, spec vet.Spec) (*Grant, error) {
 	asked := time.Now()
 	ticket, queued, err := a.Slots.take(ctx, spec)
 	if err != nil {
@@ -36,22 +36,27 @@ func (a Admitter) Admit(ctx context.Context, spec vet.Spec) (*Grant, error) {
 
 	grant := newGrant(ticket)
 	grant.Waited = time.Since(asked)
-	ctx = grant.Bind(ctx)
-	if ctx.Err() != nil {
+	grant.Queued = queued
+	if ctx = grant.Bind(ctx); ctx.Err() != nil {
 		grant.Release()
 		return nil, fault.Of(ctx)
 	}
+	return grant, nil
+}
 
+// Fund asks the bank for a seated run, and waits for the budget within what is left of --wait. After an
+// error only the slot is held.
+func (a Admitter) Fund(ctx context.Context, spec vet.Spec, grant *Grant) error {
+	ctx = grant.Bind(ctx)
 	funds, err := a.Banks.fund(ctx, spec, spec.Wait-grant.Waited)
 	grant.Funds = funds
 	grant.Waited += funds.waited
-	grant.Queued = queued || funds.waited > 0
+	grant.Queued = grant.Queued || funds.waited > 0
 	if err := stopOr(ctx, err); err != nil {
 		grant.Refund()
-		grant.Release()
-		return nil, err
+		return err
 	}
-	return grant, nil
+	return nil
 }
 
 // stopOr prefers the cause of ctx's end to the error that it led to.

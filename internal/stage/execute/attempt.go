@@ -108,7 +108,7 @@ func (r *Run) uncheckedDenial(end backend.End) *fault.Error {
 // lostEdits notes that all the model's edits were to files that a sandbox holds only in memory. That fails a call of the
 // door which has no evidence to show it, unless they were scratch files.
 func (r *Run) lostEdits(end backend.End) *fault.Error {
-	isKept := func(path string) bool { return r.cell.Holds(files.From(r.Spec.Cwd, path)) }
+	isKept := func(path string) bool { return r.cell.Keeps(files.From(r.Spec.Seen(r.Spec.Cwd), path)) }
 	if r.cell == nil || len(end.Edited) == 0 || slices.ContainsFunc(end.Edited, isKept) {
 		return nil
 	}
@@ -185,20 +185,4 @@ func (r *Run) testInFreshTree(ctx context.Context, outcome *Outcome, terms Terms
 	result = evidence.WithOmitted(limited, r.Workspace, result)
 	outcome.Feedback = result.Feedback
 	return result.Problem, nil
-}
-
-// setUpAgain runs --setup in a fresh tree, as it ran before the session. A failure now counts against the change.
-func (r *Run) setUpAgain(ctx context.Context) evidence.Result {
-	if r.Spec.Setup == "" {
-		return evidence.Result{}
-	}
-
-	err := r.executor.runSetup(ctx, r.BeforeSetup)
-	if err == nil {
-		return evidence.Result{}
-	}
-	return evidence.Result{
-		Problem:  fault.New(fault.Verify, "on a fresh checkout of the change, %v", err),
-		Feedback: "Your work was checked out afresh, and the project's set-up failed there: " + err.Error(),
-	}
 }

@@ -6,7 +6,9 @@
 package execute
 
 import (
+	"cmp"
 	"context"
+	"io"
 	"maps"
 	"os"
 	"slices"
@@ -35,6 +37,8 @@ type Executor struct {
 	// These may be nil.
 	OnLaunch   func(backend.Launch)
 	OnProgress func(Progress)
+	// RehearsalOutput gets what a rehearsed check prints, masked.
+	RehearsalOutput io.Writer
 }
 
 // Progress is the state of a one-shot run.
@@ -66,6 +70,10 @@ func (e Executor) Discard(place Place) {
 func (e Executor) registry() registry.Registry { return registry.Registry(e.Config.Dirs.Registry) }
 
 func (e Executor) checksFor(r *Run) evidence.Checks {
+	return evidence.For(*r.Spec.Job, e.settingFor(r))
+}
+
+func (e Executor) settingFor(r *Run) evidence.Setting {
 	spec, cell := r.Spec, r.cell
 	setting := evidence.Setting{
 		OwnFiles:  e.ownFiles(spec),
@@ -79,7 +87,7 @@ func (e Executor) checksFor(r *Run) evidence.Checks {
 		setting.Launcher = cell.ForChecks()
 		setting.Cell = cell
 	}
-	return evidence.For(*spec.Job, setting)
+	return setting
 }
 
 // ownFiles lists the files that chokepoint, the run's program or the caller writes. They never count as the run's work.
@@ -99,7 +107,7 @@ func (e Executor) commandEnv(spec vet.Spec) envvar.Env {
 	maps.Copy(env, spec.Variables)
 	env[envvar.RunChain.Name()] = e.runChain(spec)
 	if spec.Checkout != "" {
-		env[envvar.Checkout.Name()] = spec.Checkout
+		env[envvar.Checkout.Name()] = cmp.Or(spec.Original, spec.Checkout)
 	}
 	return env
 }

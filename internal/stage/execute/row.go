@@ -8,13 +8,13 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/admit"
-	"github.com/chokepoint-cli/chokepoint/internal/stage/vet"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/proc"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 )
 
 // firstRow is the row of a run that is about to launch.
-func firstRow(spec vet.Spec, grant *admit.Grant) registry.Row {
+func firstRow(place Place, grant *admit.Grant) registry.Row {
+	spec := place.Spec
 	row := spec.Row
 	row.Version = registry.Version
 	row.ID = spec.ID
@@ -32,6 +32,7 @@ func firstRow(spec vet.Spec, grant *admit.Grant) registry.Row {
 		}
 	}
 
+	row.Rehearsal = place.Rehearsal.Result
 	row.Status = registry.Dispatched
 	row.DispatchedAt = state.Now()
 	row.WaitMS = grant.Waited.Milliseconds()

@@ -28,6 +28,7 @@ type Place struct {
 	Workspace *workspace.Workspace
 	// BeforeSetup is the spec with which --setup runs. The sandbox of Spec expects the files that --setup makes.
 	BeforeSetup vet.Spec
+	Rehearsal   Rehearsal
 }
 
 // Run is what all attempts of a run share. No field changes after Begin.
@@ -65,7 +66,7 @@ func (e Executor) Begin(ctx context.Context, place Place, grant *admit.Grant) (*
 		Place:    place,
 		Grant:    grant,
 		Budget:   meter.Budget{USD: grant.BudgetUSD, Tokens: int64(spec.MaxTotalTokens)},
-		Row:      e.registry().NewLiveRow(firstRow(spec, grant), spec.Secrets, e.Warn),
+		Row:      e.registry().NewLiveRow(firstRow(place, grant), spec.Secrets, e.Warn),
 		executor: e,
 	}
 	if spec.Confinement != nil {
@@ -101,7 +102,7 @@ func (r *Run) publish(ctx context.Context, session *Session) error {
 	if err := r.Checks.Before(ctx); err != nil {
 		return err
 	}
-	if err := r.snapshotWorkspace(ctx); err != nil {
+	if err := r.snapshotWorkspace(ctx, r.Row.Note); err != nil {
 		return err
 	}
 	if err := r.connect(r.Spec, session); err != nil {

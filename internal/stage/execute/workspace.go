@@ -6,26 +6,23 @@ import (
 	"errors"
 	"maps"
 	"os"
-	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
-	"github.com/chokepoint-cli/chokepoint/internal/confine"
-	"github.com/chokepoint-cli/chokepoint/internal/evidence"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/runs"
+	"github.com/chokepoint-cli/chokepoint/internal/sandbox"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/vet"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
-	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
 // OpenWorkspace opens the run's workspace, or returns nil for a run that needs no git. The
 // caller must close a workspace that is not nil, even after an error.
-func (e Executor) OpenWorkspace(ctx context.Context, spec vet.Spec) (*workspace.Workspace, error) {
+func (e Executor) OpenWorkspace(ctx context.Context, place Place) (*workspace.Workspace, error) {
+	spec := place.Spec
 	if spec.Workspace == nil {
 		return nil, nil
 	}
@@ -33,21 +30,11 @@ func (e Executor) OpenWorkspace(ctx context.Context, spec vet.Spec) (*workspace.
 
 	ctx, cancel := WhilePreparing(ctx, spec)
 	defer cancel()
-	space, err := workspace.Open(ctx, spec.Workspace, e.registry(), spec.ID)
+	space, err := workspace.Open(ctx, spec.Workspace, place.Rehearsal.Origin, e.registry(), spec.ID)
 	if err != nil {
 		return space, gitFault("cannot make the run's repository", err)
 	}
 	return space, nil
-}
-
-// SetUp runs --setup in the run's own repository, before the first session.
-func (e Executor) SetUp(ctx context.Context, place Place) error {
-	ctx, cancel := WhilePreparing(ctx, place.Spec)
-	defer cancel()
-	if err := place.Workspace.BeforeSetup(ctx); err != nil {
-		return gitFault("cannot look at the run's repository", err)
-	}
-	return e.runSetup(ctx, place.BeforeSetup)
 }
 
 // WhilePreparing returns the context for one step before the launch. Each step may take as long as the run's timeout.
@@ -68,8 +55,8 @@ func gitFault(what string, err error) *fault.Error {
 	return fault.New(fault.Git, "%s: %w", what, err)
 }
 
-// Move returns the job with its paths moved from the user's checkout into the run's own repository.
-func (e Executor) Move(place Place) (job.Job, error) {
+// Move gives the run's own repository the checkout's dependencies, and returns the job with its paths moved there.
+func (e Executor) Move(ctx context.Context, place Place) (job.Job, error) {
 	j := *place.Spec.Job
 	space := place.Workspace
 	cwd := space.Move(j.Cwd)
@@ -78,10 +65,25 @@ func (e Executor) Move(place Place) (job.Job, error) {
 			Try("commit it, or start in another folder").On("cwd")
 	}
 
+	ctx, cancel := WhilePreparing(ctx, place.Spec)
+	defer cancel()
+	showing := showingOf(ctx, place)
+	err := space.BringDependencies(ctx, showing)
+	if err == nil {
+		j.Variables, err = space.Variables(e.Config.Env, j.Env)
+	}
+	if err != nil {
+		return j, gitFault("cannot give the run your dependencies", err)
+	}
+	if showing.AtCheckout {
+		j.Original = space.Original()
+		j.Variables[envvar.Checkout.Name()] = j.Original
+	}
+
 	j.Checkout = space.Top
 	j.Borrowed = space.Borrowed()
-	j.Variables = space.Variables()
-	maps.DeleteFunc(j.Variables, func(name, _ string) bool { return j.Env[name] != "" })
+	j.Dependencies = space.Dependencies()
+	j.Layers = space.Layers
 	j.Worktree = space.Dir
 	j.Cwd = cwd
 	job.Lookup("artifact").Rewrite(&j.Request, space.Move)
@@ -92,68 +94,29 @@ func (e Executor) Move(place Place) (job.Job, error) {
 		return space.Move(dir)
 	})
 
-	j.Env = moveSearchPaths(j.Env, e.Config.Env, space)
+	j.Env = maps.Clone(j.Env)
+	for name, value := range j.Env { // these go into the program's settings too, which outrank its environment
+		j.Env[name] = cmp.Or(j.Variables[name], value)
+	}
 
 	if j.FollowUpOf != nil {
-		j = j.Resuming(j.Conversation, j.Prompt+"\n\nThe working directory is now "+cwd+
+		j = j.Resuming(j.Conversation, j.Prompt+"\n\nThe working directory is now "+j.Seen(cwd)+
 			". It has only what was committed to the branch.")
 	}
 	return j, nil
 }
 
-// moveSearchPaths keeps a check from importing the code of the user's checkout in place of the run's.
-func moveSearchPaths(given, inherited envvar.Env, space *workspace.Workspace) envvar.Env {
-	moved := envvar.Env{}
-	maps.Copy(moved, given)
-	for _, name := range []string{"PYTHONPATH", "NODE_PATH", "RUBYLIB", "PERL5LIB"} {
-		value := cmp.Or(given[name], inherited[name])
-		dirs := filepath.SplitList(value)
-		for i, dir := range dirs {
-			if _, err := os.Stat(space.Move(dir)); err == nil && filepath.IsAbs(dir) {
-				dirs[i] = space.Move(dir)
-			}
-		}
-		if list := strings.Join(dirs, ":"); list != value {
-			moved[name] = list
-		}
+// showingOf says how the processes of a run on a branch will see its repository.
+func showingOf(ctx context.Context, place Place) workspace.Showing {
+	rules := place.Spec.Confinement
+	return workspace.Showing{
+		AtCheckout: rules != nil && rules.CanStandIn(place.Workspace.Top, place.Workspace.Home),
+		CanLayer:   func(layers []sandbox.Mount) bool { return rules.CanLayer(ctx, layers) },
 	}
-	return moved
-}
-
-// runSetup runs --setup, confined if the run is confined, since an earlier run may have written the scripts.
-func (e Executor) runSetup(ctx context.Context, spec vet.Spec) error {
-	var cell *confine.Cell
-	var launcher supervise.Launcher = supervise.Plain{}
-	if spec.Confinement != nil {
-		cell = spec.Confinement.NewCell()
-		launcher = cell.ForChecks()
-	}
-
-	tail := supervise.NewTail(spec.Secrets)
-	command := supervise.Shell(spec.Setup, e.commandEnv(spec).List())
-	command.Dir = spec.Cwd
-	command.Stdout = tail
-	command.Stderr = tail
-
-	exit, err := supervise.RunBy(ctx, launcher, command, spec.Timeout)
-	switch {
-	case err != nil:
-		return fault.From(err, fault.Setup)
-	case exit.Code == 0:
-		return nil
-	}
-
-	const lines = 10
-	said := cmp.Or(strings.Join(tail.LastLines(lines), "\n  "), "it printed nothing")
-	refusal := fault.New(fault.Setup, "--setup exited %d: %s", exit.Code, said).On("setup")
-	if cell != nil && len(cell.Blocked()) > 0 {
-		return refusal.Try("%s", spec.Confinement.Advice(cell.Blocked()))
-	}
-	return evidence.Explain(refusal, []string{said}, false, cell != nil)
 }
 
 // snapshotWorkspace records the state of the checkout before the first session.
-func (r *Run) snapshotWorkspace(ctx context.Context) error {
+func (r *Run) snapshotWorkspace(ctx context.Context, warn func(string)) error {
 	if r.Workspace == nil {
 		return nil
 	}
@@ -165,7 +128,7 @@ func (r *Run) snapshotWorkspace(ctx context.Context) error {
 	own = append(own, files.Behind(os.Stdout, os.Stderr)...)
 	warnings, err := r.Workspace.Begin(ctx, own, r.Spec.Artifacts, r.Spec.Secrets)
 	for _, warning := range warnings {
-		r.Row.Note(warning)
+		warn(warning)
 	}
 	if err != nil {
 		return gitFault("cannot take a snapshot of "+r.Workspace.Dir, err)

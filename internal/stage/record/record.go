@@ -75,6 +75,18 @@ func (r Recorder) Record(
 	return row, &problem
 }
 
+// Green writes the row of a run that --if-failing has spared. It declares no evidence, since it has proven no work.
+func (r Recorder) Green(live *registry.LiveRow) (registry.Row, error) {
+	live.Update(func(row *registry.Row) {
+		row.ArtifactCheck = &registry.Check{Verdict: registry.Undeclared, CheckedAt: state.Now()}
+		row.End(registry.Completed, fault.New(fault.Green, "the check passes already, so no model was started"))
+	})
+	if err := live.Write(); err != nil {
+		return registry.Row{}, state.Fault(err)
+	}
+	return live.Snapshot(), nil
+}
+
 // describe adds to the row what the sessions and the checks have reported.
 func describe(row *registry.Row, last execute.Outcome, total execute.Total, verdict judge.Verdict) {
 	end := last.End

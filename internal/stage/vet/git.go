@@ -41,7 +41,11 @@ func (v *Vetter) planWorkspace(ctx context.Context, j *job.Job, given job.Reques
 	}
 
 	repo, err := v.repository(ctx, j.Cwd)
-	if err != nil {
+	switch {
+	case err != nil && j.OnlyRehearses:
+		r.Refuse(fault.Usage, "", "the check runs on a copy of a commit, which needs git: %v", err)
+		return nil
+	case err != nil:
 		r.Refuse(fault.Usage, flag, "--%s needs git: %v", flag, err)
 		return nil
 	}
@@ -58,7 +62,13 @@ func (v *Vetter) planWorkspace(ctx context.Context, j *job.Job, given job.Reques
 		return plan
 	}
 
-	plan.Scripts = slices.Concat(scriptsOf(j.Setup, j.Cwd, repo.Top, v.Config.Env), scriptsOf(j.Verify, j.Cwd, repo.Top, v.Config.Env))
+	plan.HasSetup = j.Setup != ""
+	plan.Check = CheckOf(j.Verify, j.Cwd, v.Config.Env)
+	for _, script := range slices.Concat(scriptsOf(j.Setup, j.Cwd, v.Config.Env), plan.Check.Scripts) {
+		if inside, err := filepath.Rel(repo.Top, script); err == nil && filepath.IsLocal(inside) {
+			plan.Scripts = append(plan.Scripts, inside)
+		}
+	}
 	v.checkBranch(ctx, *j, plan, r)
 	j.Worktree = repo.Top // the run gets the whole checkout, so all of it must pass the egress matrix
 	j.KeepArtifact = len(j.Artifacts) > 0
@@ -120,10 +130,6 @@ func (v *Vetter) checkBranch(ctx context.Context, j job.Job, plan *workspace.Opt
 	if strings.Contains(j.Verify, plan.Top) && len(r.Faults) == 0 {
 		r.Note("--verify names %s, which is your checkout; the work is in the folder where the command starts", plan.Top)
 	}
-	if venv := v.Config.Env["VIRTUAL_ENV"]; j.Verify != "" && venv != "" && files.Within(files.Real(venv), plan.Top) {
-		r.Note("VIRTUAL_ENV is in your checkout, so with pip install -e, " +
-			"--verify would test your code and not the run's; make one with --setup")
-	}
 	if j.Setup == "" && files.IsRegular(filepath.Join(plan.Top, ".gitmodules")) {
 		r.Note("the run's repository has no submodules; if the job needs them, add --setup 'git submodule update --init'")
 	}
@@ -147,6 +153,9 @@ func (v *Vetter) checkVerifyMoves(ctx context.Context, j job.Job, plan *workspac
 }
 
 func describeWorkspace(plan *workspace.Options) string {
+	if strings.HasPrefix(plan.Branch, rehearsalBranch) {
+		return "a copy takes the place of " + plan.Top
+	}
 	if plan.Branch == "" {
 		return "changes in " + plan.Top + " are watched"
 	}

@@ -3,6 +3,7 @@ package vet
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -26,6 +27,8 @@ import (
 const (
 	defaultVerifyTimeout = 10 * time.Minute
 	defaultAutocompact   = "200000"
+	// rehearsalBranch begins the name of the branch of a rehearsal that names none. It is never made.
+	rehearsalBranch = "chokepoint-check-"
 )
 
 // policyGate checks a request against the config's limits, and reads the files that the request names. It continues
@@ -53,6 +56,7 @@ func (v *Vetter) policyGate(ctx context.Context, req job.Request, read readFunc)
 	}
 	j.Backend = kind.Name
 	j.Can = kind.Can
+	j.Request = j.WithoutDefaults(notOn(kind.Name)...)
 	if j.FollowUpOf != nil && j.LacksEvidence() {
 		j.ExpectReply = true
 	}
@@ -64,6 +68,9 @@ func (v *Vetter) policyGate(ctx context.Context, req job.Request, read readFunc)
 	}
 	j.Verify = withoutCRs(j.Verify)
 	j.Setup = withoutCRs(j.Setup)
+	if j.OnlyRehearses {
+		j, limits = asRehearsal(j, limits, &remarks)
+	}
 	remarks.Add(v.checkRules(j, kind, limits))
 
 	if j.Can.Relay {
@@ -77,7 +84,40 @@ func (v *Vetter) policyGate(ctx context.Context, req job.Request, read readFunc)
 	plan := v.planWorkspace(ctx, &j, given, &remarks)
 	j = v.load(ctx, j, cmp.Or(j.Timeout, limits.Timeout), read, &remarks)
 
+	for _, refusal := range remarks.Faults {
+		if table := j.Defaults[refusal.Flag]; table != "" {
+			refusal.Message += fmt.Sprintf(" (--%s is from %s in %s)", refusal.Flag, table, v.Config.Path)
+		}
+	}
 	return Spec{Job: &j, Limits: limits, Workspace: plan}, remarks
+}
+
+// notOn returns the flags of the options that a backend cannot honour.
+func notOn(backend string) (flags []string) {
+	for _, o := range job.Options {
+		if o.OnlyOn != "" && o.OnlyOn != backend {
+			flags = append(flags, o.Flag)
+		}
+	}
+	return flags
+}
+
+// asRehearsal fills in what only a session needs, so that the gates decide as they would for the run.
+func asRehearsal(j job.Job, limits policy.Limits, remarks *job.Remarks) (job.Job, policy.Limits) {
+	if strings.TrimSpace(j.Verify) == "" {
+		remarks.Refuse(fault.Usage, "verify", "there is nothing to check; give --verify COMMAND")
+	}
+	if j.PermissionMode == "" && len(limits.Modes) > 0 {
+		j.PermissionMode = limits.Modes[0]
+	}
+	if j.PromptFile == "" {
+		j.Prompt = "(none)"
+	}
+
+	j.Branch = cmp.Or(j.Branch, rehearsalBranch+j.ID)
+	j.IfFailing = false
+	limits.Require = nil
+	return j, limits
 }
 
 // checkVerifyStarts warns if the program of --verify cannot be found, which would otherwise show
@@ -123,6 +163,9 @@ func withDefaults(req job.Request, limits policy.Limits, remarks *job.Remarks) j
 
 	req.Timeout = cmp.Or(req.Timeout, limits.Timeout)
 	req.IdleTimeout = cmp.Or(req.IdleTimeout, limits.IdleTimeout)
+	if req.Branch != "" {
+		limits.MaxTurns = limits.BranchTurns
+	}
 	req.MaxTurns = cmp.Or(req.MaxTurns, limits.MaxTurns)
 	if most := limits.MaxBudgetUSD; most > 0 {
 		if req.MaxBudgetUSD > most {

@@ -40,6 +40,7 @@ func (v *Vetter) checkRules(j job.Job, kind backend.Kind, limits policy.Limits) 
 	checkWorker(j, limits, &r)
 	checkEvidence(j, &r)
 	checkBranchOptions(j, &r)
+	checkRehearsal(j, &r)
 	v.checkEnv(j, &r)
 	return r
 }
@@ -241,6 +242,17 @@ func checkBranchOptions(j job.Job, r *job.Remarks) {
 		if j.Branch == "" && job.Lookup(flag).Given(&j.Request) {
 			r.Refuse(fault.Usage, flag, "--%s is for a run with --branch", flag)
 		}
+	}
+}
+
+func checkRehearsal(j job.Job, r *job.Remarks) {
+	for _, flag := range []string{"if-failing", "verify-once"} {
+		if strings.TrimSpace(j.Verify) == "" && job.Lookup(flag).Given(&j.Request) {
+			r.Refuse(fault.Usage, flag, "--%s needs a --verify", flag)
+		}
+	}
+	if j.IfFailing && j.VerifyOnce {
+		r.Refuse(fault.Usage, "if-failing", "--if-failing runs the check before the work too, which --verify-once forbids; drop one")
 	}
 }
 

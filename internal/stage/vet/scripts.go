@@ -11,7 +11,9 @@ import (
 
 	"github.com/chokepoint-cli/chokepoint/internal/claude/callsite"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/ecosystem"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
+	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
 // scriptEndings mark an argument as code, as opposed to data that a check reads.
@@ -19,21 +21,13 @@ var scriptEndings = []string{
 	".sh", ".bash", ".zsh", ".bats", ".mk", ".py", ".rb", ".pl", ".t", ".php", ".lua", ".js", ".mjs", ".cjs", ".ts", ".ps1",
 }
 
-// recipes are the files from which a task runner takes its commands.
-var recipes = map[string][]string{
-	"make": {"GNUmakefile", "makefile", "Makefile"},
-	"just": {"justfile", "Justfile"},
-	"task": {"Taskfile.yml", "Taskfile.yaml"},
-	"rake": {"Rakefile"},
-	"tox":  {"tox.ini"},
-	"nox":  {"noxfile.py"},
-	"npm":  {"package.json"},
-	"pnpm": {"package.json"},
-	"yarn": {"package.json"},
+// CheckOf returns a check with the scripts that it runs from cwd.
+func CheckOf(command, cwd string, env envvar.Env) workspace.Check {
+	return workspace.Check{Command: command, Scripts: scriptsOf(command, cwd, env)}
 }
 
-// scriptsOf returns the files of the checkout at top that a shell command runs from cwd, as paths from top.
-func scriptsOf(command, cwd, top string, env envvar.Env) (scripts []string) {
+// scriptsOf returns the real paths of the files that a shell command may run from cwd.
+func scriptsOf(command, cwd string, env envvar.Env) (scripts []string) {
 	env = maps.Clone(env)
 	env["PWD"] = cwd
 	commands, _ := callsite.Commands(command, env) // what does not parse does not run
@@ -44,19 +38,21 @@ func scriptsOf(command, cwd, top string, env envvar.Env) (scripts []string) {
 
 	dirs := []string{files.Real(cwd)}
 	for _, words := range commands {
+		for i, word := range words {
+			words[i] = env.Expand(word)
+		}
 		if words[0] == "cd" && len(words) > 1 { // keep the earlier folders too, as the cd may be in a subshell
 			dirs = append(dirs, files.From(dirs[len(dirs)-1], words[len(words)-1]))
 		}
 
 		for _, dir := range dirs {
 			for _, path := range runBy(words, dir) {
-				if inside, err := filepath.Rel(top, files.Real(path)); err == nil && filepath.IsLocal(inside) {
-					scripts = append(scripts, inside)
-				}
+				scripts = append(scripts, files.Real(path))
 			}
 		}
 	}
-	return scripts
+	slices.Sort(scripts)
+	return slices.Compact(scripts)
 }
 
 // pathsInCheckout returns the words of a shell command that are absolute paths into the checkout at top.
@@ -94,7 +90,7 @@ func runBy(words []string, dir string) []string {
 		}
 	}
 
-	for _, name := range recipes[program] {
+	for _, name := range ecosystem.RecipesOf(program) {
 		paths = append(paths, filepath.Join(recipeDir, name))
 	}
 	return paths

@@ -111,6 +111,9 @@ func (v *Vetter) vet(ctx context.Context, req job.Request, read readFunc) (Spec,
 // withRecords adds the first row and the saved job to a spec, and between the two the default of --fail-on.
 // All of the job's secrets must be known by now.
 func withRecords(spec Spec) Spec {
+	if spec.Confinement == nil {
+		spec.Request = spec.WithoutDefaults(confine.AllowFlags...)
+	}
 	spec.Row = job.Describe(*spec.Job)
 	if spec.FailOn == nil { // after Describe, so that a follow-up does not inherit today's default
 		spec.FailOn = spec.Limits.FailOn

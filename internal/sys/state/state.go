@@ -55,3 +55,6 @@ func (d Dirs) AuditLedger() string { return filepath.Join(d.Root, "audit.jsonl")
 
 // Cache holds what can be found out again.
 func (d Dirs) Cache() string { return filepath.Join(d.Root, "cache") }
+
+// BuildCaches has a folder for each repository whose check has been rehearsed on a gated lane.
+func (d Dirs) BuildCaches() string { return filepath.Join(d.Cache(), "builds") }

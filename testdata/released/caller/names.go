@@ -21,7 +21,7 @@ var (
 		r.Artifacts, r.AllowedTools, r.FailOn, r.OnlyPaths, r.ProtectPaths, r.AllowHosts,
 		r.AllowRead, r.AllowWrite, r.AddDirs, r.DisallowedTools, r.Skills,
 	}
-	_ = []bool{r.ExpectReply, r.ExpectChange, r.ExpectFinish, r.KeepArtifact, r.Isolated}
+	_ = []bool{r.ExpectReply, r.ExpectChange, r.ExpectFinish, r.KeepArtifact, r.Isolated, r.VerifyOnce, r.IfFailing}
 	_ = []*bool{r.Confine}
 	_ = []time.Duration{r.Timeout, r.Wait, r.VerifyTimeout, r.IdleTimeout, r.Until}
 	_ = []int{r.Attempts, r.MaxTurns, r.MaxTotalTokens, r.ContextTokenLimit}

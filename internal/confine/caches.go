@@ -1,0 +1,72 @@
+package confine
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/checkout"
+	"github.com/chokepoint-cli/chokepoint/internal/ecosystem"
+	"github.com/chokepoint-cli/chokepoint/internal/sandbox"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+)
+
+// addCaches shows the toolchains' caches, copy-on-write, and the settings that those need. Only the
+// user's environment says where they are, so no --env can bring a folder in.
+func (rules *Rules) addCaches() {
+	home := ecosystem.FindHome(rules.config.Env)
+	for _, cache := range home.Caches {
+		m := sandbox.Mount{Path: cache.Path, Kind: sandbox.Layered, Otherwise: sandbox.Private, Stays: true}
+		if cache.WorksReadOnly {
+			m.Otherwise = sandbox.ReadOnly
+		}
+
+		switch {
+		case rules.view.IsWritable(cache.Path), rules.isTooWide(files.Real(cache.Path)):
+		case cache.Build != "" && rules.gate != nil: // the user's has the code of other projects
+			m.Source = filepath.Join(rules.ownBuildCaches(), cache.Build)
+			rules.buildCaches = append(rules.buildCaches, m)
+			if isFolder(m.Source) {
+				rules.view.Add(m)
+			}
+		case isFolder(cache.Path) && rules.mayShow(cache.Path):
+			rules.view.Add(m)
+		}
+	}
+
+	credentials := rules.job.Secrets.Credentials()
+	for path, lines := range home.Settings {
+		if rules.view.Shows(path) || files.IsRegular(path) && !rules.mayShow(path) {
+			continue
+		}
+		content := strings.Join(slices.DeleteFunc(lines, credentials.FoundIn), "\n") + "\n"
+		rules.view.Put(path, []byte(content))
+	}
+}
+
+// ownBuildCaches returns the folder of the build caches that only the job's repository has filled.
+func (rules *Rules) ownBuildCaches() string {
+	top := rules.job.Checkout
+	if top == "" {
+		top, _ = checkout.TopAbove(rules.job.Cwd)
+	}
+	return filepath.Join(files.Real(rules.config.Dirs.BuildCaches()), text.Digest(checkout.MainCheckout(top)))
+}
+
+// warming returns the checks' view, in which the repository's own build caches can be written.
+func (rules *Rules) warming() *sandbox.View {
+	view := rules.view.Clone()
+	for _, m := range rules.buildCaches {
+		m.Kind = sandbox.Writable
+		m.Make = true
+		view.Add(m)
+	}
+	return view
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}

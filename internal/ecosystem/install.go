@@ -1,0 +1,164 @@
+package ecosystem
+
+import (
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
+)
+
+// Installer installs exactly the dependencies that a project asks for.
+type Installer struct {
+	// Lock is the lockfile that the project must track, or "". If matches a file that its checkout must have, or is "".
+	Lock string
+	If   string
+	// Command is for a shell. Compose may stand in for it, and returns "" if no command could do it.
+	Command string
+	Compose func(Project) string
+}
+
+// Copy is a tree that has the dependencies of a checkout. Relative paths are from the top of either.
+type Copy struct {
+	Checkout string
+	Tree     string
+	// Tracked are the tree's files, and Dependencies what it has from the checkout.
+	Tracked      []string
+	Dependencies []string
+	// Cwd is the folder in which the job starts, and Env is the user's environment.
+	Cwd string
+	Env envvar.Env
+}
+
+// Project is a folder of a copy that needs an install.
+type Project struct {
+	Copy
+	Dir string
+	// Changed are the files that call for the install.
+	Changed []string
+}
+
+// Install is what gives a project the dependencies that it asks for.
+type Install struct {
+	// Dir is from the top. Command is "" if chokepoint knows none.
+	Dir     string
+	Command string
+	Changed []string
+}
+
+// Installs returns an install for each project whose manifests ask for other dependencies than the checkout's do.
+func (c Copy) Installs() (installs []Install) {
+	for _, e := range table {
+		if len(e.Installers) == 0 {
+			continue
+		}
+
+		changed := c.changedProjects(e)
+		for _, dir := range slices.Sorted(maps.Keys(changed)) {
+			if install, needed := e.install(Project{Copy: c, Dir: dir, Changed: changed[dir]}); needed {
+				installs = append(installs, install)
+			}
+		}
+	}
+	return installs
+}
+
+// changedProjects returns the files that call for an install, by their project's folder.
+func (c Copy) changedProjects(e Ecosystem) map[string][]string {
+	manifests := slices.Clone(e.Manifests)
+	for _, installer := range e.Installers {
+		if installer.Lock != "" {
+			manifests = append(manifests, Manifest{Name: installer.Lock})
+		}
+	}
+
+	changed := map[string][]string{}
+	for _, path := range c.Tracked {
+		for _, m := range manifests {
+			dir, is := m.projectOf(path)
+			inTree := filepath.Join(c.Tree, path)
+			if is && files.IsRegular(inTree) && m.differs(inTree, filepath.Join(c.Checkout, path)) {
+				root := c.rootAbove(e, dir)
+				changed[root] = append(changed[root], path)
+				break
+			}
+		}
+	}
+
+	for _, folder := range c.Dependencies {
+		dir := filepath.Dir(folder)
+		for _, pattern := range e.Stale {
+			for _, stale := range slices.DeleteFunc(glob(filepath.Join(c.Checkout, dir), pattern), isOfArchive) {
+				changed[dir] = append(changed[dir], filepath.Join(dir, stale))
+			}
+		}
+	}
+	return changed
+}
+
+// isOfArchive is true of a package that was installed from an archive, which the lockfile pins by its digest.
+func isOfArchive(name string) bool {
+	return strings.Contains(name, ".tgz") || strings.Contains(name, ".tar")
+}
+
+// rootAbove returns the folder in which to install for a manifest in dir: the nearest that has a lockfile, as
+// a workspace has for its members. Failing that, it is the nearest that has dependencies, or else dir.
+func (c Copy) rootAbove(e Ecosystem, dir string) string {
+	hasLock := func(dir string) bool {
+		return slices.ContainsFunc(e.Installers, func(i Installer) bool { return c.tracks(dir, i.Lock) })
+	}
+	hasFolder := func(dir string) bool { return len(c.foldersIn(e, dir)) > 0 }
+
+	for _, isRoot := range []func(string) bool{hasLock, hasFolder} {
+		for above := dir; ; above = filepath.Dir(above) {
+			if isRoot(above) {
+				return above
+			}
+			if above == "." {
+				break
+			}
+		}
+	}
+	return dir
+}
+
+func (c Copy) tracks(dir, name string) bool {
+	return name != "" && slices.Contains(c.Tracked, filepath.Join(dir, name))
+}
+
+// foldersIn returns the ecosystem's folders of dependencies that lie directly in dir.
+func (c Copy) foldersIn(e Ecosystem, dir string) []string {
+	return slices.DeleteFunc(slices.Clone(c.Dependencies), func(folder string) bool {
+		isOurs := Matches(filepath.Base(folder), e.Folders) || e.marks(filepath.Join(c.Checkout, folder))
+		return !isOurs || filepath.Dir(folder) != dir
+	})
+}
+
+// install returns the install for a project. A project in which the user has installed nothing, such as a
+// fixture or a site for the docs, needs none unless the job starts in it.
+func (e Ecosystem) install(p Project) (_ Install, needed bool) {
+	isUsed := p.Dir == "." || files.Within(p.Cwd, p.Dir) || len(p.foldersIn(e, p.Dir)) > 0
+	at := slices.IndexFunc(e.Installers, func(i Installer) bool {
+		hasFile := i.If == "" || len(glob(filepath.Join(p.Checkout, p.Dir), i.If)) > 0 && len(p.foldersIn(e, p.Dir)) > 0
+		return hasFile && (i.Lock == "" || p.tracks(p.Dir, i.Lock))
+	})
+	if !isUsed || at < 0 {
+		return Install{}, false
+	}
+
+	install := Install{Dir: p.Dir, Command: e.Installers[at].Command, Changed: p.Changed}
+	if compose := e.Installers[at].Compose; compose != nil {
+		install.Command = compose(p)
+	}
+	return install, install.Command != nothingToInstall
+}
+
+// glob returns the matches of a pattern of ours, as paths from dir.
+func glob(dir, pattern string) []string {
+	matches, _ := fs.Glob(os.DirFS(dir), pattern)
+	return matches
+}

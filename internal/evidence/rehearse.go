@@ -1,0 +1,70 @@
+package evidence
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/ecosystem"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
+)
+
+// obstacleLines is how far from the end of a check's output we look for why it could not run.
+const obstacleLines = 60
+
+// Rehearse runs --verify before any work. failure is nil if it passes, and err says why it cannot run at
+// all. code is the command with its scripts. output gets all that it prints, not masked.
+func Rehearse(ctx context.Context, j job.Job, setting Setting, code string, output io.Writer) (failure *fault.Error, err error) {
+	v := verify{job: j, setting: setting}
+	exit, tail, err := v.run(ctx, output)
+	switch {
+	case ctx.Err() != nil:
+		return nil, fault.Of(ctx)
+	case errors.Is(err, supervise.ErrDeadline): // the task may be to end a hang
+		return v.explain(exit, tail, err), nil
+	case err != nil:
+		return nil, fault.From(err, fault.Check)
+	}
+
+	check := ecosystem.Check{
+		Code:     code,
+		Dir:      j.Cwd,
+		Tops:     []string{j.Worktree, j.Seen(j.Worktree)},
+		ExitCode: exit.Code,
+		Output:   tail.LastLines(obstacleLines),
+	}
+	if setting.Cell != nil {
+		check.Blocked = setting.Cell.Blocked()
+	}
+
+	if line := check.Obstacle(); line != "" {
+		return nil, v.cannotRun(line, len(check.Blocked) > 0)
+	}
+	if exit.Code != 0 {
+		return v.explain(exit, tail, nil), nil
+	}
+	return nil, nil
+}
+
+// cannotRun is the refusal for a check that has printed an obstacle.
+func (v verify) cannotRun(line string, wasBlocked bool) *fault.Error {
+	refusal := fault.New(fault.Check, "--verify cannot run: %s", strings.TrimSpace(line)).On("verify")
+	if wasBlocked && !strings.HasSuffix(line, "not found") { // the caller says how to allow the hosts
+		return refusal
+	}
+
+	refusal = refusal.Try("install what it lacks, or put that on PATH")
+	if v.job.Branch != "" && v.job.Setup == "" {
+		refusal = refusal.Try("of what git ignores the run has only your dependencies, and --setup can add the rest")
+	}
+	if v.setting.Cell != nil {
+		refusal = refusal.Try("--allow-read shows the sandbox a tool")
+	}
+	if !v.job.OnlyRehearses && !v.job.IfFailing {
+		refusal = refusal.Try("if the task is to mend this, pass --verify-once")
+	}
+	return refusal
+}

@@ -1,0 +1,36 @@
+package job
+
+import (
+	"maps"
+)
+
+// WithoutDefaults returns the request without those of some options that only a project's table has given.
+// A default that does not fit a run is left out, where the same flag would be refused.
+func (r Request) WithoutDefaults(flags ...string) Request {
+	r.Defaults = maps.Clone(r.Defaults)
+	for _, flag := range flags {
+		if r.Defaults[flag] != "" {
+			Lookup(flag).field(&r).SetZero()
+			delete(r.Defaults, flag)
+		}
+	}
+	return r
+}
+
+// WithoutUnfit leaves out the defaults that are for another kind of run.
+func (r Request) WithoutUnfit() Request {
+	var unfit []string
+	if r.Branch == "" && !r.OnlyRehearses {
+		unfit = append(unfit, "base", "setup")
+	}
+	if r.Verify == "" || r.VerifyOnce && r.Defaults["verify-once"] == "" {
+		unfit = append(unfit, "if-failing")
+	}
+	if r.Verify == "" || r.IfFailing && r.Defaults["if-failing"] == "" {
+		unfit = append(unfit, "verify-once")
+	}
+	if len(r.Artifacts) == 0 {
+		unfit = append(unfit, "keep-artifact")
+	}
+	return r.WithoutDefaults(unfit...)
+}

@@ -1,0 +1,80 @@
+package execute
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"path/filepath"
+
+	"github.com/chokepoint-cli/chokepoint/internal/evidence"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/stage/admit"
+	"github.com/chokepoint-cli/chokepoint/internal/stage/vet"
+	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
+	"github.com/chokepoint-cli/chokepoint/internal/workspace"
+)
+
+// Rehearsal is how a job's check came out before any work. It is zero for a job that had none.
+type Rehearsal struct {
+	// Result is registry.Green or Red. Failure explains the latter.
+	Result  string
+	Failure *fault.Error
+	// Origin is what was checked, for a run on a branch. The run must start there.
+	Origin workspace.Origin
+}
+
+// Rehearse runs the check in a place where nothing has been done yet. An error says why it cannot run.
+func (e Executor) Rehearse(ctx context.Context, place Place) (Rehearsal, error) {
+	spec := place.Spec
+	r := &Run{Place: place, executor: e}
+	rehearsal := Rehearsal{Result: registry.Green}
+	code := vet.CheckOf(spec.Verify, spec.Cwd, e.Config.Env).Code(filepath.Clean)
+
+	if spec.Branch != "" {
+		if err := r.snapshotWorkspace(ctx, e.Warn); err != nil { // which refuses a check that the user has not committed
+			return Rehearsal{}, err
+		}
+		rehearsal.Origin = workspace.Origin{Commit: place.Workspace.Base, Tip: place.Workspace.Tip}
+		code = place.Workspace.CheckCode()
+	}
+	if spec.Confinement != nil {
+		r.cell = spec.Confinement.NewCell()
+	}
+
+	setting := e.settingFor(r)
+	if isUsersCode := rehearsal.Origin.Commit != rehearsal.Origin.Tip; r.cell != nil && isUsersCode {
+		setting.Launcher = r.cell.ForWarming()
+	}
+	if e.OnProgress != nil {
+		e.OnProgress(Progress{Tool: "rehearsing the check"})
+	}
+
+	output := &secret.Writer{Secrets: spec.Secrets, To: cmp.Or(e.RehearsalOutput, io.Discard)}
+	failure, err := evidence.Rehearse(ctx, *spec.Job, setting, code, output)
+	_ = output.Flush() // the caller knows if its own writer has failed
+	if refusal, refused := errors.AsType[*fault.Error](err); refused {
+		return Rehearsal{}, r.withBlocked(refusal)
+	}
+	if failure != nil {
+		rehearsal.Result = registry.Red
+		rehearsal.Failure = r.withBlocked(failure)
+	}
+	return rehearsal, nil
+}
+
+// withBlocked adds to a problem how to allow the hosts that the sandbox has blocked.
+func (r *Run) withBlocked(problem *fault.Error) *fault.Error {
+	if r.cell == nil || len(r.cell.Blocked()) == 0 {
+		return problem
+	}
+	return problem.Try("%s", r.Spec.Confinement.Advice(r.cell.Blocked()))
+}
+
+// Forgo returns the row of a run that starts no session, since its check passes already.
+func (e Executor) Forgo(spec vet.Spec, grant *admit.Grant, rehearsal Rehearsal) (*registry.LiveRow, error) {
+	row := firstRow(Place{Spec: spec, Rehearsal: rehearsal}, grant)
+	row.Attempts = 0
+	return e.registry().NewLiveRow(row, spec.Secrets, e.Warn), spec.Saved.Write(e.registry(), spec.ID)
+}
