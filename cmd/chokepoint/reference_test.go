@@ -135,6 +135,10 @@ func TestEachReasonIsExplained(t *testing.T) {
 	reasons := regexp.MustCompile(`Reason = "([\w-]+)"`).FindAllStringSubmatch(read(t, "internal/fault/fault.go"), -1)
 	for _, match := range reasons {
 		e := fault.Error{Reason: fault.Reason(match[1])}
+		if e.Reason == fault.Green { // of a run that is complete
+			continue
+		}
+
 		codes := fmt.Sprint(e.PlainExitCode())
 		if e.ExitCode() != e.PlainExitCode() {
 			codes += fmt.Sprint(", ", e.ExitCode())

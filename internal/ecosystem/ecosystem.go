@@ -31,8 +31,6 @@ type Ecosystem struct {
 	// Manifests say which dependencies a project wants. Of Installers, the first that fits brings those.
 	Manifests  []Manifest
 	Installers []Installer
-	// Stale matches, from a project, the copies that an install has made of the project's own code.
-	Stale []string
 	// Pointers are the names of the files that can make another folder a part of the project.
 	Pointers []string
 

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
@@ -17,6 +16,9 @@ type Installer struct {
 	// Lock is the lockfile that the project must track, or "". If matches a file that its checkout must have, or is "".
 	Lock string
 	If   string
+	// Copies is a regular expression for an entry of Lock by which the project's own code is copied among the
+	// dependencies. The checkout's copy is of the user's code, so such a project always needs the install.
+	Copies string
 	// Command is for a shell. Compose may stand in for it, and returns "" if no command could do it.
 	Command string
 	Compose func(Project) string
@@ -72,7 +74,7 @@ func (c Copy) changedProjects(e Ecosystem) map[string][]string {
 	manifests := slices.Clone(e.Manifests)
 	for _, installer := range e.Installers {
 		if installer.Lock != "" {
-			manifests = append(manifests, Manifest{Name: installer.Lock})
+			manifests = append(manifests, Manifest{Name: installer.Lock, copies: installer.Copies})
 		}
 	}
 
@@ -88,21 +90,7 @@ func (c Copy) changedProjects(e Ecosystem) map[string][]string {
 			}
 		}
 	}
-
-	for _, folder := range c.Dependencies {
-		dir := filepath.Dir(folder)
-		for _, pattern := range e.Stale {
-			for _, stale := range slices.DeleteFunc(glob(filepath.Join(c.Checkout, dir), pattern), isOfArchive) {
-				changed[dir] = append(changed[dir], filepath.Join(dir, stale))
-			}
-		}
-	}
 	return changed
-}
-
-// isOfArchive is true of a package that was installed from an archive, which the lockfile pins by its digest.
-func isOfArchive(name string) bool {
-	return strings.Contains(name, ".tgz") || strings.Contains(name, ".tar")
 }
 
 // rootAbove returns the folder in which to install for a manifest in dir: the nearest that has a lockfile, as

@@ -27,6 +27,9 @@ type Manifest struct {
 	Keys []string
 	// Lines is a regular expression for the lines that count.
 	Lines string
+
+	// copies is a lockfile's [Installer.Copies].
+	copies string
 }
 
 // projectOf returns the folder that a path is the manifest of.
@@ -42,11 +45,12 @@ func (m Manifest) projectOf(path string) (dir string, is bool) {
 	return filepath.Dir(dir), filepath.Base(dir)+"/" == folder
 }
 
-// differs reports whether two versions of the manifest want other dependencies. A missing file wants none.
+// differs reports whether what was installed for one version of the manifest will not do for the other. A missing file wants none.
 func (m Manifest) differs(onePath, otherPath string) bool {
 	one, oneErr := m.wanted(onePath)
 	other, otherErr := m.wanted(otherPath)
-	return one != other || cmp.Or(oneErr, otherErr) != nil
+	hasCopies := m.copies != "" && regexp.MustCompile(m.copies).MatchString(one)
+	return one != other || hasCopies || cmp.Or(oneErr, otherErr) != nil
 }
 
 // wanted returns the part of a file that counts.

@@ -72,14 +72,21 @@ var table = []Ecosystem{
 			},
 		}, {Name: "pnpm-workspace.yaml"}},
 		Installers: []Installer{
-			{Lock: "pnpm-lock.yaml", Command: "pnpm install --frozen-lockfile --prefer-offline --config.confirmModulesPurge=false"},
-			{Lock: "yarn.lock", Command: "yarn install --frozen-lockfile"},
+			{
+				Lock:    "pnpm-lock.yaml",
+				Copies:  `type: directory`,
+				Command: "pnpm install --frozen-lockfile --prefer-offline --config.confirmModulesPurge=false",
+			},
+			{
+				Lock:    "yarn.lock",
+				Copies:  `@file:.*\n  version "[^"]*"\n(  dependencies|\n|$)`, // an archive has a line "resolved" there
+				Command: "rm -f node_modules/.yarn-integrity && yarn install --frozen-lockfile",
+			},
 			{Lock: "bun.lock", Command: "bun install --frozen-lockfile"},
 			{Lock: "npm-shrinkwrap.json", Command: npmInstall},
 			{Lock: "package-lock.json", Command: npmInstall},
 			{Command: "npm install --no-package-lock --prefer-offline --no-audit --no-fund"},
 		},
-		Stale:       []string{"node_modules/.pnpm/*@file+*"},
 		SearchPaths: []string{"NODE_PATH"},
 		SoughtAbove: []string{NodeModules, "package.json"},
 

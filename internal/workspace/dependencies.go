@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
@@ -114,10 +115,12 @@ func (w *Workspace) hasRoomFor(path string) bool {
 	return !exists(dest) && files.Real(dest) == dest && (isEnvironment || isFolder(filepath.Dir(dest)))
 }
 
-// isLayerable is false for a link, and for another user's folder, to which a sandbox's layer could take no write.
+// isLayerable is false for a link, for another user's folder, to which a layer could take no
+// write, and for a folder that the check removes, which it could not do to a mount.
 func (w *Workspace) isLayerable(path string) bool {
+	removal := regexp.MustCompile(`\brm [^;&|]*` + regexp.QuoteMeta(filepath.Base(path)) + `/?(\s|;|$)`)
 	info, err := os.Lstat(filepath.Join(w.Top, path))
-	if err != nil || !info.IsDir() {
+	if err != nil || !info.IsDir() || removal.MatchString(w.options.Check.Command) {
 		return false
 	}
 	owner := info.Sys().(*syscall.Stat_t)

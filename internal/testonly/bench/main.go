@@ -30,6 +30,7 @@ var groups = []struct {
 	{"builtin", builtin},
 	{"confine", confinement},
 	{"git", gitWork},
+	{"project", project},
 	{"history", history},
 	{"queue", queue},
 	{"memory", memory},
