@@ -1,6 +1,7 @@
 package ecosystem
 
 import (
+	"cmp"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -21,7 +22,7 @@ const nearTheEnd = 5
 // lacksProgram match the lines by which a shell, make, env or a package manager says that it cannot start a program.
 var lacksProgram = []string{
 	`: (?:line )?\d+: (?:exec: )?(\S+): (?:(?:command )?not found|Permission denied|cannot execute.*|.*bad interpreter.*)$`,
-	`^\w*sh: (\S+): (?:command )?not found$`,
+	`^\S*sh: (\S+): (?:command )?not found$`,
 	`: command not found: (\S+)$`,
 	`(?:^make(?:\[\d+\])?:|env:|failed to run command) ['‘]?([^\s'’]+)['’]?: No such file`,
 	`(?:: line \d+:|cannot open) (\S*/\S+): No such file`,
@@ -52,25 +53,19 @@ type Check struct {
 // fault. It is "" if there is none. What the task may be about is no obstacle, such as a missing
 // script of the repository's, or a typing error in the code under test.
 func (c Check) Obstacle() string {
-	isWrappers := regexp.MustCompile(wrappersOwn)
-	signs := compile(slices.Concat(Gather(func(e Ecosystem) []string { return e.CannotRun }), c.signsOfBlocking()))
-	complaints := compile(lacksProgram)
+	return cmp.Or(c.missingProgram(), c.toolsComplaint(), c.missingPackage(), c.syntaxError())
+}
 
-	isInline := regexp.MustCompile(`(^|: )(/bin/)?sh: (line )?1: `) // a script of npm's, or a recipe of make's
+func (c Check) missingProgram() string {
+	complaints := compile(lacksProgram)
+	isWrappers := regexp.MustCompile(wrappersOwn)
+	isInline := regexp.MustCompile(`(^|: )(/bin/)?sh: (line )?1: [^/]*$`) // a script of npm's, or a recipe of make's
 
 	following := 0
 	for i, line := range slices.Backward(c.Output) {
-		if c.ExitCode != 0 && slices.ContainsFunc(signs, func(sign *regexp.Regexp) bool { return sign.MatchString(line) }) {
-			return line
-		}
+		endsRunner := following == 0 && i < len(c.Output)-1 && c.ExitCode != 0 && isInline.MatchString(line)
 		for _, complaint := range complaints {
-			match := complaint.FindStringSubmatch(line)
-			if match == nil {
-				continue
-			}
-
-			endsRunner := following == 0 && i < len(c.Output)-1 && c.ExitCode != 0 && isInline.MatchString(line)
-			if endsRunner && !strings.Contains(match[1], "/") || c.needs(match[1], following) {
+			if match := complaint.FindStringSubmatch(line); match != nil && (endsRunner || c.needs(match[1], following)) {
 				return line
 			}
 		}
@@ -78,9 +73,38 @@ func (c Check) Obstacle() string {
 			following++
 		}
 	}
+	return ""
+}
 
-	if len(c.Output) <= 2 && regexp.MustCompile(`^/bin/sh: (-c: line )?\d+: [Ss]yntax error`).MatchString(strings.Join(c.Output, "")) {
-		return c.Output[0]
+func (c Check) toolsComplaint() string {
+	signs := compile(slices.Concat(Gather(func(e Ecosystem) []string { return e.CannotRun }), c.signsOfBlocking()))
+	return c.lastIfFailed(func(line string) bool {
+		return slices.ContainsFunc(signs, func(sign *regexp.Regexp) bool { return sign.MatchString(line) })
+	})
+}
+
+// missingPackage finds a package that package.json names, and that is not installed.
+func (c Check) missingPackage() string {
+	complaint := regexp.MustCompile(`Cannot find (?:module|package) '([^./'][^']*)'`)
+	return c.lastIfFailed(func(line string) bool {
+		match := complaint.FindStringSubmatch(line)
+		return match != nil && strings.Contains(c.Code, `"`+match[1]+`":`)
+	})
+}
+
+// syntaxError finds an error in the command itself, after which the shell prints at most the command.
+func (c Check) syntaxError() string {
+	complaint := regexp.MustCompile(`^/bin/sh: (-c: line )?\d+: [Ss]yntax error`)
+	isAll := len(c.Output) == 1 || len(c.Output) == 2 && strings.HasPrefix(c.Output[1], "/bin/sh")
+	return c.lastIfFailed(func(line string) bool { return isAll && complaint.MatchString(line) })
+}
+
+// lastIfFailed returns the last line of a failed check that is a sign, or "".
+func (c Check) lastIfFailed(isSign func(line string) bool) string {
+	for _, line := range slices.Backward(c.Output) {
+		if c.ExitCode != 0 && isSign(line) {
+			return line
+		}
 	}
 	return ""
 }

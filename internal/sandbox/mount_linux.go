@@ -44,6 +44,7 @@ func enter(mounts []Mount) error {
 		return err
 	}
 
+	_ = os.Mkdir(workbench+"/root", 0) // some tests take it for a folder that they cannot read; a mount may have made it
 	if err := closeVault(); err != nil {
 		return fmt.Errorf("closing its vault: %w", err)
 	}

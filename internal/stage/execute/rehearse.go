@@ -61,16 +61,21 @@ func (e Executor) Rehearse(ctx context.Context, place Place) (Rehearsal, error) 
 		rehearsal.Result = registry.Red
 		rehearsal.Failure = r.withBlocked(failure)
 	}
+	if failure != nil && r.hasBlocked() && !spec.OnlyRehearses { // it may be why the check is red, and would stay so
+		e.Warn("in the rehearsal, " + spec.Confinement.Advice(r.cell.Blocked()))
+	}
 	return rehearsal, nil
 }
 
 // withBlocked adds to a problem how to allow the hosts that the sandbox has blocked.
 func (r *Run) withBlocked(problem *fault.Error) *fault.Error {
-	if r.cell == nil || len(r.cell.Blocked()) == 0 {
+	if !r.hasBlocked() {
 		return problem
 	}
 	return problem.Try("%s", r.Spec.Confinement.Advice(r.cell.Blocked()))
 }
+
+func (r *Run) hasBlocked() bool { return r.cell != nil && len(r.cell.Blocked()) > 0 }
 
 // Forgo returns the row of a run that starts no session, since its check passes already.
 func (e Executor) Forgo(spec vet.Spec, grant *admit.Grant, rehearsal Rehearsal) (*registry.LiveRow, error) {
