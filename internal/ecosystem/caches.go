@@ -89,7 +89,8 @@ func (s Settings) read(path string, values envvar.Env) (lines []string) {
 	for _, entry := range entriesOf(path) {
 		hasLogin := strings.Contains(entry.value, "://") && strings.Contains(entry.value, "@")
 		if Matches(entry.key, s.Keys) && !hasLogin {
-			values[entry.key] = cmp.Or(values[entry.key], values.Fill(strings.Trim(entry.value, `"'`)))
+			value, _, _ := strings.Cut(entry.value, " #")
+			values[entry.key] = cmp.Or(values[entry.key], values.Fill(strings.Trim(value, `"' `)))
 			lines = append(lines, entry.key+"="+entry.value)
 		}
 	}

@@ -31,6 +31,8 @@ type Ecosystem struct {
 	// Manifests say which dependencies a project wants. Of Installers, the first that fits brings those.
 	Manifests  []Manifest
 	Installers []Installer
+	// Builds returns the steps by which an install would have built the project's own code. It may be nil.
+	Builds func(Copy) []Install
 	// Pointers are the names of the files that can make another folder a part of the project.
 	Pointers []string
 

@@ -50,20 +50,27 @@ type Install struct {
 	Dir     string
 	Command string
 	Changed []string
+	// MayFail is true of a build of the project's own code. If that is broken, it is for the check to say so.
+	MayFail bool
 }
 
-// Installs returns an install for each project whose manifests ask for other dependencies than the checkout's do.
+// Installs returns an install for each project whose manifests ask for other dependencies than the
+// checkout's do. An ecosystem that needs none may need the builds that one would have run.
 func (c Copy) Installs() (installs []Install) {
 	for _, e := range table {
 		if len(e.Installers) == 0 {
 			continue
 		}
 
+		before := len(installs)
 		changed := c.changedProjects(e)
 		for _, dir := range slices.Sorted(maps.Keys(changed)) {
 			if install, needed := e.install(Project{Copy: c, Dir: dir, Changed: changed[dir]}); needed {
 				installs = append(installs, install)
 			}
+		}
+		if len(installs) == before && e.Builds != nil {
+			installs = append(installs, e.Builds(c)...)
 		}
 	}
 	return installs

@@ -52,7 +52,7 @@ var table = []Ecosystem{
 		Toolchain: []string{"node", "npm", "npx", "pnpm", "yarn", "bun"},
 		Runners:   []string{"mocha", "jest", "vitest", "ava", "tap", "tape", "c8", "nyc", "tsc", "tsx", "eslint"},
 		Recipes: []Recipe{
-			{"npm", []string{"package.json"}}, {"pnpm", []string{"package.json"}}, {"yarn", []string{"package.json"}},
+			{"npm", []string{packageJSON}}, {"pnpm", []string{packageJSON}}, {"yarn", []string{packageJSON}},
 		},
 		CannotRun: []string{
 			`npx canceled due to missing packages`,
@@ -65,7 +65,7 @@ var table = []Ecosystem{
 		Folders:  []string{NodeModules},
 		Locators: []string{".bin/*", ".pnpm/node_modules/.bin/*", ".pnpm-workspace-state*.json"},
 		Manifests: []Manifest{{
-			Name: "package.json",
+			Name: packageJSON,
 			Keys: []string{
 				"dependencies", "devDependencies", "optionalDependencies", "peerDependencies",
 				"overrides", "resolutions", "workspaces", "pnpm",
@@ -87,8 +87,9 @@ var table = []Ecosystem{
 			{Lock: "package-lock.json", Command: npmInstall},
 			{Command: "npm install --no-package-lock --prefer-offline --no-audit --no-fund"},
 		},
+		Builds:      npmPrepare,
 		SearchPaths: []string{"NODE_PATH"},
-		SoughtAbove: []string{NodeModules, "package.json"},
+		SoughtAbove: []string{NodeModules, packageJSON},
 
 		LitterFolders: []string{".nyc_output", ".parcel-cache", ".turbo"},
 		LitterFiles:   []string{".eslintcache", "*.tsbuildinfo"},
@@ -238,6 +239,7 @@ var table = []Ecosystem{
 const (
 	npmInstall   = "npm ci --prefer-offline --no-audit --no-fund"
 	sitePackages = "lib/python*/site-packages"
+	packageJSON  = "package.json"
 	pyproject    = "pyproject.toml"
 
 	requirementLine = `(==|>=|<=|~=|!=|<|>)\s*\d|require`

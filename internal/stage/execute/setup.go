@@ -66,8 +66,12 @@ func (e Executor) runInstall(ctx context.Context, spec vet.Spec, install ecosyst
 	}
 
 	failure := e.runCommand(ctx, spec, text.Line(install.Command, 200), install.Command, filepath.Join(spec.Worktree, install.Dir))
-	if failure == nil || failure.Reason != fault.Setup {
+	switch {
+	case failure == nil || failure.Reason != fault.Setup:
 		return failure
+	case install.MayFail:
+		e.Warn(failure.Message)
+		return nil
 	}
 	return fault.New(fault.Setup, "%s, and %v", differ, failure).Try("or " + remedy)
 }
