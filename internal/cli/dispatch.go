@@ -14,6 +14,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/cli/console"
 	"github.com/chokepoint-cli/chokepoint/internal/command/announce"
 	"github.com/chokepoint-cli/chokepoint/internal/command/delegate"
+	"github.com/chokepoint-cli/chokepoint/internal/confine"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
@@ -201,6 +202,9 @@ func (d *dispatch) plan(ctx context.Context, pipeline *stage.Pipeline) error {
 	}
 
 	config, _ := d.config() // the pipeline has refused a broken one
+	if plan.Confinement == nil {
+		d.request = d.request.WithoutDefaults(confine.AllowFlags...)
+	}
 	sources := d.sourcesOf(d.request, config.Secrets(), nil)
 
 	report := console.Table(rows)

@@ -36,14 +36,21 @@ func (rules *Rules) addCaches() {
 		}
 	}
 
-	credentials := rules.job.Secrets.Credentials()
 	for path, lines := range home.Settings {
-		if rules.view.Shows(path) || files.IsRegular(path) && !rules.mayShow(path) {
-			continue
-		}
-		content := strings.Join(slices.DeleteFunc(lines, credentials.FoundIn), "\n") + "\n"
-		rules.view.Put(path, []byte(content))
+		rules.addSettings(path, lines)
 	}
+}
+
+// addSettings puts some lines of a tool's settings in the place of the user's file, which need not exist.
+func (rules *Rules) addSettings(path string, lines []string) {
+	info, err := os.Stat(path)
+	isShown := rules.view.Shows(path) || rules.view.Shows(filepath.Dir(path))
+	if isShown || err == nil && (!info.Mode().IsRegular() || !rules.mayShow(path)) { // a variable may name /dev/null
+		return
+	}
+
+	lines = slices.DeleteFunc(lines, rules.job.Secrets.Credentials().FoundIn)
+	rules.view.Put(path, []byte(strings.Join(lines, "\n")+"\n"))
 }
 
 // ownBuildCaches returns the folder of the build caches that only the job's repository has filled.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/sandbox"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
@@ -44,6 +45,25 @@ func (rules *Rules) forSandbox(view *sandbox.View) *sandbox.View {
 	return view.Substitute(sandbox.Substitution{Copy: j.Worktree, Original: j.Checkout, Aside: j.Original})
 }
 
+// keepAllowedInPlace keeps the paths that the job allows where the job has named them.
+func (rules *Rules) keepAllowedInPlace() {
+	j := rules.job
+	mayBeCopied := j.Setup != "" || strings.Contains(j.Verify, envvar.Checkout.Name()) // to that very path
+	for _, path := range j.AllowRead {
+		if isBlank(rules.inCopy(path)) && !mayBeCopied {
+			rules.keepInPlace(rules.view, path, sandbox.ReadOnly)
+		}
+	}
+	for _, path := range slices.Concat(j.AddDirs, j.AllowWrite) {
+		rules.keepInPlace(rules.view, path, sandbox.Writable)
+	}
+}
+
+// inCopy returns where the copy has a path of the checkout.
+func (rules *Rules) inCopy(path string) string {
+	return filepath.Join(rules.job.Worktree, strings.TrimPrefix(files.Real(path), rules.job.Checkout))
+}
+
 // keepInPlace shows a path of the checkout where it is, for a program that has been given that
 // path. It does nothing if the copy has the same there, or for a path outside the checkout.
 func (rules *Rules) keepInPlace(view *sandbox.View, path string, kind sandbox.Kind) {
@@ -53,12 +73,21 @@ func (rules *Rules) keepInPlace(view *sandbox.View, path string, kind sandbox.Ki
 		return
 	}
 
-	inCopy := filepath.Join(j.Worktree, strings.TrimPrefix(path, j.Checkout))
+	inCopy := rules.inCopy(path)
 	isDependency := slices.ContainsFunc(j.Dependencies, func(dir string) bool { return files.Within(path, dir) })
-	if isFolder(path) && (isFolder(inCopy) || isDependency) || !isDependency && haveSameText(path, inCopy) {
+	if isFolder(path) && (!isBlank(inCopy) || isDependency) || !isDependency && haveSameText(path, inCopy) {
 		return
 	}
 	view.Add(sandbox.Mount{Path: path, Kind: kind, Stays: true})
+}
+
+// isBlank reports whether a path is missing, or as empty as the mount point that an earlier sandbox has left.
+func isBlank(path string) bool {
+	if entries, err := os.ReadDir(path); err == nil {
+		return len(entries) == 0
+	}
+	info, err := os.Lstat(path)
+	return err != nil || info.Size() == 0
 }
 
 func haveSameText(onePath, otherPath string) bool {

@@ -44,9 +44,7 @@ func (rules *Rules) buildView(ctx context.Context, passed []egress.Finding) erro
 	if err := rules.addAllowed(); err != nil {
 		return err
 	}
-	for _, path := range slices.Concat(rules.job.AddDirs, rules.job.AllowWrite) {
-		rules.keepInPlace(rules.view, path, sandbox.Writable)
-	}
+	rules.keepAllowedInPlace()
 	if err := rules.addArtifacts(); err != nil {
 		return err
 	}

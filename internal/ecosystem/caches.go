@@ -36,6 +36,8 @@ type Settings struct {
 	// Keys match the settings that a run needs. Others may be credentials.
 	Keys []string
 	Pin  Pin
+	// Added are lines that a sandbox gets besides.
+	Added []string
 }
 
 // Pin is a setting that must name a cache in a sandbox, even if the user has not set it.
@@ -84,11 +86,26 @@ func FindHome(env envvar.Env) Home {
 	return home
 }
 
+// Afresh returns env with the options that make each test really run.
+func Afresh(env envvar.Env) envvar.Env {
+	env = maps.Clone(env)
+	for _, e := range table {
+		for _, options := range e.Afresh {
+			values := maps.Clone(env) // the variable would hide the same setting in a file
+			for _, s := range e.Settings {
+				path, _ := locate(s.Places, env)
+				s.read(path, values)
+			}
+			env[options.Variable] = strings.TrimSpace(options.Words + " " + values[options.Variable])
+		}
+	}
+	return env
+}
+
 // read returns the lines that a run needs, and adds their settings to values unless a variable outranks them.
 func (s Settings) read(path string, values envvar.Env) (lines []string) {
 	for _, entry := range entriesOf(path) {
-		hasLogin := strings.Contains(entry.value, "://") && strings.Contains(entry.value, "@")
-		if Matches(entry.key, s.Keys) && !hasLogin {
+		if Matches(entry.key, s.Keys) && !mayHoldLogin(entry.value) {
 			value, _, _ := strings.Cut(entry.value, " #")
 			values[entry.key] = cmp.Or(values[entry.key], values.Fill(strings.Trim(value, `"' `)))
 			lines = append(lines, entry.key+"="+entry.value)
@@ -98,7 +115,17 @@ func (s Settings) read(path string, values envvar.Env) (lines []string) {
 	if pinned, _ := locate(s.Pin.Places, values); exists(pinned) {
 		lines = append(lines, s.Pin.Key+"="+pinned)
 	}
-	return lines
+	return append(lines, s.Added...)
+}
+
+// mayHoldLogin is true of a URL with a user or a query, or with what looks like a token in its path, as some registries take it.
+func mayHoldLogin(value string) bool {
+	_, address, isURL := strings.Cut(value, "://")
+	_, path, _ := strings.Cut(address, "/")
+	isToken := func(word string) bool {
+		return len(word) >= 16 && (strings.ContainsAny(word, "0123456789") || word != strings.ToLower(word))
+	}
+	return isURL && (strings.ContainsAny(address, "@?") || slices.ContainsFunc(strings.Split(path, "/"), isToken))
 }
 
 // setting is an entry of a tool's file, as the file spells it.

@@ -50,6 +50,8 @@ type Ecosystem struct {
 	Settings []Settings
 	// InSandbox are the options that its tools need there.
 	InSandbox []Options
+	// Afresh are the options that keep a test from passing on the result of an earlier run.
+	Afresh []Options
 }
 
 // Recipe names the files from which a task runner takes its commands.

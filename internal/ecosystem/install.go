@@ -19,6 +19,8 @@ type Installer struct {
 	// Copies is a regular expression for an entry of Lock by which the project's own code is copied among the
 	// dependencies. The checkout's copy is of the user's code, so such a project always needs the install.
 	Copies string
+	// Replaces is a folder that the command removes and makes anew, or "".
+	Replaces string
 	// Command is for a shell. Compose may stand in for it, and returns "" if no command could do it.
 	Command string
 	Compose func(Project) string
@@ -34,6 +36,8 @@ type Copy struct {
 	// Cwd is the folder in which the job starts, and Env is the user's environment.
 	Cwd string
 	Env envvar.Env
+	// Check is the job's check, with its scripts.
+	Check string
 }
 
 // Project is a folder of a copy that needs an install.
@@ -46,10 +50,11 @@ type Project struct {
 
 // Install is what gives a project the dependencies that it asks for.
 type Install struct {
-	// Dir is from the top. Command is "" if chokepoint knows none.
-	Dir     string
-	Command string
-	Changed []string
+	// Dir is from the top, and Replaces from there. Command is "" if chokepoint knows none.
+	Dir      string
+	Replaces string
+	Command  string
+	Changed  []string
 	// MayFail is true of a build of the project's own code. If that is broken, it is for the check to say so.
 	MayFail bool
 }
@@ -145,7 +150,7 @@ func (e Ecosystem) install(p Project) (_ Install, needed bool) {
 		return Install{}, false
 	}
 
-	install := Install{Dir: p.Dir, Command: e.Installers[at].Command, Changed: p.Changed}
+	install := Install{Dir: p.Dir, Replaces: e.Installers[at].Replaces, Command: e.Installers[at].Command, Changed: p.Changed}
 	if compose := e.Installers[at].Compose; compose != nil {
 		install.Command = compose(p)
 	}

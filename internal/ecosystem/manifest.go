@@ -25,6 +25,8 @@ type Manifest struct {
 	Name string
 	// Keys are the dotted keys that count, of a JSON or TOML file.
 	Keys []string
+	// Provides are the keys that say under which names the project itself is installed. A new project was under none.
+	Provides []string
 	// Lines is a regular expression for the lines that count.
 	Lines string
 
@@ -47,6 +49,9 @@ func (m Manifest) projectOf(path string) (dir string, is bool) {
 
 // differs reports whether what was installed for one version of the manifest will not do for the other. A missing file wants none.
 func (m Manifest) differs(onePath, otherPath string) bool {
+	if exists(onePath) && exists(otherPath) {
+		m.Keys = slices.Concat(m.Keys, m.Provides)
+	}
 	one, oneErr := m.wanted(onePath)
 	other, otherErr := m.wanted(otherPath)
 	hasCopies := m.copies != "" && regexp.MustCompile(m.copies).MatchString(one)
@@ -84,7 +89,7 @@ func (m Manifest) wanted(path string) (string, error) {
 
 // parse returns a manifest that has Keys as JSON, with its keys sorted.
 func (m Manifest) parse(content string) (document gjson.Result, isValid bool) {
-	if m.Keys == nil {
+	if len(m.Keys)+len(m.Provides) == 0 {
 		return document, false
 	}
 

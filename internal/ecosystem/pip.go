@@ -2,6 +2,7 @@ package ecosystem
 
 import (
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/tidwall/gjson"
@@ -24,13 +25,19 @@ func (p Project) venv() (venv string) {
 	return venv
 }
 
+// leavesItToCheck is true if the project has no environment, and its check fills one by itself.
+func (p Project) leavesItToCheck() bool {
+	installs := regexp.MustCompile(`\b(pip3? (install|sync)|(uv|pdm|pipenv|poetry) (sync|install)|(uv|hatch) (run|test)|tox|nox)\b`)
+	return p.venv() == "" && installs.MatchString(p.Check)
+}
+
 // uvSync installs every extra and group, since nothing says which of them the check needs.
 func uvSync(p Project) string {
 	const sync = "uv sync --locked --all-packages --all-extras --all-groups"
 	if venv := p.venv(); venv != "" {
 		return "UV_PROJECT_ENVIRONMENT=" + text.Quote(venv) + " " + sync
 	}
-	if p.Env["VIRTUAL_ENV"] != "" { // the check would use that environment, which is not ours to change
+	if p.Env["VIRTUAL_ENV"] != "" && !p.leavesItToCheck() { // the check would use that environment, which is not ours to change
 		return ""
 	}
 	return sync
@@ -39,6 +46,9 @@ func uvSync(p Project) string {
 // inOwnVenv is for a tool that would otherwise install into an environment of the user's.
 func inOwnVenv(command string) func(Project) string {
 	return func(p Project) string {
+		if p.leavesItToCheck() {
+			return nothingToInstall
+		}
 		if p.venv() == "" {
 			return ""
 		}
@@ -54,6 +64,10 @@ func pipInstall(p Project) string {
 		relative, _ := filepath.Rel(p.Dir, path) // both are from the top
 		switch filepath.Base(path) {
 		case pyproject:
+			programs := Manifest{Name: pyproject, Provides: programKeys}
+			if programs.differs(filepath.Join(p.Tree, path), filepath.Join(p.Checkout, path)) {
+				options = append(options, "--editable", "./"+filepath.Dir(relative))
+			}
 			known := requirementsIn(filepath.Join(p.Checkout, path))
 			isKnown := func(requirement string) bool { return slices.Contains(known, requirement) }
 			requirements = append(requirements, slices.DeleteFunc(requirementsIn(filepath.Join(p.Tree, path)), isKnown)...)
@@ -63,19 +77,19 @@ func pipInstall(p Project) string {
 			options = append(options, "--requirement", "./"+relative)
 		}
 	}
-	if len(options)+len(requirements) == 0 {
+	if len(options)+len(requirements) == 0 || p.leavesItToCheck() {
 		return nothingToInstall
 	}
 
-	python := "./" + filepath.Join(p.venv(), "bin", "python")
-	command := []string{python, "-m", "pip", "install"}
+	wanted := text.Quote(slices.Concat(options, []string{"--"}, requirements)...)
+	python := text.Quote("./" + filepath.Join(p.venv(), "bin", "python"))
 	switch {
 	case p.venv() == "":
-		command = []string{"python3", "-m", "pip", "install", "--dry-run", "--no-index", "--report", "/dev/null"}
+		return "python3 -m pip install --dry-run --no-index --quiet --report - " + wanted + ` | grep -F '"install": []'`
 	case !exists(filepath.Join(p.Checkout, p.Dir, p.venv(), "bin", "pip")): // uv has made it
-		command = []string{"uv", "pip", "install", "--python", python}
+		return "uv pip install --python " + python + " " + wanted
 	}
-	return text.Quote(slices.Concat(command, options, []string{"--"}, requirements)...)
+	return python + " -m pip install " + wanted
 }
 
 // requirementsIn returns the requirements of a pyproject.toml, with those of its extras and groups.

@@ -20,21 +20,28 @@ const maxSiteFile = 4 * text.MiB
 type PythonInstall struct {
 	// File is the environment's record of it.
 	File string
-	// Roots are the folders of the checkout from which the same modules can be imported. Without
-	// any, nothing on [PythonPath] can outrank the install.
-	Roots []string
+	// Checkout is whose code it is.
+	Checkout string
+	// Roots are the folders there from which the same modules can be imported. Finder is a module that finds them, which
+	// a module of the same name can replace. Without either, nothing on [PythonPath] can outrank the install.
+	Roots  []string
+	Finder string
 	// IsCopy is true if the environment has a copy of the code. Otherwise it imports the checkout's files.
 	IsCopy bool
 }
 
 // PythonInstalls searches the environments that have their programs in some folders.
-func PythonInstalls(bins []string, checkout string) (installs []PythonInstall) {
+func PythonInstalls(bins, checkouts []string) (installs []PythonInstall) {
 	for _, site := range sitesOf(bins) {
-		for _, name := range glob(site, "*.pth") {
-			installs = append(installs, editableIn(filepath.Join(site, name), checkout)...)
-		}
-		for _, name := range glob(site, "*.dist-info/direct_url.json") {
-			installs = append(installs, copiedIn(filepath.Join(site, name), checkout)...)
+		paths := glob(site, "*.pth")
+		records := glob(site, "*.dist-info/direct_url.json")
+		for _, checkout := range checkouts {
+			for _, name := range paths {
+				installs = append(installs, editableIn(filepath.Join(site, name), checkout)...)
+			}
+			for _, name := range records {
+				installs = append(installs, copiedIn(filepath.Join(site, name), checkout)...)
+			}
 		}
 	}
 	return installs
@@ -63,36 +70,22 @@ func editableIn(path, checkout string) (installs []PythonInstall) {
 		statement, isCode := strings.CutPrefix(line, "import ")
 		root := files.Real(files.From(site, line))
 
-		switch module, _, _ := strings.Cut(statement, ";"); {
-		case isCode:
-			finder := readSiteFile(filepath.Join(site, module+".py"))
-			if strings.Contains(finder+line, checkout+"/") {
-				installs = append(installs, PythonInstall{File: path, Roots: rootsOfFinder(finder, checkout)})
-			}
-		case line != "" && line[0] != '#' && files.Within(root, checkout) && !files.Within(root, site):
-			installs = append(installs, PythonInstall{File: path, Roots: []string{root}})
+		module, _, _ := strings.Cut(statement, ";")
+		finder := filepath.Join(site, module+".py")
+
+		install := PythonInstall{File: path, Checkout: checkout}
+		switch {
+		case isCode && strings.Contains(line, checkout+"/"):
+		case isCode && strings.Contains(readSiteFile(finder), checkout+"/"):
+			install.Finder = finder
+		case !isCode && line != "" && line[0] != '#' && files.Within(root, checkout) && !files.Within(root, site):
+			install.Roots = []string{root}
+		default:
+			continue
 		}
+		installs = append(installs, install)
 	}
 	return installs
-}
-
-// rootsOfFinder reads the finder of setuptools or of editables, which maps the names of modules to
-// paths. A folder on the search path outranks it, if each module there has its own name.
-func rootsOfFinder(finder, checkout string) (roots []string) {
-	if strings.Contains(finder, "meta_path.insert") {
-		return nil
-	}
-
-	mapping := regexp.MustCompile(`'([\w.]+)'[:,] '(` + regexp.QuoteMeta(checkout) + `/[^']*)'`)
-	for _, match := range mapping.FindAllStringSubmatch(finder, -1) {
-		path := strings.TrimSuffix(strings.TrimSuffix(match[2], ".py"), "/__init__")
-		root, hasOwnName := strings.CutSuffix(path, "/"+strings.ReplaceAll(match[1], ".", "/"))
-		if !hasOwnName || !files.Within(root, checkout) {
-			return nil
-		}
-		roots = append(roots, root)
-	}
-	return roots
 }
 
 // copiedIn reads the direct_url.json of a package, which says if pip has copied it from a folder (PEP 610).
@@ -104,7 +97,7 @@ func copiedIn(path, checkout string) []PythonInstall {
 		return nil
 	}
 
-	install := PythonInstall{File: filepath.Dir(path), IsCopy: true}
+	install := PythonInstall{File: filepath.Dir(path), Checkout: checkout, IsCopy: true}
 	project := files.Real(source.Path)
 	for line := range strings.Lines(readSiteFile(filepath.Join(install.File, "RECORD"))) {
 		file, _, _ := strings.Cut(line, ",")
@@ -122,12 +115,15 @@ func readSiteFile(path string) string {
 	return string(data)
 }
 
-// ModulesIn returns the files that make each module and package of a folder importable, less a project's scripts and tests.
-func ModulesIn(root string) []string {
-	return slices.DeleteFunc(append(glob(root, "*.py"), glob(root, "*/__init__.py")...), func(path string) bool {
-		first, _, _ := strings.Cut(path, "/")
-		return Matches(first, []string{"setup.py", "conftest.py", "noxfile.py", "test*", "*_test.py"})
-	})
+// FallsBack reports whether Python would import a file from the folder root, if the folder that outranks root lacks it.
+// file is from root. Any folder of a src layout counts, since it may be a namespace package.
+func FallsBack(file, root, outranking string) bool {
+	first, _, isInFolder := strings.Cut(file, "/")
+	name := strings.TrimSuffix(first, ".py")
+	isTestOrScript := Matches(first, []string{"setup.py", "conftest.py", "noxfile.py", "test*", "*_test.py"})
+	isImportable := !isInFolder || filepath.Base(root) == "src" || exists(filepath.Join(root, name, "__init__.py"))
+	isOutranked := exists(filepath.Join(outranking, name, "__init__.py")) || exists(filepath.Join(outranking, name+".py"))
+	return filepath.Ext(file) == ".py" && !isTestOrScript && isImportable && !isOutranked && !exists(filepath.Join(outranking, file))
 }
 
 // DropsPythonPath reports whether some shell code may keep Python from seeing the [PythonPath] that it is given.

@@ -27,9 +27,10 @@ var table = []Ecosystem{
 		},
 		Registries: []string{"proxy.golang.org", "sum.golang.org"},
 
-		Folders:     []string{"vendor"},
-		Manifests:   []Manifest{{Name: "go.mod"}},
-		Installers:  []Installer{{If: "vendor/modules.txt", Command: "go mod vendor"}},
+		Folders: []string{"vendor"},
+		Installers: []Installer{
+			{Lock: "go.mod", If: "vendor/modules.txt", Copies: `=>\s*\.\.?/`, Replaces: "vendor", Command: "go mod vendor"},
+		},
 		Pointers:    []string{"go.mod", "go.work"},
 		SearchPaths: []string{"GOWORK"},
 		SoughtAbove: []string{"go.work"},
@@ -46,6 +47,8 @@ var table = []Ecosystem{
 				"GOPROXY", "GOPRIVATE", "GONOPROXY", "GOSUMDB", "GONOSUMDB",
 			},
 		}},
+		// Go reuses a result although a program that the test starts has changed.
+		Afresh: []Options{{"GOFLAGS", "-count=1"}},
 	},
 	{
 		Name:      "Node",
@@ -70,6 +73,7 @@ var table = []Ecosystem{
 				"dependencies", "devDependencies", "optionalDependencies", "peerDependencies",
 				"overrides", "resolutions", "workspaces", "pnpm",
 			},
+			Provides: []string{"name", "bin"},
 		}, {Name: "pnpm-workspace.yaml"}},
 		Installers: []Installer{
 			{
@@ -104,7 +108,11 @@ var table = []Ecosystem{
 			{Places: []string{"$COREPACK_HOME", "$XDG_CACHE_HOME/node/corepack", "~/.cache/node/corepack"}, WorksReadOnly: true},
 		},
 		Settings: []Settings{
-			{Places: []string{"$NPM_CONFIG_USERCONFIG", "~/.npmrc"}, Keys: []string{"cache", "store-dir", "registry", "@*:registry"}},
+			{
+				Places: []string{"$NPM_CONFIG_USERCONFIG", "~/.npmrc"},
+				Keys:   []string{"cache", "store-dir", "registry", "@*:registry"},
+				Added:  []string{"update-notifier=false"}, // or each failure would be put down to the blocked registry
+			},
 			{
 				Places: []string{"$XDG_CONFIG_HOME/pnpm/rc", "~/.config/pnpm/rc"},
 				Keys:   []string{"store-dir"},
@@ -119,7 +127,7 @@ var table = []Ecosystem{
 		Runners:   []string{"pytest", "tox", "nox", "coverage", "mypy", "ruff", "hatch", "pip", "activate"},
 		Recipes:   []Recipe{{"tox", []string{"tox.ini"}}, {"nox", []string{"noxfile.py"}}},
 		CannotRun: []string{
-			`python[\d.]*: No module named (pytest|tox|nox|coverage|mypy|ruff)$`,
+			`python[\d.]*: No module named (pytest|nose2?|tox|nox|coverage|mypy|ruff|flake8|pylint|black)$`,
 			`^ModuleNotFoundError: No module named '(_?pytest|encodings)'`,
 			`^error: No interpreter found`,
 		},
@@ -133,7 +141,11 @@ var table = []Ecosystem{
 			sitePackages + "/*.dist-info/direct_url.json",
 		},
 		Manifests: []Manifest{
-			{Name: pyproject, Keys: append([]string{"tool.uv.sources", "tool.poetry.dependencies", "tool.poetry.group"}, requirementKeys...)},
+			{
+				Name:     pyproject,
+				Keys:     append([]string{"tool.uv.sources", "tool.poetry.dependencies", "tool.poetry.group"}, requirementKeys...),
+				Provides: programKeys,
+			},
 			{Name: "setup.py", Lines: requirementLine},
 			{Name: "setup.cfg", Lines: requirementLine},
 			{Name: "*requirements*.txt", Lines: notAComment},
@@ -228,6 +240,8 @@ var table = []Ecosystem{
 			{"rake", []string{"Rakefile"}},
 		},
 
+		CannotRun: []string{`^rm: .*: (Device or resource|Resource) busy`}, // a sandbox has dependencies mounted there
+
 		Folders:     []string{"Pods"},
 		SearchPaths: []string{"PATH", "LD_LIBRARY_PATH", "CPATH", "RUBYLIB", "PERL5LIB"},
 
@@ -254,4 +268,5 @@ var (
 
 	// requirementKeys hold the requirements of a pyproject.toml, as pip takes them.
 	requirementKeys = []string{"project.dependencies", "project.optional-dependencies", "dependency-groups"}
+	programKeys     = []string{"project.scripts", "project.gui-scripts", "project.entry-points"}
 )

@@ -19,7 +19,12 @@ const obstacleLines = 60
 // all. code is the command with its scripts. output gets all that it prints, not masked.
 func Rehearse(ctx context.Context, j job.Job, setting Setting, code string, output io.Writer) (failure *fault.Error, err error) {
 	v := verify{job: j, setting: setting}
-	exit, tail, err := v.run(ctx, output)
+	env := setting.Env
+	if j.IfFailing { // any other rehearsal proves nothing, and may be as quick as the user's own tests
+		env = ecosystem.Afresh(env)
+	}
+
+	exit, tail, err := v.run(ctx, env, output)
 	switch {
 	case ctx.Err() != nil:
 		return nil, fault.Of(ctx)

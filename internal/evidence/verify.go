@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
+	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/ecosystem"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
@@ -32,7 +34,7 @@ func (v verify) After(ctx context.Context, _ backend.State) Result {
 	log := v.setting.Registry.Log(v.job.ID, registry.VerifyFile, v.job.Secrets)
 	defer log.Close()
 
-	exit, tail, err := v.run(ctx, log)
+	exit, tail, err := v.run(ctx, ecosystem.Afresh(v.setting.Env), log)
 	if err == nil && exit.Code == 0 {
 		return Result{}
 	}
@@ -46,9 +48,9 @@ func (v verify) After(ctx context.Context, _ backend.State) Result {
 }
 
 // run runs the command. output gets all that it prints, not masked.
-func (v verify) run(ctx context.Context, output io.Writer) (supervise.Exit, *supervise.Tail, error) {
+func (v verify) run(ctx context.Context, env envvar.Env, output io.Writer) (supervise.Exit, *supervise.Tail, error) {
 	tail := supervise.NewTail(v.job.Secrets)
-	spec := supervise.Shell(v.job.Verify, v.setting.Env.List())
+	spec := supervise.Shell(v.job.Verify, env.List())
 	spec.Dir = v.job.Cwd
 	spec.Stdout = io.MultiWriter(output, tail)
 	spec.Stderr = spec.Stdout

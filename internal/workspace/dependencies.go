@@ -79,7 +79,7 @@ func (w *Workspace) findDependencies(ctx context.Context, g git, top string) ([]
 			found = append(found, path)
 		case ecosystem.IsNamedLikeDependencies(name), isInNamed, slices.Contains(generated, name):
 			ifIgnored = append(ifIgnored, entry)
-		case isFolder && name[0] == '.' && !isCache(top, path):
+		case isFolder && !isCache(top, path):
 			found = append(found, environmentsIn(top, path)...)
 		}
 	}
@@ -88,13 +88,19 @@ func (w *Workspace) findDependencies(ctx context.Context, g git, top string) ([]
 	for _, entry := range ignored {
 		found = append(found, strings.TrimSuffix(entry, "/"))
 	}
-	return only(found, func(path string) bool {
-		info, err := os.Stat(filepath.Join(top, path))
-		return err == nil && (info.IsDir() || info.Mode().IsRegular()) && !files.Within(w.Home, files.Real(filepath.Join(w.Top, path)))
-	}), err
+	return only(found, func(path string) bool { return w.isDependency(filepath.Join(top, path)) }), err
 }
 
-// environmentsIn finds the environments that direnv, pixi and their like keep in a hidden folder.
+// isDependency checks what a path leads to. A run in place could have made it a link to any folder, to have that copied.
+func (w *Workspace) isDependency(path string) bool {
+	source := files.Real(path)
+	if source == path {
+		return files.IsRegular(path) || isFolder(path) && !files.Within(w.Home, path)
+	}
+	return isFolder(source) && (filepath.Base(source) == filepath.Base(path) || ecosystem.IsMarked(source))
+}
+
+// environmentsIn finds the environments that direnv, pixi and their like keep in a folder of their own.
 func environmentsIn(top, dir string) (found []string) {
 	for _, parent := range []string{dir, filepath.Join(dir, "envs")} {
 		entries, _ := os.ReadDir(filepath.Join(top, parent)) // most have no envs
@@ -111,7 +117,7 @@ func environmentsIn(top, dir string) (found []string) {
 // A link on the way could lead anywhere, since a run may have made it.
 func (w *Workspace) hasRoomFor(path string) bool {
 	dest := filepath.Join(w.Dir, path)
-	isEnvironment := ecosystem.IsMarked(filepath.Join(w.Top, path)) // it may be in a hidden folder, which git ignores too
+	isEnvironment := ecosystem.IsMarked(filepath.Join(w.Top, path)) // it may be in a folder that git ignores too
 	return !exists(dest) && files.Real(dest) == dest && (isEnvironment || isFolder(filepath.Dir(dest)))
 }
 
@@ -179,11 +185,16 @@ func (w *Workspace) copyDependency(ctx context.Context, source, dest string) err
 	if err != nil {
 		return err
 	}
-	return w.repoint(source, dest)
+	return w.repoint(ctx, source, dest)
 }
 
 // Installs returns what must run in the tree, because its manifests ask for other dependencies than the checkout has.
+// A job without a check needs none.
 func (w *Workspace) Installs(env envvar.Env) []ecosystem.Install {
+	if w.options.Check.Command == "" {
+		return nil
+	}
+
 	cwd, _ := filepath.Rel(w.Top, files.Real(w.options.Cwd)) // both are absolute
 	return ecosystem.Copy{
 		Checkout:     w.Top,
@@ -192,6 +203,7 @@ func (w *Workspace) Installs(env envvar.Env) []ecosystem.Install {
 		Dependencies: w.dependencies,
 		Cwd:          cwd,
 		Env:          env,
+		Check:        w.CheckCode(),
 	}.Installs()
 }
 

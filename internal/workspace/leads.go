@@ -143,18 +143,17 @@ func (w *Workspace) usesOwnEnvironment(code string) bool {
 
 func (w *Workspace) whyNotOutranked(install ecosystem.PythonInstall, code string) string {
 	switch {
-	case len(install.Roots) == 0:
+	case len(install.Roots) == 0 && install.Finder == "":
 		return "PYTHONPATH cannot outrank that"
 	case ecosystem.DropsPythonPath(code):
 		return "the check drops the PYTHONPATH that outranks it"
 	}
 
 	for _, root := range install.Roots {
-		for _, module := range ecosystem.ModulesIn(root) {
-			path, _ := filepath.Rel(w.Top, filepath.Join(root, module)) // both are absolute
-			first, _, _ := strings.Cut(module, "/")
-			isPackageNow := exists(filepath.Join(w.Move(root), strings.TrimSuffix(first, ".py"), "__init__.py"))
-			if slices.Contains(w.Seen.Changed, path) && !exists(filepath.Join(w.Dir, path)) && !isPackageNow {
+		inside, _ := filepath.Rel(install.Checkout, root) // both are absolute
+		for _, path := range w.Seen.Changed {
+			file, _ := filepath.Rel(inside, path) // both are from the top
+			if filepath.IsLocal(file) && ecosystem.FallsBack(file, root, filepath.Join(w.Dir, inside)) {
 				return "it still has " + path + ", which the change removes"
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chokepoint-cli/chokepoint/internal/checkout"
 	"github.com/chokepoint-cli/chokepoint/internal/ecosystem"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
@@ -37,7 +38,8 @@ func (w *Workspace) redirect(path string) string {
 	return path
 }
 
-// inCheckout returns a real path as one from the top of the checkout. A folder of dependencies may be a link to elsewhere.
+// inCheckout returns a real path as one from the top of the checkout. A folder of dependencies may be a link
+// to elsewhere. What the tree has counts in the repository's other worktrees too, which may share an environment.
 func (w *Workspace) inCheckout(path string) (inside string, is bool) {
 	if inside, err := filepath.Rel(w.Top, path); err == nil && filepath.IsLocal(inside) {
 		return inside, !files.Within(path, w.Home)
@@ -47,15 +49,30 @@ func (w *Workspace) inCheckout(path string) (inside string, is bool) {
 			return dependency + strings.TrimPrefix(path, source), true
 		}
 	}
+	for _, top := range w.otherCheckouts() {
+		if inside, err := filepath.Rel(top, path); err == nil && filepath.IsLocal(inside) && exists(filepath.Join(w.Dir, inside)) {
+			return inside, true
+		}
+	}
 	return "", false
+}
+
+func (w *Workspace) otherCheckouts() []string {
+	if w.checkouts == nil {
+		w.checkouts = slices.Compact(slices.Sorted(slices.Values(checkout.All(w.Top))))
+	}
+	return without(w.checkouts, []string{w.Top})
 }
 
 // repoint makes the links, scripts and editable installs in a folder of dependencies lead to the tree, where they led
 // to the checkout. source is where the folder was copied from.
-func (w *Workspace) repoint(source, dir string) error {
+func (w *Workspace) repoint(ctx context.Context, source, dir string) error {
 	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.Type() != fs.ModeSymlink {
 			return nil // what cannot be read cannot be loaded
+		}
+		if source == dir && w.isUsersDependency(files.Real(path)) { // --setup has linked it, and the tree has no other
+			return w.replaceByCopy(ctx, path)
 		}
 		return w.repointLink(path, source+strings.TrimPrefix(path, dir))
 	})
@@ -78,6 +95,9 @@ func (w *Workspace) repointLink(link, madeAt string) error {
 	}
 
 	meant := w.redirect(files.From(filepath.Dir(madeAt), target))
+	if meant == w.asSeen(link) { // it stands for the checkout's link of the same name
+		meant = w.redirect(files.Real(link))
+	}
 	leadsTo := files.From(filepath.Dir(link), target)
 	if meant == leadsTo || meant == w.asSeen(leadsTo) {
 		return nil
@@ -138,17 +158,24 @@ func (w *Workspace) AfterSetup(ctx context.Context) error {
 	found, err := w.findDependencies(ctx, w.git.untrusted(w.Dir), w.Dir)
 	for _, path := range found {
 		dir := filepath.Join(w.Dir, path)
-		source := files.Real(dir)
-		isUsers := slices.ContainsFunc(w.usersDependencies, func(own string) bool { return filepath.Join(w.Top, own) == source })
-
-		switch {
+		switch source := files.Real(dir); {
 		case err != nil:
 		case source == dir:
-			err = w.repoint(dir, dir)
-		case isUsers:
-			err = cmp.Or(os.Remove(dir), w.copyDependency(ctx, source, dir))
+			err = w.repoint(ctx, dir, dir)
+		case w.isUsersDependency(source):
+			err = w.replaceByCopy(ctx, dir)
 		}
 	}
 	w.madeBySetup = found
 	return err
+}
+
+func (w *Workspace) isUsersDependency(path string) bool {
+	holdsIt := func(own string) bool { return files.Within(path, files.Real(filepath.Join(w.Top, own))) }
+	return exists(path) && slices.ContainsFunc(w.usersDependencies, holdsIt)
+}
+
+func (w *Workspace) replaceByCopy(ctx context.Context, link string) error {
+	source := files.Real(link)
+	return cmp.Or(os.Remove(link), w.copyDependency(ctx, source, link))
 }

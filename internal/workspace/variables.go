@@ -19,8 +19,8 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
-// binDir, in a run's home, stands in for the links on PATH that lead into the checkout.
-const binDir = "bin"
+// standInsDir, in a run's home, outranks the links on PATH and the finders of Python's that lead into the checkout.
+const standInsDir = "stand-ins"
 
 // unmoved match the variables that locate the user's own files, even if those lie in the checkout.
 var unmoved = []string{"HOME", "TMPDIR", "XDG_*", "GIT_*", "CLAUDE*", "CHOKEPOINT_*"}
@@ -38,7 +38,7 @@ func (w *Workspace) Variables(inherited, given envvar.Env) (envvar.Env, error) {
 		case moved == value:
 		case slices.Contains(searchPaths, name):
 			env[name] = moved
-		case given[name] == "" && !ecosystem.Matches(name, unmoved) && isFolder(w.Move(value)): // such as GITHUB_WORKSPACE
+		case given[name] == "" && !ecosystem.Matches(name, unmoved) && w.hasFolder(value): // such as GITHUB_WORKSPACE
 			env[name] = moved
 		}
 	}
@@ -48,11 +48,15 @@ func (w *Workspace) Variables(inherited, given envvar.Env) (envvar.Env, error) {
 		}
 	}
 
-	w.outrankPython(env)
-	err := w.outrankLinks(env)
+	err := cmp.Or(w.outrankPython(env), w.outrankLinks(env))
 	env["GIT_CONFIG_GLOBAL"] = cmp.Or(given["GIT_CONFIG_GLOBAL"], filepath.Join(w.Home, globalFile))
 	maps.DeleteFunc(env, func(name, value string) bool { return before[name] == value })
 	return env, err
+}
+
+// hasFolder reports whether a path is a folder of the checkout that the tree has too.
+func (w *Workspace) hasFolder(path string) bool {
+	return w.Move(path) != path && isFolder(w.Move(path))
 }
 
 func (w *Workspace) redirectList(value string) string {
@@ -76,22 +80,32 @@ func (w *Workspace) outputFor(dir string, output ecosystem.Output) string {
 	return w.redirect(filepath.Join(w.options.Cwd, output.Default))
 }
 
-// outrankPython puts the tree ahead of each install of the checkout that we cannot change.
-func (w *Workspace) outrankPython(env envvar.Env) {
-	w.pythonInstalls = only(ecosystem.PythonInstalls(w.pythonBins(env), w.Top), func(install ecosystem.PythonInstall) bool {
-		return install.IsCopy || w.seenAt == w.Dir
-	})
+// outrankPython puts the tree ahead of each install of a checkout that we cannot change.
+func (w *Workspace) outrankPython(env envvar.Env) error {
+	found := ecosystem.PythonInstalls(w.pythonBins(env), append(w.otherCheckouts(), w.Top))
+	w.pythonInstalls = only(found, func(install ecosystem.PythonInstall) bool { return install.IsCopy || install.Checkout != w.seenAt })
 
 	var roots []string
 	for _, install := range w.pythonInstalls {
 		for _, root := range install.Roots {
 			roots = append(roots, w.redirect(root))
 		}
+		if install.Finder == "" {
+			continue
+		}
+
+		standIn := filepath.Join(w.Home, standInsDir, filepath.Base(install.Finder))
+		if err := cmp.Or(copyIfThere(install.Finder, standIn), w.repointText(standIn, w.pathPattern())); err != nil {
+			return err
+		}
+		roots = append(roots, filepath.Dir(standIn))
 	}
+
 	if len(roots) > 0 {
 		slices.Sort(roots)
 		env[ecosystem.PythonPath] = strings.Trim(env[ecosystem.PythonPath]+":"+strings.Join(slices.Compact(roots), ":"), ":")
 	}
+	return nil
 }
 
 // pythonBins returns the folders from which the check may start a Python: those on PATH, those
@@ -99,7 +113,7 @@ func (w *Workspace) outrankPython(env envvar.Env) {
 func (w *Workspace) pythonBins(env envvar.Env) []string {
 	bins := append(filepath.SplitList(env.Get(envvar.Path)), env.Expand("~/.local/bin"), env["VIRTUAL_ENV"]+"/bin")
 	for _, named := range w.namedPaths(w.CheckCode(), env) {
-		bins = append(bins, filepath.Dir(named.path))
+		bins = append(bins, filepath.Dir(named.path), filepath.Join(named.path, "bin"))
 	}
 	for _, dependency := range w.dependencies {
 		bins = append(bins, filepath.Join(w.seenAt, dependency, "bin"))
@@ -112,7 +126,7 @@ func (w *Workspace) pythonBins(env envvar.Env) []string {
 // outrankLinks stands in for each program on PATH that is a link into the checkout, as npm link makes.
 func (w *Workspace) outrankLinks(env envvar.Env) error {
 	path := env.Get(envvar.Path)
-	standIns := filepath.Join(w.Home, binDir)
+	standIns := filepath.Join(w.Home, standInsDir)
 	for _, dir := range only(filepath.SplitList(path), func(dir string) bool { return w.seenAt == w.Dir && !isSystems(dir) }) {
 		entries, _ := os.ReadDir(dir) // PATH may name a folder that is gone
 		for _, entry := range only(entries, func(entry fs.DirEntry) bool { return entry.Type() == fs.ModeSymlink }) {

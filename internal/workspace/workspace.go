@@ -75,6 +75,8 @@ type Workspace struct {
 
 	// seenAt is the path that the run's processes have for Dir.
 	seenAt string
+	// checkouts are the tops of all the repository's worktrees, or nil until they are needed.
+	checkouts []string
 	// indexed are the files of the tree that was checked out last.
 	indexed []entry
 	// usersDependencies are the checkout's. Each tree gets dependencies, unless it has madeBySetup. All are from the top.

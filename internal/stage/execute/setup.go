@@ -5,11 +5,13 @@ import (
 	"context"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/chokepoint-cli/chokepoint/internal/confine"
 	"github.com/chokepoint-cli/chokepoint/internal/ecosystem"
 	"github.com/chokepoint-cli/chokepoint/internal/evidence"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/vet"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
@@ -65,7 +67,11 @@ func (e Executor) runInstall(ctx context.Context, spec vet.Spec, install ecosyst
 		return fault.New(fault.Setup, "%s, and their environment is not the project's own", differ).Try(remedy)
 	}
 
-	failure := e.runCommand(ctx, spec, text.Line(install.Command, 200), install.Command, filepath.Join(spec.Worktree, install.Dir))
+	dir := filepath.Join(spec.Worktree, install.Dir)
+	if install.Replaces != "" {
+		_ = syscall.Rmdir(filepath.Join(dir, install.Replaces)) // if it is empty, it is a layer's, which the command could not remove
+	}
+	failure := e.runCommand(ctx, spec, text.Line(install.Command, job.MaxLabel), install.Command, dir)
 	switch {
 	case failure == nil || failure.Reason != fault.Setup:
 		return failure
