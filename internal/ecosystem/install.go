@@ -62,6 +62,12 @@ type Install struct {
 // Installs returns an install for each project whose manifests ask for other dependencies than the
 // checkout's do. An ecosystem that needs none may need the builds that one would have run.
 func (c Copy) Installs() (installs []Install) {
+	endings := map[string]bool{}
+	for _, m := range Gather(Ecosystem.manifestsAndLocks) {
+		endings[filepath.Ext(m.Name)] = true
+	}
+	c.Tracked = slices.DeleteFunc(slices.Clone(c.Tracked), func(path string) bool { return !endings[filepath.Ext(path)] })
+
 	for _, e := range table {
 		if len(e.Installers) == 0 {
 			continue
@@ -81,15 +87,19 @@ func (c Copy) Installs() (installs []Install) {
 	return installs
 }
 
-// changedProjects returns the files that call for an install, by their project's folder.
-func (c Copy) changedProjects(e Ecosystem) map[string][]string {
+func (e Ecosystem) manifestsAndLocks() []Manifest {
 	manifests := slices.Clone(e.Manifests)
 	for _, installer := range e.Installers {
 		if installer.Lock != "" {
 			manifests = append(manifests, Manifest{Name: installer.Lock, copies: installer.Copies})
 		}
 	}
+	return manifests
+}
 
+// changedProjects returns the files that call for an install, by their project's folder.
+func (c Copy) changedProjects(e Ecosystem) map[string][]string {
+	manifests := e.manifestsAndLocks()
 	changed := map[string][]string{}
 	for _, path := range c.Tracked {
 		for _, m := range manifests {

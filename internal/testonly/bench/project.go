@@ -16,11 +16,11 @@ func project(b *bench) {
 	b.write(".gitconfig", "[user]\nname = bench\nemail = bench@localhost\n")
 
 	// The project is this repository's last commit. The tests are those of its packages that start no command of ours.
-	b.run("git clone -q " + must(os.Getwd()) + " go")
+	b.run("git clone -q " + must(os.Getwd()) + " clone")
 	b.write("test", shebang+"exec go test -count=1 ./egress ./internal/config/... ./internal/job ./internal/text/... ./internal/claude/callsite\n")
-	b.write("in-checkout", shebang+"cd go && exec ../test\n")
+	b.write("in-checkout", shebang+"cd clone && exec ../test\n")
 	b.run("./in-checkout")
-	check := "chokepoint check --cwd go --confine --allow-read test --verify " + b.home + "/test"
+	check := "chokepoint check --cwd clone --confine --allow-read test --verify " + b.home + "/test"
 	ms := medians(9, b.timer(check), b.timer("./in-checkout"))
 	ratio("`chokepoint check --confine` of a Go project ÷ the same tests in its checkout", ms[0], ms[1], 1.25)
 
