@@ -177,5 +177,8 @@ func (w *Workspace) isUsersDependency(path string) bool {
 
 func (w *Workspace) replaceByCopy(ctx context.Context, link string) error {
 	source := files.Real(link)
-	return cmp.Or(os.Remove(link), w.copyDependency(ctx, source, link))
+	if err := os.Remove(link); err != nil { // a copy through the link would empty the user's files
+		return err
+	}
+	return w.copyDependency(ctx, source, link)
 }
