@@ -61,6 +61,10 @@ func (v verify) cannotRun(line string, wasBlocked bool) *fault.Error {
 		return refusal
 	}
 
+	if len(v.job.Layers) > 0 && strings.HasSuffix(line, " busy") {
+		return refusal.Try("the sandbox has your dependencies mounted there, and with --setup true it has none")
+	}
+
 	refusal = refusal.Try("install what it lacks, or put that on PATH")
 	if v.job.Branch != "" && v.job.Setup == "" {
 		refusal = refusal.Try("of what git ignores the run has only your dependencies, and --setup can add the rest")

@@ -110,6 +110,9 @@ func (e Executor) runCommand(ctx context.Context, spec vet.Spec, name, line, dir
 	if cell != nil && len(cell.Blocked()) > 0 {
 		return refusal.Try("%s", spec.Confinement.Advice(cell.Blocked()))
 	}
+	if spec.Original != "" && strings.Contains(line, spec.Checkout+"/") {
+		return refusal.Try("the run's copy is at %s, so write $CHOKEPOINT_CHECKOUT for your own", spec.Checkout)
+	}
 	return evidence.Explain(refusal, []string{said}, false, cell != nil)
 }
 
