@@ -29,9 +29,11 @@ func (s Slots) NewClaim(id string) slot.Claim {
 	return slot.Claim{ID: id, Host: host, PID: os.Getpid(), Since: state.Now(), Ancestors: s.config.Ancestors()}
 }
 
-// Attend claims no slot. It shows that the work with that id is alive, so that nobody clears its files away.
+// Attend claims no slot. It shows that the check with that id is alive, so that nobody clears its files away.
 func (s Slots) Attend(ctx context.Context, id string) (release func(), err error) {
-	ticket, err := s.runs.Claims.Acquire(ctx, s.NewClaim(id), 0)
+	claim := s.NewClaim(id)
+	claim.Mode = "check"
+	ticket, err := s.runs.Claims.Acquire(ctx, claim, 0)
 	if err != nil {
 		return nil, Explain(err, 0)
 	}
