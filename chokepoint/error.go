@@ -32,6 +32,7 @@ const (
 	ReasonBank      = fault.Bank      // a spent or unreadable bank
 	ReasonConfine   = fault.Confine   // the run must be confined, and cannot be on this machine
 	ReasonSetup     = fault.Setup     // the request's Setup failed
+	ReasonCheck     = fault.Check     // its Verify cannot run, or would test the caller's checkout
 	ReasonGit       = fault.Git       // git failed, before or after the run
 	ReasonNoClaude  = fault.NoClaude  // no Claude Code to run
 )
@@ -59,4 +60,9 @@ const (
 	ReasonTimeout     = fault.Timeout     // it passed its deadline
 	ReasonIdle        = fault.Idle        // it was silent for too long
 	ReasonSignal      = fault.Signal      // it was interrupted
+)
+
+// The reason of a run that is complete without a session.
+const (
+	ReasonGreen = fault.Green // it had IfFailing, and its Verify passed already
 )

@@ -20,6 +20,7 @@ import (
 //	Finish        *Finish        the model's last call of the finish tool
 //	Changes       *Changes       nil unless the run had an option that needs git
 //	Attempts      int            0 unless the run could have several
+//	Rehearsal     string         "green" or "red", if Verify was run before the work
 //	VerifyOutput  []string       the last lines of a Verify that failed
 //	Notes         []string       warnings
 //	Attention     string         why a live run needs a person

@@ -83,6 +83,7 @@ import (
 //
 // A nil Confine or FailOn is the default. A nil Tools is all of them, and "" is none.
 // MCPServers, a map from names to [MCPServer], takes the place of MCPConfig unless it is nil.
+// Defaults and OnlyRehearses are for chokepoint's own commands, so leave them zero.
 type Request = job.Request
 
 // Shape is the kind of session that a request starts.

@@ -68,6 +68,7 @@ func (p *Pipeline) Dispatch(ctx context.Context, req job.Request) (registry.Row,
 // Run takes a request to its end. The error is nil only if the run completed. A refusal starts
 // nothing, writes no row and adds one ledger line. Ending ctx stops the run.
 func (p *Pipeline) Run(ctx context.Context, req job.Request) (Result, error) {
+	req.OnlyRehearses = false // which would spare a session some of the policy
 	p.adoptOrphans(req)
 	untilLaunch, cancel := p.unlessCalledOff(ctx)
 	defer cancel()

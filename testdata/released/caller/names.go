@@ -40,6 +40,7 @@ var _ = []chokepoint.Reason{
 	chokepoint.ReasonUsage, chokepoint.ReasonPolicy, chokepoint.ReasonConfig, chokepoint.ReasonSeam,
 	chokepoint.ReasonLane, chokepoint.ReasonEgress, chokepoint.ReasonSettings, chokepoint.ReasonCap,
 	chokepoint.ReasonDuplicate, chokepoint.ReasonBank, chokepoint.ReasonConfine, chokepoint.ReasonSetup,
+	chokepoint.ReasonCheck, chokepoint.ReasonGreen,
 	chokepoint.ReasonGit, chokepoint.ReasonNoClaude, chokepoint.ReasonDenied, chokepoint.ReasonMaxTurns,
 	chokepoint.ReasonBudget, chokepoint.ReasonSchema, chokepoint.ReasonUsageLimit, chokepoint.ReasonOverage,
 	chokepoint.ReasonRateLimit, chokepoint.ReasonAPIError, chokepoint.ReasonAuth, chokepoint.ReasonBilling,
