@@ -36,7 +36,7 @@ type Copy struct {
 	// Cwd is the folder in which the job starts, and Env is the user's environment.
 	Cwd string
 	Env envvar.Env
-	// Check is the job's check, with its scripts.
+	// Check is the command of the job's check.
 	Check string
 }
 

@@ -53,15 +53,19 @@ func TestInstalls(t *testing.T) {
 			"pyproject.toml": "[project]\ndependencies = ['a']\n[tool.ruff]\nfix = true\n",
 			"setup.py":       "version='2'\n",
 		}},
-		"a project that is not installed": {change: tree{"site/package.json": two, "go.mod": "module other\n"}},
-		"a new fixture":                   {change: tree{"test/package.json": `{"name": "fixture"}`}},
-		"a removed requirement":           {change: tree{"pyproject.toml": "[project]\n"}},
+		"a project that is not installed":     {change: tree{"site/package.json": two, "go.mod": "module other\n"}},
+		"a new fixture":                       {change: tree{"test/package.json": `{"name": "fixture"}`}},
+		"a requirement that another file has": {change: tree{"pyproject.toml": "[project]\n"}},
 
 		"a member":           {tree{"member/package.json": two}, ".: " + npmInstall},
 		"a new name":         {tree{"member/package.json": `{"name": "new", "dependencies": {"a": "1", "b": "1"}}`}, ".: " + npmInstall},
 		"a broken manifest":  {tree{"package.json": "{"}, ".: " + npmInstall},
 		"a vendored module":  {tree{"tool/go.mod": "module t\nrequire a v1\n"}, "tool: go mod vendor"},
 		"a requirement file": {tree{"requirements/dev.txt": "a==2"}, ".: ./env/bin/python -m pip install --requirement ./requirements/dev.txt --"},
+		"a removed requirement": {
+			tree{"pyproject.toml": "[project]\n", "requirements/dev.txt": "git+https://example.test/b\n"},
+			".: ./env/bin/python -m pip uninstall --yes a && ./env/bin/python -m pip install --requirement ./requirements/dev.txt --",
+		},
 		"an extra": {
 			tree{"pyproject.toml": "[project]\ndependencies = ['a']\noptional-dependencies.test = ['b>=2; $(x)']"},
 			".: ./env/bin/python -m pip install -- 'b>=2; $(x)'",

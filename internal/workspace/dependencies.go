@@ -203,7 +203,7 @@ func (w *Workspace) Installs(env envvar.Env) []ecosystem.Install {
 		Dependencies: w.dependencies,
 		Cwd:          cwd,
 		Env:          env,
-		Check:        w.CheckCode(),
+		Check:        w.options.Check.Command,
 	}.Installs()
 }
 

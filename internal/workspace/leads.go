@@ -115,7 +115,7 @@ func (w *Workspace) importsCheckout() *fault.Error {
 	code := w.CheckCode()
 	for _, install := range w.pythonInstalls {
 		_, isBrought := w.inCheckout(install.File)
-		if !isBrought && w.usesOwnEnvironment(code) {
+		if !isBrought && w.usesOwnEnvironment() {
 			continue
 		}
 
@@ -132,13 +132,16 @@ func (w *Workspace) importsCheckout() *fault.Error {
 	return nil
 }
 
-// usesOwnEnvironment reports whether the check starts its Python from an environment in the tree.
-func (w *Workspace) usesOwnEnvironment(code string) bool {
+// usesOwnEnvironment reports whether an environment in the tree is active, or the check's command starts Python from one.
+// The check's scripts do not count, since the check may run only a part of them.
+func (w *Workspace) usesOwnEnvironment() bool {
+	command := w.options.Check.Command
 	active, _ := w.inCheckout(files.Real(w.git.outside["VIRTUAL_ENV"]))
 	isUsed := func(dependency string) bool {
-		return dependency == active || strings.Contains(code, filepath.Base(dependency)+"/bin/") && !strings.Contains(code, w.Top)
+		isNamed := strings.Contains(command, filepath.Base(dependency)+"/bin/") && !strings.Contains(command, w.Top)
+		return dependency == active || isNamed
 	}
-	return slices.ContainsFunc(slices.Concat(w.dependencies, w.madeBySetup), isUsed) || strings.Contains(code, "uv run")
+	return slices.ContainsFunc(slices.Concat(w.dependencies, w.madeBySetup), isUsed) || strings.Contains(command, "uv run")
 }
 
 func (w *Workspace) whyNotOutranked(install ecosystem.PythonInstall, code string) string {
