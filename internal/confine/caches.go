@@ -28,10 +28,10 @@ func (rules *Rules) addCaches() {
 		case cache.Build != "" && rules.gate != nil: // the user's has the code of other projects
 			m.Source = filepath.Join(rules.ownBuildCaches(), cache.Build)
 			rules.buildCaches = append(rules.buildCaches, m)
-			if isFolder(m.Source) {
+			if files.IsFolder(m.Source) {
 				rules.view.Add(m)
 			}
-		case isFolder(cache.Path) && rules.mayShow(cache.Path):
+		case files.IsFolder(cache.Path) && rules.mayShow(cache.Path):
 			rules.view.Add(m)
 		}
 	}
@@ -43,9 +43,11 @@ func (rules *Rules) addCaches() {
 
 // addSettings puts some lines of a tool's settings in the place of the user's file, which need not exist.
 func (rules *Rules) addSettings(path string, lines []string) {
+	if rules.view.Shows(path) || rules.view.Shows(filepath.Dir(path)) {
+		return
+	}
 	info, err := os.Stat(path)
-	isShown := rules.view.Shows(path) || rules.view.Shows(filepath.Dir(path))
-	if isShown || err == nil && (!info.Mode().IsRegular() || !rules.mayShow(path)) { // a variable may name /dev/null
+	if err == nil && (!info.Mode().IsRegular() || !rules.mayShow(path)) { // a variable may name /dev/null
 		return
 	}
 
@@ -71,9 +73,4 @@ func (rules *Rules) warming() *sandbox.View {
 		view.Add(m)
 	}
 	return view
-}
-
-func isFolder(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }

@@ -75,10 +75,11 @@ func (rules *Rules) keepInPlace(view *sandbox.View, path string, kind sandbox.Ki
 
 	inCopy := rules.inCopy(path)
 	isDependency := slices.ContainsFunc(j.Dependencies, func(dir string) bool { return files.Within(path, dir) })
-	if isFolder(path) && (!isBlank(inCopy) || isDependency) || !isDependency && haveSameText(path, inCopy) {
-		return
+	hasFolder := files.IsFolder(path) && (isDependency || !isBlank(inCopy))
+	hasFile := !isDependency && haveSameText(path, inCopy) // a run could rewrite a program among the dependencies
+	if !hasFolder && !hasFile {
+		view.Add(sandbox.Mount{Path: path, Kind: kind, Stays: true})
 	}
-	view.Add(sandbox.Mount{Path: path, Kind: kind, Stays: true})
 }
 
 // isBlank reports whether a path is missing, or as empty as the mount point that an earlier sandbox has left.

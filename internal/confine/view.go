@@ -84,7 +84,7 @@ func (rules *Rules) environment() envvar.Env {
 	return env
 }
 
-// addScratch adds an empty folder for each that tools must be able to write.
+// addScratch adds an empty folder in memory at each path where tools must be able to write.
 func (rules *Rules) addScratch() {
 	env := rules.environment()
 	for _, dir := range []string{"/tmp", "/var/tmp", rules.config.Env.Home()} {

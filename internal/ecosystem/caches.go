@@ -66,13 +66,8 @@ type FoundCache struct {
 func FindHome(env envvar.Env) Home {
 	home := Home{Settings: map[string][]string{}}
 	for _, e := range table {
-		values := maps.Clone(env)
-		for _, s := range e.Settings {
-			path, _ := locate(s.Places, env)
-			if lines := s.read(path, values); len(lines) > 0 {
-				home.Settings[path] = lines
-			}
-		}
+		values, lines := e.readSettings(env)
+		maps.Copy(home.Settings, lines)
 
 		for _, c := range e.Caches {
 			place, named := locate(c.Places, values)
@@ -91,15 +86,24 @@ func Afresh(env envvar.Env) envvar.Env {
 	env = maps.Clone(env)
 	for _, e := range table {
 		for _, options := range e.Afresh {
-			values := maps.Clone(env) // the variable would hide the same setting in a file
-			for _, s := range e.Settings {
-				path, _ := locate(s.Places, env)
-				s.read(path, values)
-			}
+			values, _ := e.readSettings(env) // the variable would hide the same setting in a file
 			env[options.Variable] = strings.TrimSpace(options.Words + " " + values[options.Variable])
 		}
 	}
 	return env
+}
+
+// readSettings returns env with the settings of the ecosystem's files added, and the lines that a run needs of each file.
+func (e Ecosystem) readSettings(env envvar.Env) (values envvar.Env, byPath map[string][]string) {
+	values = maps.Clone(env)
+	byPath = map[string][]string{}
+	for _, s := range e.Settings {
+		path, _ := locate(s.Places, env)
+		if lines := s.read(path, values); len(lines) > 0 {
+			byPath[path] = lines
+		}
+	}
+	return values, byPath
 }
 
 // read returns the lines that a run needs, and adds their settings to values unless a variable outranks them.

@@ -151,10 +151,13 @@ func (c Copy) foldersIn(e Ecosystem, dir string) []string {
 // install returns the install for a project. A project in which the user has installed nothing, such as a
 // fixture or a site for the docs, needs none unless the job starts in it.
 func (e Ecosystem) install(p Project) (_ Install, needed bool) {
-	isUsed := p.Dir == "." || files.Within(p.Cwd, p.Dir) || len(p.foldersIn(e, p.Dir)) > 0
+	hasDependencies := len(p.foldersIn(e, p.Dir)) > 0
+	isUsed := p.Dir == "." || files.Within(p.Cwd, p.Dir) || hasDependencies
 	at := slices.IndexFunc(e.Installers, func(i Installer) bool {
-		hasFile := i.If == "" || len(glob(filepath.Join(p.Checkout, p.Dir), i.If)) > 0 && len(p.foldersIn(e, p.Dir)) > 0
-		return hasFile && (i.Lock == "" || p.tracks(p.Dir, i.Lock))
+		if i.Lock != "" && !p.tracks(p.Dir, i.Lock) {
+			return false
+		}
+		return i.If == "" || hasDependencies && len(glob(filepath.Join(p.Checkout, p.Dir), i.If)) > 0
 	})
 	if !isUsed || at < 0 {
 		return Install{}, false

@@ -4,7 +4,7 @@ import (
 	"maps"
 )
 
-// WithoutDefaults returns the request without those of some options that only a project's table has given.
+// WithoutDefaults returns the request with each of the named options cleared, if a project's table gave its value.
 // A default that does not fit a run is left out, where the same flag would be refused.
 func (r Request) WithoutDefaults(flags ...string) Request {
 	r.Defaults = maps.Clone(r.Defaults)

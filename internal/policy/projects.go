@@ -80,7 +80,7 @@ func (c *Config) fromProject(o *job.Option, dir, value string) string {
 // foundProject is a table that applies, with its folder in the checkout at hand.
 type foundProject struct{ key, dir string }
 
-// projectsOf returns the tables for a folder, the nearest first. A linked worktree has those of its main checkout too.
+// projectsOf returns the tables for a folder, the nearest first. A linked worktree gets its main checkout's tables too.
 func (c *Config) projectsOf(dir string) (found []foundProject) {
 	if len(c.Projects) == 0 {
 		return nil

@@ -95,9 +95,9 @@ func (w *Workspace) findDependencies(ctx context.Context, g git, top string) ([]
 func (w *Workspace) isDependency(path string) bool {
 	source := files.Real(path)
 	if source == path {
-		return files.IsRegular(path) || isFolder(path) && !files.Within(w.Home, path)
+		return files.IsRegular(path) || files.IsFolder(path) && !files.Within(w.Home, path)
 	}
-	return isFolder(source) && (filepath.Base(source) == filepath.Base(path) || ecosystem.IsMarked(source))
+	return files.IsFolder(source) && (filepath.Base(source) == filepath.Base(path) || ecosystem.IsMarked(source))
 }
 
 // environmentsIn finds the environments that direnv, pixi and their like keep in a folder of their own.
@@ -118,7 +118,7 @@ func environmentsIn(top, dir string) (found []string) {
 func (w *Workspace) hasRoomFor(path string) bool {
 	dest := filepath.Join(w.Dir, path)
 	isEnvironment := ecosystem.IsMarked(filepath.Join(w.Top, path)) // it may be in a folder that git ignores too
-	return !exists(dest) && files.Real(dest) == dest && (isEnvironment || isFolder(filepath.Dir(dest)))
+	return !exists(dest) && files.Real(dest) == dest && (isEnvironment || files.IsFolder(filepath.Dir(dest)))
 }
 
 // isLayerable is false for a link, for another user's folder, to which a layer could take no

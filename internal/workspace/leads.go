@@ -18,7 +18,7 @@ import (
 // maxScript bounds a script of the check's that we read.
 const maxScript = text.MiB
 
-// shellEndings are those of the files that hold shell commands. In other code, a path may be only data.
+// shellEndings mark the files that hold shell commands. In other code, a path may be only data.
 var shellEndings = []string{"", ".sh", ".bash", ".zsh", ".bats", ".mk", ".json", ".ini", ".yml", ".yaml"}
 
 // Check is a job's --verify.

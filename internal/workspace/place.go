@@ -143,10 +143,5 @@ func hasEntries(dir string) bool {
 	return len(entries) > 0
 }
 
-func isFolder(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
-}
-
 // isSpecial is true of a pipe, a socket or a device.
 func isSpecial(info fs.FileInfo) bool { return info.Mode().Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 }

@@ -56,7 +56,7 @@ func (w *Workspace) Variables(inherited, given envvar.Env) (envvar.Env, error) {
 
 // hasFolder reports whether a path is a folder of the checkout that the tree has too.
 func (w *Workspace) hasFolder(path string) bool {
-	return w.Move(path) != path && isFolder(w.Move(path))
+	return w.Move(path) != path && files.IsFolder(w.Move(path))
 }
 
 func (w *Workspace) redirectList(value string) string {
@@ -108,8 +108,8 @@ func (w *Workspace) outrankPython(env envvar.Env) error {
 	return nil
 }
 
-// pythonBins returns the folders from which the check may start a Python: those on PATH, those
-// that the check names, the user's own, and those of the dependencies.
+// pythonBins returns the folders from which the check may start a Python: each folder on PATH, each
+// folder that the check names, ~/.local/bin, and the bin of each environment among the dependencies.
 func (w *Workspace) pythonBins(env envvar.Env) []string {
 	bins := append(filepath.SplitList(env.Get(envvar.Path)), env.Expand("~/.local/bin"), env["VIRTUAL_ENV"]+"/bin")
 	for _, named := range w.namedPaths(w.CheckCode(), env) {

@@ -30,14 +30,12 @@ func (e Executor) Rehearse(ctx context.Context, place Place) (Rehearsal, error) 
 	spec := place.Spec
 	r := &Run{Place: place, executor: e}
 	rehearsal := Rehearsal{Result: registry.Green}
-	code := vet.CheckOf(spec.Verify, spec.Cwd, e.Config.Env).Code(filepath.Clean)
 
 	if spec.Branch != "" {
 		if err := r.snapshotWorkspace(ctx, e.Warn); err != nil { // which refuses a check that the user has not committed
 			return Rehearsal{}, err
 		}
 		rehearsal.Origin = workspace.Origin{Commit: place.Workspace.Base, Tip: place.Workspace.Tip}
-		code = place.Workspace.CheckCode()
 	}
 	if spec.Confinement != nil {
 		r.cell = spec.Confinement.NewCell()
@@ -52,7 +50,7 @@ func (e Executor) Rehearse(ctx context.Context, place Place) (Rehearsal, error) 
 	}
 
 	output := &secret.Writer{Secrets: spec.Secrets, To: cmp.Or(e.RehearsalOutput, io.Discard)}
-	failure, err := evidence.Rehearse(ctx, *spec.Job, setting, code, output)
+	failure, err := evidence.Rehearse(ctx, *spec.Job, setting, e.checkCode(place), output)
 	_ = output.Flush() // the caller knows if its own writer has failed
 	if refusal, refused := errors.AsType[*fault.Error](err); refused {
 		return Rehearsal{}, r.withBlocked(refusal)
@@ -65,6 +63,14 @@ func (e Executor) Rehearse(ctx context.Context, place Place) (Rehearsal, error) 
 		e.Warn("in the rehearsal, " + spec.Confinement.Advice(r.cell.Blocked()))
 	}
 	return rehearsal, nil
+}
+
+// checkCode returns the check's command, followed by its scripts as the place has them.
+func (e Executor) checkCode(place Place) string {
+	if place.Spec.Branch != "" {
+		return place.Workspace.CheckCode()
+	}
+	return vet.CheckOf(place.Spec.Verify, place.Spec.Cwd, e.Config.Env).Code(filepath.Clean)
 }
 
 // withBlocked adds to a problem how to allow the hosts that the sandbox has blocked.

@@ -42,6 +42,12 @@ func IsRegular(path string) bool {
 	return err == nil && info.Mode().IsRegular()
 }
 
+// IsFolder reports whether path leads to a folder.
+func IsFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
 // Regular keeps the paths that lead to regular files.
 func Regular(paths ...string) []string {
 	var found []string

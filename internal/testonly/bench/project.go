@@ -15,7 +15,7 @@ func project(b *bench) {
 	)
 	b.write(".gitconfig", "[user]\nname = bench\nemail = bench@localhost\n")
 
-	// The project is this repository's last commit. The tests are those of its packages that start no command of ours.
+	// The project is this repository's last commit. The check tests the packages that do not start chokepoint.
 	b.run("git clone -q " + must(os.Getwd()) + " clone")
 	b.write("test", shebang+"exec go test -count=1 ./egress ./internal/config/... ./internal/job ./internal/text/... ./internal/claude/callsite\n")
 	b.write("in-checkout", shebang+"cd clone && exec ../test\n")
