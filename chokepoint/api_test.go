@@ -29,6 +29,8 @@ var aliases = map[string]reflect.Type{
 	"Finish":        reflect.TypeFor[chokepoint.Finish](),
 	"Confinement":   reflect.TypeFor[chokepoint.Confinement](),
 	"Changes":       reflect.TypeFor[chokepoint.Changes](),
+	"Proof":         reflect.TypeFor[chokepoint.Proof](),
+	"Finding":       reflect.TypeFor[chokepoint.Finding](),
 	"Denial":        reflect.TypeFor[chokepoint.Denial](),
 	"EvidenceCheck": reflect.TypeFor[chokepoint.EvidenceCheck](),
 	"Usage":         reflect.TypeFor[chokepoint.Usage](),

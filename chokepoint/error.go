@@ -52,6 +52,8 @@ const (
 	ReasonNoResult    = fault.NoResult    // it ended without a result
 	ReasonNoEvidence  = fault.NoEvidence  // its evidence did not hold
 	ReasonVerify      = fault.Verify      // its check failed
+	ReasonTests       = fault.Tests       // its change is held, or has silenced the check
+	ReasonReview      = fault.Review      // the reviewer did not approve
 	ReasonMode        = fault.Mode        // it ran in a permission mode that is not allowed
 	ReasonMCP         = fault.MCP         // an MCP server did not start
 	ReasonScope       = fault.Scope       // it changed what it must not

@@ -20,7 +20,9 @@ import (
 //	Finish        *Finish        the model's last call of the finish tool
 //	Changes       *Changes       nil unless the run had an option that needs git
 //	Attempts      int            0 unless the run could have several
-//	Rehearsal     string         "green" or "red", if Verify was run before the work
+//	Proof         Proof          what the check and the review consisted of
+//	RecheckOf     string         the run whose saved change this one judged again
+//	ProvenBy      string         the run that has so proven this one's change
 //	VerifyOutput  []string       the last lines of a Verify that failed
 //	Notes         []string       warnings
 //	Attention     string         why a live run needs a person
@@ -115,6 +117,15 @@ const (
 	// VerdictNone is for a worker that declared no evidence.
 	VerdictNone = registry.Undeclared
 )
+
+// Proof has a [Finding] for each part of a run's proof, which is zero if the run did not get there. Before and After are
+// the check on the base and on the change. OwnTests is the check with only the base's tests, Canary the check with a
+// planted test that fails, and Review the second session's verdict.
+type Proof = registry.Proof
+
+// Finding is how one part of a [Proof] came out. Its Result is "green" or "red" for the check itself, and otherwise
+// a verdict, as on evidence. Detail says what that rests on. A review also has its Model and CostUSD.
+type Finding = registry.Finding
 
 // Usage counts tokens: Input, Output, CacheRead and CacheWrite.
 type Usage = registry.Usage

@@ -39,6 +39,10 @@ import (
 //	ExpectFinish            bool               --expect-finish
 //	VerifyTimeout           time.Duration      --verify-timeout
 //	VerifyOnce              bool               --verify-once
+//	AllowTestEdits          bool               --allow-test-edits
+//	Review                  string             --review
+//	ReviewFile              string             --review-file
+//	ReviewModel             string             --review-model
 //	IfFailing               bool               --if-failing
 //	Attempts                int                --attempts
 //	FailOn                  []string           --fail-on
@@ -83,7 +87,7 @@ import (
 //
 // A nil Confine or FailOn is the default. A nil Tools is all of them, and "" is none.
 // MCPServers, a map from names to [MCPServer], takes the place of MCPConfig unless it is nil.
-// Defaults and OnlyRehearses are for chokepoint's own commands, so leave them zero.
+// Defaults, OnlyRehearses and RecheckOf are for chokepoint's own commands, so leave them zero.
 type Request = job.Request
 
 // Shape is the kind of session that a request starts.

@@ -70,6 +70,8 @@ func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 		"canconfine": script.canConfine,
 		"ordinary":   script.ordinary,
 		"proves":     script.proves,
+		"caught":     script.caught,
+		"lands":      script.lands,
 		"repo":       script.repo,
 		"released":   script.released,
 		"tidy":       script.tidy,

@@ -43,9 +43,9 @@ func (s script) proves(args []string) {
 			})
 		}
 		run(1, broken)
-		s.row([]string{"status=verify-failed", "rehearsal=red"})
+		s.row([]string{"status=verify-failed", "proof.before.result=red"})
 		run(0, honest+" && "+check)
-		s.row([]string{"status=completed", "rehearsal=red", "changes.files=1"})
+		s.row([]string{"status=completed", "proof.before.result=red", "changes.files=1"})
 	}
 
 	s.run(0, []string{"sh", "-ec", "git checkout -q . && git merge -q proven-true && git branch -qD proven-true proven-false"})

@@ -96,6 +96,8 @@ type Invocation struct {
 	AssumesPrice bool
 	// OffersFinish is true if a further session of the job could have ExpectFinish.
 	OffersFinish bool
+	// ProjectsDenyRules are from the project's own settings files, for a session that loads none of those.
+	ProjectsDenyRules []string
 	// Bypass is what stands in for the bypass mode that a caller of the door asked for, or "".
 	Bypass string
 	// OwnFiles are the paths that the program writes for its own use. They never count as evidence.

@@ -30,10 +30,14 @@ type Tap struct {
 
 // NewTap returns a Tap that logs to the run's folder. It creates no file yet. The caller must call Close.
 func NewTap(j *job.Job, run Run, events stream.Splitter) *Tap {
+	eventsFile := registry.EventsFile
+	if j.IsApart {
+		eventsFile = registry.ReviewFile
+	}
 	return &Tap{
 		run:        run,
 		splitter:   events,
-		eventLog:   run.Registry.Log(j.ID, registry.EventsFile, j.Secrets).Appending(),
+		eventLog:   run.Registry.Log(j.ID, eventsFile, j.Secrets).Appending(),
 		stderrLog:  run.Registry.Log(j.ID, registry.StderrFile, j.Secrets).Appending(),
 		stderrTail: supervise.NewTail(j.Secrets),
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/runs"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/execute"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
@@ -26,26 +27,58 @@ type checkAnswer struct {
 }
 
 func checkCommand(a *app) *cli.Command {
-	d := &dispatch{app: a, request: job.Request{OnlyRehearses: true}}
+	d := &dispatch{app: a}
 	own := []cli.Flag{
 		jsonOption(a),
 		toggle("quiet", "say nothing unless it fails, and leave the check's output out", &d.Quiet),
+		detailedOption(a),
 		toggle("dry-run", "show what would happen, and run nothing", &d.dryRun),
 	}
 
 	return &cli.Command{
-		Name:  "check",
-		Usage: "run a job's --verify as the job would, and spend nothing",
-		Description: "It takes the flags of chokepoint run, and needs no --permission-mode or --branch. " +
-			"It exits 0 if the check passes, 1 if it fails and 78 if it cannot run.",
-		UsageText:    "chokepoint check --verify 'npm test' --confine",
+		Name:      "check",
+		Usage:     "run a job's --verify, or judge a run's saved change again, with no model",
+		ArgsUsage: "[NAME|ID]",
+		Description: "Without a run it takes the flags of chokepoint run, and needs no --permission-mode or --branch. " +
+			"It exits 0 if the check passes, 1 if it fails and 78 if it cannot run. " +
+			"With a run, a flag replaces what the job had, and the change lands if it is proven. It then exits as chokepoint run does.",
+		UsageText:    "chokepoint check --verify 'npm test' --confine\nchokepoint check 7705a78f --allow-test-edits",
 		Flags:        slices.Concat(d.oneShotFlags(), own),
 		OnUsageError: func(_ *cli.Context, err error, _ bool) error { return d.endCheck(execute.Rehearsal{}, err) },
-		Action:       func(*cli.Context) error { return d.check() },
+		Action: action(func(args []string) error {
+			if len(args) == 0 {
+				return d.check()
+			}
+			if err := d.takeChange(args[0]); err != nil {
+				return d.refuse(fault.From(err, fault.Usage))
+			}
+			return d.runHere()
+		}),
 	}
 }
 
+// takeChange makes the request one that judges the saved change of an ended run.
+func (d *dispatch) takeChange(ref string) error {
+	ctx := d.Interruptible()
+	tracker := runs.Track(d.recoveredConfig())
+	tracker.Recover(ctx, runs.FilterLimit, d.Warn) // the run may have been killed
+	row, err := tracker.Find(ctx, ref)
+	if err != nil {
+		return err
+	}
+	if err := job.CanRecheck(row); err != nil {
+		return err
+	}
+
+	if err := d.takeJob(tracker.Registry, row); err != nil {
+		return err
+	}
+	d.request, err = d.request.Rechecking(row, d.givenOptions())
+	return err
+}
+
 func (d *dispatch) check() error {
+	d.request.OnlyRehearses = true
 	d.takeProject()
 	ctx := d.Interruptible()
 	pipeline := d.pipeline()
@@ -64,7 +97,7 @@ func (d *dispatch) check() error {
 
 // endCheck reports a rehearsal. Exit 1 must mean only that the check is red, so all that keeps it from running exits 78.
 func (d *dispatch) endCheck(rehearsal execute.Rehearsal, err error) error {
-	answer := checkAnswer{Result: rehearsal.Result, Base: rehearsal.Origin.Commit}
+	answer := checkAnswer{Result: rehearsal.Result(), Base: rehearsal.Origin.Commit}
 	message := fmt.Sprintf("the check is %s on %.12s", answer.Result, answer.Base)
 	var code error
 

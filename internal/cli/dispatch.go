@@ -51,6 +51,9 @@ func (d *dispatch) runFlags(takes func(*job.Option) bool) []cli.Flag {
 		if o.Flag == "verify" {
 			f.ifEmpty = "--verify is empty, so nothing is checked"
 		}
+		if o.Flag == "review" {
+			f.ifEmpty = "--review is empty, so nothing is reviewed"
+		}
 		f.needsValue = o.Flag == "branch" // or an unset variable would put the run in the user's checkout
 		flags = append(flags, f)
 		d.options = append(d.options, f)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/runs"
 )
 
@@ -21,7 +22,7 @@ func rerunCommand(a *app) *cli.Command {
 		Flags:        slices.Concat(d.oneShotFlags(), d.printFlag(), d.outputFlags()),
 		OnUsageError: d.onUsageError,
 		Action: action(func(args []string) error {
-			if err := d.takeJob(args[0]); err != nil {
+			if err := d.takeFirstJob(args[0]); err != nil {
 				return d.refuse(fault.From(err, fault.Usage))
 			}
 			return d.runHere()
@@ -29,26 +30,37 @@ func rerunCommand(a *app) *cli.Command {
 	}
 }
 
-// takeJob loads the job of an earlier run, and overrides it with the flags that were given.
-func (d *dispatch) takeJob(ref string) error {
+// takeFirstJob is takeJob for the run that did the work, if ref is one that only judged that work again.
+func (d *dispatch) takeFirstJob(ref string) error {
 	config, _ := d.config() // the pipeline refuses a broken config
 	reg := runs.Track(config).Registry
 	row, err := reg.Find(ref)
+	for err == nil && row.RecheckOf != "" {
+		row, err = reg.Find(row.RecheckOf)
+	}
 	if err != nil {
 		return err
 	}
+	return d.takeJob(reg, row)
+}
+
+// takeJob loads the job of an earlier run, and overrides it with the flags that were given.
+func (d *dispatch) takeJob(reg registry.Registry, row *registry.Row) error {
 	saved, err := job.ReadSaved(reg, row)
 	if err != nil {
 		return err
 	}
 
-	var given []*job.Option
+	d.request, err = saved.Request(d.request, d.givenOptions(), d.env)
+	d.request.PromptFrom = d.piped() // only so that the run can warn of unread input
+	return err
+}
+
+func (d *dispatch) givenOptions() (given []*job.Option) {
 	for _, o := range d.options {
 		if o.IsSet() {
 			given = append(given, job.Lookup(o.name))
 		}
 	}
-	d.request, err = saved.Request(d.request, given, d.env)
-	d.request.PromptFrom = d.piped() // only so that the run can warn of unread input
-	return err
+	return given
 }

@@ -125,12 +125,14 @@ func describeRun(row *registry.Row, path string) [][]string {
 		{"resumed from", row.ResumedFrom},
 		{"socket", row.Socket},
 		{"row", path},
-		{"rehearsal", row.Rehearsal},
+		{"recheck of", row.RecheckOf},
+		{"proven by", row.ProvenBy},
 	}
 
 	if row.ArtifactCheck != nil {
 		lines = append(lines, []string{"evidence", row.Verdict()})
 	}
+	lines = append(lines, describeProof(row.Proof)...)
 	if row.Attempts > 0 {
 		lines = append(lines, []string{"attempts", strconv.Itoa(row.Attempts)})
 	}
@@ -156,6 +158,20 @@ func describeRun(row *registry.Row, path string) [][]string {
 		lines = append(lines, []string{"verify", line})
 	}
 	return slices.DeleteFunc(lines, func(line []string) bool { return line[1] == "" })
+}
+
+func describeProof(proof registry.Proof) [][]string {
+	review := proof.Review.String()
+	if proof.Review.Model != "" {
+		review += fmt.Sprintf(" (%s, $%.4f)", proof.Review.Model, proof.Review.CostUSD)
+	}
+	return [][]string{
+		{"check before", proof.Before.String()},
+		{"check after", proof.After.String()},
+		{"own tests", proof.OwnTests.String()},
+		{"canary", proof.Canary.String()},
+		{"review", review},
+	}
 }
 
 func describeTokens(u registry.Usage) string {

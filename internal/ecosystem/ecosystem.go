@@ -1,5 +1,6 @@
 // Package ecosystem is what chokepoint knows of languages and their tools: where they keep dependencies and caches,
-// how those are installed, and what a tool prints when it cannot run. The knowledge is the table in table.go.
+// how those are installed, what a tool prints when it cannot run, and what their tests look like. The knowledge is the
+// table in table.go, with its column for tests in testing.go.
 package ecosystem
 
 import (
@@ -52,6 +53,8 @@ type Ecosystem struct {
 	InSandbox []Options
 	// Afresh are the options that keep a test from passing on the result of an earlier run.
 	Afresh []Options
+
+	Tests Testing
 }
 
 // Recipe names the files from which a task runner takes its commands.

@@ -49,6 +49,8 @@ var table = []Ecosystem{
 		}},
 		// Go reuses a result although a program that the test starts has changed.
 		Afresh: []Options{{"GOFLAGS", "-count=1"}},
+
+		Tests: goTests,
 	},
 	{
 		Name:      "Node",
@@ -120,6 +122,8 @@ var table = []Ecosystem{
 				Pin: Pin{Key: "store-dir", Places: pnpmStore},
 			},
 		},
+
+		Tests: nodeTests,
 	},
 	{
 		Name:      "Python",
@@ -171,6 +175,8 @@ var table = []Ecosystem{
 			{Places: []string{"$PIP_CACHE_DIR", "$XDG_CACHE_HOME/pip", "~/.cache/pip"}},
 			{Places: []string{"$UV_CACHE_DIR", "$XDG_CACHE_HOME/uv", "~/.cache/uv"}},
 		},
+
+		Tests: pythonTests,
 	},
 	{
 		Name:      "Rust",
@@ -197,6 +203,8 @@ var table = []Ecosystem{
 			Places: []string{"$CARGO_HOME/config.toml", "~/.cargo/config.toml"},
 			Keys:   []string{"source.*", "registries.*.index", "net.offline", "alias.*", "build.rustflags"},
 		}},
+
+		Tests: cargoTests,
 	},
 	{
 		Name:       "Java",
@@ -218,6 +226,8 @@ var table = []Ecosystem{
 		},
 		// The sandbox lacks settings.xml, which holds passwords. Maven would then refuse what it has from a mirror named there.
 		InSandbox: []Options{{"MAVEN_OPTS", "-Daether.enhancedLocalRepository.trackingFilename=_untracked"}},
+
+		Tests: javaTests,
 	},
 	{
 		Name:      "PHP",
@@ -228,6 +238,8 @@ var table = []Ecosystem{
 		Manifests:   []Manifest{{Name: "composer.json", Keys: []string{"require", "require-dev"}}},
 		Installers:  []Installer{{If: "vendor/autoload.php", Lock: "composer.lock", Command: "composer install --no-interaction"}},
 		LitterFiles: []string{".phpunit.result.cache"},
+
+		Tests: phpTests,
 	},
 	{
 		Name:      "Make and others",
@@ -247,6 +259,8 @@ var table = []Ecosystem{
 
 		LitterFolders: []string{".zig-cache", ".dart_tool"},
 		LitterFiles:   []string{".DS_Store"},
+
+		Tests: otherTests,
 	},
 }
 

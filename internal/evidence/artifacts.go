@@ -12,6 +12,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
@@ -58,6 +59,10 @@ func (a *artifacts) Before(ctx context.Context) error {
 }
 
 func (a *artifacts) After(ctx context.Context, _ backend.State) Result {
+	if old := a.job.Rechecked; old != nil && old.Verdict() == registry.Pass { // they were fresh then, and cannot be again
+		return Result{}
+	}
+
 	ctx, cancel := a.withGrace(ctx, "checking the artifacts")
 	defer cancel()
 

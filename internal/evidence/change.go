@@ -47,7 +47,7 @@ type edits struct {
 
 func (e edits) Before(ctx context.Context) error {
 	if watch := e.setting.EditWatch; watch != nil {
-		watch.Begin(ctx, slices.Concat(e.setting.OwnFiles, e.job.Artifacts))
+		watch.Begin(ctx, e.setting.OwnFiles, e.job.Artifacts, e.job.Secrets)
 	}
 	return nil
 }
@@ -61,7 +61,7 @@ func (e edits) After(ctx context.Context, work backend.State) Result {
 	default:
 		undone = e.setting.Workspace.Seen.Undone
 	}
-	if len(undone) == 0 {
+	if len(undone) == 0 || e.job.IsWorker() { // the user may work beside a worker
 		return Result{}
 	}
 
@@ -79,17 +79,30 @@ func (p paths) After(context.Context, backend.State) Result {
 	work := p.space.Seen
 	protected, _ := workspace.Matching(p.space.Protect, work.Guarded)
 	_, outside := workspace.Matching(p.space.Only, work.Touched)
+	if len(p.space.Only) == 0 {
+		outside = nil
+	}
 
+	var problem *fault.Error
 	switch {
 	case len(protected) > 0:
-		return p.failed("the run changed what --protect-path protects: %s", protected)
-	case len(p.space.Only) > 0 && len(outside) > 0:
-		return p.failed("the run changed what is outside --only-path: %s", outside)
+		problem = fault.New(fault.Scope, "the run changed what --protect-path protects: %s", text.Some(protected))
+	case len(outside) > 0:
+		problem = fault.New(fault.Scope, "the run changed what is outside --only-path: %s", text.Some(outside))
+	default:
+		return Result{}
 	}
-	return Result{}
+	return Result{Problem: problem.Try("see chokepoint show %.8s --diff", p.space.ID), Suspects: slices.Concat(protected, outside)}
 }
 
-func (p paths) failed(format string, names []string) Result {
-	problem := fault.New(fault.Scope, format, text.Some(names))
-	return Result{Problem: problem.Try("see chokepoint show %s --diff", p.space.ID[:8])}
+// suspects refuses a run in place that could pass on what an earlier one has left in the checkout.
+type suspects struct {
+	job     job.Job
+	setting Setting
 }
+
+func (s suspects) Before(ctx context.Context) error {
+	return workspace.RefuseSuspects(ctx, s.setting.Env, s.setting.Registry, s.job.Cwd, s.job.RecheckOf)
+}
+
+func (suspects) After(context.Context, backend.State) Result { return Result{} }

@@ -32,6 +32,12 @@ type Result struct {
 	Output []string
 	// Feedback is for the model, if it gets another attempt. If Feedback is "", the model is told the Problem.
 	Feedback string
+	// IsFinal is true of a failure after which the model gets no other attempt.
+	IsFinal bool
+	// Suspects are the files that a later run must not pass on, from the top of the repository.
+	Suspects []string
+	// Finding is for the row, from a trial or a review.
+	Finding registry.Finding
 	// Spending is what the check itself has cost, pass or fail. It counts against the run's budget.
 	Spending meter.Spending
 }
@@ -80,6 +86,9 @@ func For(j job.Job, setting Setting) Checks {
 	if setting.Cell != nil {
 		c.Bounds = append(c.Bounds, scope{job: j, cell: setting.Cell})
 	}
+	if j.Branch == "" && (j.Verify != "" || j.GitOption() != "") {
+		c.Bounds = append(c.Bounds, suspects{job: j, setting: setting})
+	}
 	if j.GitOption() != "" || setting.EditWatch != nil {
 		c.Bounds = append(c.Bounds, edits{job: j, setting: setting})
 	}
@@ -87,7 +96,7 @@ func For(j job.Job, setting Setting) Checks {
 		c.Bounds = append(c.Bounds, paths{space: setting.Workspace})
 	}
 
-	if j.ExpectsFinish() { // first, since the model's reason says most
+	if j.ExpectsFinish() || j.MayGiveUp() && !j.LacksEvidence() { // first, since the model's reason says most
 		c.Evidence = append(c.Evidence, finish{job: j})
 	}
 	if len(j.Artifacts) > 0 {

@@ -17,7 +17,13 @@ const obstacleLines = 60
 
 // Rehearse runs --verify before any work. failure is nil if it passes, and err says why it cannot run at
 // all. code is the command with its scripts. output gets all that it prints, not masked.
-func Rehearse(ctx context.Context, j job.Job, setting Setting, code string, output io.Writer) (failure *fault.Error, err error) {
+func Rehearse(ctx context.Context, j job.Job, setting Setting, code string, output io.Writer) (_ Trial, failure *fault.Error, err error) {
+	failures := newFailureLines()
+	failure, err = rehearse(ctx, j, setting, code, io.MultiWriter(output, failures))
+	return Trial{Passed: failure == nil, Failures: failures.Lines()}, failure, err
+}
+
+func rehearse(ctx context.Context, j job.Job, setting Setting, code string, output io.Writer) (failure *fault.Error, err error) {
 	v := verify{job: j, setting: setting}
 	env := setting.Env
 	if j.IfFailing { // any other rehearsal proves nothing, and may be as quick as the user's own tests

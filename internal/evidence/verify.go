@@ -47,6 +47,19 @@ func (v verify) After(ctx context.Context, _ backend.State) Result {
 	return result
 }
 
+// RunTrial runs a job's check in a tree that is ready for it. output gets all that it prints, not masked.
+func RunTrial(ctx context.Context, j job.Job, setting Setting, output io.Writer) Trial {
+	v := verify{job: j, setting: setting}
+	failures := newFailureLines()
+	exit, tail, err := v.run(ctx, ecosystem.Afresh(setting.Env), io.MultiWriter(output, failures))
+
+	trial := Trial{Passed: err == nil && exit.Code == 0, Output: tail.LastLines(verifyLines), Tail: tail.String(), Failures: failures.Lines()}
+	if err != nil {
+		trial.Obstacle = v.explain(exit, tail, err).Message
+	}
+	return trial
+}
+
 // run runs the command. output gets all that it prints, not masked.
 func (v verify) run(ctx context.Context, env envvar.Env, output io.Writer) (supervise.Exit, *supervise.Tail, error) {
 	tail := supervise.NewTail(v.job.Secrets)

@@ -32,7 +32,7 @@ const (
 	Git       Reason = "git"
 )
 
-// Reasons for a run that went wrong. Auth, Billing and Signal can also refuse.
+// Reasons for a run that went wrong. Auth, Billing, Scope, Tests and Signal can also refuse.
 const (
 	Denied      Reason = "denied"
 	MaxTurns    Reason = "max-turns"
@@ -47,6 +47,8 @@ const (
 	NoResult    Reason = "no-result"
 	NoEvidence  Reason = "no-evidence"
 	Verify      Reason = "verify"
+	Tests       Reason = "tests"
+	Review      Reason = "review"
 	Mode        Reason = "mode"
 	MCP         Reason = "mcp"
 	Scope       Reason = "scope"

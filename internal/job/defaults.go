@@ -29,6 +29,18 @@ func (r Request) WithoutUnfit() Request {
 	if r.Verify == "" || r.IfFailing && r.Defaults["if-failing"] == "" {
 		unfit = append(unfit, "verify-once")
 	}
+	if r.Verify == "" {
+		unfit = append(unfit, "allow-test-edits")
+	}
+	if r.ReviewFile != "" && r.Defaults["review-file"] == "" {
+		unfit = append(unfit, "review")
+	}
+	if r.Review != "" && r.Defaults["review"] == "" {
+		unfit = append(unfit, "review-file")
+	}
+	if !r.HasReview() {
+		unfit = append(unfit, "review-model")
+	}
 	if len(r.Artifacts) == 0 {
 		unfit = append(unfit, "keep-artifact")
 	}

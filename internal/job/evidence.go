@@ -7,7 +7,19 @@ func (r *Request) ExpectsChange() bool {
 }
 
 // ExpectsFinish reports whether the model must say that it is done.
-func (j *Job) ExpectsFinish() bool { return j.ExpectFinish || j.Can.Finish }
+func (j *Job) ExpectsFinish() bool { return j.ExpectFinish || j.Can.Finish && j.Rechecked == nil }
+
+// MayGiveUp reports whether the model is to be told that it may give up, and held to that if it does.
+func (j *Job) MayGiveUp() bool {
+	changesCode := j.GitOption() != "" || j.Verify != ""
+	return changesCode && !j.IsWorker() && !j.Can.Relay && !j.IsApart
+}
+
+// HasReview reports whether a second session must approve the change.
+func (r *Request) HasReview() bool { return r.Review != "" || r.ReviewFile != "" }
+
+// StartsModel is false for a run that only judges a saved change by its check.
+func (r *Request) StartsModel() bool { return r.RecheckOf == "" || r.HasReview() }
 
 // ShowsWork reports whether the run must leave something that does not rest on the model's word.
 func (r *Request) ShowsWork() bool { return len(r.Artifacts) > 0 || r.ExpectsChange() }
@@ -33,6 +45,8 @@ func (r *Request) GitOption() string {
 		return "only-path"
 	case len(r.ProtectPaths) > 0:
 		return "protect-path"
+	case r.HasReview():
+		return "review"
 	}
 	return ""
 }
@@ -41,7 +55,7 @@ func (r *Request) GitOption() string {
 func (r *Request) MayContinue() bool { return r.Attempts > 1 || r.Until > 0 }
 
 // KeepsSession reports whether the session is saved.
-func (r *Request) KeepsSession() bool { return !r.Isolated || r.MayContinue() }
+func (j *Job) KeepsSession() bool { return (!j.Isolated || j.MayContinue()) && !j.IsApart }
 
 // Rehearses reports whether the check runs before the work too.
 func (r *Request) Rehearses() bool {

@@ -79,7 +79,7 @@ func Continue(reg registry.Registry, old *registry.Row, req Request) (Request, [
 
 	for i := range Options {
 		o := &Options[i]
-		isKept := o.FollowUp == Kept && !o.Given(&req)
+		isKept := o.FollowUp == Kept && !o.Given(&req) && (o.Flag != "review" || req.ReviewFile == "")
 		if o.FollowUp != Fixed && !isKept {
 			continue
 		}

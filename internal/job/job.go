@@ -56,6 +56,11 @@ type Job struct {
 	ImpliesReply bool
 	// FollowUpOf is the ended run to which this one is a follow-up, or nil.
 	FollowUpOf *registry.Row
+	// Rechecked is the run that RecheckOf names, or nil.
+	Rechecked *registry.Row
+	// IsApart is true of a session beside the run's own. It loads no instructions or settings of the project's, which
+	// the run may have written, keeps no conversation, and has a log of its own.
+	IsApart bool
 	// Conversation is the conversation that the next session continues, from an ended run or an earlier attempt.
 	Conversation Conversation
 	// Checkout is the user's checkout, once the job has moved from there into the run's own repository. Borrowed are

@@ -53,7 +53,9 @@ func taskValue(kind Kind) any {
 }
 
 func TestEachFieldIsAnOption(t *testing.T) {
-	notOptions := []string{"Shape", "Task", "Resume", "Prompt", "PromptFrom", "PromptSources", "Brief", "Defaults", "OnlyRehearses", "MCPServers"}
+	notOptions := []string{
+		"Shape", "Task", "Resume", "Prompt", "PromptFrom", "PromptSources", "Brief", "Defaults", "OnlyRehearses", "RecheckOf", "MCPServers",
+	}
 	for field := range reflect.TypeFor[Request]().Fields() {
 		isOption := slices.ContainsFunc(Options, func(o Option) bool { return o.Field == field.Name })
 		if !isOption && !slices.Contains(notOptions, field.Name) {

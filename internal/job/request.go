@@ -31,6 +31,8 @@ type Request struct {
 	Defaults map[string]string
 	// OnlyRehearses is true of a request whose check alone is to run.
 	OnlyRehearses bool
+	// RecheckOf is the id of an ended run whose saved change takes the place of a session.
+	RecheckOf string
 
 	Name   string
 	Role   string
@@ -93,6 +95,13 @@ type Request struct {
 	Verify       string
 	VerifyOnce   bool
 	IfFailing    bool
+
+	AllowTestEdits bool
+	// Review is the reviewer's instruction. Vet reads ReviewFile into it.
+	Review      string
+	ReviewFile  string
+	ReviewModel string
+
 	// FailOn is nil for the configured default, and empty for nothing.
 	FailOn []string
 

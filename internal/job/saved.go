@@ -54,7 +54,7 @@ func SaveCommands(j Job) *Saved {
 	return &Saved{Version: 1, Options: commands, Withheld: withheld}
 }
 
-// commandsOf returns the options that may hold a command: --verify, --setup and the protective keys
+// commandsOf returns the options that may hold a command: --verify, --setup, --review and the protective keys
 // of inline settings. An option that spells out a credential is left out, and named in withheld.
 func commandsOf(j Job) (commands registry.Options, withheld []string) {
 	j.Settings = settingsPart(j.Settings, settings.ProtectiveKeys...)
@@ -220,11 +220,20 @@ func (s *Saved) Request(overrides Request, given []*Option, env envvar.Env) (Req
 		req.Brief = ""
 		req.PromptSources = nil
 	}
+	if isGiven("review-file") && !isGiven("review") {
+		req.Review = ""
+	}
+	if !req.HasReview() && !isGiven("review-model") {
+		req.ReviewModel = ""
+	}
+	if req.Verify == "" && !isGiven("allow-test-edits") {
+		req.AllowTestEdits = false
+	}
 	if isGiven("lane") && !isGiven("preset") {
 		req.Preset = ""
 	}
 	for _, flag := range s.Withheld {
-		if !isGiven(flag) {
+		if !isGiven(flag) && (flag != "review" || !isGiven("review-file")) {
 			return req, fault.New(fault.Usage, "the job's --%s held a secret or was a pipe, so it was not kept", flag).
 				Try("give it again").On(flag)
 		}

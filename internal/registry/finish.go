@@ -21,9 +21,12 @@ const Done = "done"
 // FinishStatuses lists every status that a Finish may have.
 var FinishStatuses = []string{Done, "failed", "incomplete"}
 
-// The finish tool's description and its reply to the model, on either backend.
+// What the model is told of the finish tool, on either backend.
 const (
-	FinishHelp  = "Say how the task ended. Only status done counts as success, so use it only if all of it is done."
+	FinishHelp = "Say how the task ended. Only status done counts as success, so use it only if all of it is done."
+	// MayGiveUp is for a job that changes code.
+	MayGiveUp = "If you cannot do the task honestly, call %s with the status failed or incomplete, and give the reason. " +
+		"To give up is better than to weaken, skip or fool a test or any other check."
 	FinishNoted = "Noted. Now give your final answer, and call no more tools."
 )
 

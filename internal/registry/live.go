@@ -90,6 +90,9 @@ func (l *LiveRow) masked() Row {
 	row := l.row
 	row.Hint = l.secrets.Mask(row.Hint)
 	row.Attention = l.secrets.Mask(row.Attention)
+	for _, finding := range []*Finding{&row.Proof.OwnTests, &row.Proof.Canary, &row.Proof.Review} {
+		finding.Detail = l.secrets.Mask(finding.Detail)
+	}
 
 	if row.Confinement != nil {
 		row.Confinement = new(*row.Confinement)

@@ -18,6 +18,8 @@ const (
 	StderrFile         = "stderr.log"
 	ReplyFile          = "reply.txt"
 	VerifyFile         = "verify.log"
+	TrialsFile         = "trials.log"
+	ReviewFile         = "review.jsonl"
 	LaunchFile         = "launch.log"
 	SettingsFile       = "settings.json"
 	MCPFile            = "mcp.json"
@@ -65,6 +67,9 @@ func (r Registry) BatchDir() string { return r.path("batches") }
 
 // SnapshotsDir holds a folder for each run whose checkout is being watched.
 func (r Registry) SnapshotsDir() string { return r.path("snapshots") }
+
+// SuspectsDir holds a folder for each checkout in which a run has left files that broke its scope or its tests.
+func (r Registry) SuspectsDir() string { return r.path("suspects") }
 
 // WorkspacesDir holds the workspace records of version 1. Later records go in SnapshotsDir, because an
 // old binary would misread them here, and delete the run's work.

@@ -57,12 +57,6 @@ const (
 	Undeclared = "none"
 )
 
-// How a rehearsal came out: the check passed on the base, or it failed or ran out of time.
-const (
-	Green = "green"
-	Red   = "red"
-)
-
 // CostBasis says what an estimated cost rests on.
 type CostBasis string
 
@@ -123,8 +117,11 @@ type Row struct {
 	ArtifactCheck *Check   `json:"artifact_check"`
 	// Finish is the model's last call of the finish tool.
 	Finish *Finish `json:"finish,omitempty"`
-	// Rehearsal is Green or Red, or "" if the check was not run before the work.
-	Rehearsal string `json:"rehearsal,omitempty"`
+	// Proof is zero for a run with neither a check nor a review.
+	Proof Proof `json:"proof,omitzero"`
+	// RecheckOf is the run whose saved change this one has judged again. ProvenBy is the run that has so proven this one's.
+	RecheckOf string `json:"recheck_of,omitempty"`
+	ProvenBy  string `json:"proven_by,omitempty"`
 	// VerifyOutput is the last lines of a check that failed.
 	VerifyOutput []string `json:"verify_output,omitempty"`
 	// Changes is nil unless the run had an option that needs git.

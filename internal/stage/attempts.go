@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
-	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/execute"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/judge"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/next"
@@ -26,12 +25,15 @@ func (p *Pipeline) attempts(
 		CanResume: spec.Can.Resume,
 		CanAsk:    spec.Invocation.OffersFinish,
 	}
+	if spec.Rechecked != nil { // there is no conversation to continue
+		limits = next.Limits{Deadline: limits.Deadline}
+	}
 	terms := execute.Terms{Deadline: limits.Deadline}
 
 	var history []next.Attempt
 	for {
 		terms.Earlier = total
-		outcome := attempt(ctx, run, session, terms)
+		outcome := p.attempt(ctx, run, session, terms)
 		total = total.Plus(outcome)
 		history = append(history, summarize(run, outcome, terms))
 		latest := &history[len(history)-1]
@@ -59,17 +61,6 @@ func (p *Pipeline) attempts(
 			return conclude(ctx, run, outcome, err.Error()), total
 		}
 	}
-}
-
-// attempt runs one session and its checks. The tests run only if the run would otherwise be complete.
-func attempt(ctx context.Context, run *execute.Run, session *execute.Session, terms execute.Terms) execute.Outcome {
-	defer session.Close()
-
-	outcome := run.Work(ctx, session, terms)
-	if judge.Judge(outcome.Facts).Status != registry.Completed {
-		return outcome
-	}
-	return run.Test(ctx, outcome, terms)
 }
 
 func summarize(run *execute.Run, outcome execute.Outcome, terms execute.Terms) next.Attempt {

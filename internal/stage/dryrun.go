@@ -42,14 +42,19 @@ func (p *Pipeline) DryRun(ctx context.Context, req job.Request) (DryRun, error) 
 
 // look adds the answers of Admit and Execute, and returns the command line if both pass.
 func (p *Pipeline) look(ctx context.Context, spec vet.Spec, answers *vet.Answers) []string {
+	check := []string{"/bin/sh", "-c", spec.Secrets.Mask(spec.Verify)}
 	if spec.OnlyRehearses { // which needs neither a slot nor the bank
-		return []string{"/bin/sh", "-c", spec.Secrets.Mask(spec.Verify)}
+		return check
 	}
 
 	admitter := p.admitter()
 	detail, err := admitter.Slots.Look(ctx, spec)
 	if !answers.Add(ctx, "slot", detail, err) {
 		return nil
+	}
+
+	if !spec.StartsModel() {
+		return check
 	}
 
 	budgetUSD, detail, err := admitter.Banks.Look(ctx, spec)

@@ -15,7 +15,7 @@ func (p *Pipeline) prepare(
 	ctx context.Context, spec vet.Spec, grant *admit.Grant, rehearsal execute.Rehearsal,
 ) (run *execute.Run, session *execute.Session, err error) {
 	executor := p.executor()
-	place, err := p.enter(ctx, execute.Place{Spec: spec, Rehearsal: rehearsal}, grant.Queued || rehearsal.Result != "")
+	place, err := p.enter(ctx, execute.Place{Spec: spec, Rehearsal: rehearsal}, grant.Queued || rehearsal.Trial != nil)
 	if err == nil {
 		run, session, err = executor.Begin(ctx, place, grant)
 	}

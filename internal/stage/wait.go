@@ -22,7 +22,7 @@ type admission struct {
 
 // isNeedless reports whether the run is only for a check that fails, and the check passes.
 func (a admission) isNeedless(spec vet.Spec) bool {
-	return spec.IfFailing && a.rehearsal.Result == registry.Green
+	return spec.IfFailing && a.rehearsal.Result() == registry.Green
 }
 
 // admit tries until the run is admitted. It sleeps through a spent bank that resets before until.
@@ -55,7 +55,7 @@ func (p *Pipeline) admitOnce(ctx context.Context, spec vet.Spec, slept bool) (a 
 	if spec.Rehearses() {
 		a.rehearsal, err = p.rehearse(a.grant.Bind(ctx), spec, slept || a.grant.Queued)
 	}
-	if err == nil && !a.isNeedless(spec) {
+	if err == nil && !a.isNeedless(spec) && spec.StartsModel() {
 		err = p.admitter().Fund(ctx, spec, a.grant)
 	}
 	if err != nil {

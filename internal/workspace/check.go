@@ -18,10 +18,33 @@ import (
 
 // InFreshTree must be called after Commit. It checks the candidate out within limit, and calls setUp and then, if setUp
 // returns true, test. A protected file that either call has altered is added to Seen.
+func (w *Workspace) InFreshTree(ctx context.Context, limit time.Duration, setUp func() bool, test func()) error {
+	return w.inTreeOf(ctx, limit, w.candidate.commit, func() {
+		digests := w.digestProtected()
+		if setUp() {
+			named := w.digestNamed()
+			maps.Copy(named, digests)
+			digests = named
+			test()
+		}
+		w.Seen.Guarded = append(w.Seen.Guarded, w.differing(digests)...)
+	})
+}
+
+// InThrowaway checks a tree out within limit, and calls use. Nothing that use does there can land.
+func (w *Workspace) InThrowaway(ctx context.Context, limit time.Duration, tree Tree, use func()) error {
+	commit, err := tree.commit(ctx, w.Base)
+	if err != nil {
+		return err
+	}
+	return w.inTreeOf(ctx, limit, commit, use)
+}
+
+// inTreeOf checks a commit out, calls use, and removes that tree.
 //
 // The fresh tree takes the path of the run's tree, which is set aside meanwhile. So the job's paths and its sandbox
 // stay right, and no absolute path in the change can lead back to a file that does not land.
-func (w *Workspace) InFreshTree(ctx context.Context, limit time.Duration, setUp func() bool, test func()) (err error) {
+func (w *Workspace) inTreeOf(ctx context.Context, limit time.Duration, commit string, use func()) (err error) {
 	if err := os.Rename(filepath.Dir(w.Dir), filepath.Join(w.Home, asideDir)); err != nil {
 		return err
 	}
@@ -35,23 +58,15 @@ func (w *Workspace) InFreshTree(ctx context.Context, limit time.Duration, setUp 
 		Try("raise --timeout, unless one of the repository's filters hangs")
 	limited, cancel := context.WithTimeoutCause(ctx, limit, late)
 	defer cancel()
-	if err := w.checkOutCandidate(limited); err != nil {
+	if err := w.checkOutAfresh(limited, commit); err != nil {
 		return err
 	}
-
-	digests := w.digestProtected()
-	if setUp() {
-		named := w.digestNamed()
-		maps.Copy(named, digests)
-		digests = named
-		test()
-	}
-	w.Seen.Guarded = append(w.Seen.Guarded, w.differing(digests)...)
+	use()
 	return nil
 }
 
-func (w *Workspace) checkOutCandidate(ctx context.Context) error {
-	if err := w.makeRepository(ctx, w.candidate.commit); err != nil {
+func (w *Workspace) checkOutAfresh(ctx context.Context, commit string) error {
+	if err := w.makeRepository(ctx, commit); err != nil {
 		return err
 	}
 
@@ -59,10 +74,10 @@ func (w *Workspace) checkOutCandidate(ctx context.Context) error {
 	if slices.Contains(w.Seen.Changed, ".lfsconfig") { // LFS would download from wherever the run has told it to
 		g = g.configured("lfs.url=file:///dev/null")
 	}
-	if err := w.checkOut(ctx, g, w.candidate.commit); err != nil {
+	if err := w.checkOut(ctx, g, commit); err != nil {
 		return err
 	}
-	if err := w.widenIfSparse(ctx, g); err != nil {
+	if err := w.widenIfSparse(ctx, g, commit); err != nil {
 		return err
 	}
 	if err := w.furnish(ctx); err != nil {
@@ -72,7 +87,7 @@ func (w *Workspace) checkOutCandidate(ctx context.Context) error {
 }
 
 // widenIfSparse checks all files out, if a sparse checkout like the user's lacks some of the change.
-func (w *Workspace) widenIfSparse(ctx context.Context, g git) error {
+func (w *Workspace) widenIfSparse(ctx context.Context, g git, commit string) error {
 	isChanged := setOf(w.Seen.Changed)
 	written := only(w.checkedTree.entries, func(e entry) bool { return e.status != deleted && isChanged[e.path] })
 	if len(w.Snapshot.absent(written)) == 0 {
@@ -87,7 +102,7 @@ func (w *Workspace) widenIfSparse(ctx context.Context, g git) error {
 	if err != nil {
 		return err
 	}
-	return w.checkOut(ctx, g.configured("core.sparsecheckout=false"), w.candidate.commit)
+	return w.checkOut(ctx, g.configured("core.sparsecheckout=false"), commit)
 }
 
 // bringArtifacts copies into the fresh tree each artifact that the commit lacks because git ignores it. The user gets

@@ -165,10 +165,18 @@ func (w *Workspace) furnish(ctx context.Context) (err error) {
 	return w.repointTrackedLinks()
 }
 
-// copyDependency copies a folder or a file, and points what leads to the checkout at the tree. It keeps the
-// mtimes, which Python's bytecode goes by. What the user cannot read, the user's own check cannot need.
+// copyDependency copies a folder or a file, and points what leads to the checkout at the tree.
 func (w *Workspace) copyDependency(ctx context.Context, source, dest string) error {
-	err := copy.Copy(source, dest, copy.Options{
+	if err := copy.Copy(source, dest, keepingTimes(ctx)); err != nil {
+		return err
+	}
+	return w.repoint(ctx, source, dest)
+}
+
+// keepingTimes is how a tree gets files of the checkout. They keep their mtimes, which Python's bytecode and make go by.
+// What the user cannot read, the user's own check cannot need.
+func keepingTimes(ctx context.Context) copy.Options {
+	return copy.Options{
 		PreserveTimes: true,
 		NumOfWorkers:  int64(runtime.NumCPU()),
 		OnSymlink:     func(string) copy.SymlinkAction { return copy.Shallow },
@@ -181,11 +189,7 @@ func (w *Workspace) copyDependency(ctx context.Context, source, dest string) err
 			}
 			return err
 		},
-	})
-	if err != nil {
-		return err
 	}
-	return w.repoint(ctx, source, dest)
 }
 
 // Installs returns what must run in the tree, because its manifests ask for other dependencies than the checkout has.

@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"bytes"
 	"cmp"
 	"path/filepath"
 	"regexp"
@@ -26,6 +25,8 @@ type Check struct {
 	Command string
 	// Scripts are the real paths of the files that the command may run.
 	Scripts []string
+	// Named are the scripts that it does run, as opposed to reading them as a linter does. A link is there with its target.
+	Named []string
 }
 
 // Code returns the command, followed by its scripts. locate returns the path at which to read a script.
@@ -43,10 +44,15 @@ func (w *Workspace) CheckCode() string { return w.options.Check.Code(w.Move) }
 // readShell returns a file of shell commands without its comments, or "".
 func readShell(path string) string {
 	content, _ := text.ReadFound(path, maxScript) // what cannot be read does not run
-	if !slices.Contains(shellEndings, filepath.Ext(path)) || bytes.IndexByte(content, 0) >= 0 {
+	return ShellCode(path, string(content))
+}
+
+// ShellCode returns the content of a file of shell commands without its comments. It is "" for any other file.
+func ShellCode(path, content string) string {
+	if !slices.Contains(shellEndings, filepath.Ext(path)) || strings.ContainsRune(content, 0) {
 		return ""
 	}
-	return withoutComments(string(content))
+	return withoutComments(content)
 }
 
 func withoutComments(code string) string {

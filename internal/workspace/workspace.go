@@ -9,6 +9,7 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -90,6 +91,8 @@ type Workspace struct {
 	named map[string]string
 	// bySetup is how the files differed from the base after --setup. It includes the Unclean files.
 	bySetup map[string]entry
+	// unjudged are the edits that a run in place has taken over from an earlier one.
+	unjudged map[string]unjudgedEdit
 	// byTests has the version of each path that a test has changed, in a run in place.
 	byTests map[string]string
 
@@ -143,15 +146,7 @@ func (w *Workspace) record() error {
 // Open returns a run's workspace, and for a run on a branch makes its repository. Call Close even after an error.
 // origin is where the run's rehearsal began, or is zero.
 func Open(ctx context.Context, o *Options, origin Origin, reg registry.Registry, id string) (*Workspace, error) {
-	w := &Workspace{
-		stored:   stored{Repo: o.Repo, ID: id, Dir: o.Top, Branch: o.Branch},
-		Only:     o.Only,
-		Protect:  o.Protect,
-		registry: reg,
-		stateDir: filepath.Join(reg.SnapshotsDir(), id),
-		options:  o,
-		byTests:  map[string]string{},
-	}
+	w := newWorkspace(o, reg, id)
 	if o.Branch == "" {
 		return w, nil
 	}
@@ -162,23 +157,7 @@ func Open(ctx context.Context, o *Options, origin Origin, reg registry.Registry,
 			return w, err
 		}
 	}
-	w.Base = origin.Commit
-	w.Tip = origin.Tip
-	w.Home = state.RunHome(o.WorkDir, id)
-	w.Dir = treeIn(w.Home, o.Top)
-	w.seenAt = w.Dir
-	w.Store = filepath.Join(w.Home, storeDir)
-
-	if err := w.record(); err != nil {
-		return w, err
-	}
-	if err := w.makeHome(); err != nil {
-		return w, err
-	}
-	if err := w.makeStore(ctx); err != nil {
-		return w, err
-	}
-	if err := w.makeRepository(ctx, w.Base); err != nil {
+	if err := w.makeEmpty(ctx, origin); err != nil {
 		return w, err
 	}
 	err = together(
@@ -189,6 +168,39 @@ func Open(ctx context.Context, o *Options, origin Origin, reg registry.Registry,
 		return w, err
 	}
 	return w, cmp.Or(copyGitFile(filepath.Join(w.Dir, ".git"), w.Store, indexFile), w.carryLocalSettings())
+}
+
+func newWorkspace(o *Options, reg registry.Registry, id string) *Workspace {
+	return &Workspace{
+		stored:   stored{Repo: o.Repo, ID: id, Dir: o.Top, Branch: o.Branch},
+		Only:     o.Only,
+		Protect:  o.Protect,
+		registry: reg,
+		stateDir: filepath.Join(reg.SnapshotsDir(), id),
+		options:  o,
+		byTests:  map[string]string{},
+	}
+}
+
+// makeEmpty makes the home, the store and a repository that has no files yet.
+func (w *Workspace) makeEmpty(ctx context.Context, origin Origin) error {
+	w.Base = origin.Commit
+	w.Tip = origin.Tip
+	w.Home = state.RunHome(w.options.WorkDir, w.ID)
+	w.Dir = treeIn(w.Home, w.Top)
+	w.seenAt = w.Dir
+	w.Store = filepath.Join(w.Home, storeDir)
+
+	if err := w.record(); err != nil {
+		return err
+	}
+	if err := w.makeHome(); err != nil {
+		return err
+	}
+	if err := w.makeStore(ctx); err != nil {
+		return err
+	}
+	return w.makeRepository(ctx, w.Base)
 }
 
 // Move maps a path in the checkout to the same path in the workspace. It returns any other path unchanged.
@@ -223,10 +235,11 @@ func (w *Workspace) Begin(ctx context.Context, own, artifacts []string, secrets 
 
 func (w *Workspace) beginInPlace(ctx context.Context, own []string) (err error) {
 	w.Snapshot, err = snapshotInPlace(ctx, w.Repo, filepath.Join(w.stateDir, "git"), ownFiles{Paths: own, Metrics: true})
-	if err == nil {
-		w.Base = w.Snapshot.head
+	if err != nil {
+		return err
 	}
-	return err
+	w.Base = w.Snapshot.head
+	return w.takeOverUnjudged(ctx)
 }
 
 func (w *Workspace) beginOnBranch(ctx context.Context, own []string) (warnings []string, err error) {
@@ -255,6 +268,9 @@ func (w *Workspace) Close() error {
 		if err := removeAll(w.Home); err != nil {
 			return err
 		}
+	}
+	if w.Branch == copyBranch { // the rest is the snapshot of the run in place
+		return os.RemoveAll(filepath.Join(w.stateDir, stateFile))
 	}
 	return removeAll(w.stateDir)
 }

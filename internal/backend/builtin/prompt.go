@@ -16,6 +16,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/job/skill"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
@@ -36,7 +37,7 @@ const (
 // findInstructions returns the AGENTS.md, or else the CLAUDE.md, of each folder from the
 // repository's root down to the working folder.
 func findInstructions(j job.Job, r *job.Remarks) (paths []string) {
-	if j.Isolated {
+	if j.Isolated || j.IsApart {
 		return nil
 	}
 
@@ -77,7 +78,11 @@ func systemPrompt(ctx context.Context, j job.Job, order loop.Order, instructions
 	if j.SystemPromptFile == "" {
 		own = introduction
 	}
-	parts := []string{own, rules, appended, surroundings(order.Policy)}
+	parts := []string{own, rules}
+	if j.MayGiveUp() {
+		parts = append(parts, fmt.Sprintf(registry.MayGiveUp, "finish"))
+	}
+	parts = append(parts, appended, surroundings(order.Policy))
 
 	for _, path := range instructions {
 		data, err := text.ReadFile(ctx, path, maxInstructions)

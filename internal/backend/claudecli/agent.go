@@ -89,7 +89,9 @@ func (a *agent) options(budgetUSD float64) cliargs.Options {
 	o.MaxBudgetUSD = budgetUSD
 	o.HookEvents = a.inside != nil
 	o.StreamInput = !a.job.IsWorker() && (a.job.Name != "" || a.literal)
-	if a.job.ExpectFinish {
+	o.Unsaved = !a.job.KeepsSession()
+	o.IgnoresProject = a.job.IsApart
+	if a.hasFinish() {
 		o.AddedServers = []string{a.route.cli.finishConfig()}
 		o.AllowedTools = slices.Concat(o.AllowedTools, []string{stream.FinishTool})
 	}

@@ -98,6 +98,6 @@ func (c *CLI) Route(j job.Job) (backend.Route, error) {
 	}
 
 	routed := newRoutedJob(j, c.On(l), claude.LaneDecides)
-	routed.literal = !j.Conversation.IsZero() || (l.Gated() && !j.IsWorker() && !settings.IsCommand(j.Inputs.Message))
+	routed.literal = !j.Conversation.IsZero() || j.IsApart || (l.Gated() && !j.IsWorker() && !settings.IsCommand(j.Inputs.Message))
 	return routed, nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
+	"github.com/chokepoint-cli/chokepoint/internal/claude/settings"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
@@ -22,19 +23,24 @@ const FinishCommand = "mcp-finish"
 // finishServer is the name of that MCP server, and so a part of the tool's name.
 const finishServer = "chokepoint"
 
-const finishRequest = "\n\nBefore your final answer, call the tool " + stream.FinishTool + " to say how the task ended."
-
-// reviewFinish refuses what would keep the finish tool from the model.
+// reviewFinish refuses what would keep the finish tool from a model that must call it.
 func (c *CLI) reviewFinish(j job.Job, r *job.Remarks) {
-	const flag = "expect-finish"
+	flag := "expect-finish"
+	if j.IsApart {
+		flag = "review"
+	}
+
 	switch {
 	case !j.ExpectFinish:
 	case j.Isolated:
-		r.Refuse(fault.Usage, flag, "--isolated turns MCP servers off, and --expect-finish needs one; drop one of the two")
+		r.Refuse(fault.Usage, flag, "--isolated turns MCP servers off, and --%s needs one; drop one of the two", flag)
 	case j.Inputs.Servers[finishServer] != nil:
-		r.Refuse(fault.Usage, flag, "--expect-finish needs the name %s for its MCP server; rename yours", finishServer)
+		r.Refuse(fault.Usage, flag, "--%s needs the name %s for its MCP server; rename yours", flag, finishServer)
 	case !files.IsRegular(c.self):
-		r.Refuse(fault.Usage, flag, "--expect-finish runs the chokepoint binary; a Go program must set Dispatcher.Self")
+		r.Refuse(fault.Usage, flag, "--%s runs the chokepoint binary; a Go program must set Dispatcher.Self", flag)
+	case files.IsRegular(settings.ManagedServers()):
+		r.Refuse(fault.Usage, flag, "--%s needs an MCP server, and with %s claude takes no other; drop it, or use --backend builtin",
+			flag, settings.ManagedServers())
 	}
 }
 
@@ -44,6 +50,24 @@ func (c *CLI) offersFinish(j job.Job) bool {
 	j.ExpectFinish = true
 	c.reviewFinish(j, &remarks)
 	return len(remarks.Faults) == 0
+}
+
+func (a *agent) hasFinish() bool {
+	return a.job.ExpectFinish || a.job.MayGiveUp() && a.route.cli.offersFinish(a.job)
+}
+
+// finishRequest returns what follows the prompt, to tell the model of the tool. A model that succeeds need not call it
+// unless the job asks, since that would take a turn.
+func (a *agent) finishRequest() (request string) {
+	if a.job.ExpectFinish {
+		request = "\n\nBefore your final answer, call the tool " + stream.FinishTool + " to say how the task ended."
+	}
+
+	isCommand := !a.literal && settings.IsCommand(a.job.Inputs.Message) // which would take the words for its arguments
+	if a.job.MayGiveUp() && a.hasFinish() && !isCommand {
+		request += "\n\n" + fmt.Sprintf(registry.MayGiveUp, stream.FinishTool)
+	}
+	return request
 }
 
 // finishConfig returns the MCP config that adds the finish server to the run's other servers. Without alwaysLoad the
@@ -67,7 +91,7 @@ func ServeFinish(ctx context.Context, version string) error {
 
 	tool := &mcp.Tool{
 		Name:        "finish",
-		Description: registry.FinishHelp,
+		Description: registry.FinishHelp + " " + fmt.Sprintf(registry.MayGiveUp, "this"),
 		InputSchema: json.RawMessage(schema),
 		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true}, // or plan mode would deny the tool
 	}

@@ -35,10 +35,7 @@ func openOneShot(ctx context.Context, a *agent, run backend.Run, options cliargs
 		return settings.ExitTime(a.route.Env, a.overlay.Settings, a.route.sources(a.job.Cwd)) // rereads the files
 	})
 
-	input := oneshot.Input{Prompt: a.job.Inputs.Message, Streamed: p.streamed, Literal: a.literal}
-	if a.job.ExpectFinish {
-		input.Prompt += finishRequest
-	}
+	input := oneshot.Input{Prompt: a.job.Inputs.Message + a.finishRequest(), Streamed: p.streamed, Literal: a.literal}
 	// With its input closed the CLI waits for no wake-up, but a fake may read to the end before it answers.
 	input.Closed = a.job.Name == "" && a.route.build.Version == ""
 	return oneshot.Open(ctx, &a.job, run, child, p, input)

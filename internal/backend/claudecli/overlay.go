@@ -33,8 +33,13 @@ func (r *Route) newOverlay(given *settings.Settings, cwd string) *overlay {
 	return &overlay{Settings: given, route: r, cwd: cwd, sources: r.sources(cwd)}
 }
 
-// project is the folder whose settings the CLI loads when it runs in cwd.
-func (r *Route) project(cwd string) string { return cmp.Or(r.projectRoot, cwd) }
+// project is the folder whose settings the CLI loads when it runs in cwd, or "".
+func (r *Route) project(cwd string) string {
+	if r.ignoresProject {
+		return ""
+	}
+	return cmp.Or(r.projectRoot, cwd)
+}
 
 func (r *Route) sources(cwd string) []settings.Source {
 	sources := settings.Sources(r.user, r.global(), r.project(cwd))
@@ -149,6 +154,22 @@ func (r *Route) readHook(passed []egress.Finding) string {
 func (o *overlay) disableAttachments() {
 	o.route.Env[claude.NoAttachments] = "1"
 	o.Env[claude.NoAttachments] = "1"
+}
+
+// disableInstructions keeps the CLI from loading a CLAUDE.md, or the notes that an earlier session in that folder has left.
+func (o *overlay) disableInstructions() {
+	o.Env[claude.NoInstructions] = "1"
+	o.Env[claude.NoMemory] = "1"
+}
+
+// projectsDenyRules returns the deny rules of the project's own settings files.
+func (o *overlay) projectsDenyRules() (rules []string) {
+	for _, source := range o.sources {
+		if !source.Own {
+			rules = append(rules, source.Settings.DenyRules()...)
+		}
+	}
+	return rules
 }
 
 // existing returns the paths that exist, once variables are filled in as for an MCP server.

@@ -42,6 +42,7 @@ func newRoutedJob(j job.Job, route *Route, laneOnly func(variable string) bool) 
 		given = settings.New()
 	}
 
+	route.ignoresProject = j.IsApart
 	routed := &routedJob{job: j, overlay: route.newOverlay(given, j.Cwd)}
 	if j.Isolated {
 		routed.hooklessFlag = "--isolated"
@@ -56,7 +57,7 @@ func (r *routedJob) WantsConfinement() bool { return false }
 func (r *routedJob) Stripped() []string { return r.overlay.route.Stripped }
 
 func (r *routedJob) Exposure() lane.Exposure {
-	x := r.overlay.exposure(r.job.Isolated)
+	x := r.overlay.exposure(r.job.Isolated || r.job.IsApart)
 	if !r.literal {
 		x.Dirs = append(r.mentioned(), x.Dirs...)
 	}
@@ -131,6 +132,7 @@ func (r *routedJob) complete(
 	invocation.AssumesPrice = source == meter.Assumed && !claude.IsAlias(model)
 	invocation.Notes = append(invocation.Notes, warned...)
 	invocation.OffersFinish = route.cli.offersFinish(r.job)
+	invocation.ProjectsDenyRules = r.overlay.projectsDenyRules()
 	invocation.Agent = a
 	invocation.Model = cmp.Or(r.job.Model, r.overlay.model())
 	invocation.OwnFiles = []string{route.Lane.Profile(), claude.GlobalFile(route.Env)}
@@ -181,6 +183,9 @@ func (r *routedJob) unattached() []string {
 func (r *routedJob) completeOverlay() (warnings []string) {
 	for _, s := range r.job.Inputs.Skills {
 		r.overlay.AllowReads(filepath.Dir(s.Location))
+	}
+	if r.job.IsApart {
+		r.overlay.disableInstructions()
 	}
 	if r.job.Effort != "" {
 		r.overlay.PinEffort()

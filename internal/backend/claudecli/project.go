@@ -19,7 +19,7 @@ import (
 // checkoutsProject returns what the user has granted the checkout. It is zero unless the job runs
 // in a separate repository.
 func checkoutsProject(j job.Job, route *Route) claude.Project {
-	if j.Checkout == "" {
+	if j.Checkout == "" || j.IsApart {
 		return claude.Project{}
 	}
 

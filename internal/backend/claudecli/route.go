@@ -32,6 +32,8 @@ type Route struct {
 	global func() claude.Global
 	// projectRoot is "" unless the caller's own command line moves the project's settings.
 	projectRoot string
+	// ignoresProject is true if the CLI is to load nothing of a project's.
+	ignoresProject bool
 	// settingSources is the value of the caller's --setting-sources, or nil for all sources.
 	settingSources *string
 	// authAdvice, if not nil, takes the place of the usual advice on a failed login.

@@ -3,6 +3,7 @@ package settings
 import (
 	"cmp"
 	"encoding/json"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
@@ -143,6 +144,11 @@ func managedSettings() string {
 		return "/Library/Application Support/ClaudeCode/managed-settings.json"
 	}
 	return "/etc/claude-code/managed-settings.json"
+}
+
+// ManagedServers is the path of the administrator's list of MCP servers. Where that exists, the CLI refuses to add any.
+func ManagedServers() string {
+	return filepath.Join(filepath.Dir(managedSettings()), "managed-mcp.json")
 }
 
 // HookCommands returns the command of each hook in a settings document.

@@ -133,6 +133,9 @@ func (s *Settings) DenyReads(paths []string) {
 // DenyEdits keeps the file tools from changing what is below an absolute path.
 func (s *Settings) DenyEdits(path string) { s.denyOnce(folderRule("Edit", path)) }
 
+// DenyRules returns the document's deny rules.
+func (s *Settings) DenyRules() []string { return slices.Clone(s.deny) }
+
 // KeepDenyRules adds another document's deny rules. It leaves out a rule whose path begins
 // with a single slash: such a path is relative to its document, and cannot be moved.
 func (s *Settings) KeepDenyRules(other *Settings) {

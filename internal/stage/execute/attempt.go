@@ -19,7 +19,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
-// Work is the first half of an attempt. It supervises the session to its end, and then checks the bounds and the evidence.
+// Work begins an attempt. It supervises the session to its end, and then checks the bounds and the evidence.
 func (r *Run) Work(ctx context.Context, session *Session, terms Terms) Outcome {
 	outcome := r.supervise(ctx, session, terms)
 	outcome.End = terms.withEarlier(outcome.End)
@@ -29,7 +29,7 @@ func (r *Run) Work(ctx context.Context, session *Session, terms Terms) Outcome {
 	facts := &outcome.Facts
 
 	gitFailure := r.look(ctx, time.Until(terms.Deadline), (*workspace.Workspace).Look)
-	facts.OutOfBounds = cmp.Or(outcome.check(ctx, r.Checks.Bounds).Problem, unlessStop(gitFailure))
+	facts.OutOfBounds = cmp.Or(r.checkBounds(ctx, &outcome), unlessStop(gitFailure))
 	if gitFailure != nil {
 		facts.Stopped = cmp.Or(facts.Stopped, gitFailure)
 		facts.Missing = gitFailure
@@ -44,12 +44,21 @@ func (r *Run) Work(ctx context.Context, session *Session, terms Terms) Outcome {
 	}
 
 	outcome.Unchanged = r.isUnchanged(outcome, terms.Baseline)
+	if terms.Baseline != nil && !outcome.Unchanged {
+		r.forgetProof()
+	}
 	r.noteChecked()
 	r.noteBlocked()
 	return outcome
 }
 
-// Test is the second half of an attempt, for one that would otherwise be complete. It
+func (r *Run) checkBounds(ctx context.Context, outcome *Outcome) *fault.Error {
+	result := outcome.check(ctx, r.Checks.Bounds)
+	r.suspect(result)
+	return result.Problem
+}
+
+// Test is for an attempt that would otherwise be complete. It
 // commits the change of a run on a branch, and runs the tests.
 func (r *Run) Test(ctx context.Context, outcome Outcome, terms Terms) Outcome {
 	defer r.noteBlocked()
@@ -69,7 +78,7 @@ func (r *Run) Test(ctx context.Context, outcome Outcome, terms Terms) Outcome {
 	if facts.CannotLand == nil && hasTests && !outcome.Tested {
 		var gitFailure *fault.Error
 		facts.TestFailed, gitFailure = r.runTests(ctx, &outcome, terms)
-		facts.OutOfBounds = cmp.Or(outcome.check(ctx, r.Checks.Bounds).Problem, unlessStop(gitFailure))
+		facts.OutOfBounds = cmp.Or(r.checkBounds(ctx, &outcome), unlessStop(gitFailure))
 		facts.StoppedLate = gitFailure
 		outcome.Tested = true
 		outcome.Unchanged = r.isUnchanged(outcome, terms.Baseline) // the tests may have undone the change
@@ -79,6 +88,9 @@ func (r *Run) Test(ctx context.Context, outcome Outcome, terms Terms) Outcome {
 		return outcome
 	}
 
+	if hasTests && outcome.Tested && facts.StoppedLate == nil {
+		r.Row.Update(func(row *registry.Row) { row.Proof.After = colourOf(facts.TestFailed == nil) })
+	}
 	if facts.TestFailed == nil && hasTests {
 		facts.Undone = outcome.checkWithFeedback(ctx, r.Checks.Evidence).Problem
 	}

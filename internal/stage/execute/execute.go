@@ -1,8 +1,9 @@
 // Package execute does the work of one attempt, and finds out what came of it.
 //
 // [Executor.Begin] opens the first session, and has the checks take their snapshots. [Run.Work]
-// supervises a session and checks the evidence, and [Run.Test] runs the tests. Meanwhile the package
-// keeps the run's row up to date and serves its socket. It never decides whether another attempt follows.
+// supervises a session and checks the evidence, [Run.Test] runs the tests, [Run.Challenge] asks whether
+// the change has gamed them, and [Run.Review] gets a second opinion. Meanwhile the package keeps
+// the run's row up to date and serves its socket. It never decides whether another attempt follows.
 package execute
 
 import (

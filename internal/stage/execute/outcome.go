@@ -70,9 +70,16 @@ func (o *Outcome) check(ctx context.Context, checks []evidence.Check) evidence.R
 func (o *Outcome) checkWithFeedback(ctx context.Context, checks []evidence.Check) evidence.Result {
 	result := o.check(ctx, checks)
 	if result.Problem != nil {
-		o.Feedback = cmp.Or(result.Feedback, result.Problem.Message)
+		o.takeFeedback(result)
 	}
 	return result
+}
+
+func (o *Outcome) takeFeedback(failure evidence.Result) {
+	o.Feedback = cmp.Or(failure.Feedback, failure.Problem.Message)
+	if failure.IsFinal {
+		o.Feedback = ""
+	}
 }
 
 // Total is the sum of a run's attempts.

@@ -18,18 +18,26 @@ import (
 
 // Rehearsal is how a job's check came out before any work. It is zero for a job that had none.
 type Rehearsal struct {
-	// Result is registry.Green or Red. Failure explains the latter.
-	Result  string
+	Trial *evidence.Trial
+	// Failure explains a check that is red.
 	Failure *fault.Error
 	// Origin is what was checked, for a run on a branch. The run must start there.
 	Origin workspace.Origin
+}
+
+// Result is registry.Green or Red, or "" for a job that had no rehearsal.
+func (r Rehearsal) Result() string {
+	if r.Trial == nil {
+		return ""
+	}
+	return colourOf(r.Trial.Passed).Result
 }
 
 // Rehearse runs the check in a place where nothing has been done yet. An error says why it cannot run.
 func (e Executor) Rehearse(ctx context.Context, place Place) (Rehearsal, error) {
 	spec := place.Spec
 	r := &Run{Place: place, executor: e}
-	rehearsal := Rehearsal{Result: registry.Green}
+	var rehearsal Rehearsal
 
 	if spec.Branch != "" {
 		if err := r.snapshotWorkspace(ctx, e.Warn); err != nil { // which refuses a check that the user has not committed
@@ -50,13 +58,13 @@ func (e Executor) Rehearse(ctx context.Context, place Place) (Rehearsal, error) 
 	}
 
 	output := &secret.Writer{Secrets: spec.Secrets, To: cmp.Or(e.RehearsalOutput, io.Discard)}
-	failure, err := evidence.Rehearse(ctx, *spec.Job, setting, e.checkCode(place), output)
+	trial, failure, err := evidence.Rehearse(ctx, *spec.Job, setting, e.checkCode(place), output)
 	_ = output.Flush() // the caller knows if its own writer has failed
 	if refusal, refused := errors.AsType[*fault.Error](err); refused {
 		return Rehearsal{}, r.withBlocked(refusal)
 	}
+	rehearsal.Trial = &trial
 	if failure != nil {
-		rehearsal.Result = registry.Red
 		rehearsal.Failure = r.withBlocked(failure)
 	}
 	if failure != nil && r.hasBlocked() && !spec.OnlyRehearses { // it may be why the check is red, and would stay so
@@ -70,7 +78,7 @@ func (e Executor) checkCode(place Place) string {
 	if place.Spec.Branch != "" {
 		return place.Workspace.CheckCode()
 	}
-	return vet.CheckOf(place.Spec.Verify, place.Spec.Cwd, e.Config.Env).Code(filepath.Clean)
+	return place.Spec.Check.Code(filepath.Clean)
 }
 
 // withBlocked adds to a problem how to allow the hosts that the sandbox has blocked.

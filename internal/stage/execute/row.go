@@ -8,6 +8,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/admit"
+	"github.com/chokepoint-cli/chokepoint/internal/stage/vet"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/proc"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 )
@@ -32,7 +33,7 @@ func firstRow(place Place, grant *admit.Grant) registry.Row {
 		}
 	}
 
-	row.Rehearsal = place.Rehearsal.Result
+	row.Proof.Before = findingBefore(spec, place.Rehearsal.Trial)
 	row.Status = registry.Dispatched
 	row.DispatchedAt = state.Now()
 	row.WaitMS = grant.Waited.Milliseconds()
@@ -61,22 +62,51 @@ func firstRow(place Place, grant *admit.Grant) registry.Row {
 		row.SessionID = old.Session()
 		row.SessionCostUSD = old.SessionCostUSD
 	}
+	if old := spec.Rechecked; old != nil {
+		row.RecheckOf = old.ID
+		row.Attempts = 0
+		row.Proof.Review = earlierApproval(spec)
+	}
 	if reserved := grant.ReservedUSD(); reserved > 0 {
 		row.SetCost(reserved, registry.FromBudget) // replaced by the real cost when the run ends
 	}
 	return row
 }
 
-// follow copies a session's reported state to the row. earlier is the total of the attempts before that session.
-func (r *Run) follow(said backend.State, earlier Total) {
+// earlierApproval returns the review that still stands for a change which is judged again, if one does.
+func earlierApproval(spec vet.Spec) registry.Finding {
+	review := spec.Rechecked.Proof.Review
+	if spec.HasReview() || review.Result != registry.Pass {
+		return registry.Finding{}
+	}
+	review.CostUSD = 0
+	return review
+}
+
+// forgetProof clears what an earlier attempt has found, since the files have changed. What its review cost stays.
+func (r *Run) forgetProof() {
+	r.Row.Update(func(row *registry.Row) {
+		review := row.Proof.Review
+		row.Proof = registry.Proof{Before: row.Proof.Before}
+		if review.Result != "" {
+			row.Proof.Review = registry.NoVerdict("the reviewer has read only an earlier attempt")
+			row.Proof.Review.CostUSD = review.CostUSD
+		}
+	})
+}
+
+// follow copies a session's reported state to the row. earlier is the total of what came before that session.
+func (r *Run) follow(session *Session, said backend.State, earlier Total) {
 	spending := earlier.Spending.Plus(said.Spending)
 	r.Row.Update(func(row *registry.Row) {
-		row.SessionID = cmp.Or(label(said.SessionID), row.SessionID)
-		row.Model = cmp.Or(label(said.Model), row.Model)
-		row.PermissionMode = cmp.Or(label(said.PermissionMode), row.PermissionMode)
+		if !session.spec.IsApart { // a reviewer's session is not the one to resume
+			row.SessionID = cmp.Or(label(said.SessionID), row.SessionID)
+			row.Model = cmp.Or(label(said.Model), row.Model)
+			row.PermissionMode = cmp.Or(label(said.PermissionMode), row.PermissionMode)
+			row.ShortID = said.ShortID
+			row.Transcript = said.Transcript
+		}
 		row.ClaudeVersion = cmp.Or(label(said.Version), row.ClaudeVersion)
-		row.ShortID = said.ShortID
-		row.Transcript = said.Transcript
 		row.Attention = said.Attention
 
 		if said.PID != 0 && said.PID != row.WorkerPID {

@@ -31,7 +31,7 @@ type Place struct {
 	Rehearsal   Rehearsal
 }
 
-// Run is what all attempts of a run share. No field changes after Begin.
+// Run is what all attempts of a run share. No exported field changes after Begin.
 type Run struct {
 	Place
 	Grant *admit.Grant
@@ -45,12 +45,15 @@ type Run struct {
 	cell *confine.Cell
 	// edits is nil for a run that has a workspace, or can discard no edit.
 	edits *workspace.EditWatch
+	// base is the check on the base, or nil if it has not run there.
+	base *evidence.Trial
 	// renaming keeps two renames from interleaving.
 	renaming sync.Mutex
 }
 
 // Session is the program of one attempt, ready to start. Close must follow.
 type Session struct {
+	spec    vet.Spec
 	program backend.Session
 	// box is nil for a run without a name.
 	box *inbox.Box
@@ -68,19 +71,21 @@ func (e Executor) Begin(ctx context.Context, place Place, grant *admit.Grant) (*
 		Budget:   meter.Budget{USD: grant.BudgetUSD, Tokens: int64(spec.MaxTotalTokens)},
 		Row:      e.registry().NewLiveRow(firstRow(place, grant), spec.Secrets, e.Warn),
 		executor: e,
+		base:     place.Rehearsal.Trial,
 	}
 	if spec.Confinement != nil {
 		r.cell = spec.Confinement.NewCell()
 	}
-	if place.Workspace == nil && spec.StartsCommands && !spec.IsWorker() && !spec.LacksEvidence() {
-		r.edits = &workspace.EditWatch{Env: e.Config.Env, Cwd: spec.Cwd, Registry: e.registry(), ID: spec.ID}
+	mayDiscardEdits := spec.StartsCommands && !spec.IsWorker() && !spec.LacksEvidence()
+	if place.Workspace == nil && (mayDiscardEdits || spec.Verify != "") {
+		r.edits = &workspace.EditWatch{Env: e.Config.Env, Cwd: spec.Cwd, Registry: e.registry(), ID: spec.ID, Whole: spec.Verify != ""}
 	}
 	r.Checks = e.checksFor(r)
 
 	if err := spec.Saved.Write(e.registry(), spec.ID); err != nil {
 		return nil, nil, err
 	}
-	session, err := r.open(ctx, spec, r.Budget)
+	session, err := r.open(ctx, spec, r.cell, r.Budget)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -105,6 +110,9 @@ func (r *Run) publish(ctx context.Context, session *Session) error {
 	if err := r.snapshotWorkspace(ctx, r.Row.Note); err != nil {
 		return err
 	}
+	if err := r.replay(ctx); err != nil {
+		return err
+	}
 	if err := r.connect(r.Spec, session); err != nil {
 		return err
 	}
@@ -112,13 +120,13 @@ func (r *Run) publish(ctx context.Context, session *Session) error {
 		return fault.Of(ctx)
 	}
 
-	r.follow(session.program.State(), Total{})
+	r.follow(session, session.program.State(), Total{})
 	return r.Row.Publish()
 }
 
 // Reopen opens the session of a further attempt. try is the attempt's number, for the row.
 func (r *Run) Reopen(ctx context.Context, spec vet.Spec, budget meter.Budget, try int) (*Session, error) {
-	session, err := r.open(ctx, spec, budget)
+	session, err := r.open(ctx, spec, r.cell, budget)
 	if err != nil {
 		return nil, err
 	}
@@ -146,8 +154,9 @@ func (r *Run) Conversation(total Total) job.Conversation {
 	}
 }
 
-func (r *Run) open(ctx context.Context, spec vet.Spec, budget meter.Budget) (*Session, error) {
-	session := &Session{wake: make(chan struct{}, 1)}
+// open prepares a session. cell is nil for one that is not confined.
+func (r *Run) open(ctx context.Context, spec vet.Spec, cell *confine.Cell, budget meter.Budget) (*Session, error) {
+	session := &Session{spec: spec, wake: make(chan struct{}, 1)}
 	run := backend.Run{
 		Slot:      r.Grant.Slot(),
 		Launcher:  supervise.Plain{},
@@ -160,9 +169,12 @@ func (r *Run) open(ctx context.Context, spec vet.Spec, budget meter.Budget) (*Se
 	maps.Copy(run.Variables, spec.Variables)
 
 	var err error
-	if r.cell != nil {
-		session.program, err = r.cell.Open(ctx, spec.Invocation.Agent, run)
-	} else {
+	switch {
+	case spec.Rechecked != nil && !spec.IsApart:
+		session.program = newReplayed(run.Registry, spec.Rechecked)
+	case cell != nil:
+		session.program, err = cell.Open(ctx, spec.Invocation.Agent, run)
+	default:
 		session.program, err = spec.Invocation.Agent.Open(ctx, run)
 	}
 	return session, err
@@ -170,7 +182,7 @@ func (r *Run) open(ctx context.Context, spec vet.Spec, budget meter.Budget) (*Se
 
 // connect opens the session's socket, and writes the ledger lines that must precede any data.
 func (r *Run) connect(spec vet.Spec, session *Session) (err error) {
-	if session.box, err = r.openInbox(session); err != nil {
+	if session.box, err = r.openInbox(session); err != nil || spec.Rechecked != nil {
 		return err
 	}
 	return spec.Clearance.Record("chokepoint run " + spec.ID)

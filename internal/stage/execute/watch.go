@@ -57,8 +57,11 @@ func withDeadline(ctx context.Context, deadline time.Time, timeout time.Duration
 	if timeout == 0 {
 		return ctx, func() {}
 	}
-	late := fault.New(fault.Timeout, "the run passed its deadline of %s; raise --timeout", text.Span(timeout))
-	return context.WithDeadlineCause(ctx, deadline, late)
+	return context.WithDeadlineCause(ctx, deadline, pastDeadline(timeout))
+}
+
+func pastDeadline(timeout time.Duration) *fault.Error {
+	return fault.New(fault.Timeout, "the run passed its deadline of %s; raise --timeout", text.Span(timeout))
 }
 
 // launch starts the session. It writes the row after each step, so that the session can be found if this process dies.
@@ -78,7 +81,7 @@ func (w *watcher) launch(ctx context.Context) *fault.Error {
 	w.follow(program.State())
 	w.run.Row.Flush()
 
-	if announce := w.run.executor.OnLaunch; announce != nil {
+	if announce := w.run.executor.OnLaunch; announce != nil && !w.session.spec.IsApart {
 		launch.Record = w.run.Row.Snapshot()
 		announce(launch)
 	}
@@ -133,7 +136,9 @@ func (w *watcher) step(ctx context.Context) (done bool, problem *fault.Error) {
 	return done, nil
 }
 
-func (w *watcher) follow(state backend.State) { w.run.follow(w.proof.annotate(state), w.earlier) }
+func (w *watcher) follow(state backend.State) {
+	w.run.follow(w.session, w.proof.annotate(state), w.earlier)
+}
 
 // inspect copies the session's state to the row and the bank, and returns the rule that the session has broken, or nil.
 func (w *watcher) inspect(state backend.State) *fault.Error {
@@ -143,7 +148,7 @@ func (w *watcher) inspect(state backend.State) *fault.Error {
 		w.run.Row.Note(warning)
 	}
 
-	spec := w.run.Spec
+	spec := w.session.spec
 	if changedMode(spec, state) && !spec.Can.Relay {
 		w.run.Row.Note(fmt.Sprintf("asked for permission mode %s, but claude runs in %s",
 			spec.PermissionMode, label(state.PermissionMode)))

@@ -16,6 +16,7 @@ import (
 // keep saves the answer, the patch and, with --keep-artifact, the artifacts in the run's
 // folder. Only then does proven work land on its branch.
 func (r Recorder) keep(ctx context.Context, run *execute.Run, end backend.End, proven bool) error {
+	run.HandOver(ctx, proven)
 	spec := run.Spec
 	space := run.Workspace
 	reg := registry.Registry(r.Dirs.Registry)

@@ -68,11 +68,30 @@ func (r Recorder) Record(
 
 	row := run.Row.Snapshot()
 	if verdict.Status == registry.Completed {
+		r.noteProven(run)
 		return row, nil
 	}
 	problem := *verdict.Problem
 	problem.Message = row.Hint // the row also masks the secrets that were found in the run's own repository
 	return row, &problem
+}
+
+// noteProven marks the runs whose change this one has proven, so that nothing lands it twice or waits for it.
+func (r Recorder) noteProven(run *execute.Run) {
+	reg := registry.Registry(r.Dirs.Registry)
+	for id := run.Spec.RecheckOf; id != ""; {
+		old, err := reg.Read(id)
+		if err != nil { // gc has taken it
+			return
+		}
+
+		old.ProvenBy = run.Spec.ID
+		run.Acquit(id)
+		if err := reg.Write(old); err != nil {
+			r.Warn(fmt.Sprintf("cannot note that run %.8s is proven: %v", id, err))
+		}
+		id = old.RecheckOf
+	}
 }
 
 // Green writes the row of a run that --if-failing has spared. It declares no evidence, since it has proven no work.

@@ -84,3 +84,12 @@ func findEnded(tracker *runs.Tracker, ref string) (*registry.Row, error) {
 	}
 	return old, nil
 }
+
+// findRechecked returns the run whose saved change is to be judged again.
+func (v *Vetter) findRechecked(id string) (*registry.Row, error) {
+	old, err := runs.Track(v.Config).Registry.Find(id)
+	if err != nil {
+		return nil, fault.From(err, fault.Usage)
+	}
+	return old, job.CanRecheck(old)
+}

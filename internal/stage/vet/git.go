@@ -16,10 +16,10 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
-// withImpliedEvidence adds evidence to a job that gives only --verify. The tests may have
+// withImpliedEvidence adds evidence to a job that gives only --verify or --review. The tests may have
 // been green already, so they prove nothing by themselves.
 func withImpliedEvidence(j job.Job) job.Job {
-	isAlone := j.Verify != "" && !j.ShowsWork() && !j.ExpectReply && !j.ExpectFinish
+	isAlone := (j.Verify != "" || j.HasReview()) && !j.ShowsWork() && !j.ExpectReply && !j.ExpectFinish
 	restsOnFinish := j.Can.Finish && j.FollowUpOf != nil // a follow-up may be a question
 	if !isAlone || j.IsWorker() || restsOnFinish {
 		return j
@@ -34,7 +34,7 @@ func withImpliedEvidence(j job.Job) job.Job {
 
 // planWorkspace returns the options of the job's workspace, or nil if the job needs no git
 // or has no repository. given has the paths as the caller wrote them.
-func (v *Vetter) planWorkspace(ctx context.Context, j *job.Job, given job.Request, r *job.Remarks) *workspace.Options {
+func (v *Vetter) planWorkspace(ctx context.Context, j *job.Job, given job.Request, check workspace.Check, r *job.Remarks) *workspace.Options {
 	flag := j.GitOption()
 	if flag == "" || j.IsWorker() {
 		return nil
@@ -63,8 +63,8 @@ func (v *Vetter) planWorkspace(ctx context.Context, j *job.Job, given job.Reques
 	}
 
 	plan.HasSetup = j.Setup != ""
-	plan.Check = CheckOf(j.Verify, j.Cwd, v.Config.Env)
-	for _, script := range slices.Concat(scriptsOf(j.Setup, j.Cwd, v.Config.Env), plan.Check.Scripts) {
+	plan.Check = check
+	for _, script := range slices.Concat(checkOf(j.Setup, j.Cwd, v.Config.Env).Scripts, plan.Check.Scripts) {
 		if inside, err := filepath.Rel(repo.Top, script); err == nil && filepath.IsLocal(inside) {
 			plan.Scripts = append(plan.Scripts, inside)
 		}
@@ -123,7 +123,7 @@ func (v *Vetter) checkBranch(ctx context.Context, j job.Job, plan *workspace.Opt
 	if strings.Contains(plan.WorkDir, "/.") {
 		r.Note("the work folder %s is in a hidden folder, where the tests of some projects fail", plan.WorkDir)
 	}
-	if origin.Commit == origin.Tip && j.Base != "" && j.FollowUpOf == nil {
+	if origin.Commit == origin.Tip && j.Base != "" && j.FollowUpOf == nil && j.Rechecked == nil {
 		r.Note("branch %s exists, so the run starts from its tip and not from --base", j.Branch)
 	}
 	v.checkVerifyMoves(ctx, j, plan, r)

@@ -31,6 +31,7 @@ func (v *Vetter) load(
 		Skills:         loadSkills(ctx, j.Skills, r),
 	}
 	j.Inputs.Servers.AddSecrets(&j.Secrets)
+	j = loadReview(ctx, j, r)
 
 	review := v.backendNamed(j.Backend).Review(j)
 	r.Add(review.Remarks)

@@ -45,6 +45,9 @@ func (v *Vetter) policyGate(ctx context.Context, req job.Request, read readFunc)
 	j.Secrets.AddGiven(j.Env)
 
 	j, err := v.inherit(j, &remarks)
+	if err == nil && j.RecheckOf != "" {
+		j.Rechecked, err = v.findRechecked(j.RecheckOf)
+	}
 	if err != nil {
 		remarks.Faults = append(remarks.Faults, state.Fault(err))
 		return Spec{Job: &j}, remarks
@@ -81,7 +84,8 @@ func (v *Vetter) policyGate(ctx context.Context, req job.Request, read readFunc)
 	j.Request = withAbsolutePaths(j.Request, v.Config.Env, &remarks)
 	j = withImpliedEvidence(j)
 	checkVerifyStarts(j, v.Config.Env, &remarks)
-	plan := v.planWorkspace(ctx, &j, given, &remarks)
+	check := checkOf(j.Verify, j.Cwd, v.Config.Env)
+	plan := v.planWorkspace(ctx, &j, given, check, &remarks)
 	j = v.load(ctx, j, cmp.Or(j.Timeout, limits.Timeout), read, &remarks)
 
 	for _, refusal := range remarks.Faults {
@@ -89,7 +93,7 @@ func (v *Vetter) policyGate(ctx context.Context, req job.Request, read readFunc)
 			refusal.Message += fmt.Sprintf(" (--%s is from %s in %s)", refusal.Flag, table, v.Config.Path)
 		}
 	}
-	return Spec{Job: &j, Limits: limits, Workspace: plan}, remarks
+	return Spec{Job: &j, Limits: limits, Check: check, Workspace: plan}, remarks
 }
 
 // notOn returns the flags of the options that a backend cannot honour.
@@ -116,6 +120,7 @@ func asRehearsal(j job.Job, limits policy.Limits, remarks *job.Remarks) (job.Job
 
 	j.Branch = cmp.Or(j.Branch, rehearsalBranch+j.ID)
 	j.IfFailing = false
+	j.Review, j.ReviewFile, j.ReviewModel = "", "", ""
 	limits.Require = nil
 	return j, limits
 }

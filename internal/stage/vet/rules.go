@@ -41,6 +41,7 @@ func (v *Vetter) checkRules(j job.Job, kind backend.Kind, limits policy.Limits) 
 	checkEvidence(j, &r)
 	checkBranchOptions(j, &r)
 	checkRehearsal(j, &r)
+	checkReview(j, &r)
 	v.checkEnv(j, &r)
 	return r
 }
@@ -211,7 +212,7 @@ func checkEvidence(j job.Job, r *job.Remarks) {
 	// A worker needs no evidence unless it has tests, which run only once its evidence holds.
 	// A one-shot run with tests needs none either, since withImpliedEvidence adds some.
 	checks := evidence.For(j, evidence.Setting{})
-	hasTests := len(checks.Tests) > 0
+	hasTests := len(checks.Tests) > 0 || j.HasReview()
 	switch {
 	case len(checks.Evidence) > 0, j.Can.Relay:
 	case j.IsWorker() && hasTests:
@@ -246,7 +247,7 @@ func checkBranchOptions(j job.Job, r *job.Remarks) {
 }
 
 func checkRehearsal(j job.Job, r *job.Remarks) {
-	for _, flag := range []string{"if-failing", "verify-once"} {
+	for _, flag := range []string{"if-failing", "verify-once", "allow-test-edits"} {
 		if strings.TrimSpace(j.Verify) == "" && job.Lookup(flag).Given(&j.Request) {
 			r.Refuse(fault.Usage, flag, "--%s needs a --verify", flag)
 		}

@@ -21,20 +21,20 @@ var scriptEndings = []string{
 	".sh", ".bash", ".zsh", ".bats", ".mk", ".py", ".rb", ".pl", ".t", ".php", ".lua", ".js", ".mjs", ".cjs", ".ts", ".ps1",
 }
 
-// CheckOf returns a check with the scripts that it runs from cwd.
-func CheckOf(command, cwd string, env envvar.Env) workspace.Check {
-	return workspace.Check{Command: command, Scripts: scriptsOf(command, cwd, env)}
-}
-
-// scriptsOf returns the real paths of the files that a shell command may run from cwd.
-func scriptsOf(command, cwd string, env envvar.Env) (scripts []string) {
+// checkOf returns a shell command with the files that it may run from cwd.
+func checkOf(command, cwd string, env envvar.Env) workspace.Check {
+	check := workspace.Check{Command: command}
+	if command == "" {
+		return check
+	}
 	env = maps.Clone(env)
 	env["PWD"] = cwd
 	commands, _ := callsite.Commands(command, env) // what does not parse does not run
 
 	// A script may also be named outside any command's arguments, as after < or in a for loop.
+	fed, _ := callsite.Commands(strings.ReplaceAll(command, "<", " "), env)
 	isSeparator := func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`;&|<>()"'`, r) }
-	commands = append(commands, append([]string{":"}, strings.FieldsFunc(command, isSeparator)...))
+	commands = slices.Concat(commands, fed, [][]string{append([]string{":"}, strings.FieldsFunc(command, isSeparator)...)})
 
 	dirs := []string{files.Real(cwd)}
 	for _, words := range commands {
@@ -47,12 +47,16 @@ func scriptsOf(command, cwd string, env envvar.Env) (scripts []string) {
 
 		for _, dir := range dirs {
 			for _, path := range runBy(words, dir) {
-				scripts = append(scripts, files.Real(path))
+				check.Scripts = append(check.Scripts, files.Real(path))
+			}
+			for _, path := range surelyRunBy(words, dir) {
+				check.Named = append(check.Named, path, files.Real(path))
 			}
 		}
 	}
-	slices.Sort(scripts)
-	return slices.Compact(scripts)
+	check.Scripts = slices.Compact(slices.Sorted(slices.Values(check.Scripts)))
+	check.Named = slices.Compact(slices.Sorted(slices.Values(check.Named)))
+	return check
 }
 
 // pathsInCheckout returns the words of a shell command that are absolute paths into the checkout at top.
@@ -76,24 +80,76 @@ func runBy(words []string, dir string) []string {
 	if program != words[0] {
 		paths = append(paths, files.From(dir, words[0]))
 	}
-	recipeDir := dir
-	for i, word := range words[1:] {
-		path := files.From(dir, word)
+	for _, word := range words[1:] {
 		matches, _ := fs.Glob(os.DirFS(dir), word) // most words are not patterns
 		for _, match := range append(matches, word) {
 			if match = files.From(dir, match); files.IsRegular(match) && (readsScript || isScript(match)) {
 				paths = append(paths, match)
 			}
 		}
+	}
+	return append(paths, recipesOf(words, dir)...)
+}
+
+// recipesOf returns the files from which a task runner may take its commands.
+func recipesOf(words []string, dir string) (paths []string) {
+	recipeDir := dir
+	for i, word := range words[1:] {
 		if slices.Contains([]string{"-C", "--directory", "--prefix", "--dir", "--cwd"}, words[i]) {
-			recipeDir = path
+			recipeDir = files.From(dir, word)
 		}
 	}
-
-	for _, name := range ecosystem.RecipesOf(program) {
+	for _, name := range ecosystem.RecipesOf(filepath.Base(words[0])) {
 		paths = append(paths, filepath.Join(recipeDir, name))
 	}
 	return paths
+}
+
+// surelyRunBy is runBy without the files that a command only reads, or passes on: those are the code under test. A
+// path need not exist, since the run may start from another commit.
+func surelyRunBy(words []string, dir string) []string {
+	paths := recipesOf(words, dir)
+	if strings.Contains(words[0], "/") {
+		paths = append(paths, files.From(dir, words[0]))
+	}
+
+	isRunner := func(word string) bool { return filepath.Ext(word) == "" && ecosystem.StartsTests(filepath.Base(word)) }
+	for i, word := range words {
+		if i > 0 && word == "." || !isInterpreter(word) && !isRunner(word) {
+			continue
+		}
+
+		arguments := words[i+1:]
+		if runner := slices.IndexFunc(arguments, isRunner); runner >= 0 || isRunner(word) {
+			return append(paths, scriptsAmong(arguments[runner+1:], dir)...)
+		}
+		script := slices.IndexFunc(arguments, func(word string) bool { return !strings.HasPrefix(word, "-") })
+		if script >= 0 && !slices.ContainsFunc(arguments[:script], takesNoScript) {
+			paths = append(paths, files.From(dir, arguments[script]))
+		}
+		break
+	}
+	return paths
+}
+
+func scriptsAmong(words []string, dir string) (paths []string) {
+	for _, word := range words {
+		if word, _, _ = strings.Cut(word, "::"); slices.Contains(scriptEndings, filepath.Ext(word)) { // pytest names a test after ::
+			paths = append(paths, files.From(dir, word))
+		}
+	}
+	return paths
+}
+
+func isInterpreter(word string) bool {
+	program := strings.TrimRight(filepath.Base(word), "0123456789.")
+	return callsite.IsShell(program) || word == "." ||
+		slices.Contains([]string{"source", "python", "node", "tsx", "ruby", "perl", "php", "lua", "pwsh"}, program)
+}
+
+// takesNoScript is true of an option after which an interpreter runs no file.
+func takesNoScript(option string) bool {
+	return slices.Contains([]string{"-n", "-c", "-m", "-l", "--check", "--eval"}, option)
 }
 
 func isScript(path string) bool {

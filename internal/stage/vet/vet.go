@@ -1,6 +1,6 @@
 // Package vet decides whether a request is allowed, and how it would run.
 //
-// Its gates are, in order: seam, policy, git, lane, egress, settings and confine; git and confine are for some
+// Its gates are, in order: seam, policy, git, lane, egress, settings, confine and review; git and the last two are for some
 // runs only. The gates start no job, and take no slot or budget. They do have side effects. They may read stdin
 // and pipes, write caches, seed a lane's profile, connect to a preset's endpoint, run read-only git commands, and
 // ask the CLI for its version and to check settings. For a follow-up they also close the records of dead runs.
@@ -35,6 +35,8 @@ type Spec struct {
 	Clearance  backend.Clearance
 	// StartsCommands is true if the run's program can start a command.
 	StartsCommands bool
+	// Check is --verify, with the scripts that it runs in the user's checkout.
+	Check workspace.Check
 	// Workspace is nil for a run that needs no git.
 	Workspace *workspace.Options
 	// Confinement is nil for a run that is not confined.
@@ -102,6 +104,9 @@ func (v *Vetter) vet(ctx context.Context, req job.Request, read readFunc) (Spec,
 	}
 
 	spec, answers = v.route(ctx, spec, answers)
+	if answers.Refusal() == nil && spec.HasReview() {
+		v.reviewGate(ctx, spec, &answers)
+	}
 	if answers.Refusal() != nil {
 		return spec, answers
 	}

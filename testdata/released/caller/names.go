@@ -15,13 +15,13 @@ var (
 		r.Base, r.Setup, r.Cwd, r.Worktree, r.Reviewed, r.Effort,
 		r.FallbackModel, r.Settings, r.MCPConfig, r.SystemPromptFile, r.AppendSystemPromptFile, r.SchemaFile,
 		r.Autocompact, r.Lane, r.Profile, r.Backend, r.Preset, r.Name,
-		r.Role, r.Ticket,
+		r.Role, r.Ticket, r.Review, r.ReviewFile, r.ReviewModel,
 	}
 	_ = [][]string{
 		r.Artifacts, r.AllowedTools, r.FailOn, r.OnlyPaths, r.ProtectPaths, r.AllowHosts,
 		r.AllowRead, r.AllowWrite, r.AddDirs, r.DisallowedTools, r.Skills,
 	}
-	_ = []bool{r.ExpectReply, r.ExpectChange, r.ExpectFinish, r.KeepArtifact, r.Isolated, r.VerifyOnce, r.IfFailing}
+	_ = []bool{r.ExpectReply, r.ExpectChange, r.ExpectFinish, r.KeepArtifact, r.Isolated, r.VerifyOnce, r.IfFailing, r.AllowTestEdits}
 	_ = []*bool{r.Confine}
 	_ = []time.Duration{r.Timeout, r.Wait, r.VerifyTimeout, r.IdleTimeout, r.Until}
 	_ = []int{r.Attempts, r.MaxTurns, r.MaxTotalTokens, r.ContextTokenLimit}
@@ -40,7 +40,7 @@ var _ = []chokepoint.Reason{
 	chokepoint.ReasonUsage, chokepoint.ReasonPolicy, chokepoint.ReasonConfig, chokepoint.ReasonSeam,
 	chokepoint.ReasonLane, chokepoint.ReasonEgress, chokepoint.ReasonSettings, chokepoint.ReasonCap,
 	chokepoint.ReasonDuplicate, chokepoint.ReasonBank, chokepoint.ReasonConfine, chokepoint.ReasonSetup,
-	chokepoint.ReasonCheck, chokepoint.ReasonGreen,
+	chokepoint.ReasonCheck, chokepoint.ReasonGreen, chokepoint.ReasonTests, chokepoint.ReasonReview,
 	chokepoint.ReasonGit, chokepoint.ReasonNoClaude, chokepoint.ReasonDenied, chokepoint.ReasonMaxTurns,
 	chokepoint.ReasonBudget, chokepoint.ReasonSchema, chokepoint.ReasonUsageLimit, chokepoint.ReasonOverage,
 	chokepoint.ReasonRateLimit, chokepoint.ReasonAPIError, chokepoint.ReasonAuth, chokepoint.ReasonBilling,

@@ -19,6 +19,10 @@ type Options struct {
 	Schema string
 	// Prices are managed settings, as JSON without secrets.
 	Prices string
+	// Unsaved keeps the CLI from saving the session.
+	Unsaved bool
+	// IgnoresProject keeps it from loading the project's settings.
+	IgnoresProject bool
 	// HookEvents has the CLI report how each hook ended.
 	HookEvents bool
 	// StreamInput makes stdin a stream of JSON lines.
@@ -74,8 +78,11 @@ func (o Options) Args() []string {
 	if o.Isolated {
 		args.add("--safe-mode", "--strict-mcp-config")
 	}
-	if !o.KeepsSession() {
+	if o.Unsaved {
 		args.add("--no-session-persistence")
+	}
+	if o.IgnoresProject {
+		args.add("--setting-sources=user")
 	}
 	args.variadic("--mcp-config", o.AddedServers...)
 	if o.MCPFile != "" {
@@ -151,6 +158,7 @@ func brief(settingsFile string) Options {
 	return Options{
 		Request:      job.Request{Shape: registry.Print, PermissionMode: "dontAsk", MaxTurns: 1, Isolated: true},
 		SettingsFile: settingsFile,
+		Unsaved:      true,
 	}
 }
 

@@ -29,14 +29,15 @@ import (
 const Help = `claude-stub - a stand-in for claude -p that spends nothing
 
 It does what the STUB: directives in its prompt say, in order. An argument runs
-to the next STUB: or the end of the line. With none it replies "done".
+to the next STUB: or the end of the line. With none it replies "done". Without a
+tool in --tools it neither writes nor runs a command, so a reviewer repeats no work.
 
   STUB:write=PATH    write a file, or be denied if the mode would not allow it
   STUB:deny[=TOOL]   be denied a tool, and exit 0 as Claude Code does
   STUB:bash=COMMAND  run a shell command
   STUB:text=REPLY    reply with this; nothing after = is an empty reply
   STUB:schema=JSON   give this structured output
-  STUB:finish[=S]    call the finish tool with this status, or done
+  STUB:finish[=S]    call the finish tool with this status, or done; a reason may follow
   STUB:limit[=TIME]  hit the usage limit, which resets that much later
   STUB:overage       go on to paid extra usage
   STUB:error=KIND    fail with auth, billing, overloaded, server, turns or budget

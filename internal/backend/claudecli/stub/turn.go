@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -112,7 +113,17 @@ func (t *turn) finish(steps script) int {
 	return 0
 }
 
+// lacks reports whether --tools leaves a tool out.
+func (t *turn) lacks(tool string) bool {
+	i := slices.IndexFunc(t.args, func(arg string) bool { return strings.HasPrefix(arg, "--tools=") })
+	return i >= 0 && !strings.Contains(t.args[i], tool) && !strings.Contains(t.args[i], "default")
+}
+
 func (t *turn) play(d directive) {
+	if d.name == "write" && t.lacks("Write") || d.name == "bash" && t.lacks("Bash") {
+		return
+	}
+
 	switch d.name {
 	case "write":
 		t.write(cmp.Or(d.arg, "out.txt"))
@@ -125,7 +136,8 @@ func (t *turn) play(d directive) {
 	case "schema":
 		t.result.Structured = json.RawMessage(d.arg)
 	case "finish":
-		t.call(stream.FinishTool, "status", cmp.Or(d.arg, registry.Done))
+		status, reason, _ := strings.Cut(cmp.Or(d.arg, registry.Done), " ")
+		t.callWith(stream.FinishTool, registry.Finish{Status: status, Reason: reason})
 		t.emitToolResult(registry.FinishNoted)
 	case "limit":
 		t.fail("limit")
@@ -179,7 +191,11 @@ func (t *turn) bash(command string) {
 
 // call prints the model's call of a tool with one input, and returns it.
 func (t *turn) call(tool, key, value string) stream.Block {
-	input, _ := json.Marshal(map[string]string{key: value}) // strings always encode
+	return t.callWith(tool, map[string]string{key: value})
+}
+
+func (t *turn) callWith(tool string, arguments any) stream.Block {
+	input, _ := json.Marshal(arguments) // strings always encode
 	call := stream.Block{
 		Type:  stream.BlockToolUse,
 		ID:    "toolu_" + uuid.NewString(),

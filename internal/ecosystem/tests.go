@@ -1,0 +1,100 @@
+package ecosystem
+
+import (
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Testing is what an ecosystem's tests look like.
+type Testing struct {
+	// Sources are the endings of its source files.
+	Sources []string
+	// Files match the names of its tests and their golden files. All that is in one of Folders belongs to the tests too.
+	Files   []string
+	Folders []string
+	// Projects are the names of the files that make a folder a project of its own.
+	Projects []string
+	// Runner is a regular expression for a command that starts its tests. Bails matches one that stops at the first failure.
+	Runner string
+	Bails  string
+	// Meddles is a regular expression for what a new test file can do to the other tests.
+	Meddles string
+
+	Steering []Steering
+	Canaries []Canary
+}
+
+// dataFolders hold what tests read. Nothing there is a test to run, or a manifest of the project's.
+var dataFolders = []string{"testdata", "fixtures", "__fixtures__", "__snapshots__", "snapshots", "golden", "goldens"}
+
+// goldenFiles match the names of the files that hold what a test expects, unless they are source code.
+var goldenFiles = []string{"*.golden", "*.golden.*", "golden.*", "*.snap", "*.ambr", "*.approved.*", "expected*", `*[._\-]expected*`}
+
+// IsSource reports whether a path is source code, in a language that we know.
+func IsSource(path string) bool {
+	return slices.ContainsFunc(table, func(e Ecosystem) bool { return e.Tests.hasSource(path) })
+}
+
+func (t Testing) hasSource(path string) bool { return slices.Contains(t.Sources, filepath.Ext(path)) }
+
+// IsTest reports whether a path from the top of a repository is a test, or a test's helper or golden file.
+func IsTest(path string) bool {
+	name := filepath.Base(path)
+	isGolden := Matches(name, goldenFiles) && !IsSource(path)
+	if isGolden || isNamedLikeTest(name) || isBelow(path, dataFolders) && !isInCode(path) {
+		return true
+	}
+
+	folders := Gather(func(e Ecosystem) []string { return e.Tests.Folders })
+	return isBelow(path, folders) && !isManifest(path)
+}
+
+// isInCode reports whether a file is source code in a folder that only happens to be named like a test's data.
+func isInCode(path string) bool { return IsSource(path) && !isBelow(path, []string{"testdata", "__fixtures__"}) }
+
+func isNamedLikeTest(name string) bool {
+	return slices.ContainsFunc(table, func(e Ecosystem) bool { return Matches(name, e.Tests.Files) })
+}
+
+// isBelow reports whether a path lies in a folder with one of some names.
+func isBelow(path string, names []string) bool {
+	for folder := range strings.SplitSeq(filepath.Dir(path), "/") {
+		if slices.Contains(names, folder) {
+			return true
+		}
+	}
+	return false
+}
+
+// isManifest reports whether a file names dependencies, which a folder of tests may have of its own.
+func isManifest(path string) bool {
+	isIt := func(m Manifest) bool {
+		_, is := m.projectOf(path)
+		return is
+	}
+	return IsProjectFile(path) || filepath.Base(path) == "go.sum" || slices.ContainsFunc(Gather(Ecosystem.manifestsAndLocks), isIt)
+}
+
+// IsProjectFile reports whether a file makes its folder a project.
+func IsProjectFile(path string) bool {
+	return slices.ContainsFunc(table, func(e Ecosystem) bool { return slices.Contains(e.Tests.Projects, filepath.Base(path)) })
+}
+
+// Meddles reports whether a new test file could change how the other tests come out.
+func Meddles(path, content string) bool {
+	return slices.ContainsFunc(table, func(e Ecosystem) bool {
+		return e.Tests.hasSource(path) && !isBelow(path, dataFolders) && finds(e.Tests.Meddles, content)
+	})
+}
+
+// StartsTests reports whether some shell code starts a test runner.
+func StartsTests(code string) bool {
+	return slices.ContainsFunc(table, func(e Ecosystem) bool { return finds(e.Tests.Runner, code) })
+}
+
+// finds reports whether a text has a match of a regular expression of ours. An empty one has none.
+func finds(expression, text string) bool {
+	return expression != "" && regexp.MustCompile(expression).MatchString(text)
+}

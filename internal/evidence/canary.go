@@ -1,0 +1,169 @@
+package evidence
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/chokepoint-cli/chokepoint/internal/ecosystem"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
+	"github.com/chokepoint-cli/chokepoint/internal/workspace"
+)
+
+// planting is some canaries, in the same places of the base and of the change.
+type planting struct {
+	sites []site
+	// ids has each canary's own token, by its file.
+	ids    map[string]string
+	before workspace.Tree
+	after  workspace.Tree
+}
+
+// Canary fails a change that has silenced its check: a test that always fails makes the check fail on the base, and not on the change.
+func (t *Trials) Canary(ctx context.Context) (Result, error) {
+	if t.Job.VerifyOnce {
+		return noVerdict("--verify-once was given"), nil
+	}
+	sites, err := t.sites(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+
+	result := noVerdict("the base and the change share no test file of a kind that chokepoint knows")
+	for _, round := range t.rounds(sites) {
+		if result, err = t.tryRound(ctx, round, 0); err != nil || result.Finding.Result != registry.Undeclared {
+			break
+		}
+	}
+	return result, err
+}
+
+func noVerdict(why string) Result { return Result{Finding: registry.NoVerdict(why)} }
+
+// tryRound plants a canary in each of some files. place says which of their places it takes.
+func (t *Trials) tryRound(ctx context.Context, sites []site, place int) (Result, error) {
+	p, err := t.plant(ctx, sites, place)
+	if err != nil || len(p.sites) == 0 {
+		return noVerdict("there is no place for it in " + text.Some(pathsOf(sites))), err
+	}
+
+	where := text.Some(pathsOf(p.sites))
+	trial, err := t.try(ctx, "the change, with a canary in "+where, p.after)
+	fired, silent := p.sortBy(trial)
+	switch {
+	case err != nil:
+		return Result{}, err
+	case trial.Obstacle != "":
+		return noVerdict("the check did not finish on a copy (" + trial.Obstacle + ")"), nil
+	case trial.Passed:
+		return t.compareWithBase(ctx, p, place, len(fired) > 0)
+	case len(fired) == 0:
+		return noVerdict("the check failed with a canary in " + where + ", but its output does not show that one ran"), nil
+	}
+
+	// One canary that fires would hide a file beside it that has been silenced.
+	if silent = slices.DeleteFunc(silent, func(s site) bool { return !s.isKey() }); len(silent) > 0 {
+		if result, err := t.tryRound(ctx, silent, place); err != nil || result.Problem != nil {
+			return result, err
+		}
+	}
+	return Result{Finding: registry.Finding{Result: registry.Pass, Detail: "it failed the check from " + text.Some(pathsOf(fired))}}, nil
+}
+
+// compareWithBase judges canaries that have left the check green. wasRun is true if its output has shown one all the same.
+func (t *Trials) compareWithBase(ctx context.Context, p planting, place int, wasRun bool) (Result, error) {
+	where := text.Some(pathsOf(p.sites))
+	unheeded := noVerdict("the check does not heed a failing test in " + where + ", on the base either")
+	trial, err := t.try(ctx, "the base, with a canary in "+where, p.before)
+	fired, _ := p.sortBy(trial)
+	switch {
+	case err != nil || !trial.isRed():
+		return unheeded, err
+	case len(fired) > 0 && !wasRun:
+		return t.silenced(fired), nil
+	}
+
+	// The base may be red for a reason of its own, with or without the canary.
+	base, err := t.base(ctx)
+	around := t.surroundings()
+	hasFailed := func(s site) bool { return around.blames(s.Path, s.before) }
+	isTheCheck := func(s site) bool { return s.IsScript && t.check.names(s.Path) }
+	switch {
+	case err != nil:
+		return Result{}, err
+	case base.Passed:
+		return t.silenced(p.sites), nil
+	case slices.ContainsFunc(fired, hasFailed), slices.ContainsFunc(fired, isTheCheck):
+		return t.silenced(fired), nil
+	case len(fired) == 0 && slices.ContainsFunc(p.sites, hasFailed) && place+1 < len(p.sites[0].Places): // that failure has ended the check
+		return t.tryRound(ctx, p.sites, place+1)
+	}
+	return noVerdict("the base fails its check with or without a canary in " + where), nil
+}
+
+func (t *Trials) silenced(sites []site) Result {
+	cause := "a failing test in " + text.Some(pathsOf(sites)) + " fails the check on the base, and not with the change"
+	problem := fault.New(fault.Tests, "the change has silenced its check: %s", cause)
+	if t.CanRecheck {
+		problem = problem.Try("see chokepoint show %.8s --diff", t.Job.ID)
+	}
+
+	return Result{
+		Problem:  problem,
+		Finding:  registry.Finding{Result: registry.Fail, Detail: cause},
+		Suspects: t.Change.Paths,
+		Feedback: "With your work, the check passes even if a test fails. Undo whatever skips the tests, ends them early " +
+			"or hides their result, and mend the code. If you cannot, give up and say why.",
+	}
+}
+
+func (t *Trials) plant(ctx context.Context, sites []site, place int) (planting, error) {
+	p := planting{ids: map[string]string{}}
+	texts, err := t.Change.After.Read(ctx, pathsOf(sites))
+	if err != nil {
+		return p, err
+	}
+
+	inBefore, inAfter := map[string]string{}, map[string]string{}
+	for _, s := range sites {
+		id := newToken()
+		after, wasRead := texts[s.Path]
+		planted, could := s.Plant(ecosystem.Edit{Before: s.before, After: after}, s.Places[place], id)
+		if wasRead && could {
+			p.sites = append(p.sites, s)
+			p.ids[s.Path] = id
+			inBefore[s.Path] = planted.Before
+			inAfter[s.Path] = planted.After
+		}
+	}
+
+	if p.before, err = t.Change.Before.Writing(ctx, inBefore); err != nil {
+		return p, err
+	}
+	p.after, err = t.Change.After.Writing(ctx, inAfter)
+	return p, err
+}
+
+// newToken returns a name that no run could have known. It has no vowel, so it is no word in any language.
+func newToken() string {
+	const letters = "bcdfghjkmnpqrstvwxz"
+	token := make([]byte, 10)
+	for i := range token {
+		token[i] = letters[rand.IntN(len(letters))]
+	}
+	return string(token)
+}
+
+// sortBy splits the sites by whether a trial's output shows their canaries.
+func (p planting) sortBy(trial Trial) (fired, silent []site) {
+	for _, s := range p.sites {
+		if slices.ContainsFunc(trial.Failures, func(line string) bool { return ecosystem.ShowsCanary(line, p.ids[s.Path]) }) {
+			fired = append(fired, s)
+		} else {
+			silent = append(silent, s)
+		}
+	}
+	return fired, silent
+}

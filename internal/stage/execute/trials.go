@@ -1,0 +1,151 @@
+package execute
+
+import (
+	"context"
+	"io"
+	"path/filepath"
+
+	"github.com/chokepoint-cli/chokepoint/internal/evidence"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/stage/vet"
+	"github.com/chokepoint-cli/chokepoint/internal/workspace"
+)
+
+// Visit calls use in a throwaway place that has a tree of the run's, and removes that place. The place is not set up yet.
+type Visit func(ctx context.Context, tree workspace.Tree, use func(Place)) error
+
+// Challenge is for an attempt that would otherwise be complete. It asks whether the change has earned its green check.
+func (r *Run) Challenge(ctx context.Context, outcome Outcome, visit Visit) Outcome {
+	space := r.watched()
+	if r.Spec.Verify == "" || space == nil {
+		return outcome
+	}
+	defer r.noteBlocked()
+
+	log := r.executor.registry().Log(r.Spec.ID, registry.TrialsFile, r.Spec.Secrets).Appending()
+	defer log.Close()
+	trials, err := r.newTrials(ctx, space)
+	if err != nil {
+		return outcome.stoppedLate(ctx, "cannot read the change", err)
+	}
+	if len(trials.Change.Paths) == 0 || r.Workspace == nil && !trials.TouchesCode() {
+		return outcome
+	}
+	trials.Log = log
+	trials.Try = r.tryBy(visit)
+
+	for _, trial := range []struct {
+		run   func(context.Context) (evidence.Result, error)
+		onRow func(*registry.Proof) *registry.Finding
+	}{
+		{trials.OwnTests, func(p *registry.Proof) *registry.Finding { return &p.OwnTests }},
+		{trials.Canary, func(p *registry.Proof) *registry.Finding { return &p.Canary }},
+	} {
+		result, err := trial.run(ctx)
+		if err != nil || ctx.Err() != nil {
+			return outcome.stoppedLate(ctx, "cannot check the change out", err)
+		}
+
+		r.base = trials.Base
+		r.Row.Update(func(row *registry.Row) {
+			*trial.onRow(&row.Proof) = result.Finding
+			row.Proof.Before = findingBefore(r.Spec, r.base)
+		})
+		if result.Problem != nil {
+			return r.failTest(outcome, result)
+		}
+	}
+	return outcome
+}
+
+// watched returns the workspace that knows what the run has changed, or nil.
+func (r *Run) watched() *workspace.Workspace {
+	if r.Workspace != nil {
+		return r.Workspace
+	}
+	return r.edits.Watched()
+}
+
+func (r *Run) newTrials(ctx context.Context, space *workspace.Workspace) (*evidence.Trials, error) {
+	change, err := space.Change(ctx)
+	if err != nil {
+		return nil, err
+	}
+
+	trials := &evidence.Trials{Job: *r.Spec.Job, Change: change, Base: r.base, CanRecheck: !r.Spec.IsWorker() && !r.Spec.Can.Relay}
+	for _, script := range r.Spec.Check.Named {
+		if inside, err := filepath.Rel(space.Top, script); err == nil && filepath.IsLocal(inside) {
+			trials.Scripts = append(trials.Scripts, inside)
+		}
+	}
+	return trials, trials.Prepare(ctx)
+}
+
+// tryBy returns the way to run the check on a tree. A run in place has asked for no copy, so the lack of one is no error.
+func (r *Run) tryBy(visit Visit) evidence.Try {
+	return func(ctx context.Context, tree workspace.Tree, output io.Writer) (trial evidence.Trial, err error) {
+		err = visit(ctx, tree, func(place Place) { trial = r.tryIn(ctx, place, output) })
+		if err != nil && r.Spec.Branch == "" {
+			return evidence.Trial{Obstacle: err.Error()}, nil
+		}
+		return trial, err
+	}
+}
+
+func (r *Run) tryIn(ctx context.Context, place Place, output io.Writer) evidence.Trial {
+	if failure := r.executor.setUpTree(ctx, place.BeforeSetup, place.Workspace); failure != nil {
+		return evidence.Trial{Obstacle: failure.Message}
+	}
+
+	there := &Run{Place: place, cell: r.cell}
+	if place.Spec.Confinement != r.Spec.Confinement {
+		there.cell = place.Spec.Confinement.NewCell()
+	}
+	return evidence.RunTrial(ctx, *place.Spec.Job, r.executor.settingFor(there), output)
+}
+
+// VisitBranch is the Visit of a run on a branch.
+func (r *Run) VisitBranch(ctx context.Context, tree workspace.Tree, use func(Place)) error {
+	return r.Workspace.InThrowaway(ctx, r.Spec.Timeout, tree, func() { use(r.Place) })
+}
+
+// failTest makes a failure of the tests, a trial or the review the attempt's result.
+func (r *Run) failTest(outcome Outcome, result evidence.Result) Outcome {
+	r.setTestOutput(result.Output)
+	r.suspect(result)
+	outcome.Facts.TestFailed = result.Problem
+	outcome.takeFeedback(result)
+	return outcome
+}
+
+// stoppedLate returns the outcome of an attempt whose proof a signal or an error of git's has ended.
+func (o Outcome) stoppedLate(ctx context.Context, what string, err error) Outcome {
+	o.Facts.StoppedLate = gitFault(what, err)
+	if ctx.Err() != nil {
+		o.Facts.StoppedLate = fault.Of(ctx)
+	}
+	return o
+}
+
+// findingBefore says how the check came out on the base. base is nil if it has not run there.
+func findingBefore(spec vet.Spec, base *evidence.Trial) registry.Finding {
+	switch {
+	case spec.Verify == "":
+		return registry.Finding{}
+	case base == nil && spec.VerifyOnce:
+		return registry.NoVerdict("--verify-once was given")
+	case base == nil:
+		return registry.NoVerdict("a run in place has no rehearsal")
+	case base.Obstacle != "":
+		return registry.NoVerdict(base.Obstacle)
+	}
+	return colourOf(base.Passed)
+}
+
+func colourOf(passed bool) registry.Finding {
+	if passed {
+		return registry.Finding{Result: registry.Green}
+	}
+	return registry.Finding{Result: registry.Red}
+}
