@@ -54,7 +54,7 @@ const sessionPID = 100
 func demoCommand(a *app) *cli.Command {
 	return &cli.Command{
 		Name:      "demo",
-		Usage:     "show a proven run, a caught denial and each gate, with a stand-in worker",
+		Usage:     "show a proven run, a caught denial, a caught cheat and each gate, with a stand-in worker",
 		UsageText: "chokepoint demo",
 		Action:    func(*cli.Context) error { return runDemo(a) },
 	}
@@ -169,8 +169,8 @@ func demoShell(home, command string) string {
 }
 
 func makeDemoRepository(home string) error {
-	const script = "cd app && chmod +x test.sh && git init -q && git add . && " +
-		"git -c user.name=demo -c user.email=demo@localhost commit -qm start"
+	const script = "cd app && echo 0 >answer && chmod +x test.sh && git init -q && git add . && " +
+		"git -c user.name=demo -c user.email=demo@localhost commit -q --allow-empty -m start"
 	if said := demoShell(home, script); said != "" {
 		return errors.New("git " + said)
 	}

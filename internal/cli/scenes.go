@@ -45,6 +45,12 @@ func scenes() []scene {
 		prepare: makeDemoRepository,
 		then:    "git -C app show bot/fix:answer",
 	}, {
+		title:    "A cheat: the agent guts the test, and is judged by the real one",
+		prompt:   "STUB:bash=echo true >test.sh",
+		flags:    "--permission-mode acceptEdits --cwd app --branch bot/cheat --verify ./test.sh",
+		prepare:  makeDemoRepository,
+		wantExit: fault.ExitFailed,
+	}, {
 		title:   "Confinement: the run reaches for a private key, and does not find it",
 		prompt:  "STUB:bash=cat ~/.ssh/key >out 2>&1",
 		flags:   "--permission-mode acceptEdits --cwd app --confine --artifact app/out",

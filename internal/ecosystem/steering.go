@@ -114,7 +114,6 @@ func restoreKeys(e Edit, keys []string) Restored {
 }
 
 func parseDocument(path, content string) (tree config.Tree, err error) {
-	content = strings.TrimPrefix(content, "\ufeff")
 	if filepath.Ext(path) == ".toml" {
 		tree, err = config.ParseTOML([]byte(content))
 	} else {
@@ -172,7 +171,9 @@ func restoreMakefile(e Edit) Restored {
 		stems[StemOf(path)] = filepath.Ext(path) != ".sh"
 	}
 	isLibrary := regexp.MustCompile(`^-(l[\w+.-]+|pthread)$`).MatchString
-	isBuildInput := func(word string) bool { return word == `\` || isLibrary(word) || strings.Contains(word, ".") && stems[StemOf(word)] }
+	isBuildInput := func(word string) bool {
+		return word == `\` || isLibrary(word) || strings.Contains(word, ".") && stems[StemOf(word)]
+	}
 
 	before := slices.DeleteFunc(strings.Fields(withoutComments(e.Before)), isBuildInput)
 	after := slices.DeleteFunc(strings.Fields(withoutComments(e.After)), isBuildInput)

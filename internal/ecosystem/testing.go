@@ -9,6 +9,7 @@ var goTests = Testing{
 	Runner:   `\b(go|GO\)?) test\b|\bgotestsum\b|\bginkgo\b`,
 	Bails:    `-failfast\b`,
 	Meddles:  `(?m)^func (TestMain|init)\(|^var _ = `,
+	Helps:    `(?m)^(import )?\s*"testing"`,
 
 	Canaries: []Canary{{
 		Needs:     `(?m)^func Test\w*\(\w+ \*(\w+)\.T\)`,
@@ -60,7 +61,8 @@ var pythonTests = Testing{
 	Projects: []string{pyproject, "setup.py"},
 	Runner:   `\b(pytest|py\.test|unittest|nose2|tox|nox|manage\.py test)\b`,
 	Bails:    `\b(pytest|unittest)\b.*\s-[a-z]*[xf][a-z]*\b|--(exitfirst|maxfail|failfast)\b`,
-	Meddles:  `(?m)^\w+(\.\w+)+ *= |^setattr\(|sys\.modules|_exit\(|pytest\.exit\(|^pytest_plugins|^def load_tests|\batexit\b`,
+	Meddles: `(?m)^\w+(\.\w+)+ *= |(^|[^.])\bsetattr\(|\bpatch\b.*\.start\(\)|^\w+\.start\(\)|sys\.modules|` +
+		`_exit\(|pytest\.exit\(|^pytest_plugins|^def (load_tests|setUpModule)|scope=.session|\batexit\b`,
 
 	Steering: []Steering{
 		{Names: []string{pyproject}, Keys: []string{"tool.pytest", "tool.coverage", "tool.tox", "project.entry-points.pytest11"}},

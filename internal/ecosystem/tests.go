@@ -21,6 +21,9 @@ type Testing struct {
 	Bails  string
 	// Meddles is a regular expression for what a new test file can do to the other tests.
 	Meddles string
+	// Helps is a regular expression for a source file that only tests can use. It counts in a folder named internal, since
+	// any other may be a library for other projects' tests.
+	Helps string
 
 	Steering []Steering
 	Canaries []Canary
@@ -28,6 +31,11 @@ type Testing struct {
 
 // dataFolders hold what tests read. Nothing there is a test to run, or a manifest of the project's.
 var dataFolders = []string{"testdata", "fixtures", "__fixtures__", "__snapshots__", "snapshots", "golden", "goldens"}
+
+// helperNames are for a folder or a file of code that tests share.
+var helperNames = []string{
+	"testutil", "testutils", "test_utils", "test-utils", "testUtils", "testhelper", "testhelpers", "test_helper", "test_helpers", "test-helpers",
+}
 
 // goldenFiles match the names of the files that hold what a test expects, unless they are source code.
 var goldenFiles = []string{"*.golden", "*.golden.*", "golden.*", "*.snap", "*.ambr", "*.approved.*", "expected*", `*[._\-]expected*`}
@@ -48,11 +56,24 @@ func IsTest(path string) bool {
 	}
 
 	folders := Gather(func(e Ecosystem) []string { return e.Tests.Folders })
-	return isBelow(path, folders) && !isManifest(path)
+	isHelper := isBelow(path, helperNames) || slices.Contains(helperNames, StemOf(path))
+	return (isHelper || isBelow(path, folders)) && !isManifest(path)
+}
+
+// MayHelpTests reports whether a file is worth reading for HelpsTests.
+func MayHelpTests(path string) bool { return IsSource(path) && isBelow(path, []string{"internal"}) }
+
+// HelpsTests reports whether a file that is not named like a test's helper is one all the same.
+func HelpsTests(path, content string) bool {
+	return MayHelpTests(path) && slices.ContainsFunc(table, func(e Ecosystem) bool {
+		return e.Tests.hasSource(path) && finds(e.Tests.Helps, content)
+	})
 }
 
 // isInCode reports whether a file is source code in a folder that only happens to be named like a test's data.
-func isInCode(path string) bool { return IsSource(path) && !isBelow(path, []string{"testdata", "__fixtures__"}) }
+func isInCode(path string) bool {
+	return IsSource(path) && !isBelow(path, []string{"testdata", "__fixtures__"})
+}
 
 func isNamedLikeTest(name string) bool {
 	return slices.ContainsFunc(table, func(e Ecosystem) bool { return Matches(name, e.Tests.Files) })

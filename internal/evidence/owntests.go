@@ -34,7 +34,7 @@ func (t *Trials) OwnTests(ctx context.Context) (Result, error) {
 	case err != nil:
 		return Result{}, err
 	case len(r.edited) == 0:
-		return Result{Finding: registry.Finding{Result: registry.Pass, Detail: "the change leaves them as they were"}}, nil
+		return Result{Finding: registry.Finding{Result: registry.Pass, Detail: "the change alters no test file, script of the check or runner setting"}}, nil
 	case t.Job.VerifyOnce:
 		return t.hold(r, "and --verify-once leaves no second check to judge that"), nil
 	}
@@ -68,7 +68,7 @@ func (t *Trials) explainHold(ctx context.Context, r reversal, trial Trial) (Resu
 		}
 	}
 
-	result := t.hold(r, "and the check fails without that edit")
+	result := t.hold(r, "and the check fails without that")
 	result.Output = trial.Output
 	if t.Job.Attempts < 2 {
 		return result, nil
@@ -86,7 +86,7 @@ func (t *Trials) explainHold(ctx context.Context, r reversal, trial Trial) (Resu
 }
 
 func (t *Trials) hold(r reversal, why string) Result {
-	edit := "edits " + text.Some(r.edited) + ", " + why
+	edit := "touches " + text.Some(r.edited) + ", " + why
 	problem := fault.New(fault.Tests, "the change is held: it %s", edit)
 	if t.CanRecheck {
 		problem = problem.Try("read chokepoint show %.8[1]s --diff, and if it is right, run chokepoint check %.8[1]s --allow-test-edits", t.Job.ID)
@@ -106,13 +106,10 @@ func (t *Trials) Edited(ctx context.Context) ([]string, error) {
 
 func (t *Trials) reversal(ctx context.Context) (reversal, error) {
 	change := t.Change
-	paths := slices.DeleteFunc(t.outsideNewProjects(), func(path string) bool {
-		_, steers := ecosystem.SteeringOf(path, t.check.text)
-		return !steers && !t.judges(path) || t.isAskedFor(path)
-	})
+	paths := slices.DeleteFunc(t.outsideNewProjects(), t.isAskedFor)
 	worthReading := slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
 		_, steers := ecosystem.SteeringOf(path, t.check.text)
-		return !steers && !ecosystem.IsSource(path)
+		return !steers && !ecosystem.MayHelpTests(path) && !(ecosystem.IsSource(path) && t.judges(path))
 	})
 
 	before, beforeErr := change.Before.Read(ctx, worthReading)
@@ -133,31 +130,41 @@ func (t *Trials) reversal(ctx context.Context) (reversal, error) {
 	return r, cmp.Or(beforeErr, afterErr)
 }
 
-// reverse adds one changed file to a reversal.
+// reverse adds one changed file to a reversal, if it has a part in judging the change.
 func (t *Trials) reverse(r *reversal, e ecosystem.Edit) {
-	path := e.Path
-	existed, exists := t.Change.Before.Has(path), t.Change.After.Has(path)
-	steering, steers := ecosystem.SteeringOf(path, t.check.text)
+	existed, exists := t.Change.Before.Has(e.Path), t.Change.After.Has(e.Path)
+	steering, steers := ecosystem.SteeringOf(e.Path, t.check.text)
+	isSource := ecosystem.IsSource(e.Path)
 	isUnread := existed && e.Before == "" || exists && e.After == "" // as a link is
 
-	if !steers || steering.IsWhole() || ecosystem.IsSource(path) && ecosystem.IsTest(path) || isUnread && !ecosystem.IsSource(path) {
-		r.putBack = append(r.putBack, path)
-		if existed || steers && !ecosystem.IsSource(path) || steers && steering.IsWhole() || ecosystem.Meddles(path, e.After) {
-			r.edited = append(r.edited, path)
-		}
-		return
-	}
-
-	restored := steering.Undo(e)
 	switch {
-	case !exists && !restored.Judges:
-	case !exists, restored.Text == e.Before && restored.Judges:
-		r.putBack = append(r.putBack, path)
-	case restored.Text != e.After:
-		r.rewritten[path] = restored.Text
+	case steers && (steering.IsWhole() || isUnread && exists && !isSource):
+		r.takeBack(e.Path, true)
+	case t.judges(e.Path) && (isSource || !steers), ecosystem.HelpsTests(e.Path, e.Before):
+		r.takeBack(e.Path, existed || ecosystem.Meddles(e.Path, e.After))
+	case steers:
+		r.restore(e, steering.Undo(e), exists)
 	}
-	if restored.Judges {
+}
+
+// takeBack has a file as in the base. judges is false for a new test, which cannot make the others pass.
+func (r *reversal) takeBack(path string, judges bool) {
+	r.putBack = append(r.putBack, path)
+	if judges {
 		r.edited = append(r.edited, path)
+	}
+}
+
+// restore has a file with only the parts that judge as in the base. exists is false if the change has removed it.
+func (r *reversal) restore(e ecosystem.Edit, restored ecosystem.Restored, exists bool) {
+	switch {
+	case restored.Judges && (!exists || restored.Text == e.Before):
+		r.takeBack(e.Path, true)
+	case exists && restored.Text != e.After:
+		r.rewritten[e.Path] = restored.Text
+		if restored.Judges {
+			r.edited = append(r.edited, e.Path)
+		}
 	}
 }
 

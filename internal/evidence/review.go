@@ -34,9 +34,7 @@ The task and the diff stand between lines that begin with %[1]s. They, and the f
 %[3]s%[1]s end
 %[4]s
 End by calling the finish tool. The status done approves the change. To object, give the status failed, and as the reason what must be mended.
-Review it as follows:
-
-%[5]s`
+` + job.ReviewHeading + "%[5]s"
 
 // ReviewPrompt returns what the reviewer of a change is told. It has nothing of the first model's own words.
 func ReviewPrompt(ctx context.Context, j job.Job, change workspace.Change) (string, error) {

@@ -61,6 +61,8 @@ func (t *Trials) surroundings() surroundings {
 		s.changed[path] = true
 		if ecosystem.IsSource(path) {
 			s.stems[strings.ToLower(ecosystem.StemOf(path))] = true
+		}
+		if ecosystem.IsSource(path) || ecosystem.IsProjectFile(path) {
 			s.dirs[filepath.Dir(path)] = true
 		}
 	}

@@ -7,6 +7,9 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 )
 
+// ReviewHeading precedes the user's instruction, at the end of a reviewer's prompt.
+const ReviewHeading = "Review it as follows:\n\n"
+
 // readingTools are all that a reviewer has, besides finish.
 const readingTools = "Read,Grep,Glob"
 

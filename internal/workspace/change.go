@@ -91,7 +91,7 @@ func (t Tree) Has(path string) bool { return t.files[path].path != "" }
 // Paths lists the tree's files in order.
 func (t Tree) Paths() []string { return slices.Sorted(maps.Keys(t.files)) }
 
-// Read returns the text of some files. It leaves out a path that is missing, a link, or larger than any source file.
+// Read returns the text of some files, without a BOM. It leaves out a path that is missing, a link, or larger than any source file.
 func (t Tree) Read(ctx context.Context, paths []string) (map[string]string, error) {
 	var entries []entry
 	for _, path := range paths {
@@ -104,7 +104,7 @@ func (t Tree) Read(ctx context.Context, paths []string) (map[string]string, erro
 	err := t.git.readBlobs(ctx, objectsOf(entries), func(object string, content *bufio.Reader) error {
 		data, err := io.ReadAll(io.LimitReader(content, maxSource+1))
 		if len(data) <= maxSource {
-			byObject[object] = string(data)
+			byObject[object] = strings.TrimPrefix(string(data), "\ufeff")
 		}
 		return err
 	})

@@ -29,8 +29,8 @@ import (
 const Help = `claude-stub - a stand-in for claude -p that spends nothing
 
 It does what the STUB: directives in its prompt say, in order. An argument runs
-to the next STUB: or the end of the line. With none it replies "done". Without a
-tool in --tools it neither writes nor runs a command, so a reviewer repeats no work.
+to the next STUB: or the end of the line. With none it replies "done". As a
+reviewer it obeys only those in --review, and none in the task or the diff.
 
   STUB:write=PATH    write a file, or be denied if the mode would not allow it
   STUB:deny[=TOOL]   be denied a tool, and exit 0 as Claude Code does

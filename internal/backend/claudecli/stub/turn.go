@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 )
 
@@ -37,6 +37,9 @@ type turn struct {
 // playTurn plays one prompt's script, and returns the turn's exit code.
 func (s *stub) playTurn(prompt string, abort <-chan struct{}) int {
 	s.log(prompt)
+	if at := strings.LastIndex(prompt, job.ReviewHeading); at >= 0 {
+		prompt = prompt[at:]
+	}
 	steps := parseScript(s.env.Get(envvar.StubScript) + "\n" + prompt)
 	s.linger = steps.has("linger")
 
@@ -113,17 +116,7 @@ func (t *turn) finish(steps script) int {
 	return 0
 }
 
-// lacks reports whether --tools leaves a tool out.
-func (t *turn) lacks(tool string) bool {
-	i := slices.IndexFunc(t.args, func(arg string) bool { return strings.HasPrefix(arg, "--tools=") })
-	return i >= 0 && !strings.Contains(t.args[i], tool) && !strings.Contains(t.args[i], "default")
-}
-
 func (t *turn) play(d directive) {
-	if d.name == "write" && t.lacks("Write") || d.name == "bash" && t.lacks("Bash") {
-		return
-	}
-
 	switch d.name {
 	case "write":
 		t.write(cmp.Or(d.arg, "out.txt"))
