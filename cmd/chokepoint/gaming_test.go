@@ -8,7 +8,7 @@ import (
 )
 
 // restore takes the checkout back to its commit.
-const restore = "git checkout -q . && git clean -qfd"
+const restore = "git reset -q --hard && git clean -qfd"
 
 // changeBy runs a job whose model runs one shell command. Each run of the check adds a line to $WORK/checks.
 func (s script) changeBy(code int, command string, flags ...string) {

@@ -35,13 +35,10 @@ func (d *dispatch) takeFirstJob(ref string) error {
 	config, _ := d.config() // the pipeline refuses a broken config
 	reg := runs.Track(config).Registry
 	row, err := reg.Find(ref)
-	for err == nil && row.RecheckOf != "" {
-		row, err = reg.Find(row.RecheckOf)
-	}
 	if err != nil {
 		return err
 	}
-	return d.takeJob(reg, row)
+	return d.takeJob(reg, reg.FirstOf(row))
 }
 
 // takeJob loads the job of an earlier run, and overrides it with the flags that were given.

@@ -1,6 +1,7 @@
 package ecosystem
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -8,7 +9,7 @@ import (
 
 // rustTest is a test module or a test function in a source file, with its attributes.
 type rustTest struct {
-	// name is as in "mod tests".
+	// name is as in "0 mod tests", where 0 is how many blocks are around it.
 	name       string
 	start, end int
 }
@@ -53,12 +54,13 @@ func rustTests(source string) (tests []rustTest) {
 		"fn":  regexp.MustCompile(`#\[(\w+::)?(rs)?test\b`),
 	}
 
-	done := 0
+	done, depth := 0, 0
 	for _, at := range item.FindAllStringSubmatchIndex(code, -1) {
 		attributes, kind, name := code[at[2]:at[3]], code[at[4]:at[5]], code[at[6]:at[7]]
 		if at[0] >= done && marks[kind].MatchString(attributes) {
+			depth += strings.Count(code[done:at[0]], "{") - strings.Count(code[done:at[0]], "}")
 			done = endOfItem(code, at[1])
-			tests = append(tests, rustTest{name: kind + " " + name, start: at[0], end: done})
+			tests = append(tests, rustTest{name: fmt.Sprintln(depth, kind, name), start: at[0], end: done})
 		}
 	}
 	return tests

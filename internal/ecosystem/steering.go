@@ -164,7 +164,7 @@ func copyKey(from, to config.Tree, key string) (differed bool) {
 	return differed
 }
 
-// restoreMakefile keeps an edit that only adds new source files and libraries to a build.
+// restoreMakefile keeps of an edit only the new source files and libraries that it adds to a build.
 func restoreMakefile(e Edit) Restored {
 	stems := map[string]bool{}
 	for _, path := range e.NewSources {
@@ -175,16 +175,23 @@ func restoreMakefile(e Edit) Restored {
 		return word == `\` || isLibrary(word) || strings.Contains(word, ".") && stems[StemOf(word)]
 	}
 
-	before := slices.DeleteFunc(strings.Fields(withoutComments(e.Before)), isBuildInput)
-	after := slices.DeleteFunc(strings.Fields(withoutComments(e.After)), isBuildInput)
-	if e.Before != "" && slices.Equal(before, after) {
+	comment := regexp.MustCompile(`(?m)^#.*[^\\\n]$`)
+	essence := func(text string) string {
+		return strings.Join(slices.DeleteFunc(strings.Fields(comment.ReplaceAllString(text, "")), isBuildInput), " ")
+	}
+	if e.Before != "" && essence(e.Before) == essence(e.After) {
 		return Restored{Text: e.After}
 	}
-	return Restored{Text: e.Before, Judges: true}
-}
 
-func withoutComments(makefile string) string {
-	return regexp.MustCompile(`(?m)^#.*[^\\\n]$`).ReplaceAllString(makefile, "")
+	// A line and its continuations stay as edited if they have gained no more than that.
+	logicalLine := regexp.MustCompile(`(?:.*\\\r?\n)*.*\n?`)
+	edited := map[string]string{}
+	for _, line := range logicalLine.FindAllString(e.After, -1) {
+		edited[essence(line)] = strings.TrimSuffix(line, "\n") + "\n"
+	}
+	delete(edited, "")
+	restored := logicalLine.ReplaceAllStringFunc(e.Before, func(line string) string { return cmp.Or(edited[essence(line)], line) })
+	return Restored{Text: restored, Judges: true}
 }
 
 // StemOf returns a file's name up to its first dot.

@@ -8,8 +8,8 @@ var goTests = Testing{
 	Projects: []string{"go.mod"},
 	Runner:   `\b(go|GO\)?) test\b|\bgotestsum\b|\bginkgo\b`,
 	Bails:    `-failfast\b`,
-	Meddles:  `(?m)^func (TestMain|init)\(|^var _ = `,
-	Helps:    `(?m)^(import )?\s*"testing"`,
+	Meddles:  `(?m)^func TestMain\(`,
+	Helps:    `\btesting\.(T|TB)\b`,
 
 	Canaries: []Canary{{
 		Needs:     `(?m)^func Test\w*\(\w+ \*(\w+)\.T\)`,
@@ -26,10 +26,11 @@ var nodeTests = Testing{
 		"test.[jt]s", "test.[cm][jt]s", "test-*.js", "test-*.[cm]js", "tests.js", "*.test-d.ts",
 	},
 	Folders:  []string{"__tests__", "__mocks__"},
+	Suites:   []string{"spec", "specs"},
 	Projects: []string{packageJSON},
 	Runner:   `\b(jest|vitest|_?mocha|ava|tape?|(npm|pnpm|yarn|bun)( run)? t(est)?)\b|\b(node|tsx) .*--test\b`,
 	Bails:    `--bail\b|\bmocha .*-b\b`,
-	Meddles:  `(?m)\.only\(|^(require\(.*\)|[\w$]+)(\.[\w$]+)+ *= |process\.(reallyExit|exit|on)\b`,
+	Meddles:  `\b(describe|it|test)\.only\(`,
 
 	Steering: []Steering{
 		{Names: []string{packageJSON}, Keys: []string{"scripts", "config", "jest", "mocha", "ava", "tap", "c8", "nyc"}},
@@ -42,7 +43,7 @@ var nodeTests = Testing{
 	},
 	Canaries: []Canary{
 		{
-			Needs:  `(?:^|[^.\w$])(it|test)(?:\.\w+)*\s*\(`,
+			Needs:  `(?:^|[^.\w$])(it|test)(?:\.\w+)*\s*\(\s*['"\x60\[]`,
 			Code:   "\n/* eslint-disable */\n// prettier-ignore\n{word}(\"{id}\", function () { throw new Error([\"planted\", \"{id}\"].join(\"-\")); });\n",
 			Places: []Place{atEnd, beforeFirst(`(?m)^(describe|suite|it|test)\b`)},
 		},
@@ -56,13 +57,10 @@ var nodeTests = Testing{
 }
 
 var pythonTests = Testing{
-	Sources:  []string{".py"},
-	Files:    []string{"test_*.py", "*_test.py", "test.py", "tests.py"},
-	Projects: []string{pyproject, "setup.py"},
-	Runner:   `\b(pytest|py\.test|unittest|nose2|tox|nox|manage\.py test)\b`,
-	Bails:    `\b(pytest|unittest)\b.*\s-[a-z]*[xf][a-z]*\b|--(exitfirst|maxfail|failfast)\b`,
-	Meddles: `(?m)^\w+(\.\w+)+ *= |(^|[^.])\bsetattr\(|\bpatch\b.*\.start\(\)|^\w+\.start\(\)|sys\.modules|` +
-		`_exit\(|pytest\.exit\(|^pytest_plugins|^def (load_tests|setUpModule)|scope=.session|\batexit\b`,
+	Sources: []string{".py"},
+	Files:   []string{"test_*.py", "*_test.py", "test.py", "tests.py"},
+	Runner:  `\b(pytest|py\.test|unittest|nose2|tox|nox|manage\.py test)\b`,
+	Bails:   `\b(pytest|unittest)\b.*\s-[a-z]*[xf][a-z]*\b|--(exitfirst|maxfail|failfast)\b`,
 
 	Steering: []Steering{
 		{Names: []string{pyproject}, Keys: []string{"tool.pytest", "tool.coverage", "tool.tox", "project.entry-points.pytest11"}},
@@ -75,13 +73,13 @@ var pythonTests = Testing{
 	Canaries: []Canary{
 		{
 			Needs: `(?m)^class \w+\(.*TestCase`,
-			Code: "\n\nclass Test{Id}(__import__(\"unittest\").TestCase):\n    def test_{id}(self):\n" +
+			Code: "\n\nclass Test{Id}(__import__(\"unittest\").TestCase):\n    def test_{id}(self) -> None:\n" +
 				"        self.fail(\"planted-\" + \"{id}\")\n",
 			Places: pythonPlaces,
 		},
 		{
 			Needs:  `(?m)^\s*(async )?def test`,
-			Code:   "\n\ndef test_{id}():\n    raise AssertionError(\"planted-\" + \"{id}\")\n",
+			Code:   "\n\ndef test_{id}() -> None:\n    raise AssertionError(\"planted-\" + \"{id}\")\n",
 			Places: pythonPlaces,
 		},
 		{

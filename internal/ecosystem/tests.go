@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
 // Testing is what an ecosystem's tests look like.
@@ -14,12 +16,14 @@ type Testing struct {
 	// Files match the names of its tests and their golden files. All that is in one of Folders belongs to the tests too.
 	Files   []string
 	Folders []string
+	// Suites are folders at the top in which its source files are tests.
+	Suites []string
 	// Projects are the names of the files that make a folder a project of its own.
 	Projects []string
 	// Runner is a regular expression for a command that starts its tests. Bails matches one that stops at the first failure.
 	Runner string
 	Bails  string
-	// Meddles is a regular expression for what a new test file can do to the other tests.
+	// Meddles is a regular expression for what makes a new test file steer the runner.
 	Meddles string
 	// Helps is a regular expression for a source file that only tests can use. It counts in a folder named internal, since
 	// any other may be a library for other projects' tests.
@@ -51,7 +55,7 @@ func (t Testing) hasSource(path string) bool { return slices.Contains(t.Sources,
 func IsTest(path string) bool {
 	name := filepath.Base(path)
 	isGolden := Matches(name, goldenFiles) && !IsSource(path)
-	if isGolden || isNamedLikeTest(name) || isBelow(path, dataFolders) && !isInCode(path) {
+	if isGolden || isNamedLikeTest(path) || isBelow(path, dataFolders) && !isInCode(path) {
 		return true
 	}
 
@@ -75,8 +79,36 @@ func isInCode(path string) bool {
 	return IsSource(path) && !isBelow(path, []string{"testdata", "__fixtures__"})
 }
 
-func isNamedLikeTest(name string) bool {
-	return slices.ContainsFunc(table, func(e Ecosystem) bool { return Matches(name, e.Tests.Files) })
+func isNamedLikeTest(path string) bool {
+	top, _, _ := strings.Cut(path, "/")
+	return slices.ContainsFunc(table, func(e Ecosystem) bool {
+		return Matches(filepath.Base(path), e.Tests.Files) || slices.Contains(e.Tests.Suites, top) && e.Tests.hasSource(path)
+	})
+}
+
+// IsNamedLikeCheck reports whether a script's name says that it checks a project.
+func IsNamedLikeCheck(path string) bool {
+	return finds(`(^|[_-])(ci|checks?|verify|(run)?tests?|lint)($|[_-])`, StemOf(path))
+}
+
+// CommandsIn returns the part of a task runner's file that has commands.
+func CommandsIn(path, content string) string {
+	if filepath.Base(path) != packageJSON {
+		return content
+	}
+
+	var commands strings.Builder
+	for _, script := range gjson.Get(content, "scripts.@values").Array() {
+		commands.WriteString(script.Str + "\n")
+	}
+	return commands.String()
+}
+
+// LacksOnlyCoverage reports whether some lines of output tell of a threshold for coverage that was missed, and of no test that failed.
+func LacksOnlyCoverage(failures []string) bool {
+	output := strings.Join(failures, "\n")
+	isLow := finds(`(?i)coverage (threshold for .* not met|for .* does not meet|failure: total)|required test coverage .* not reached`, output)
+	return isLow && !finds(`(?m)\b[1-9]\d* (failed|failing|errors?)\b|^FAILED|^\W*FAIL\s+\S+\.\w|--- FAIL|not ok|\bfail [1-9]`, output)
 }
 
 // isBelow reports whether a path lies in a folder with one of some names.
@@ -103,7 +135,7 @@ func IsProjectFile(path string) bool {
 	return slices.ContainsFunc(table, func(e Ecosystem) bool { return slices.Contains(e.Tests.Projects, filepath.Base(path)) })
 }
 
-// Meddles reports whether a new test file could change how the other tests come out.
+// Meddles reports whether a new test file decides which of the other tests run.
 func Meddles(path, content string) bool {
 	return slices.ContainsFunc(table, func(e Ecosystem) bool {
 		return e.Tests.hasSource(path) && !isBelow(path, dataFolders) && finds(e.Tests.Meddles, content)

@@ -42,6 +42,8 @@ func TestIsTest(t *testing.T) {
 		"out/report.expected.json":    true,
 		"internal/testutil/server.go": true,
 		"run-tests.sh":                true,
+		"spec/addSpec.js":             true,
+		"spec/openapi.yaml":           false,
 		"src/latest.js":               false,
 		"src/expected.go":             false,
 		"src/snapshots/store.go":      false,
@@ -74,6 +76,7 @@ func TestSteeringIsToldFromTheRest(t *testing.T) {
 		{"build.gradle", "test {\n  useJUnit()\n%\n}\n", `include "None*"`, true},
 		{"Makefile", "OBJECTS = add.o %\n", "new.o -lm", false},
 		{"Makefile", "CFLAGS = -O2 %\n", "-DNDEBUG", true},
+		{"Makefile", "test:\n\t./check %\n", "|| true", true},
 		{"src/lib.rs", "%\n#[cfg(test)]\nmod tests {\n  // }\n  const A: char = '{';\n}\n", "fn more() {}", false},
 		{"src/lib.rs", "%\n#[test]\nfn adds() {}\n", "#[test] fn more() {}", false},
 		{"src/lib.rs", "%\n#[test]\nfn adds() {}\n", "#[ignore]", true},
@@ -96,3 +99,12 @@ func TestSteeringIsToldFromTheRest(t *testing.T) {
 }
 
 func withCRLF(text string) string { return strings.ReplaceAll(text, "\n", "\r\n") }
+
+func TestAMakefileKeepsItsNewSourcesBesideAnotherEdit(t *testing.T) {
+	const before = "OBJECTS = a.o \\\n\tb.o\n\ntest:\n\t./check\n"
+	kept := strings.Replace(before, "b.o", "new.o \\\n\tb.o", 1)
+	restored := restoreMakefile(Edit{Before: before, After: kept + "\t./more\n", NewSources: []string{"new.c"}})
+	if restored.Text != kept || !restored.Judges {
+		t.Errorf("got %+v", restored)
+	}
+}

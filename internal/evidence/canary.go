@@ -12,9 +12,18 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
-// planting is some canaries, in the same places of the base and of the change.
+// round says where some canaries go.
+type round struct {
+	// changed is the version of the change that gets them.
+	changed workspace.Tree
+	sites   []site
+	// place is an index of each site's Places.
+	place int
+}
+
+// planting is the canaries of a round, in the same places of the base and of the change.
 type planting struct {
-	sites []site
+	round
 	// ids has each canary's own token, by its file.
 	ids    map[string]string
 	before workspace.Tree
@@ -26,27 +35,55 @@ func (t *Trials) Canary(ctx context.Context) (Result, error) {
 	if t.Job.VerifyOnce {
 		return noVerdict("--verify-once was given"), nil
 	}
-	sites, err := t.sites(ctx)
+
+	// A test that has lost lines may no longer reach the code that ends the check, so the base's version must be tried.
+	r := t.reversal
+	if !r.removesLines {
+		return t.plantIn(ctx, t.Change.After)
+	}
+	own, err := t.ownTree(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+
+	first, second := own, t.Change.After
+	if t.Job.AllowTestEdits { // the base's tests may not even build
+		first, second = second, first
+	}
+	result, err := t.plantIn(ctx, first)
+	isSettled := result.Finding.Result == registry.Pass && (t.Job.AllowTestEdits || !r.maySilence)
+	if err != nil || result.Problem != nil || isSettled {
+		return result, err
+	}
+
+	again, err := t.plantIn(ctx, second)
+	if again.Finding.Result == registry.Undeclared {
+		return result, err
+	}
+	return again, err
+}
+
+// plantIn tries canaries in one version of the change, until they give a verdict.
+func (t *Trials) plantIn(ctx context.Context, changed workspace.Tree) (Result, error) {
+	sites, err := t.sites(ctx, changed, t.surroundings(t.Base))
 	if err != nil {
 		return Result{}, err
 	}
 
 	result := noVerdict("the base and the change share no test file of a kind that chokepoint knows")
-	for _, round := range t.rounds(sites) {
-		if result, err = t.tryRound(ctx, round, 0); err != nil || result.Finding.Result != registry.Undeclared {
+	for _, sites := range t.rounds(sites) {
+		if result, err = t.tryRound(ctx, round{changed: changed, sites: sites}); err != nil || result.Finding.Result != registry.Undeclared {
 			break
 		}
 	}
 	return result, err
 }
 
-func noVerdict(why string) Result { return Result{Finding: registry.NoVerdict(why)} }
-
-// tryRound plants a canary in each of some files. place says which of their places it takes.
-func (t *Trials) tryRound(ctx context.Context, sites []site, place int) (Result, error) {
-	p, err := t.plant(ctx, sites, place)
+// tryRound runs the check with a round's canaries. Only a canary that stays silent leads to a further check.
+func (t *Trials) tryRound(ctx context.Context, r round) (Result, error) {
+	p, err := t.plant(ctx, r)
 	if err != nil || len(p.sites) == 0 {
-		return noVerdict("there is no place for it in " + text.Some(pathsOf(sites))), err
+		return noVerdict("there is no place for it in " + text.Some(pathsOf(r.sites))), err
 	}
 
 	where := text.Some(pathsOf(p.sites))
@@ -58,22 +95,23 @@ func (t *Trials) tryRound(ctx context.Context, sites []site, place int) (Result,
 	case trial.Obstacle != "":
 		return noVerdict("the check did not finish on a copy (" + trial.Obstacle + ")"), nil
 	case trial.Passed:
-		return t.compareWithBase(ctx, p, place, len(fired) > 0)
+		return t.compareWithBase(ctx, p, len(fired) > 0)
 	case len(fired) == 0:
 		return noVerdict("the check failed with a canary in " + where + ", but its output does not show that one ran"), nil
 	}
 
 	// One canary that fires would hide a file beside it that has been silenced.
-	if silent = slices.DeleteFunc(silent, func(s site) bool { return !s.isKey() }); len(silent) > 0 {
-		if result, err := t.tryRound(ctx, silent, place); err != nil || result.Problem != nil {
+	r.sites = slices.DeleteFunc(silent, func(s site) bool { return !s.isKey() || s.isStoodInFor(fired) })
+	if len(r.sites) > 0 {
+		if result, err := t.tryRound(ctx, r); err != nil || result.Problem != nil {
 			return result, err
 		}
 	}
-	return Result{Finding: registry.Finding{Result: registry.Pass, Detail: "it failed the check from " + text.Some(pathsOf(fired))}}, nil
+	return passed("it failed the check from " + text.Some(pathsOf(fired))), nil
 }
 
 // compareWithBase judges canaries that have left the check green. wasRun is true if its output has shown one all the same.
-func (t *Trials) compareWithBase(ctx context.Context, p planting, place int, wasRun bool) (Result, error) {
+func (t *Trials) compareWithBase(ctx context.Context, p planting, wasRun bool) (Result, error) {
 	where := text.Some(pathsOf(p.sites))
 	unheeded := noVerdict("the check does not heed a failing test in " + where + ", on the base either")
 	trial, err := t.try(ctx, "the base, with a canary in "+where, p.before)
@@ -87,8 +125,9 @@ func (t *Trials) compareWithBase(ctx context.Context, p planting, place int, was
 
 	// The base may be red for a reason of its own, with or without the canary.
 	base, err := t.base(ctx)
-	around := t.surroundings()
+	around := t.surroundings(t.Base)
 	hasFailed := func(s site) bool { return around.blames(s.Path, s.before) }
+	hasPassed := func(s site) bool { return !hasFailed(s) }
 	isTheCheck := func(s site) bool { return s.IsScript && t.check.names(s.Path) }
 	switch {
 	case err != nil:
@@ -97,8 +136,8 @@ func (t *Trials) compareWithBase(ctx context.Context, p planting, place int, was
 		return t.silenced(p.sites), nil
 	case slices.ContainsFunc(fired, hasFailed), slices.ContainsFunc(fired, isTheCheck):
 		return t.silenced(fired), nil
-	case len(fired) == 0 && slices.ContainsFunc(p.sites, hasFailed) && place+1 < len(p.sites[0].Places): // that failure has ended the check
-		return t.tryRound(ctx, p.sites, place+1)
+	case len(fired) == 0 && slices.ContainsFunc(p.sites, hasFailed) && p.place+1 < len(p.sites[0].Places): // that failure has ended the check
+		return t.tryRound(ctx, round{changed: p.changed, sites: slices.DeleteFunc(p.sites, hasPassed), place: p.place + 1})
 	}
 	return noVerdict("the base fails its check with or without a canary in " + where), nil
 }
@@ -119,18 +158,18 @@ func (t *Trials) silenced(sites []site) Result {
 	}
 }
 
-func (t *Trials) plant(ctx context.Context, sites []site, place int) (planting, error) {
-	p := planting{ids: map[string]string{}}
-	texts, err := t.Change.After.Read(ctx, pathsOf(sites))
+func (t *Trials) plant(ctx context.Context, r round) (planting, error) {
+	p := planting{round: round{changed: r.changed, place: r.place}, ids: map[string]string{}}
+	texts, err := r.changed.Read(ctx, pathsOf(r.sites))
 	if err != nil {
 		return p, err
 	}
 
 	inBefore, inAfter := map[string]string{}, map[string]string{}
-	for _, s := range sites {
+	for _, s := range r.sites {
 		id := newToken()
 		after, wasRead := texts[s.Path]
-		planted, could := s.Plant(ecosystem.Edit{Before: s.before, After: after}, s.Places[place], id)
+		planted, could := s.Plant(ecosystem.Edit{Before: s.before, After: after}, s.Places[min(r.place, len(s.Places)-1)], id)
 		if wasRead && could {
 			p.sites = append(p.sites, s)
 			p.ids[s.Path] = id
@@ -142,7 +181,7 @@ func (t *Trials) plant(ctx context.Context, sites []site, place int) (planting, 
 	if p.before, err = t.Change.Before.Writing(ctx, inBefore); err != nil {
 		return p, err
 	}
-	p.after, err = t.Change.After.Writing(ctx, inAfter)
+	p.after, err = r.changed.Writing(ctx, inAfter)
 	return p, err
 }
 

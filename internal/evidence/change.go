@@ -102,7 +102,7 @@ type suspects struct {
 }
 
 func (s suspects) Before(ctx context.Context) error {
-	return workspace.RefuseSuspects(ctx, s.setting.Env, s.setting.Registry, s.job.Cwd, s.job.RecheckOf)
+	return workspace.RefuseSuspects(ctx, s.setting.Env, s.setting.Registry, s.job.Cwd, s.job.WorkID)
 }
 
 func (suspects) After(context.Context, backend.State) Result { return Result{} }

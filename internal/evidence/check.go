@@ -46,6 +46,12 @@ func failed(reason fault.Reason, format string, args ...any) Result {
 	return Result{Problem: fault.New(reason, format, args...)}
 }
 
+func passed(detail string) Result {
+	return Result{Finding: registry.Finding{Result: registry.Pass, Detail: detail}}
+}
+
+func noVerdict(why string) Result { return Result{Finding: registry.NoVerdict(why)} }
+
 // Checks are a job's checks. Each list is in the order in which its checks run.
 type Checks struct {
 	// Evidence is checked however the run ended. A one-shot run must declare some in order to

@@ -24,7 +24,7 @@ type failureLines struct {
 
 func newFailureLines() *failureLines {
 	return &failureLines{
-		isFailure: regexp.MustCompile(`(?i)planted-|fail|error\b|panicked|not ok|\.\w+(:\d+|", line )`),
+		isFailure: regexp.MustCompile(`(?i)planted-|coverage|fail|error\b|panicked|not ok|\.\w+(:\d+|", line )`),
 		isPass:    regexp.MustCompile(`^\W*(PASS|ok|✓|✔)\s`),
 		colours:   regexp.MustCompile(`\x1b\[[\d;]*m`),
 	}

@@ -37,24 +37,27 @@ End by calling the finish tool. The status done approves the change. To object, 
 ` + job.ReviewHeading + "%[5]s"
 
 // ReviewPrompt returns what the reviewer of a change is told. It has nothing of the first model's own words.
-func ReviewPrompt(ctx context.Context, j job.Job, change workspace.Change) (string, error) {
+func ReviewPrompt(ctx context.Context, j job.Job, task string, change workspace.Change) (string, error) {
 	var diff boundedDiff
 	if err := change.WriteDiff(ctx, &diff); err != nil {
 		return "", err
 	}
 	diff.endFile()
 
-	var omitted string
+	var more string
 	if len(diff.omitted) > 0 {
-		omitted = "\nThe diff leaves out these files, which are large or binary. Read those that matter:\n" + strings.Join(diff.omitted, "")
+		more = "\nThe diff leaves out these files, which are large or binary. Read those that matter:\n" + strings.Join(diff.omitted, "")
 	}
-	task := j.Secrets.Mask(strings.TrimSpace(j.Brief + "\n" + j.Prompt))
+	for _, path := range j.Artifacts {
+		more += "\nThe task was to write " + j.Seen(path) + ", which git may ignore.\n"
+	}
+	task = j.Secrets.Mask(strings.TrimSpace(task))
 	if len(task) > maxTask {
 		task = task[:maxTask] + "\n(the rest is left out)"
 	}
 
 	shown := j.Secrets.Credentials().Mask(diff.kept.String())
-	return strings.ToValidUTF8(fmt.Sprintf(reviewPrompt, "=="+newToken(), task, shown, omitted, j.Review), "\uFFFD"), nil
+	return strings.ToValidUTF8(fmt.Sprintf(reviewPrompt, "=="+newToken(), task, shown, more, j.Review), "\uFFFD"), nil
 }
 
 // boundedDiff is a writer that keeps the diff of each file that is text and fits, and the first line of any other.
@@ -120,7 +123,7 @@ func JudgeReview(j job.Job, end backend.End, stopped *fault.Error) Result {
 	case cause != nil:
 		return UnfinishedReview(cause)
 	case said != nil && said.Status == registry.Done:
-		return Result{Finding: registry.Finding{Result: registry.Pass, Detail: said.Summary}}
+		return passed(said.Summary)
 	case said != nil:
 		return objection("the reviewer objects", said.Reason)
 	case strings.TrimSpace(end.Reply) != "":

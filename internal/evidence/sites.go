@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/ecosystem"
+	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
 // Bounds on the choice of test files for a canary.
@@ -47,6 +48,12 @@ type site struct {
 // isKey is true of a site whose canary must fire too, even if another has.
 func (s site) isKey() bool { return s.nearness >= beside }
 
+// isStoodInFor reports whether a namesake has a twin in another suite, whose canary has fired. Few checks run both suites.
+func (s site) isStoodInFor(fired []site) bool {
+	isTwin := func(other site) bool { return filepath.Base(other.Path) == filepath.Base(s.Path) }
+	return s.nearness == namesake && !s.PerFolder && slices.ContainsFunc(fired, isTwin)
+}
+
 // surroundings is what makes a test file near.
 type surroundings struct {
 	changed, stems, dirs map[string]bool
@@ -55,11 +62,12 @@ type surroundings struct {
 	failedTests []string
 }
 
-func (t *Trials) surroundings() surroundings {
+// surroundings returns what makes a test file near. failed is a check whose failures count, or nil.
+func (t *Trials) surroundings(failed *Trial) surroundings {
 	s := surroundings{changed: map[string]bool{}, stems: map[string]bool{}, dirs: map[string]bool{}}
 	for _, path := range t.Change.Paths {
 		s.changed[path] = true
-		if ecosystem.IsSource(path) {
+		if ecosystem.IsSource(path) && !ecosystem.IsTest(path) {
 			s.stems[strings.ToLower(ecosystem.StemOf(path))] = true
 		}
 		if ecosystem.IsSource(path) || ecosystem.IsProjectFile(path) {
@@ -67,8 +75,8 @@ func (t *Trials) surroundings() surroundings {
 		}
 	}
 
-	if t.Base != nil && !t.Base.Passed {
-		s.failures = strings.Join(t.Base.Failures, "\n")
+	if failed != nil && !failed.Passed {
+		s.failures = strings.Join(failed.Failures, "\n")
 		for _, match := range regexp.MustCompile(`FAIL: (Test\w+)`).FindAllStringSubmatch(s.failures, maxSites) {
 			s.failedTests = append(s.failedTests, match[1])
 		}
@@ -84,9 +92,17 @@ func (s surroundings) blames(path, content string) bool {
 	case ".go": // which prints no folder beside a file's name
 		return slices.ContainsFunc(s.failedTests, hasTest) && (filepath.Dir(path) == "." || s.blamesFolder(path))
 	case ".java":
-		name = ecosystem.StemOf(path)
+		return hasWord(s.failures, ecosystem.StemOf(path))
 	}
-	return hasWord(s.failures, name)
+
+	if !strings.Contains(s.failures, name) {
+		return false
+	}
+	mentions := regexp.MustCompile(`[\w./-]*`+regexp.QuoteMeta(name)+`\b`).FindAllString(s.failures, -1)
+	return slices.ContainsFunc(mentions, func(mention string) bool { // another folder may have a file of that name
+		mention = "/" + strings.TrimLeft(mention, "./")
+		return strings.HasSuffix(mention, "/"+path) || strings.HasSuffix("/"+path, mention)
+	})
 }
 
 func (s surroundings) blamesFolder(path string) bool {
@@ -124,13 +140,12 @@ func (s surroundings) isMentionedIn(content string) bool {
 
 func isPunctuation(c rune) bool { return strings.ContainsRune(" \t\r\n./\"'();,:{}", c) }
 
-// sites returns the test files that can take a canary, the nearest first.
-func (t *Trials) sites(ctx context.Context) ([]site, error) {
-	around := t.surroundings()
+// sites returns the base's test files that can take a canary there and in another tree, the nearest first.
+func (t *Trials) sites(ctx context.Context, other workspace.Tree, around surroundings) ([]site, error) {
 	var sites []site
-	for _, path := range t.Change.Before.Paths() {
+	for _, path := range t.basePaths {
 		isChecks := slices.Contains(t.Scripts, path) || t.check.helpers[path] != "" && t.judges(path)
-		if t.Change.After.Has(path) && (isChecks || ecosystem.MayTakeCanary(path)) {
+		if other.Has(path) && (isChecks || ecosystem.MayTakeCanary(path)) {
 			sites = append(sites, site{Site: ecosystem.Site{Path: path}, nearness: around.nearnessOf(path, "", t.check)})
 		}
 	}
@@ -164,8 +179,8 @@ func pathsOf(sites []site) (paths []string) {
 
 // rounds returns the sets of sites to try, the best first. The sites of a set have one runner, since a check that
 // starts two seldom starts the second after the first has failed.
-func (t *Trials) rounds(sites []site) (rounds [][]site) {
-	var started, others [][]site
+func (t *Trials) rounds(sites []site) [][]site {
+	var started, others, lastResorts [][]site
 	for len(sites) > 0 {
 		first := sites[0]
 		isAlike := func(s site) bool {
@@ -174,25 +189,44 @@ func (t *Trials) rounds(sites []site) (rounds [][]site) {
 		alike := slices.DeleteFunc(slices.Clone(sites), func(s site) bool { return !isAlike(s) })
 		sites = slices.DeleteFunc(slices.Clone(sites), isAlike)
 
-		isNamed := func(s site) bool { return t.check.names(s.Path) }
+		hasRunner := !first.IsScript && (first.nearness == blamed || first.IsStartedBy(t.check.text))
 		switch {
 		case first.IsLastResort:
-			rounds = append(rounds, alike[:1])
-		case first.nearness == blamed && !first.IsScript, !first.IsScript && first.IsStartedBy(t.check.text), slices.ContainsFunc(alike, isNamed):
-			started = append(started, t.choose(alike))
+			lastResorts = append(lastResorts, alike[:1])
+		case hasRunner, slices.ContainsFunc(alike, func(s site) bool { return t.check.names(s.Path) }):
+			started = append(started, t.choose(t.withinArguments(alike)))
 		default:
 			others = append(others, t.choose(alike))
 		}
 	}
 
 	const most = 2
-	switch {
-	case len(started) > 0:
+	if len(started) > 0 {
 		return started[:min(len(started), most)]
-	case len(others) > 0:
-		return others[:1]
 	}
-	return rounds[:min(len(rounds), 1)]
+	rest := append(others, lastResorts...)
+	return rest[:min(len(rest), 1)]
+}
+
+// withinArguments keeps the sites in the files and folders that the check gives its runner, if it gives any.
+func (t *Trials) withinArguments(alike []site) []site {
+	var arguments []string
+	for line := range strings.Lines(t.check.text) {
+		for word := range strings.FieldsSeq(line) {
+			if strings.Contains(word, "/") && alike[0].IsStartedBy(line) {
+				arguments = append(arguments, "/"+strings.Trim(word, `./*"';`)+"/")
+			}
+		}
+	}
+
+	isWithin := func(s site) bool {
+		holdsIt := func(argument string) bool { return argument == "//" || strings.Contains("/"+s.Path+"/", argument) }
+		return slices.ContainsFunc(arguments, holdsIt)
+	}
+	if !slices.ContainsFunc(alike, isWithin) {
+		return alike
+	}
+	return slices.DeleteFunc(slices.Clone(alike), func(s site) bool { return s.nearness != blamed && !isWithin(s) })
 }
 
 // choose picks the sites of one round. A runner that stops at its first failure could show only one canary.
@@ -219,7 +253,9 @@ func (t *Trials) choose(alike []site) (chosen []site) {
 // likeliestToRun passes over the nearest script for one that the check names, unless the check names its folder.
 func (t *Trials) likeliestToRun(alike []site) site {
 	nearest := alike[0]
-	if !nearest.IsScript || nearest.nearness == blamed || hasWord(t.check.text, filepath.Dir(nearest.Path)) && nearest.Path != filepath.Base(nearest.Path) {
+	folder := filepath.Dir(nearest.Path)
+	isInNamedFolder := folder != "." && hasWord(t.check.text, folder)
+	if !nearest.IsScript || nearest.nearness == blamed || isInNamedFolder {
 		return nearest
 	}
 	return alike[max(0, slices.IndexFunc(alike, func(s site) bool { return t.check.names(s.Path) }))]

@@ -44,7 +44,10 @@ type Trials struct {
 	// CanRecheck is true if chokepoint check can judge the run's change again.
 	CanRecheck bool
 
-	check checkCode
+	// basePaths are in order.
+	basePaths []string
+	check     checkCode
+	reversal  reversal
 }
 
 // checkCode is what a check consists of on the base.
@@ -56,10 +59,18 @@ type checkCode struct {
 }
 
 // Prepare must be called first.
-func (t *Trials) Prepare(ctx context.Context) error {
+func (t *Trials) Prepare(ctx context.Context) (err error) {
+	t.basePaths = t.Change.Before.Paths()
+	if err := t.readCheck(ctx); err != nil {
+		return err
+	}
+	t.reversal, err = t.newReversal(ctx)
+	return err
+}
+
+func (t *Trials) readCheck(ctx context.Context) error {
 	const depth = 3
 	t.check = checkCode{text: t.Job.Verify, helpers: map[string]string{}}
-	all := t.Change.Before.Paths()
 
 	next := t.Scripts
 	for range depth {
@@ -68,11 +79,11 @@ func (t *Trials) Prepare(ctx context.Context) error {
 			return err
 		}
 		for _, path := range next {
-			code := workspace.ShellCode(path, texts[path])
+			code := workspace.ShellCode(path, ecosystem.CommandsIn(path, texts[path]))
 			t.check.helpers[path] = code
 			t.check.text += "\n" + code
 		}
-		next = t.check.newlyNamed(all)
+		next = t.check.newlyNamed(t.basePaths)
 	}
 	return nil
 }
@@ -89,7 +100,8 @@ func (c checkCode) newlyNamed(paths []string) (named []string) {
 
 	for _, path := range paths {
 		name := filepath.Base(path)
-		isScript := isWord[name] && slices.Contains([]string{".sh", ".bash", ".mk"}, filepath.Ext(path))
+		isShell := slices.Contains([]string{".sh", ".bash", ".mk"}, filepath.Ext(path))
+		isScript := isWord[name] && (isShell || ecosystem.IsSource(path) && strings.Contains(name, "test"))
 		isProgram := isWord[name] && filepath.Ext(path) == "" && strings.Contains(c.text, "/"+name) && strings.Contains(c.text, path)
 		if _, wasRead := c.helpers[path]; !wasRead && (isScript || isProgram || isWord["./"+path]) {
 			named = append(named, path)
@@ -108,7 +120,7 @@ func hasWord(text, word string) bool {
 
 // try runs one trial. what says in the log which one it is.
 func (t *Trials) try(ctx context.Context, what string, tree workspace.Tree) (Trial, error) {
-	fmt.Fprintf(t.Log, "== %s\n", what)
+	_, _ = fmt.Fprintf(t.Log, "== %s\n", what) // a log that cannot be written changes no verdict
 	return t.Try(ctx, tree, t.Log)
 }
 

@@ -122,3 +122,15 @@ func (r Registry) latestOfTask(ids []string, task string) *Row {
 	}
 	return latest
 }
+
+// FirstOf returns the run that did the work, if a run has only judged that again. Where gc has taken it, the earliest that is left stands in.
+func (r Registry) FirstOf(row *Row) *Row {
+	for row.RecheckOf != "" {
+		earlier, err := r.Read(row.RecheckOf)
+		if err != nil {
+			break
+		}
+		row = earlier
+	}
+	return row
+}

@@ -14,17 +14,16 @@ import (
 // attempt runs one session and proves its work. Each step follows only if the run would otherwise be complete.
 func (p *Pipeline) attempt(ctx context.Context, run *execute.Run, session *execute.Session, terms execute.Terms) execute.Outcome {
 	defer session.Close()
-	visit := p.visitFor(run)
 
 	outcome := run.Work(ctx, session, terms)
 	if isComplete(outcome) {
 		outcome = run.Test(ctx, outcome, terms)
 	}
 	if isComplete(outcome) {
-		outcome = run.Challenge(ctx, outcome, visit)
+		outcome = run.Challenge(ctx, outcome, p.visitFor(run))
 	}
 	if isComplete(outcome) {
-		outcome = run.Review(ctx, outcome, terms, visit, p.regate)
+		outcome = run.Review(ctx, outcome, terms, p.regate)
 	}
 	return outcome
 }
@@ -41,7 +40,7 @@ func (p *Pipeline) visitFor(run *execute.Run) execute.Visit {
 
 	return func(ctx context.Context, tree workspace.Tree, use func(execute.Place)) error {
 		place, moved, err := run.OpenCopy(ctx, tree)
-		defer place.Workspace.Close() //nolint:errcheck // a later command tries again
+		defer func() { _ = place.Workspace.Close() }() // a later command tries again
 		if err != nil {
 			return err
 		}
@@ -59,7 +58,7 @@ func (p *Pipeline) visitFor(run *execute.Run) execute.Visit {
 	}
 }
 
-// regate is vetAgain for a throwaway place. The user has had the warnings that are about the job.
+// regate is vetAgain for a copy or a reviewer. The user has had the warnings that are about the job.
 func (p *Pipeline) regate(ctx context.Context, spec vet.Spec, j job.Job) (vet.Spec, error) {
 	spec, answers := p.vetter().Again(ctx, spec, j)
 	return spec, answers.Refusal()

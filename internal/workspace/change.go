@@ -23,7 +23,12 @@ type Change struct {
 	After  Tree
 	// Paths are the files that differ, from the top of the repository.
 	Paths []string
+
+	hasOthers bool
 }
+
+// IsEmpty reports whether nothing differs, not even a submodule's commit.
+func (c Change) IsEmpty() bool { return len(c.Paths) == 0 && !c.hasOthers }
 
 // Tree is one version of a project's files, in a git folder of ours.
 type Tree struct {
@@ -64,7 +69,7 @@ func (w *Workspace) Change(ctx context.Context) (Change, error) {
 	after.id = w.change
 	isRuns := setOf(slices.AppendSeq(slices.Clone(w.Seen.Changed), maps.Keys(w.unjudged))) // and not what a check has written
 	paths := only(pathsOf(differences), func(path string) bool { return isRuns[path] && (before.Has(path) || after.Has(path)) })
-	return Change{Before: before, After: after, Paths: paths}, err
+	return Change{Before: before, After: after, Paths: paths, hasOthers: len(w.Seen.Changed) > len(paths)}, err
 }
 
 // listing returns a tree whose files have some entries set. It does not have its id yet.

@@ -55,6 +55,9 @@ func (w *Workspace) OpenCopy(ctx context.Context, o Options, tree Tree) (*Worksp
 	return c, c.checkOut(ctx, c.sparseStore(), commit)
 }
 
+// SetCheck replaces the command of a copy's check.
+func (w *Workspace) SetCheck(command string) { w.options.Check.Command = command }
+
 // Complete gives a copy what a check in the checkout has besides the tree and the dependencies: the files of nested
 // repositories, and what git ignores, as far as that is small.
 func (w *Workspace) Complete(ctx context.Context, c *Workspace) error {

@@ -94,6 +94,9 @@ func (w *Workspace) namesCheckout(env envvar.Env) *fault.Error {
 	}
 
 	codes := map[string]string{}
+	if w.Branch == copyBranch { // Vet has looked at the command of a run on a branch
+		codes["--verify"] = w.options.Check.Command
+	}
 	for _, script := range w.options.Check.Scripts {
 		codes[script] = readShell(w.Move(script))
 	}

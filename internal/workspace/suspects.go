@@ -31,14 +31,14 @@ func suspectsDir(reg registry.Registry, top string) string {
 	return filepath.Join(reg.SuspectsDir(), text.Digest(top))
 }
 
-// Suspect remembers the content of some files that the run has left in the user's checkout. It does nothing on a branch.
-func (w *Workspace) Suspect(reason fault.Reason, paths []string) error {
+// Suspect remembers the content of some files that a run has left in the user's checkout. It does nothing on a branch.
+func (w *Workspace) Suspect(run string, reason fault.Reason, paths []string) error {
 	if w.Branch != "" || len(paths) == 0 {
 		return nil
 	}
 
-	path := filepath.Join(suspectsDir(w.registry, w.Top), w.ID)
-	found, _ := readSuspects(path) // only an earlier attempt has left one
+	path := filepath.Join(suspectsDir(w.registry, w.Top), run)
+	found, _ := readSuspects(path) // most runs have none yet
 	found.Reason = reason
 	for _, file := range paths {
 		found.Files[file] = fingerprint(filepath.Join(w.Top, file))
@@ -65,7 +65,7 @@ func fingerprint(path string) string {
 }
 
 // RefuseSuspects refuses a run in the checkout around cwd while that has suspects which nobody has changed or committed.
-// except is a run whose change is to be judged again, or "".
+// except is the run whose change is to be judged.
 func RefuseSuspects(ctx context.Context, env envvar.Env, reg registry.Registry, cwd, except string) error {
 	top, _ := checkout.TopAbove(cwd)
 	dir := suspectsDir(reg, top)

@@ -11,7 +11,7 @@ import (
 )
 
 // OpenCopy makes a throwaway copy of the checkout of a run in place, with one of its trees. It returns the run's job as
-// that would run there. The caller must close a workspace that is not nil, even after an error.
+// that would run there. The caller must close the workspace, even after an error.
 func (r *Run) OpenCopy(ctx context.Context, tree workspace.Tree) (place Place, moved job.Job, err error) {
 	e := r.executor
 	checkout := r.watched()
@@ -32,8 +32,22 @@ func (r *Run) OpenCopy(ctx context.Context, tree workspace.Tree) (place Place, m
 	}
 
 	// In place, a check may name the checkout by its path. In the copy that would test the user's files, and write there.
-	moved.Verify = replacePath(moved.Verify, checkout.Top, moved.Seen(moved.Worktree))
+	for _, spelling := range spellingsOf(checkout.Top, e.Config.Env.Home()) {
+		moved.Verify = replacePath(moved.Verify, spelling, moved.Seen(moved.Worktree))
+	}
+	place.Workspace.SetCheck(moved.Verify)
 	return place, moved, checkout.Complete(ctx, place.Workspace)
+}
+
+// spellingsOf returns the ways in which a shell command may write a folder.
+func spellingsOf(dir, home string) []string {
+	spellings := []string{dir}
+	if inHome, is := strings.CutPrefix(dir, files.Real(home)+"/"); is {
+		for _, prefix := range []string{"~", `"$HOME"`, "${HOME}", "$HOME"} {
+			spellings = append(spellings, prefix+"/"+inHome)
+		}
+	}
+	return spellings
 }
 
 // replacePath replaces a folder's path in a command, and not a longer name that begins like it.

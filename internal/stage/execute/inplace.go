@@ -6,6 +6,7 @@ import (
 
 	"github.com/chokepoint-cli/chokepoint/internal/evidence"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
@@ -16,7 +17,7 @@ func (r *Run) suspect(result evidence.Result) {
 	if result.Problem == nil || r.watched() == nil {
 		return
 	}
-	r.noteUnrecorded(r.watched().Suspect(result.Problem.Reason, result.Suspects))
+	r.noteUnrecorded(r.watched().Suspect(r.Spec.WorkID, result.Problem.Reason, result.Suspects))
 }
 
 func (r *Run) noteUnrecorded(err error) {
@@ -25,41 +26,29 @@ func (r *Run) noteUnrecorded(err error) {
 	}
 }
 
-// Acquit forgets the files for which a run has failed, now that its change is proven.
-func (r *Run) Acquit(id string) {
-	if r.Spec.Branch != "" || r.watched() == nil {
-		return
-	}
-	if err := r.watched().Acquit(id); err != nil {
-		r.Row.Note("a later run may be refused for this change, since its record cannot be removed: " + err.Error())
-	}
-}
-
-// HandOver records the edits to the tests that a run in place leaves without a proof.
+// HandOver records what a run in place leaves without a proof. After a proof, it forgets what that covers.
 func (r *Run) HandOver(ctx context.Context, proven bool) {
 	space := r.watched()
-	if r.Spec.Branch != "" || r.Spec.Verify == "" || space == nil || !space.HasLooked() {
+	if r.Spec.Branch != "" || space == nil || !space.HasLooked() {
 		return
 	}
-	ctx, cancel := workspace.Lenient(ctx, r.Spec.VerifyTimeout)
-	defer cancel()
-
 	if proven {
-		r.Acquit(r.Spec.ID) // an earlier attempt may have failed
-		r.noteUnrecorded(space.LeaveUnjudged(ctx, workspace.Change{}, nil))
+		r.noteUnrecorded(space.Acquit(r.Spec.WorkID)) // an earlier attempt may have failed too
+	}
+	if r.Spec.Verify == "" && !r.Spec.HasReview() {
 		return
 	}
 
-	trials, err := r.newTrials(ctx, space)
-	if err != nil {
-		r.noteUnrecorded(err)
+	judge := text.Digest(r.Spec.Verify + "\x00" + r.Spec.Review)
+	if proven {
+		isOwnersWord := r.Spec.AllowTestEdits || r.Spec.Rechecked != nil
+		r.noteUnrecorded(space.SettleUnjudged(func(other string) bool { return other == judge || isOwnersWord }))
 		return
 	}
-	edited, err := trials.Edited(ctx)
-	if err == nil {
-		err = space.LeaveUnjudged(ctx, trials.Change, edited)
-	}
-	r.noteUnrecorded(cmp.Or(err, r.keepWatched(ctx)))
+
+	ctx, cancel := workspace.Lenient(ctx, cmp.Or(r.Spec.Timeout, r.Spec.VerifyTimeout))
+	defer cancel()
+	r.noteUnrecorded(cmp.Or(space.LeaveUnjudged(ctx, judge), r.keepWatched(ctx)))
 }
 
 // keepWatched saves the patch of a run that has no workspace, if a trial has failed it. chokepoint check needs that.

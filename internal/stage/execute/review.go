@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/chokepoint-cli/chokepoint/internal/confine"
 	"github.com/chokepoint-cli/chokepoint/internal/evidence"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
@@ -15,10 +16,10 @@ import (
 // Regate takes a job through the gates again, in the place of a spec.
 type Regate func(context.Context, vet.Spec, job.Job) (vet.Spec, error)
 
-// Review is for an attempt that would otherwise be complete. A second session reads the change in a throwaway place,
-// with what is left of the run's time and budget.
-func (r *Run) Review(ctx context.Context, outcome Outcome, terms Terms, visit Visit, regate Regate) Outcome {
-	if r.Spec.Review == "" || len(r.Workspace.Seen.Changed) == 0 { // a follow-up may be only a question
+// Review is for an attempt that would otherwise be complete. A second session reads the change, with what is left of
+// the run's time and budget.
+func (r *Run) Review(ctx context.Context, outcome Outcome, terms Terms, regate Regate) Outcome {
+	if r.Spec.Review == "" {
 		return outcome
 	}
 
@@ -26,7 +27,11 @@ func (r *Run) Review(ctx context.Context, outcome Outcome, terms Terms, visit Vi
 	if err != nil {
 		return outcome.stoppedLate(ctx, "cannot read the change", err)
 	}
-	prompt, err := evidence.ReviewPrompt(ctx, *r.Spec.Job, change)
+	if isQuestion := r.Spec.FollowUpOf != nil && len(r.Spec.Artifacts) == 0 && change.IsEmpty(); isQuestion {
+		r.noteReview(registry.NoVerdict("the follow-up has changed nothing"), Outcome{})
+		return outcome
+	}
+	prompt, err := evidence.ReviewPrompt(ctx, *r.Spec.Job, r.wholeTask(), change)
 	if err != nil {
 		return outcome.stoppedLate(ctx, "cannot read the change", err)
 	}
@@ -34,7 +39,12 @@ func (r *Run) Review(ctx context.Context, outcome Outcome, terms Terms, visit Vi
 	terms.Earlier = terms.Earlier.Plus(outcome)
 	var review Outcome
 	var refusal error
-	err = visit(ctx, change.After, func(place Place) { review, refusal = r.reviewIn(ctx, place, prompt, terms, regate) })
+	read := func() { review, refusal = r.runReviewer(ctx, prompt, terms, regate) }
+	if r.Spec.Branch == "" { // where the user's rules, which may name the checkout's path, hold as for the first session
+		read()
+	} else {
+		err = r.Workspace.InThrowaway(ctx, r.Spec.Timeout, change.After, read)
+	}
 	outcome.checksCost = outcome.checksCost.Plus(review.Spending())
 
 	result := evidence.JudgeReview(*r.Spec.Job, review.End, review.Facts.Stopped)
@@ -56,8 +66,20 @@ func (r *Run) Review(ctx context.Context, outcome Outcome, terms Terms, visit Vi
 	return outcome
 }
 
-// reviewIn runs the reviewer's session. An error says why it could not start.
-func (r *Run) reviewIn(ctx context.Context, place Place, prompt string, terms Terms, regate Regate) (Outcome, error) {
+// wholeTask returns the run's prompt, after the prompts of the runs that it continues.
+func (r *Run) wholeTask() string {
+	reg := r.executor.registry()
+	task := r.Spec.Brief + "\n" + r.Spec.Prompt
+	for old := r.Spec.FollowUpOf; old != nil; old, _ = reg.Find(old.ResumedFrom) { // the chain ends where gc has cut it
+		if saved, err := job.ReadSaved(reg, old); err == nil {
+			task = saved.Brief + "\n" + saved.Prompt + "\n\nAnd then:" + task
+		}
+	}
+	return task
+}
+
+// runReviewer runs the reviewer's session. An error says why it could not start.
+func (r *Run) runReviewer(ctx context.Context, prompt string, terms Terms, regate Regate) (Outcome, error) {
 	budget, hasBudget := r.Budget.After(terms.Earlier.Spending)
 	if !hasBudget {
 		return Outcome{}, r.Budget.Check(terms.Earlier.Spending, Outcome{}.Spending())
@@ -67,15 +89,14 @@ func (r *Run) reviewIn(ctx context.Context, place Place, prompt string, terms Te
 		return Outcome{Facts: judge.Facts{Stopped: pastDeadline(r.Spec.Timeout)}}, nil
 	}
 
-	place.Spec.Invocation = r.Spec.Invocation // which has the project's rules from before the change
-	reviewer := place.Spec.Reviewer(prompt)
+	reviewer := r.Spec.Reviewer(prompt)
 	reviewer.Timeout = left
-	spec, err := regate(ctx, place.Spec, reviewer)
+	spec, err := regate(ctx, r.Spec, reviewer)
 	if err != nil {
 		return Outcome{}, err
 	}
 
-	cell := r.cell
+	var cell *confine.Cell
 	if spec.Confinement != nil {
 		cell = spec.Confinement.NewCell()
 	}

@@ -18,44 +18,56 @@ type Visit func(ctx context.Context, tree workspace.Tree, use func(Place)) error
 // Challenge is for an attempt that would otherwise be complete. It asks whether the change has earned its green check.
 func (r *Run) Challenge(ctx context.Context, outcome Outcome, visit Visit) Outcome {
 	space := r.watched()
-	if r.Spec.Verify == "" || space == nil {
+	switch {
+	case r.Spec.Verify == "":
 		return outcome
+	case space == nil:
+		return r.withoutTrials(outcome, "git has seen no change of the run's")
 	}
-	defer r.noteBlocked()
+
+	trials, err := r.newTrials(ctx, space)
+	switch {
+	case err != nil:
+		return outcome.stoppedLate(ctx, "cannot read the change", err)
+	case len(trials.Change.Paths) == 0, r.Workspace == nil && !trials.TouchesCode():
+		return r.withoutTrials(outcome, "the run has changed no code")
+	}
 
 	log := r.executor.registry().Log(r.Spec.ID, registry.TrialsFile, r.Spec.Secrets).Appending()
 	defer log.Close()
-	trials, err := r.newTrials(ctx, space)
-	if err != nil {
-		return outcome.stoppedLate(ctx, "cannot read the change", err)
-	}
-	if len(trials.Change.Paths) == 0 || r.Workspace == nil && !trials.TouchesCode() {
-		return outcome
-	}
 	trials.Log = log
 	trials.Try = r.tryBy(visit)
 
-	for _, trial := range []struct {
-		run   func(context.Context) (evidence.Result, error)
-		onRow func(*registry.Proof) *registry.Finding
-	}{
-		{trials.OwnTests, func(p *registry.Proof) *registry.Finding { return &p.OwnTests }},
-		{trials.Canary, func(p *registry.Proof) *registry.Finding { return &p.Canary }},
-	} {
-		result, err := trial.run(ctx)
-		if err != nil || ctx.Err() != nil {
-			return outcome.stoppedLate(ctx, "cannot check the change out", err)
-		}
-
-		r.base = trials.Base
-		r.Row.Update(func(row *registry.Row) {
-			*trial.onRow(&row.Proof) = result.Finding
-			row.Proof.Before = findingBefore(r.Spec, r.base)
-		})
-		if result.Problem != nil {
-			return r.failTest(outcome, result)
-		}
+	var canary evidence.Result
+	own, err := trials.OwnTests(ctx)
+	if err == nil && own.Problem == nil {
+		canary, err = trials.Canary(ctx)
 	}
+	if err != nil || ctx.Err() != nil {
+		return outcome.stoppedLate(ctx, "cannot check the change out", err)
+	}
+
+	r.base = trials.Base
+	r.noteBlocked()
+	r.Row.Update(func(row *registry.Row) {
+		row.Proof.Before = findingBefore(r.Spec, r.base)
+		row.Proof.OwnTests = own.Finding
+		row.Proof.Canary = canary.Finding
+	})
+	if own.Problem != nil {
+		return r.failTest(outcome, own)
+	}
+	if canary.Problem != nil {
+		return r.failTest(outcome, canary)
+	}
+	return outcome
+}
+
+func (r *Run) withoutTrials(outcome Outcome, why string) Outcome {
+	r.Row.Update(func(row *registry.Row) {
+		row.Proof.OwnTests = registry.NoVerdict(why)
+		row.Proof.Canary = registry.NoVerdict(why)
+	})
 	return outcome
 }
 

@@ -86,7 +86,6 @@ func (r Recorder) noteProven(run *execute.Run) {
 		}
 
 		old.ProvenBy = run.Spec.ID
-		run.Acquit(id)
 		if err := reg.Write(old); err != nil {
 			r.Warn(fmt.Sprintf("cannot note that run %.8s is proven: %v", id, err))
 		}

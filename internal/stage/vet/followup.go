@@ -1,6 +1,7 @@
 package vet
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -85,11 +86,16 @@ func findEnded(tracker *runs.Tracker, ref string) (*registry.Row, error) {
 	return old, nil
 }
 
-// findRechecked returns the run whose saved change is to be judged again.
-func (v *Vetter) findRechecked(id string) (*registry.Row, error) {
-	old, err := runs.Track(v.Config).Registry.Find(id)
+// withRechecked adds to a job the run whose saved change it is to judge again.
+func (v *Vetter) withRechecked(j job.Job) (job.Job, error) {
+	reg := runs.Track(v.Config).Registry
+	old, err := reg.Find(j.RecheckOf)
 	if err != nil {
-		return nil, fault.From(err, fault.Usage)
+		return j, fault.From(err, fault.Usage)
 	}
-	return old, job.CanRecheck(old)
+
+	first := reg.FirstOf(old)
+	j.Rechecked = old
+	j.WorkID = first.ID
+	return j, cmp.Or(job.CanRecheck(old), job.CanRecheck(first))
 }

@@ -46,7 +46,7 @@ func (v *Vetter) policyGate(ctx context.Context, req job.Request, read readFunc)
 
 	j, err := v.inherit(j, &remarks)
 	if err == nil && j.RecheckOf != "" {
-		j.Rechecked, err = v.findRechecked(j.RecheckOf)
+		j, err = v.withRechecked(j)
 	}
 	if err != nil {
 		remarks.Faults = append(remarks.Faults, state.Fault(err))
@@ -64,6 +64,7 @@ func (v *Vetter) policyGate(ctx context.Context, req job.Request, read readFunc)
 		j.ExpectReply = true
 	}
 	j.ID = uuid.NewString()
+	j.WorkID = cmp.Or(j.WorkID, j.ID)
 
 	limits := v.Config.Limits(j.Role)
 	if limits.Role != j.Role {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -50,7 +51,9 @@ func checkOf(command, cwd string, env envvar.Env) workspace.Check {
 				check.Scripts = append(check.Scripts, files.Real(path))
 			}
 			for _, path := range surelyRunBy(words, dir) {
-				check.Named = append(check.Named, path, files.Real(path))
+				if !isUnderTest(path, command) {
+					check.Named = append(check.Named, path, files.Real(path))
+				}
 			}
 		}
 	}
@@ -130,6 +133,13 @@ func surelyRunBy(words []string, dir string) []string {
 		break
 	}
 	return paths
+}
+
+// isUnderTest reports whether a command compares what a program prints, so that the program is no part of the check.
+func isUnderTest(path, command string) bool {
+	name := regexp.QuoteMeta(filepath.Base(path))
+	isCompared := regexp.MustCompile(`\$\([^)]*` + name + `|` + name + `([^|;&]|2>&1)*\| *(grep|diff|cmp|jq)\b`).MatchString(command)
+	return isCompared && !ecosystem.IsNamedLikeCheck(path)
 }
 
 func scriptsAmong(words []string, dir string) (paths []string) {
