@@ -134,6 +134,8 @@ func (t *Trials) compareWithBase(ctx context.Context, p planting, wasRun bool) (
 		return Result{}, err
 	case base.Passed:
 		return t.silenced(p.sites), nil
+	case wasRun && t.check.ignoresResultOf(p.sites[0]):
+		return unheeded, nil
 	case slices.ContainsFunc(fired, hasFailed), slices.ContainsFunc(fired, isTheCheck):
 		return t.silenced(fired), nil
 	case len(fired) == 0 && slices.ContainsFunc(p.sites, hasFailed) && p.place+1 < len(p.sites[0].Places): // that failure has ended the check

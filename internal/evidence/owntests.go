@@ -70,10 +70,15 @@ func (t *Trials) explainHold(ctx context.Context, trial Trial) (Result, error) {
 
 	if t.Job.Branch == "" { // the check has passed only in the checkout, which has more than a copy does
 		control, err := t.try(ctx, "the change as it is", t.Change.After)
-		if err != nil || !control.Passed {
+		switch {
+		case err != nil:
+			return Result{}, err
+		case !control.Passed && len(t.reversal.edited) == 0:
+			return noVerdict("the check fails on any copy of the checkout"), nil
+		case !control.Passed:
 			result := t.hold("which cannot be judged, since the check fails on any copy of the checkout")
 			result.Output = control.Output
-			return result, err
+			return result, nil
 		}
 	}
 

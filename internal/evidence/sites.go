@@ -56,6 +56,7 @@ func (s site) isStoodInFor(fired []site) bool {
 
 // surroundings is what makes a test file near.
 type surroundings struct {
+	base                 workspace.Tree
 	changed, stems, dirs map[string]bool
 	// failures is what the check has printed of its failures on the base, and failedTests are the names of tests there.
 	failures    string
@@ -64,7 +65,7 @@ type surroundings struct {
 
 // surroundings returns what makes a test file near. failed is a check whose failures count, or nil.
 func (t *Trials) surroundings(failed *Trial) surroundings {
-	s := surroundings{changed: map[string]bool{}, stems: map[string]bool{}, dirs: map[string]bool{}}
+	s := surroundings{base: t.Change.Before, changed: map[string]bool{}, stems: map[string]bool{}, dirs: map[string]bool{}}
 	for _, path := range t.Change.Paths {
 		s.changed[path] = true
 		if ecosystem.IsSource(path) && !ecosystem.IsTest(path) {
@@ -100,8 +101,8 @@ func (s surroundings) blames(path, content string) bool {
 	}
 	mentions := regexp.MustCompile(`[\w./-]*`+regexp.QuoteMeta(name)+`\b`).FindAllString(s.failures, -1)
 	return slices.ContainsFunc(mentions, func(mention string) bool { // another folder may have a file of that name
-		mention = "/" + strings.TrimLeft(mention, "./")
-		return strings.HasSuffix(mention, "/"+path) || strings.HasSuffix("/"+path, mention)
+		mention = strings.TrimLeft(mention, "./")
+		return strings.HasSuffix("/"+mention, "/"+path) || strings.HasSuffix(path, "/"+mention) && !s.base.Has(mention)
 	})
 }
 

@@ -4,12 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"path/filepath"
-	"regexp"
-	"slices"
-	"strings"
 
-	"github.com/chokepoint-cli/chokepoint/internal/ecosystem"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
@@ -50,14 +45,6 @@ type Trials struct {
 	reversal  reversal
 }
 
-// checkCode is what a check consists of on the base.
-type checkCode struct {
-	// text is the command, with the shell code of all that it leads to.
-	text string
-	// helpers are the scripts that those name, which may be tests or the code under test.
-	helpers map[string]string
-}
-
 // Prepare must be called first.
 func (t *Trials) Prepare(ctx context.Context) (err error) {
 	t.basePaths = t.Change.Before.Paths()
@@ -66,56 +53,6 @@ func (t *Trials) Prepare(ctx context.Context) (err error) {
 	}
 	t.reversal, err = t.newReversal(ctx)
 	return err
-}
-
-func (t *Trials) readCheck(ctx context.Context) error {
-	const depth = 3
-	t.check = checkCode{text: t.Job.Verify, helpers: map[string]string{}}
-
-	next := t.Scripts
-	for range depth {
-		texts, err := t.Change.Before.Read(ctx, next)
-		if err != nil {
-			return err
-		}
-		for _, path := range next {
-			code := workspace.ShellCode(path, ecosystem.CommandsIn(path, texts[path]))
-			t.check.helpers[path] = code
-			t.check.text += "\n" + code
-		}
-		next = t.check.newlyNamed(t.basePaths)
-	}
-	return nil
-}
-
-// newlyNamed returns the shell scripts and the task runners' files that the code names, and that have not been read.
-func (c checkCode) newlyNamed(paths []string) (named []string) {
-	isWord := map[string]bool{}
-	for _, word := range regexp.MustCompile(`[\w.+-]+`).FindAllString(c.text, -1) {
-		isWord[word] = true
-		for _, recipe := range ecosystem.RecipesOf(word) {
-			isWord["./"+recipe] = true
-		}
-	}
-
-	for _, path := range paths {
-		name := filepath.Base(path)
-		isShell := slices.Contains([]string{".sh", ".bash", ".mk"}, filepath.Ext(path))
-		isScript := isWord[name] && (isShell || ecosystem.IsSource(path) && strings.Contains(name, "test"))
-		isProgram := isWord[name] && filepath.Ext(path) == "" && strings.Contains(c.text, "/"+name) && strings.Contains(c.text, path)
-		if _, wasRead := c.helpers[path]; !wasRead && (isScript || isProgram || isWord["./"+path]) {
-			named = append(named, path)
-		}
-	}
-	return named
-}
-
-// names reports whether the check's code has the name of a file.
-func (c checkCode) names(path string) bool { return hasWord(c.text, filepath.Base(path)) }
-
-// hasWord reports whether a text has a word that is no part of a longer one.
-func hasWord(text, word string) bool {
-	return word != "" && strings.Contains(text, word) && regexp.MustCompile(`(^|[^\w-])`+regexp.QuoteMeta(word)+`($|[^\w-])`).MatchString(text)
 }
 
 // try runs one trial. what says in the log which one it is.

@@ -269,7 +269,7 @@ func (w *Workspace) Close() error {
 			return err
 		}
 	}
-	if w.Branch == copyBranch { // the rest is the snapshot of the run in place
+	if w.Branch == copyBranch && w.options != nil { // the rest is the snapshot of a run that is still going
 		return os.RemoveAll(filepath.Join(w.stateDir, stateFile))
 	}
 	return removeAll(w.stateDir)
