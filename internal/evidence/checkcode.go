@@ -85,7 +85,8 @@ func (c checkCode) ignoresResultOf(s site) bool {
 	ignores := regexp.MustCompile(`\|\| *(true|:|echo)|^\t@?-`).MatchString
 	return slices.ContainsFunc(scripts, func(script string) bool {
 		commands := strings.FieldsFunc(strings.TrimRight(script, "; \r\n"), func(c rune) bool { return c == ';' || c == '\n' })
-		i := slices.IndexFunc(commands, s.IsStartedBy)
-		return i >= 0 && (ignores(commands[i]) || i < len(commands)-1 && !heeds(script))
+		slices.Reverse(commands)
+		following := slices.IndexFunc(commands, s.IsStartedBy)
+		return following >= 0 && (ignores(commands[following]) || following > 0 && !heeds(script))
 	})
 }
