@@ -42,7 +42,7 @@ func checkCommand(a *app) *cli.Command {
 		Description: "Without a run it takes the flags of chokepoint run, and needs no --permission-mode or --branch. " +
 			"It exits 0 if the check passes, 1 if it fails and 78 if it cannot run. " +
 			"With a run, a flag replaces what the job had, and the change lands if it is proven. It then exits as chokepoint run does.",
-		UsageText:    "chokepoint check --verify 'npm test' --confine\nchokepoint check 7705a78f --allow-test-edits",
+		UsageText:    "chokepoint check --verify 'npm test' --confine",
 		Flags:        slices.Concat(d.oneShotFlags(), own),
 		OnUsageError: func(_ *cli.Context, err error, _ bool) error { return d.endCheck(execute.Rehearsal{}, err) },
 		Action: action(func(args []string) error {
