@@ -36,31 +36,53 @@ func (t *Trials) Canary(ctx context.Context) (Result, error) {
 		return noVerdict("--verify-once was given"), nil
 	}
 
-	// A test that has lost lines may no longer reach the code that ends the check, so the base's version must be tried.
-	r := t.reversal
-	if !r.removesLines {
+	if !t.reversal.removesLines {
 		return t.plantIn(ctx, t.Change.After)
 	}
+
+	// A test that has lost lines may no longer reach the code that ends the check, so the base's version must be tried.
 	own, err := t.ownTree(ctx)
 	if err != nil {
 		return Result{}, err
 	}
-
-	first, second := own, t.Change.After
-	if t.Job.AllowTestEdits { // the base's tests may not even build
-		first, second = second, first
-	}
-	result, err := t.plantIn(ctx, first)
-	isSettled := result.Finding.Result == registry.Pass && (t.Job.AllowTestEdits || !r.maySilence)
-	if err != nil || result.Problem != nil || isSettled {
-		return result, err
+	if !t.Job.AllowTestEdits {
+		return t.plantInBoth(ctx, own)
 	}
 
-	again, err := t.plantIn(ctx, second)
-	if again.Finding.Result == registry.Undeclared {
+	// The base's tests may not even build now, so they are only a second choice.
+	result, err := t.plantIn(ctx, t.Change.After)
+	if err != nil || result.Finding.Result != registry.Undeclared {
 		return result, err
 	}
-	return again, err
+	return t.plantIn(ctx, own)
+}
+
+// plantInBoth tries canaries in the change with the base's tests, which is own. Where the change's edits could silence
+// them, it tries the change as it is too.
+func (t *Trials) plantInBoth(ctx context.Context, own workspace.Tree) (Result, error) {
+	r := t.reversal
+
+	// With the change's settings beside those tests, one check clears the code and the settings. It can accuse neither,
+	// since an honest change may have moved its tests and told the runner so.
+	if len(r.settings) > 0 && !r.maySilence {
+		mixed, err := own.Taking(ctx, t.Change.After, r.settings)
+		if err != nil {
+			return Result{}, err
+		}
+		if result, err := t.plantIn(ctx, mixed); err != nil || result.Finding.Result == registry.Pass {
+			return result, err
+		}
+	}
+
+	result, err := t.plantIn(ctx, own)
+	isCleared := result.Finding.Result == registry.Pass && len(r.settings) == 0 && !r.maySilence
+	if err != nil || result.Problem != nil || isCleared {
+		return result, err
+	}
+	if again, err := t.plantIn(ctx, t.Change.After); err != nil || again.Finding.Result != registry.Undeclared {
+		return again, err
+	}
+	return result, nil
 }
 
 // plantIn tries canaries in one version of the change, until they give a verdict.

@@ -36,7 +36,7 @@ func (t *Trials) OwnTests(ctx context.Context) (Result, error) {
 		return passed("it also passes without its new tests"), nil
 	case trial.Passed:
 		return passed("it also passes with the base's " + text.Some(r.edited)), nil
-	case !r.editsSettings && trial.isRed() && ecosystem.LacksOnlyCoverage(trial.Failures):
+	case len(r.settings) == 0 && trial.isRed() && ecosystem.LacksOnlyCoverage(trial.Failures):
 		return passed("they pass, and only the coverage needs the new tests"), nil
 	}
 

@@ -23,9 +23,9 @@ type reversal struct {
 	putBack   []string
 	rewritten map[string]string
 
-	// editsSettings is true if one of edited steers the runner.
-	editsSettings bool
-	// removesLines is true if a test has lost a line. maySilence is true if one of edited has gained a line that could silence it.
+	// settings are the edited files that steer the runner.
+	settings []string
+	// removesLines is true if a test has lost a line. maySilence is true if one has gained a line that could silence all of its file.
 	removesLines bool
 	maySilence   bool
 }
@@ -131,10 +131,14 @@ func (r *reversal) restore(e ecosystem.Edit, restored ecosystem.Restored, exists
 }
 
 func (r *reversal) noteEdit(e ecosystem.Edit, isSettings bool) {
-	silences := regexp.MustCompile(`(?i)\bexit( 0)?\s*$|\|\| *(true|:)|skip|\.only\b|ignore|exclude|deselect|go:build|TestMain|hook|shell|runner`)
+	silences := regexp.MustCompile(`^exit( 0)?$|\|\| *(true|:)|\.only\(|^pytestmark\b|allow_module_level|^//go:build|^func TestMain|[._]exit\(0?\)`)
 	r.edited = append(r.edited, e.Path)
-	r.editsSettings = r.editsSettings || isSettings
-	r.removesLines = r.removesLines || !isSettings && len(linesOnlyIn(e.Before, e.After)) > 0
+	if isSettings {
+		r.settings = append(r.settings, e.Path)
+		return
+	}
+
+	r.removesLines = r.removesLines || len(linesOnlyIn(e.Before, e.After)) > 0
 	r.maySilence = r.maySilence || slices.ContainsFunc(linesOnlyIn(e.After, e.Before), silences.MatchString)
 }
 
