@@ -48,12 +48,13 @@ type Site struct {
 
 // MayTakeCanary reports whether a file is worth reading for SiteOf.
 func MayTakeCanary(path string) bool {
-	if isBelow(path, dataFolders) || isBelow(path, []string{"vendor", NodeModules}) {
-		return false
+	for _, e := range table {
+		i := slices.IndexFunc(e.Tests.Canaries, func(c Canary) bool { return c.fits(path, e.Tests) })
+		if i >= 0 && (e.Tests.Canaries[i].InSources || e.Tests.names(path) || isBelow(path, testFolders())) {
+			return !isBelow(path, dataFolders) && !isBelow(path, []string{"vendor", NodeModules})
+		}
 	}
-	return slices.ContainsFunc(table, func(e Ecosystem) bool {
-		return slices.ContainsFunc(e.Tests.Canaries, func(c Canary) bool { return c.fits(path, e.Tests) && (c.InSources || IsTest(path)) })
-	})
+	return false
 }
 
 func (c Canary) fits(path string, t Testing) bool {

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tidwall/gjson"
 )
@@ -36,6 +37,8 @@ type Testing struct {
 // dataFolders hold what tests read. Nothing there is a test to run, or a manifest of the project's.
 var dataFolders = []string{"testdata", "fixtures", "__fixtures__", "__snapshots__", "snapshots", "golden", "goldens"}
 
+var testFolders = sync.OnceValue(func() []string { return Gather(func(e Ecosystem) []string { return e.Tests.Folders }) })
+
 // helperNames are for a folder or a file of code that tests share.
 var helperNames = []string{
 	"testutil", "testutils", "test_utils", "test-utils", "testUtils", "testhelper", "testhelpers", "test_helper", "test_helpers", "test-helpers",
@@ -59,9 +62,8 @@ func IsTest(path string) bool {
 		return true
 	}
 
-	folders := Gather(func(e Ecosystem) []string { return e.Tests.Folders })
 	isHelper := isBelow(path, helperNames) || slices.Contains(helperNames, StemOf(path))
-	return (isHelper || isBelow(path, folders)) && !isManifest(path)
+	return (isHelper || isBelow(path, testFolders())) && !isManifest(path)
 }
 
 // MayHelpTests reports whether a file is worth reading for HelpsTests.
@@ -80,10 +82,13 @@ func isInCode(path string) bool {
 }
 
 func isNamedLikeTest(path string) bool {
+	return slices.ContainsFunc(table, func(e Ecosystem) bool { return e.Tests.names(path) })
+}
+
+// names reports whether a file is one of the ecosystem's tests by its name. Each of those has an ending.
+func (t Testing) names(path string) bool {
 	top, _, _ := strings.Cut(path, "/")
-	return slices.ContainsFunc(table, func(e Ecosystem) bool {
-		return Matches(filepath.Base(path), e.Tests.Files) || slices.Contains(e.Tests.Suites, top) && e.Tests.hasSource(path)
-	})
+	return filepath.Ext(path) != "" && Matches(filepath.Base(path), t.Files) || slices.Contains(t.Suites, top) && t.hasSource(path)
 }
 
 // IsNamedLikeCheck reports whether a script's name says that it checks a project.

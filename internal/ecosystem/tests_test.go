@@ -108,3 +108,11 @@ func TestAMakefileKeepsItsNewSourcesBesideAnotherEdit(t *testing.T) {
 		t.Errorf("got %+v", restored)
 	}
 }
+
+// Each file of a repository is asked once.
+func BenchmarkMayTakeCanary(b *testing.B) {
+	for b.Loop() {
+		MayTakeCanary("src/server/handlers/account_settings.ts")
+		MayTakeCanary("assets/icons/0123")
+	}
+}
