@@ -35,7 +35,7 @@ type Testing struct {
 }
 
 // dataFolders hold what tests read. Nothing there is a test to run, or a manifest of the project's.
-var dataFolders = []string{"testdata", "fixtures", "__fixtures__", "__snapshots__", "snapshots", "golden", "goldens"}
+var dataFolders = []string{"testdata", "fixtures", "__fixtures__", "__snapshots__", "snapshots", "golden", "goldens", "expected"}
 
 var testFolders = sync.OnceValue(func() []string { return Gather(func(e Ecosystem) []string { return e.Tests.Folders }) })
 
@@ -45,7 +45,10 @@ var helperNames = []string{
 }
 
 // goldenFiles match the names of the files that hold what a test expects, unless they are source code.
-var goldenFiles = []string{"*.golden", "*.golden.*", "golden.*", "*.snap", "*.ambr", "*.approved.*", "expected*", `*[._\-]expected*`}
+var goldenFiles = []string{
+	"*.golden", "*.golden.*", "golden.*", "*.snap", "*.ambr", "*.approved.*",
+	"expected*", `*[._\-]expected*`, "want.*", "*.want", "*.stdout", "*.stderr",
+}
 
 // IsSource reports whether a path is source code, in a language that we know.
 func IsSource(path string) bool {

@@ -42,7 +42,7 @@ func (t *Trials) OwnTests(ctx context.Context) (Result, error) {
 
 	if len(r.edited) == 0 { // a check may ask for the new tests, so one of the old must have failed
 		if hasFailed, err := t.failsOldTest(ctx, trial); !hasFailed {
-			return passed("none of them fails without the new tests"), err
+			return noVerdict("the check fails without the new tests, but names none of the old as failing"), err
 		}
 	}
 	return t.explainHold(ctx, trial)

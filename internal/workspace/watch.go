@@ -39,7 +39,9 @@ func (e *EditWatch) Begin(ctx context.Context, own, artifacts []string, secrets 
 	}
 
 	e.space, _ = Open(ctx, &Options{Repo: repo}, Origin{}, e.Registry, e.ID) // in place, it cannot fail
-	if !e.Whole {                                                            // with a check, an artifact may be the code that it judges
+
+	// With a check, an artifact may be the code that it judges.
+	if !e.Whole {
 		own = slices.Concat(own, artifacts)
 	}
 	e.space.Artifacts = artifacts

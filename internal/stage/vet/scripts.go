@@ -116,23 +116,34 @@ func surelyRunBy(words []string, dir string) []string {
 		paths = append(paths, files.From(dir, words[0]))
 	}
 
-	isRunner := func(word string) bool { return filepath.Ext(word) == "" && ecosystem.StartsTests(filepath.Base(word)) }
-	for i, word := range words {
-		if i > 0 && word == "." || !isInterpreter(word) && !isRunner(word) {
-			continue
-		}
+	start := 0
+	if slices.Contains(launchers, filepath.Base(words[0])) {
+		start = max(0, slices.IndexFunc(words, func(word string) bool { return isInterpreter(word) || isRunner(word) }))
+	}
+	program, arguments := words[start], words[start+1:]
+	runner := slices.IndexFunc(arguments, isRunner) // as in python -m pytest
+	script := slices.IndexFunc(arguments, func(word string) bool { return !strings.HasPrefix(word, "-") })
 
-		arguments := words[i+1:]
-		if runner := slices.IndexFunc(arguments, isRunner); runner >= 0 || isRunner(word) {
-			return append(paths, scriptsAmong(arguments[runner+1:], dir)...)
-		}
-		script := slices.IndexFunc(arguments, func(word string) bool { return !strings.HasPrefix(word, "-") })
-		if script >= 0 && !slices.ContainsFunc(arguments[:script], takesNoScript) {
-			paths = append(paths, files.From(dir, arguments[script]))
-		}
-		break
+	switch {
+	case !isInterpreter(program) && !isRunner(program), slices.ContainsFunc(arguments, takesSources):
+	case isRunner(program), runner >= 0:
+		paths = append(paths, scriptsAmong(arguments[runner+1:], dir)...)
+	case script >= 0 && !slices.ContainsFunc(arguments[:script], takesNoScript):
+		paths = append(paths, files.From(dir, arguments[script]))
 	}
 	return paths
+}
+
+// launchers start a program from a project's own environment.
+var launchers = []string{"uv", "poetry", "pdm", "pipenv", "hatch", "conda", "npx", "npm", "pnpm", "yarn", "bunx", "bundle", "xvfb-run"}
+
+func isRunner(word string) bool {
+	return filepath.Ext(word) == "" && ecosystem.StartsTests(filepath.Base(word))
+}
+
+// takesSources is true of an argument with which a test runner is given the code under test.
+func takesSources(argument string) bool {
+	return slices.Contains([]string{"--doctest-modules", "--findRelatedTests", "related"}, argument)
 }
 
 // isUnderTest reports whether a command compares what a program prints, so that the program is no part of the check.
