@@ -40,6 +40,18 @@ func (s script) ordinary([]string) {
 			s.Check(os.Chmod(dir, 0o755)) // the suite has made these
 		}
 	}
+
+	needed, _ := filepath.Glob(s.Getenv("WORK") + "/.bin/*")
+	for _, link := range needed {
+		if files.IsRegular("/usr/bin/" + filepath.Base(link)) { // which that user gets in its place
+			continue
+		}
+		for dir := filepath.Dir(files.Real(link)); dir != "/"; dir = filepath.Dir(dir) {
+			if info, err := os.Stat(dir); err == nil && info.Mode()&0o001 == 0 {
+				rig.Lack(s.Value(testKey{}).(rig.Skipper), "an ordinary user cannot reach "+files.Real(link))
+			}
+		}
+	}
 }
 
 // asUser returns a command as the script's user would run it. That user gets the script's files.

@@ -3,6 +3,10 @@ package rig
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 )
 
 // Variables of the test suite.
@@ -32,6 +36,7 @@ func Need(t Skipper, program string) string {
 		fix = "set it to the path of the real CLI"
 	} else {
 		path, _ = exec.LookPath(program)
+		path = behindRustup(path)
 		fix = "install it"
 	}
 	if path != "" {
@@ -40,6 +45,17 @@ func Need(t Skipper, program string) string {
 
 	Lack(t, "this test needs "+program+"; "+fix)
 	return ""
+}
+
+// behindRustup returns the program that one of rustup's proxies starts, or "". In a scratch home the proxy would find no toolchain.
+// It returns any other path unchanged.
+func behindRustup(path string) string {
+	rustup := filepath.Join(filepath.Dir(path), "rustup")
+	if !files.Same(path, rustup) {
+		return path
+	}
+	found, _ := exec.Command(rustup, "which", filepath.Base(path)).Output() // it prints nothing if it has no toolchain
+	return strings.TrimSpace(string(found))
 }
 
 // Lack skips a test, or fails it where none may skip.
