@@ -40,7 +40,9 @@ func (p *Pipeline) visitFor(run *execute.Run) execute.Visit {
 
 	return func(ctx context.Context, tree workspace.Tree, use func(execute.Place)) error {
 		place, moved, err := run.OpenCopy(ctx, tree)
-		defer func() { _ = place.Workspace.Close() }() // a later command tries again
+		if place.Workspace != nil {
+			defer func() { _ = place.Workspace.Close() }() // a later command tries again
+		}
 		if err != nil {
 			return err
 		}

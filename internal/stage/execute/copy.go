@@ -3,6 +3,7 @@ package execute
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/job"
@@ -11,10 +12,14 @@ import (
 )
 
 // OpenCopy makes a throwaway copy of the checkout of a run in place, with one of its trees. It returns the run's job as
-// that would run there. The caller must close the workspace, even after an error.
+// that would run there. The caller must close a workspace that is not nil, even after an error.
 func (r *Run) OpenCopy(ctx context.Context, tree workspace.Tree) (place Place, moved job.Job, err error) {
 	e := r.executor
 	checkout := r.watched()
+	if r.hidesPartOf(checkout.Top) {
+		return place, moved, errors.New("the sandbox shows only a part of the checkout, and a copy would show the rest")
+	}
+
 	j := *r.Spec.Job
 	j.IsApart = true
 	j.Timeout = cmp.Or(j.Timeout, j.VerifyTimeout) // a worker has none
@@ -37,6 +42,15 @@ func (r *Run) OpenCopy(ctx context.Context, tree workspace.Tree) (place Place, m
 	}
 	place.Workspace.SetCheck(moved.Verify)
 	return place, moved, checkout.Complete(ctx, place.Workspace)
+}
+
+// hidesPartOf reports whether the run's sandbox keeps some of a checkout from it. In a home it hides the keys and the login.
+func (r *Run) hidesPartOf(top string) bool {
+	if r.cell == nil {
+		return false
+	}
+	hasHome := files.Within(files.Real(r.executor.Config.Env.Home()), top)
+	return hasHome || !r.cell.Holds(top)
 }
 
 // spellingsOf returns the ways in which a shell command may write a folder.
