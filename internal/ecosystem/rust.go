@@ -1,7 +1,6 @@
 package ecosystem
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -9,8 +8,9 @@ import (
 
 // rustTest is a test module or a test function in a source file, with its attributes.
 type rustTest struct {
-	// name is as in "0 mod tests", where 0 is how many blocks are around it.
+	// name is as in "mod tests". depth is how many blocks are around it.
 	name       string
+	depth      int
 	start, end int
 }
 
@@ -25,7 +25,7 @@ func restoreRustTests(e Edit) Restored {
 		restored.WriteString(e.After[done:test.start])
 		done = test.end
 
-		i := slices.IndexFunc(old, func(other rustTest) bool { return other.name == test.name })
+		i := slices.IndexFunc(old, func(other rustTest) bool { return other.name == test.name && other.depth == test.depth })
 		if i >= 0 {
 			restored.WriteString(old[i].in(e.Before))
 			judges = judges || !slices.Equal(strings.Fields(old[i].in(e.Before)), strings.Fields(test.in(e.After)))
@@ -60,7 +60,7 @@ func rustTests(source string) (tests []rustTest) {
 		if at[0] >= done && marks[kind].MatchString(attributes) {
 			depth += strings.Count(code[done:at[0]], "{") - strings.Count(code[done:at[0]], "}")
 			done = endOfItem(code, at[1])
-			tests = append(tests, rustTest{name: fmt.Sprintln(depth, kind, name), start: at[0], end: done})
+			tests = append(tests, rustTest{name: kind + " " + name, depth: depth, start: at[0], end: done})
 		}
 	}
 	return tests

@@ -56,9 +56,10 @@ type Job struct {
 	ImpliesReply bool
 	// FollowUpOf is the ended run to which this one is a follow-up, or nil.
 	FollowUpOf *registry.Row
-	// Rechecked is the run that RecheckOf names, or nil. WorkID is the run that has done the work: this one, or the first of those.
+	// Rechecked is the run that RecheckOf names, or nil.
 	Rechecked *registry.Row
-	WorkID    string
+	// WorkID is the id of the run whose model made the change. It differs from ID only for a recheck.
+	WorkID string
 	// IsApart is true of a session beside the run's own. It loads no instructions or settings of the project's, which
 	// the run may have written, keeps no conversation, and has a log of its own.
 	IsApart bool

@@ -24,6 +24,7 @@ type Change struct {
 	// Paths are the files that differ, from the top of the repository.
 	Paths []string
 
+	// hasOthers is true if something other than a file differs, such as a submodule.
 	hasOthers bool
 }
 

@@ -69,7 +69,10 @@ func (w *Workspace) Complete(ctx context.Context, c *Workspace) error {
 	var wanted []string
 	room := int64(maxIgnored)
 	for _, path := range only(ignored, c.hasRoomFor) {
-		if size := sizeUpTo(filepath.Join(w.Top, path), room); size <= room && w.isWorthCopying(path) {
+		if !w.isWorthCopying(path) {
+			continue
+		}
+		if size := sizeUpTo(filepath.Join(w.Top, path), room); size <= room {
 			room -= size
 			wanted = append(wanted, path)
 		}

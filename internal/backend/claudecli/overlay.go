@@ -160,7 +160,7 @@ func (o *overlay) disableAttachments() {
 func (o *overlay) disableInstructions() {
 	o.Env[claude.NoInstructions] = "1"
 	o.Env[claude.NoMemory] = "1"
-	o.Env[claude.NoGitSummary] = "1" // which has the messages of its commits
+	o.Env[claude.NoGitSummary] = "1" // the summary has the first session's commit messages
 }
 
 // projectsDenyRules returns the deny rules of the project's own settings files.

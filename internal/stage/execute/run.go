@@ -182,8 +182,11 @@ func (r *Run) open(ctx context.Context, spec vet.Spec, cell *confine.Cell, budge
 
 // connect opens the session's socket, and writes the ledger lines that must precede any data.
 func (r *Run) connect(spec vet.Spec, session *Session) (err error) {
-	if session.box, err = r.openInbox(session); err != nil || spec.Rechecked != nil {
+	if session.box, err = r.openInbox(session); err != nil {
 		return err
+	}
+	if spec.Rechecked != nil { // a saved change sends no data
+		return nil
 	}
 	return spec.Clearance.Record("chokepoint run " + spec.ID)
 }
