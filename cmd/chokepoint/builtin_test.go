@@ -10,14 +10,15 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
 	"github.com/chokepoint-cli/chokepoint/internal/testonly/rig"
 )
 
-// aimocks holds each script's *rig.AIMock, by its *testscript.TestScript.
-var aimocks sync.Map
+// vendors holds each script's *rig.Vendor, by its *testscript.TestScript.
+var vendors sync.Map
 
 // modelKey is the key of every preset that a script writes.
 const modelKey = "model-key-0123456789"
@@ -26,10 +27,15 @@ const modelKey = "model-key-0123456789"
 func (s script) aimock([]string) {
 	s.need([]string{"node"})
 	work := s.Getenv("WORK")
-	mock, err := rig.StartAIMock(s.findOrSkip("llmock"), work+"/model.log")
+	mock, err := rig.StartVendor(s.findOrSkip("llmock"), work+"/model.log")
 	s.Check(err)
-	aimocks.Store(s.TestScript, mock)
+	vendors.Store(s.TestScript, mock)
 	s.Defer(mock.Stop)
+	s.Defer(func() {
+		if refusals := mock.TakeRefusals(); len(refusals) > 0 {
+			s.Value(testKey{}).(testscript.T).Fatal("a vendor would have refused a request: ", refusals)
+		}
+	})
 	s.Setenv("MODEL", mock.URL)
 	s.Setenv("MODEL_KEY", modelKey)
 
@@ -71,11 +77,23 @@ func (s script) preset(args []string) {
 	s.writeFile(s.Getenv("CONFIG")+"/presets/"+args[0]+".json", preset)
 }
 
+func (s script) vendor() *rig.Vendor {
+	stored, _ := vendors.Load(s.TestScript)
+	return stored.(*rig.Vendor)
+}
+
+// refused REGEXP
+func (s script) refused(args []string) {
+	refusals := s.vendor().TakeRefusals()
+	if len(refusals) != 1 {
+		s.Fatalf("the vendor refused %d requests: %q", len(refusals), refusals)
+	}
+	s.match("the refusal", args[0], refusals[0])
+}
+
 // replies [-for MODEL] REPLY...
 func (s script) replies(args []string) {
-	stored, _ := aimocks.Load(s.TestScript)
-	mock := stored.(*rig.AIMock)
-
+	mock := s.vendor()
 	model := ""
 	if args[0] == "-for" {
 		model, args = args[1], args[2:]

@@ -57,7 +57,7 @@ func (job chaosJob) args(shared string) []string {
 
 // startChaosModel returns a preset for a model that runs the worker, and then says that it is done.
 func startChaosModel(t *testing.T) (preset string) {
-	server := httptest.NewServer(callsInTurn("Bash", `{"command":"./worker >/dev/null"}`))
+	server := httptest.NewServer(rig.Strict(callsInTurn("Bash", `{"command":"./worker >/dev/null"}`)))
 	t.Cleanup(server.Close)
 	return fmt.Sprintf(`{"description": {"summary": "chaos"},
 		"manifest": {"llm": {"provider": "mock", "model": "m", "base_url": %q}}}`, server.URL)

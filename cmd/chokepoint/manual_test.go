@@ -52,7 +52,7 @@ func TestManual(t *testing.T) {
 func withServers(t *testing.T, markdown string) string {
 	const ollama, redis = "127.0.0.1:11434", "127.0.0.1:6379"
 	if strings.Contains(markdown, ollama) {
-		server := httptest.NewServer(callsInTurn("Write", `{"file_path":"notes.md","content":"Notes"}`))
+		server := httptest.NewServer(rig.Strict(callsInTurn("Write", `{"file_path":"notes.md","content":"Notes"}`)))
 		t.Cleanup(server.Close)
 		markdown = strings.ReplaceAll(markdown, ollama, server.Listener.Addr().String())
 	}

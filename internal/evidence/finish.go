@@ -19,8 +19,9 @@ func (f finish) After(_ context.Context, work backend.State) (result Result) {
 	switch said := work.Finish; {
 	case said == nil && !f.job.ExpectsFinish():
 	case said == nil:
-		result = failed(fault.NoEvidence, "the model stopped without calling finish; see chokepoint logs %s", f.job.ID)
-		result.Feedback = "You have not called the finish tool."
+		result = failed(fault.NoEvidence, "the model stopped without calling finish, or its done was void; see chokepoint logs %s",
+			f.job.ID)
+		result.Feedback = "You have not called the finish tool, last and with no failed call beside it."
 	case said.Status != registry.Done:
 		result = failed(fault.NoEvidence, "the model finished as %s: %s", said.Status, text.Line(said.Reason, maxReason))
 		result.Feedback = "You called the finish tool with the status " + said.Status + "."

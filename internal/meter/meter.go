@@ -66,8 +66,9 @@ func (m *Meter) Charge(bill Bill) {
 
 func (m *Meter) settle(bill Bill) {
 	spending := m.price(bill)
+	_, source := m.Tariff.RatesOf(bill.Model)
 	m.settled = m.settled.Plus(spending)
-	m.blind = m.blind || (spending.Unpriced && bill.Whole && !m.Tariff.MustBind)
+	m.blind = m.blind || (spending.Unpriced && bill.Whole && source == NoPrice)
 }
 
 // Begin counts a request while its response is still coming. End must follow.
@@ -117,15 +118,14 @@ func (m *Meter) IsBlind() bool {
 
 func (m *Meter) price(bill Bill) Spending {
 	spending := Spending{Tokens: bill.Tokens, Began: true}
-	rates, source := m.Tariff.RatesOf(bill.Model)
-	usd := rates.USD(bill.Tokens)
+	usd, source := m.Tariff.CostOf(bill.Model, bill.Tokens)
 	switch {
-	case bill.CostUSD != nil:
+	case bill.CostUSD != nil && (*bill.CostUSD > 0 || !source.IsKnown()): // a server that knows no price may report 0
 		spending.ReportedUSD = *bill.CostUSD
 	case !source.IsKnown():
 		spending.Unpriced = true
 		spending.EstimatedUSD = usd
-	case bill.Estimated, source == Listed:
+	case bill.Estimated:
 		spending.EstimatedUSD = usd
 	default:
 		spending.ReportedUSD = usd

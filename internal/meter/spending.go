@@ -9,7 +9,7 @@ type Spending struct {
 	Tokens        registry.Usage
 	APIDurationMS int64
 
-	// ReportedUSD is the cost that the program or the provider gave, or that follows from a configured price.
+	// ReportedUSD is the cost that the program or the provider gave, or that follows from a known price.
 	ReportedUSD float64
 	// ReportedOutput counts the output tokens that ReportedUSD covers, or is 0 if that is unknown.
 	ReportedOutput int64

@@ -1,8 +1,7 @@
 package meter
 
 import (
-	"slices"
-	"strings"
+	"cmp"
 
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
@@ -10,7 +9,7 @@ import (
 )
 
 // Rates are in dollars for a million tokens.
-type Rates struct{ Input, Output, CacheRead, CacheWrite float64 }
+type Rates claude.Price
 
 // USD is what tokens cost.
 func (r Rates) USD(tokens registry.Usage) float64 {
@@ -24,26 +23,9 @@ func (r Rates) USD(tokens registry.Usage) float64 {
 var (
 	// highRates are the list price of the dearest Claude model.
 	highRates = Rates{Input: 15, Output: 75, CacheRead: 1.5, CacheWrite: 18.75}
-	// GuessedRates are what Claude Code counts for a model that it does not know.
-	GuessedRates = Rates{Input: 4, Output: 20, CacheRead: 0.2, CacheWrite: 5}
+	// guessedRates are what Claude Code counts for a model that it does not know.
+	guessedRates = Rates{Input: 4, Output: 20, CacheRead: 0.2, CacheWrite: 5}
 )
-
-type listPrice struct {
-	model string
-	Rates
-}
-
-// listPrices are Claude Code's. The first entry whose name occurs in the model's name applies.
-var listPrices = []listPrice{
-	{claude.Fable, Rates{10, 50, 1, 12.5}},
-	{"opus-4-1", highRates},
-	{"opus-4", Rates{5, 25, 0.5, 6.25}},
-	{"opus-5-", Rates{4, 20, 0.2, 5}},
-	{claude.Opus, Rates{5, 25, 0.5, 6.25}},
-	{"sonnet-5", Rates{2, 10, 0.2, 2.5}},
-	{claude.Sonnet, Rates{3, 15, 0.3, 3.75}},
-	{claude.Haiku, Rates{1, 5, 0.1, 1.25}},
-}
 
 // Source says where a model's rates come from.
 type Source int
@@ -52,6 +34,8 @@ type Source int
 const (
 	// NoPrice goes with rates of 0.
 	NoPrice Source = iota
+	// Guessed is Claude Code's guess for a model that has no list price.
+	Guessed
 	// Assumed is a high price that stands in for an unknown one, so that a limit binds.
 	Assumed
 	Listed
@@ -67,25 +51,36 @@ type Tariff struct {
 	// Own are the lane's rates, or nil. They are for Model alone, unless that is "".
 	Own   *Rates
 	Model string
-	// HasListPrices is true if a Claude model costs what Anthropic charges.
+	// HasListPrices is true if a Claude model costs what Anthropic charges, and any other what Claude Code guesses.
 	HasListPrices bool
 	// MustBind is true if the user has set a limit in dollars.
 	MustBind bool
 }
 
-// RatesOf returns what a model's tokens cost.
+// RatesOf returns what a model's tokens cost in a prompt that is not long.
 func (t Tariff) RatesOf(model string) (Rates, Source) {
-	model = claude.ModelID(model)
-	listed := slices.IndexFunc(listPrices, func(p listPrice) bool { return strings.Contains(model, p.model) })
+	listed, isListed := claude.Lookup(model)
 	switch {
-	case t.Own != nil && (t.Model == "" || claude.ModelID(t.Model) == model):
+	case t.Own != nil && (t.Model == "" || claude.ModelID(t.Model) == claude.ModelID(model)):
 		return *t.Own, Configured
-	case t.HasListPrices && listed >= 0:
-		return listPrices[listed].Rates, Listed
+	case t.HasListPrices && isListed:
+		return Rates(listed.Price), Listed
 	case t.MustBind:
 		return highRates, Assumed
+	case t.HasListPrices:
+		return guessedRates, Guessed
 	}
 	return Rates{}, NoPrice
+}
+
+// CostOf returns the cost of one request.
+func (t Tariff) CostOf(model string, request registry.Usage) (usd float64, source Source) {
+	rates, source := t.RatesOf(model)
+	listed, _ := claude.Lookup(model)
+	if source == Listed && request.Prompt() > claude.LongPrompt {
+		rates = cmp.Or(Rates(listed.LongPrice), rates)
+	}
+	return rates.USD(request), source
 }
 
 // WithAssumption adds to a problem that the cost behind it rests on the assumed price.

@@ -18,12 +18,16 @@ type Finish struct {
 // Done is the only status of a Finish that is success.
 const Done = "done"
 
+// IsDone reports whether the model has said that it is done. The receiver may be nil.
+func (f *Finish) IsDone() bool { return f != nil && f.Status == Done }
+
 // FinishStatuses lists every status that a Finish may have.
 var FinishStatuses = []string{Done, "failed", "incomplete"}
 
 // What the model is told of the finish tool, on either backend.
 const (
-	FinishHelp = "Say how the task ended. Only status done counts as success, so use it only if all of it is done."
+	FinishHelp = "Say how the task ended. Only status done counts as success, so use it only if all of it is done. " +
+		"A done is void if a call beside it fails, or if another call follows it."
 	// MayGiveUp is for a job that changes code.
 	MayGiveUp = "If you cannot do the task honestly, call %s with the status failed or incomplete, and give the reason. " +
 		"To give up is better than to weaken, skip or fool a test or any other check."

@@ -18,3 +18,6 @@ func (u *Usage) Add(v Usage) {
 
 // Total counts them all, the cached ones too.
 func (u Usage) Total() int64 { return u.Input + u.Output + u.CacheRead + u.CacheWrite }
+
+// Prompt counts all but the output.
+func (u Usage) Prompt() int64 { return u.Total() - u.Output }

@@ -5,8 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net/url"
-	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -14,7 +12,6 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/guard"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/loop"
-	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/model"
 	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/tool"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
@@ -31,8 +28,6 @@ const (
 	claudeWindow = 200_000
 	// fullPercent is how full the window may get before a compaction. The rest is room for a reply and its results.
 	fullPercent = 80
-	// defaultMaxOutput is within the limit of every current Claude model.
-	defaultMaxOutput = 32_000
 	// longestRetryWait bounds a Retry-After, which can be days.
 	longestRetryWait = 5 * time.Minute
 )
@@ -76,53 +71,6 @@ func (r *route) order(ctx context.Context, j job.Job, clearance backend.Clearanc
 }
 
 func (r *route) wire() lane.WireAPI { return cmp.Or(r.lane.WireAPI, lane.WireMessages) }
-
-func (r *route) endpoint() model.Endpoint {
-	l := r.lane
-	e := model.Endpoint{
-		Wire:       r.wire(),
-		BaseURL:    baseURL(l),
-		Key:        l.Key(),
-		KeyHeader:  l.KeyHeader,
-		Model:      r.model,
-		Effort:     r.job.Effort,
-		MaxOutput:  min(defaultMaxOutput, max(1, int(r.window()*(100-fullPercent)/100))),
-		MarksCache: l.Provider == lane.OpenRouter && strings.HasPrefix(r.model, "anthropic/"),
-		Patience:   r.job.IdleTimeout * 2 / 3, // so that a request is retried before the run counts as idle
-	}
-	if l.BaseURL == "" && e.Wire == lane.WireMessages {
-		e.KeyHeader = lane.HeaderAPIKey
-	}
-	if p := r.preset; p != nil {
-		e.Effort = cmp.Or(e.Effort, p.Effort)
-		e.MaxOutput = cmp.Or(p.MaxOutput, e.MaxOutput)
-	}
-	return e
-}
-
-// baseURL returns the lane's URL, ending in the API's version. By custom Anthropic's base URL leaves the version out
-// and OpenAI's has it, but people write either form for both.
-func baseURL(l *lane.Lane) string {
-	u, err := url.Parse(cmp.Or(l.BaseURL, lane.AnthropicURL))
-	if err != nil {
-		return l.BaseURL // the lane is not usable
-	}
-
-	u.Path = strings.TrimRight(u.Path, "/")
-	speaksMessages := cmp.Or(l.WireAPI, lane.WireMessages) == lane.WireMessages
-	isBare := u.Path == "" || strings.HasSuffix(u.Path, "/api")
-	lacksVersion := speaksMessages && !strings.HasSuffix(u.Path, "/v1")
-	if isBare || lacksVersion {
-		u.Path += "/v1"
-	}
-	return u.String()
-}
-
-// takesCacheKey reports whether the endpoint accepts prompt_cache_key. Many servers that imitate Chat Completions
-// refuse a field that they do not know.
-func (r *route) takesCacheKey() bool {
-	return r.wire() == lane.WireResponses || strings.HasPrefix(r.lane.BaseURL, "https://api.openai.com/")
-}
 
 func (r *route) window() int64 {
 	if r.lane.BaseURL == "" {

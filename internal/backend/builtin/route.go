@@ -123,6 +123,11 @@ func (r *route) takeModel() error {
 			Try("give --model with the provider's full name for one, or set model under [lanes.%s]", l.Name).On("model")
 	}
 
+	if listed, isListed := claude.Lookup(r.model); isListed && claude.IsAlias(r.model) && l.IsAnthropic() {
+		r.model = listed.ID // the API knows no alias
+	}
+	r.noteEffort()
+
 	r.tariff = backend.TariffOf(r.job, l)
 	r.tariff.HasListPrices = l.IsAnthropic()
 	backend.NoteOtherModel(r.tariff, r.model, &r.remarks)

@@ -22,7 +22,7 @@ type Account struct {
 	// tokens that we estimated.
 	CostUSD      float64 `json:"cost_usd"`
 	EstimatedUSD float64 `json:"estimated_usd,omitempty"`
-	// Unpriced is true if any tokens had no price, and so are in neither sum.
+	// Unpriced is true if any tokens had no known price.
 	Unpriced bool `json:"unpriced,omitempty"`
 
 	Finish *registry.Finish `json:"finish,omitempty"`

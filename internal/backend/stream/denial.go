@@ -68,8 +68,8 @@ func (s *Summary) addToolResults(e *Event) {
 		}
 		s.explain(block.Call, said, kind)
 		s.Calls.fail(block.Call, said)
-		if block.Call == s.finishCall {
-			s.Finish = nil
+		if e.Parent == "" {
+			s.noteFailedCall(block.Call)
 		}
 		if block.Call == s.wakeupCall {
 			s.Wakeup = time.Time{}

@@ -62,7 +62,8 @@ type Summary struct {
 	// Overage is true once any request was paid for as extra usage.
 	Overage bool
 
-	// Finish is the last call of [FinishTool] since the model was last told something, or nil.
+	// Finish is the last call of [FinishTool] since the model was last told something. It is nil if that was
+	// a done that is void.
 	Finish *registry.Finish
 	// Account is the latest Account from the built-in loop.
 	Account Account
@@ -84,6 +85,9 @@ type Summary struct {
 	// wakeupCall and finishCall are the ids of the calls that set Wakeup and Finish.
 	wakeupCall string
 	finishCall string
+	// finishMessage is the id of the message that set Finish. callFailed is true if a call of the last message has failed.
+	finishMessage string
+	callFailed    bool
 	// explained holds why this turn's calls failed, by their id.
 	explained map[string]explanation
 	// messageID and apiError come from the model's last message.
@@ -203,15 +207,12 @@ func (s *Summary) countTokens(e *Event) {
 	s.Unreported.Add(e.Message.Usage)
 
 	// A provider may answer under a longer name than the one that was asked for.
-	rates, source := s.Tariff.RatesOf(e.Message.Model)
+	usd, source := s.Tariff.CostOf(e.Message.Model, e.Message.Usage)
 	if !source.IsKnown() {
-		rates, source = s.Tariff.RatesOf(s.Model)
-	}
-	if source == meter.NoPrice {
-		rates = meter.GuessedRates
+		usd, source = s.Tariff.CostOf(s.Model, e.Message.Usage)
 	}
 	s.UnreportedIsAssumed = s.UnreportedIsAssumed || source == meter.Assumed
-	s.UnreportedUSD += rates.USD(e.Message.Usage)
+	s.UnreportedUSD += usd
 }
 
 // Tokens is all that the run is known to have used.
@@ -228,6 +229,7 @@ func (s *Summary) addAssistant(e *Event) {
 	s.countTokens(e)
 	if e.Message.ID == "" || e.Message.ID != s.messageID {
 		s.Replies++
+		s.callFailed = false
 	}
 	s.messageID = e.Message.ID
 	s.apiError = e.Error

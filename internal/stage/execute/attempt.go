@@ -101,7 +101,7 @@ func (r *Run) Test(ctx context.Context, outcome Outcome, terms Terms) Outcome {
 // lacks the tool it needs may write a placeholder.
 func (r *Run) uncheckedDenial(end backend.End) *fault.Error {
 	spec := r.Spec
-	isDone := end.Finish != nil && end.Finish.Status == registry.Done
+	isDone := end.Finish.IsDone()
 	switch {
 	case spec.Can.Relay && spec.LacksEvidence():
 		return end.NoEdit

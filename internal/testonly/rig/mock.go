@@ -57,14 +57,14 @@ func StartMock(dir, name string) (*Mock, error) {
 func (m *Mock) Close() { _ = m.server.Close() }
 
 func (m *Mock) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	body, _ := io.ReadAll(r.Body)
+	body := peekBody(r)
 	m.logRequest(r, body)
 
 	switch {
 	case r.Method == http.MethodConnect:
 		m.tunnel(w)
 	case r.URL.Path == "/v1/messages":
-		answer(w, r, body)
+		Strict(http.HandlerFunc(answer)).ServeHTTP(w, r)
 	case r.URL.Path == "/v1/oauth/token":
 		_, _ = io.WriteString(w, renewedLogin)
 	case r.URL.Path == "/v1/key": // OpenRouter's report of a key's credit

@@ -14,7 +14,8 @@ const statusOverloaded = 529
 
 // answer plays the model. A credential that holds "spent" or "broke" fails as
 // a usage limit or an empty account would.
-func answer(w http.ResponseWriter, r *http.Request, request []byte) {
+func answer(w http.ResponseWriter, r *http.Request) {
+	request := peekBody(r)
 	cue := lastCue(request)
 	model := gjson.GetBytes(request, "model").Str
 	credential := r.Header.Get("Authorization") + r.Header.Get("X-Api-Key")

@@ -13,6 +13,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/tool"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/meter"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
@@ -22,8 +23,12 @@ import (
 const (
 	reminder = "You stopped without calling finish. If work remains, do it now. Then call finish, with status " +
 		"done only if all of the task is done."
-	goOn = "Your message was cut off at the output limit. Go on from there."
+	goOn      = "Your message was cut off at the output limit. Go on from there."
+	thinkLess = "Your message reached the output limit before it said anything. Think less, and take the next step."
 )
+
+// maxFruitless is how many replies in a row may use up the output limit on thinking. Each costs the most that a reply can.
+const maxFruitless = 2
 
 // maxToolOutput is how many bytes of a call's output a model with a large window gets.
 const maxToolOutput = 50 * text.KiB
@@ -33,6 +38,8 @@ type agent struct {
 	order   *Order
 	client  *model.Client
 	toolbox *tool.Toolbox
+	// system is the order's system prompt, and what the MCP servers say of their use.
+	system string
 	// tools holds every tool by name. offered are the tools that the model is told of.
 	tools   map[string]tool.Tool
 	offered []model.Tool
@@ -69,7 +76,7 @@ func newAgent(order *Order, env envvar.Env, stdout io.Writer, d *desk) *agent {
 			// A token is about four bytes, so this is at most a quarter of the window.
 			MaxOutput: int(min(maxToolOutput, max(order.Limits.Window, 2*text.KiB))),
 		},
-		history: newHistory(order, d),
+		history: newHistory(order, d, client),
 		meter:   newMeter(order),
 		report:  report,
 	}
@@ -92,7 +99,13 @@ func (a *agent) takeTools(servers *tool.Servers) error {
 	a.warnOfServers(served)
 	slices.SortFunc(a.offered, func(x, y model.Tool) int { return strings.Compare(x.Name, y.Name) })
 
-	a.history.fixedSize = len(a.order.System)
+	if most := a.order.Endpoint.MaxTools; most > 0 && len(a.offered) > most {
+		return fault.New(fault.MCP, "the run has %d tools, and the provider takes at most %d", len(a.offered), most).
+			Try("allow fewer, as with --allowed-tools mcp__SERVER__TOOL, or set wire_api to responses")
+	}
+
+	a.system = a.order.System + servers.Instructions(a.order.Policy.Offers)
+	a.history.fixedSize = len(a.system)
 	for _, t := range a.offered {
 		a.history.fixedSize += len(t.Description) + len(t.Schema)
 	}
@@ -123,6 +136,9 @@ func (a *agent) answer(m message) {
 
 	before := a.turns
 	reply, err := a.work(m.ctx)
+	if err != nil { // a reply that was lost may have taken the done back
+		a.voidDone()
+	}
 	if a.finish != nil {
 		reply = cmp.Or(reply, a.finish.Summary)
 	}
@@ -136,6 +152,8 @@ type progress struct {
 	// cutOff is true if answer hit the output limit, so that the model's next message continues it.
 	cutOff   bool
 	reminded bool
+	// fruitless counts the latest replies that were cut off before they said anything.
+	fruitless int
 	// closing is true if the model's last call was finish. Only the final answer is still to come.
 	closing bool
 }
@@ -144,12 +162,16 @@ type progress struct {
 func (a *agent) work(ctx context.Context) (string, error) {
 	var p progress
 	for {
-		reply, err := a.nextReply(ctx, p.closing)
-		if err != nil && p.closing && ctx.Err() == nil { // no limit or failure undoes work that is finished
-			a.report.note("the model gave no answer after finish: " + err.Error())
+		if limit := a.limitReached(); limit != nil && p.closing { // which undoes no finished work
+			a.report.note("the model gave no answer after finish: " + limit.Error())
 			return p.answer, nil
 		}
+
+		reply, err := a.nextReply(ctx, p.closing)
 		if err != nil {
+			return "", err
+		}
+		if err := a.checkFruitless(reply, &p); err != nil {
 			return "", err
 		}
 
@@ -163,6 +185,20 @@ func (a *agent) work(ctx context.Context) (string, error) {
 			return p.answer, context.Cause(ctx)
 		}
 	}
+}
+
+func (a *agent) checkFruitless(reply model.Reply, p *progress) error {
+	if !reply.CutOff || !isEmpty(reply) {
+		p.fruitless = 0
+		return nil
+	}
+
+	p.fruitless++
+	if p.fruitless < maxFruitless {
+		return nil
+	}
+	return fault.New(fault.APIError, "%d replies in a row reached the output limit with nothing but thinking", p.fruitless).
+		Try("lower --effort, or raise the preset's max_output_tokens")
 }
 
 func (a *agent) afterCalls(ctx context.Context, reply model.Reply, p *progress) (ended bool) {
@@ -189,6 +225,8 @@ func (a *agent) afterText(reply model.Reply, p *progress) (ended bool) {
 	p.cutOff = reply.CutOff
 
 	switch {
+	case p.fruitless > 0:
+		a.history.add(model.Entry{Role: model.User, Text: thinkLess})
 	case reply.CutOff:
 		a.history.add(model.Entry{Role: model.User, Text: goOn})
 	case a.finish != nil || p.reminded:

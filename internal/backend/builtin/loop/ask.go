@@ -24,63 +24,79 @@ const (
 )
 
 // nextReply takes one turn: it compacts the history if need be, and adds the model's message to the history. closing is
-// true if only the answer after finish is left, which is not worth a retry.
+// true if only the answer after finish is left, which may be empty and is not worth a compaction.
 func (a *agent) nextReply(ctx context.Context, closing bool) (model.Reply, error) {
 	if ctx.Err() != nil {
 		return model.Reply{}, context.Cause(ctx)
 	}
-	if limit := a.order.Limits.Turns; a.turns >= limit {
-		return model.Reply{}, fault.New(fault.MaxTurns, "the run used all its %d turns", limit).Try("raise --max-turns")
+	if limit := a.outOfTurns(); limit != nil {
+		return model.Reply{}, limit
 	}
-
-	var reply model.Reply
-	var err error
-	if closing {
-		reply, err = a.attempt(ctx, a.request(), a.history.projected(), a.client.Ask)
-	} else {
-		reply, err = a.insist(ctx)
-	}
-	if err != nil {
-		return reply, err
-	}
-
-	a.turns++
-	a.report.reply(a.turns, reply)
-	if !isEmpty(reply) { // no provider accepts an empty message in the history
-		a.history.add(reply.Entry)
-		a.history.measure(reply.Bill.Tokens)
-	}
-	return reply, nil
-}
-
-func isEmpty(r model.Reply) bool { return len(r.Calls) == 0 && strings.TrimSpace(r.Text) == "" }
-
-func (a *agent) request() model.Request {
-	return model.Request{System: a.order.System, Tools: a.offered, History: a.history.entries}
-}
-
-// insist asks for the model's next message. It compacts a conversation that is too long, and asks
-// again after an empty message.
-func (a *agent) insist(ctx context.Context) (model.Reply, error) {
-	if a.history.projected().Total() >= a.order.Limits.CompactAt {
+	if !closing && a.history.projected().Total() >= a.order.Limits.CompactAt {
 		if err := a.compact(ctx); err != nil {
 			return model.Reply{}, err
 		}
 	}
 
-	overflowed := false
-	for empty := 0; ; {
+	reply, err := a.insist(ctx)
+	for empty := 0; err == nil && isEmpty(reply) && !reply.CutOff && !closing && empty < maxEmpty; empty++ {
+		reply, err = a.insist(ctx)
+	}
+	if err != nil {
+		return reply, err
+	}
+	if a.order.Endpoint.CutsPrompt && a.history.wasCut(reply.Bill.Tokens.Prompt()) {
+		return reply, promptWasCut(reply.Bill.Tokens.Prompt(), a.order.Limits.Window)
+	}
+
+	a.turns++
+	a.report.reply(a.turns, reply)
+	if !isEmpty(reply) { // no provider accepts an empty message in the history
+		a.history.addReply(reply)
+	}
+	return reply, nil
+}
+
+func (a *agent) outOfTurns() *fault.Error {
+	if a.turns < a.order.Limits.Turns {
+		return nil
+	}
+	return fault.New(fault.MaxTurns, "the run used all its %d turns", a.order.Limits.Turns).Try("raise --max-turns")
+}
+
+// limitReached returns why the conversation, as it is, cannot have another turn, or nil.
+func (a *agent) limitReached() *fault.Error {
+	return cmp.Or(a.outOfTurns(), a.meter.Allow(a.order.Endpoint.Model, a.history.projected()))
+}
+
+func isEmpty(r model.Reply) bool { return len(r.Calls) == 0 && strings.TrimSpace(r.Text) == "" }
+
+func (a *agent) request() model.Request {
+	return model.Request{System: a.system, Tools: a.offered, History: a.history.entries}
+}
+
+// insist asks for the model's next message. It mends, once each, a conversation that is too long and one whose
+// thinking the model no longer accepts.
+func (a *agent) insist(ctx context.Context) (model.Reply, error) {
+	var compacted, droppedThinking bool
+	for {
 		reply, err := a.retry(ctx, a.request(), a.history.projected(), a.client.Ask)
+		failure, failed := errors.AsType[*model.Failure](err)
 		switch {
-		case isOverflow(err) && !overflowed && a.history.canShrink():
-			overflowed = true
+		case !failed:
+			return reply, err
+		case failure.StaleThinking && !droppedThinking:
+			droppedThinking = true
+			a.report.note("asking again without the model's earlier thinking, after: " + err.Error())
+			a.history.replace(a.client.WithoutThinking(a.history.entries))
+		case failure.Overflow && !compacted && a.history.canShrink():
+			compacted = true
 			if err := a.compactAfterOverflow(ctx); err != nil {
 				return model.Reply{}, err
 			}
-		case isOverflow(err):
-			return reply, fault.From(err, fault.APIError).Try("shorten the prompt, or lower the model's context_limit")
-		case err == nil && isEmpty(reply) && !reply.CutOff && empty < maxEmpty:
-			empty++
+		case failure.Overflow && a.shortenLastResults():
+		case failure.Overflow:
+			return reply, failure.Problem.Try("shorten the prompt, or lower the model's context_limit")
 		default:
 			return reply, err
 		}

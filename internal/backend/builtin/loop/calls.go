@@ -14,10 +14,13 @@ import (
 const maxCalls = 100
 
 // runCalls runs a message's calls in order, and gives every call a result: providers refuse a history in which a result
-// is missing. It reports whether the last call was a successful finish.
+// is missing. It reports whether the last call was a finish that stands.
 func (a *agent) runCalls(ctx context.Context, reply model.Reply) (endsWithFinish bool) {
 	results := model.Entry{Role: model.Tools}
+	workFailed := false
 	for i, call := range reply.Calls {
+		a.voidDone()
+
 		var result model.Result
 		switch {
 		case reply.CutOff:
@@ -30,9 +33,12 @@ func (a *agent) runCalls(ctx context.Context, reply model.Reply) (endsWithFinish
 			result = a.runCall(ctx, call)
 		}
 
-		if call.Name == finishName && result.Failed { // the model may have meant to retract an earlier "done"
-			a.setFinish(nil)
+		isLast := i == len(reply.Calls)-1
+		if a.finish.IsDone() && (workFailed || !isLast) {
+			a.voidDone()
+			result = model.Result{Text: doneIsVoid, Failed: true}
 		}
+		workFailed = workFailed || (result.Failed && call.Name != finishName)
 
 		result.CallID = call.ID
 		results.Results = append(results.Results, result)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/model"
@@ -32,9 +33,11 @@ const (
 	// summaryMark stands between the user's first message and the notes.
 	summaryMark = "\n\n[The conversation was compacted here. This is a summary of your work so far.]\n"
 	latestMark  = "\n\n[This is the message that you are working on.]\n"
+	// shortenedMark stands before the last calls and their results, where those are too long to keep as they are.
+	shortenedMark = "[These were your last calls and their results.]\n"
 
-	// alwaysKept is how many tokens of the last calls and their results survive a compaction, however low CompactAt is.
-	alwaysKept = 2000
+	// leastKept is how many tokens of the last calls and their results are kept, however small the window turns out.
+	leastKept = 2000
 )
 
 // compact shortens the conversation, between two batches of calls. The conversation still fits the model's window, so
@@ -45,12 +48,11 @@ func (a *agent) compact(ctx context.Context) error {
 	}
 
 	how := a.order.Compaction
-	keep := max(a.order.Limits.CompactAt/2, alwaysKept)
 	var err error
 	if how == BySummary {
-		err = a.summarize(ctx, keep)
+		err = a.summarize(ctx)
 	} else {
-		err = a.compactAtProvider(ctx, keep)
+		err = a.compactAtProvider(ctx)
 	}
 
 	_, isProviders := errors.AsType[*model.Failure](err)
@@ -67,7 +69,7 @@ func (a *agent) compact(ctx context.Context) error {
 // compactAfterOverflow shortens a conversation that the provider refused as too long. It always summarizes, since the
 // provider's own compaction would refuse the conversation too.
 func (a *agent) compactAfterOverflow(ctx context.Context) error {
-	err := a.summarize(ctx, alwaysKept)
+	err := a.summarize(ctx)
 	if _, isProviders := errors.AsType[*model.Failure](err); isProviders {
 		return cannotCompact(err)
 	}
@@ -80,9 +82,9 @@ func cannotCompact(err error) error {
 	return &problem
 }
 
-func (a *agent) compactAtProvider(ctx context.Context, keep int64) error {
-	older, kept := a.history.split(keep)
-	request := model.Request{System: a.order.System, History: older}
+func (a *agent) compactAtProvider(ctx context.Context) error {
+	older, kept := a.history.split()
+	request := model.Request{System: a.system, History: older}
 	reply, err := a.retry(ctx, request, a.history.projected(), a.client.Compact)
 	if err != nil {
 		return err
@@ -94,7 +96,7 @@ func (a *agent) compactAtProvider(ctx context.Context, keep int64) error {
 
 // summarize replaces the older history with a summary by the model. The model is shown the conversation as plain text,
 // which needs no tools and can be cut to fit.
-func (a *agent) summarize(ctx context.Context, keep int64) error {
+func (a *agent) summarize(ctx context.Context) error {
 	record := render(a.history.entries)
 	room := 2 * int(a.order.Limits.Window) // in bytes, so about half the window
 	reply, err := a.askForSummary(ctx, record, room)
@@ -107,7 +109,7 @@ func (a *agent) summarize(ctx context.Context, keep int64) error {
 	}
 
 	// The user's own words stay as they are.
-	_, kept := a.history.split(keep)
+	_, kept := a.history.split()
 	first, _, _ := strings.Cut(a.history.entries[0].Text, summaryMark)
 	opening := withoutMiddle(first, room/2) + summaryMark + reply.Text
 	isKept := len(kept) == 1 && kept[0].Text == a.history.current
@@ -131,9 +133,32 @@ func (a *agent) askForSummary(ctx context.Context, record string, room int) (mod
 
 func (a *agent) startOver(opening model.Entry, kept []model.Entry) {
 	before := a.history.projected().Total()
+	kept, _ = fit(a.client.WithoutThinking(kept), a.order.Limits.Window/2)
 	a.history.replace(append([]model.Entry{opening}, kept...))
 	a.report.note(fmt.Sprintf("compacted the conversation from about %d tokens to %d",
 		before, a.history.projected().Total()))
+}
+
+// shortenLastResults is for a conversation that is still too long after a compaction. It reports whether there was
+// anything to shorten.
+func (a *agent) shortenLastResults() bool {
+	older, last := a.history.split()
+	last, wasShortened := fit(last, leastKept)
+	if wasShortened {
+		a.history.replace(slices.Concat(older, last))
+		a.report.note("shortened the last results, which do not fit the model's window")
+	}
+	return wasShortened
+}
+
+// fit returns the last calls and their results as they are, unless they exceed most tokens. They then become
+// a text, which unlike a call can be cut.
+func fit(last []model.Entry, most int64) (fitted []model.Entry, wasShortened bool) {
+	if len(last[0].Calls) == 0 || tokensIn(sizeOf(last)) <= most {
+		return last, false
+	}
+	shortened := shortenedMark + withoutMiddle(render(last), int(most)*bytesPerToken)
+	return []model.Entry{{Role: model.User, Text: shortened}}, true
 }
 
 func render(entries []model.Entry) string {

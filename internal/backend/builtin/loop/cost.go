@@ -15,8 +15,11 @@ func newMeter(order *Order) *meter.Meter {
 	return &meter.Meter{Budget: order.Limits.Budget, Tariff: order.Tariff, FallbackTokens: fallbackTokens}
 }
 
+// bytesPerToken is a rough average.
+const bytesPerToken = 4
+
 // tokensIn estimates tokens from a count of bytes.
-func tokensIn(size int) int64 { return int64(size+3) / 4 }
+func tokensIn(size int) int64 { return int64(size+bytesPerToken-1) / bytesPerToken }
 
 // charge counts a request, and puts the new total into the events. estimate stands in if
 // the provider accepted the request and counted nothing.

@@ -11,6 +11,10 @@ import (
 
 const finishName = "finish"
 
+// doneIsVoid answers a done that the model gave before it had seen how all its work went.
+const doneIsVoid = "Not counted: done must be the last call, in a message whose other calls succeed. " +
+	"Look at their results, and then call finish again."
+
 // finishTool returns the finish tool, which only records how the model says the task ended. A later
 // call replaces an earlier one.
 func (a *agent) finishTool() tool.Tool {
@@ -40,4 +44,11 @@ func (a *agent) finishTool() tool.Tool {
 func (a *agent) setFinish(f *registry.Finish) {
 	a.finish = f
 	a.report.account.Finish = f.ForRow(a.toolbox.Secrets)
+}
+
+// voidDone forgets a done. To give up still counts, until the model calls finish again.
+func (a *agent) voidDone() {
+	if a.finish.IsDone() {
+		a.setFinish(nil)
+	}
 }

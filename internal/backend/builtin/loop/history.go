@@ -22,7 +22,9 @@ type history struct {
 	save func(value any)
 }
 
-func newHistory(order *Order, d *desk) *history {
+// newHistory continues the order's conversation. The system prompt has today's date and files, and secrets in the
+// saved entries are masked, so their thinking is no longer valid.
+func newHistory(order *Order, d *desk, client *model.Client) *history {
 	h := &history{save: func(any) {}}
 	if order.Saves {
 		h.save = d.save
@@ -30,7 +32,7 @@ func newHistory(order *Order, d *desk) *history {
 
 	earlier := order.Conversation
 	h.save(Conversation{Version: conversationVersion, Wire: earlier.Wire, Brief: earlier.Brief})
-	h.add(earlier.Entries...)
+	h.add(client.WithoutThinking(earlier.Entries)...)
 	order.Conversation.Entries = nil
 	return h
 }
@@ -50,15 +52,17 @@ func (h *history) addMessage(text string) {
 // replace starts over with the given entries.
 func (h *history) replace(entries []model.Entry) {
 	h.entries = nil
-	h.measure(registry.Usage{})
+	h.measured = registry.Usage{}
 	h.save(line{Restart: true})
 	h.add(entries...)
 }
 
-// measure records the provider's token count for the whole history so far. The count may be zero.
-func (h *history) measure(counted registry.Usage) {
-	h.measured = counted
+// addReply also records the provider's token count for the whole history so far. The count may be zero.
+func (h *history) addReply(reply model.Reply) {
+	h.add(reply.Entry)
 	h.measuredEntries = len(h.entries)
+	h.measured = reply.Bill.Tokens
+	h.measured.Output = min(h.measured.Output, int64(reply.Size())) // hidden thinking is paid for, and not sent back
 }
 
 func sizeOf(entries []model.Entry) (size int) {
@@ -75,7 +79,7 @@ func (h *history) projected() registry.Usage {
 		return registry.Usage{Input: estimate}
 	}
 
-	// A count far below the estimate is from a server that silently truncates the prompt.
+	// A count far below the estimate is wrong, or from a server that silently truncates the prompt.
 	all := max(h.measured.Total()+tokensIn(sizeOf(h.entries[h.measuredEntries:])), estimate/2)
 	cached := h.measured.CacheRead + h.measured.CacheWrite
 	return registry.Usage{Input: all - cached, CacheRead: cached}
@@ -84,15 +88,12 @@ func (h *history) projected() registry.Usage {
 // canShrink is false while there is only the first message.
 func (h *history) canShrink() bool { return len(h.entries) > 1 }
 
-// split divides the history into the entries to compact and the entries to keep. It keeps a message that is yet to be
-// answered, or else the last calls with their results, unless those exceed most tokens.
-func (h *history) split(most int64) (older, kept []model.Entry) {
+// split divides the history into the entries to compact and the entries to keep: a message that is yet to be answered,
+// or else the last calls with their results.
+func (h *history) split() (older, kept []model.Entry) {
 	at := len(h.entries) - 1
 	if h.entries[at].Role == model.Tools {
 		at--
-		if tokensIn(sizeOf(h.entries[at:])) > most {
-			at = len(h.entries)
-		}
 	}
 	return h.entries[:at], h.entries[at:]
 }

@@ -19,20 +19,21 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/backend/stream"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/meter"
+	"github.com/chokepoint-cli/chokepoint/internal/testonly/rig"
 	"github.com/chokepoint-cli/chokepoint/lane"
 )
 
 // answerOne has the loop answer one message, against a provider that answers with respond. It returns the result event.
 func answerOne(t *testing.T, order Order, respond func(path string, request gjson.Result) string) gjson.Result {
 	t.Helper()
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := httptest.NewServer(rig.Strict(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		_, _ = io.WriteString(w, respond(r.URL.Path, gjson.ParseBytes(body)))
-	}))
+	})))
 	defer server.Close()
 
 	order.SessionID = "s"
-	order.Endpoint = model.Endpoint{Wire: lane.WireResponses, BaseURL: server.URL, Patience: time.Minute}
+	order.Endpoint = model.Endpoint{Wire: lane.WireResponses, BaseURL: server.URL, Model: "m", Patience: time.Minute}
 	order.Limits.Turns = 10
 	order.Limits.Window = 100_000
 	preamble, _ := json.Marshal(order)

@@ -29,6 +29,7 @@ func (b *Bill) addCost(usage gjson.Result) {
 }
 
 // addOpenAI reads a usage object in OpenAI's form, where the count under inputKey includes the cached tokens.
+// Gemini and xAI charge for thinking, but count it only in the total.
 func (b *Bill) addOpenAI(usage gjson.Result, inputKey, outputKey string) {
 	if !usage.IsObject() {
 		return
@@ -37,9 +38,10 @@ func (b *Bill) addOpenAI(usage gjson.Result, inputKey, outputKey string) {
 	details := usage.Get(inputKey + "_details")
 	read := count(details.Get("cached_tokens"))
 	written := count(details.Get("cache_write_tokens"))
+	prompt := count(usage.Get(inputKey))
 	b.Tokens = registry.Usage{
-		Input:      max(0, count(usage.Get(inputKey))-read-written),
-		Output:     count(usage.Get(outputKey)),
+		Input:      max(0, prompt-read-written),
+		Output:     max(count(usage.Get(outputKey)), count(usage.Get("total_tokens"))-prompt),
 		CacheRead:  read,
 		CacheWrite: written,
 	}
@@ -69,10 +71,15 @@ func (b *Bill) Add(data []byte) {
 		switch {
 		case usage.Get("prompt_tokens").Exists():
 			b.addOpenAI(usage, "prompt_tokens", "completion_tokens")
-		case usage.Get("input_tokens_details").Exists():
+		case usage.Get("input_tokens_details").Exists(), usage.Get("total_tokens").Exists() && !countsCacheApart(usage):
 			b.addOpenAI(usage, "input_tokens", "output_tokens")
 		default:
 			b.addAnthropic(usage)
 		}
 	}
+}
+
+// countsCacheApart is true of Anthropic's form, to which some gateways add a total.
+func countsCacheApart(usage gjson.Result) bool {
+	return usage.Get("cache_read_input_tokens").Exists() || usage.Get("cache_creation_input_tokens").Exists()
 }

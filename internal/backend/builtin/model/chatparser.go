@@ -12,12 +12,31 @@ import (
 )
 
 type chatParser struct {
-	text         strings.Builder
-	reasoning    strings.Builder
-	details      []*reasoningDetail
-	calls        []*growingCall
-	finishReason string
-	bill         Bill
+	text strings.Builder
+	// Servers stream a model's reasoning under one name or the other, and want it back under the same.
+	reasoningContent, reasoning optionalText
+	details                     []*reasoningDetail
+	calls                       []*growingCall
+	finishReason                string
+	bill                        Bill
+}
+
+// optionalText is a field that comes in fragments, or not at all.
+type optionalText struct {
+	text    strings.Builder
+	isGiven bool
+}
+
+func (t *optionalText) add(fragment gjson.Result) {
+	t.text.WriteString(fragment.Str)
+	t.isGiven = t.isGiven || fragment.Type == gjson.String
+}
+
+func (t *optionalText) whole() *string {
+	if !t.isGiven {
+		return nil
+	}
+	return new(t.text.String())
 }
 
 // growingCall is a call whose fragments are still coming.
@@ -47,8 +66,9 @@ func (p *chatParser) add(data []byte) (bool, error) {
 	}
 
 	delta := choice.Get("delta")
-	p.text.WriteString(delta.Get("content").Str + delta.Get("refusal").Str)
-	p.reasoning.WriteString(delta.Get("reasoning_content").Str)
+	p.text.WriteString(textIn(delta.Get("content")) + delta.Get("refusal").Str)
+	p.reasoningContent.add(delta.Get("reasoning_content"))
+	p.reasoning.add(delta.Get("reasoning"))
 	for _, detail := range delta.Get("reasoning_details").Array() {
 		p.addDetail(detail)
 	}
@@ -58,6 +78,18 @@ func (p *chatParser) add(data []byte) (bool, error) {
 
 	p.finishReason = cmp.Or(choice.Get("finish_reason").Str, p.finishReason)
 	return false, nil
+}
+
+// textIn reads a delta's content, which is a text or a list of parts. A part of another type is thinking or an image.
+func textIn(content gjson.Result) string {
+	var text strings.Builder
+	for _, part := range content.Array() {
+		text.WriteString(part.Str)
+		if kind := part.Get("type").Str; kind == "text" || kind == "output_text" {
+			text.WriteString(part.Get("text").Str)
+		}
+	}
+	return text.String()
 }
 
 const textDetail = "reasoning.text"
@@ -153,11 +185,12 @@ func (c *growingCall) isEndedBy(f fragment) bool {
 
 // assistantMessage is the model's message, in the form that is sent back to the provider.
 type assistantMessage struct {
-	Role      Role              `json:"role"`
-	Content   string            `json:"content"`
-	Reasoning string            `json:"reasoning_content,omitempty"`
-	Details   []json.RawMessage `json:"reasoning_details,omitempty"`
-	Calls     []chatCall        `json:"tool_calls,omitempty"`
+	Role             Role              `json:"role"`
+	Content          string            `json:"content"`
+	ReasoningContent *string           `json:"reasoning_content,omitempty"`
+	Reasoning        *string           `json:"reasoning,omitempty"`
+	Details          []json.RawMessage `json:"reasoning_details,omitempty"`
+	Calls            []chatCall        `json:"tool_calls,omitempty"`
 }
 
 type chatCall struct {
@@ -179,11 +212,14 @@ func (p *chatParser) reply() (Reply, error) {
 	case "error":
 		return reply, errors.New("it ended its response with an error")
 	case "content_filter":
-		return reply, filtered()
+		return reply, filtered(gjson.Result{})
 	}
 
 	reply.Text = p.text.String()
-	message := assistantMessage{Role: Assistant, Content: reply.Text, Reasoning: p.reasoning.String()}
+	message := assistantMessage{Role: Assistant, Content: reply.Text, ReasoningContent: p.reasoningContent.whole()}
+	if len(p.details) == 0 { // or the details hold the same text
+		message.Reasoning = p.reasoning.whole()
+	}
 	for _, detail := range p.details {
 		message.Details = append(message.Details, detail.whole())
 	}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -31,6 +32,10 @@ type protocol interface {
 	// encode returns the request's body, for json.Marshal.
 	encode(e *Endpoint, r Request) any
 	newParser() parser
+	// adaptTo reports whether later requests will be encoded differently, so as to avoid the refusal.
+	adaptTo(r *refusal) bool
+	// withoutThinking returns a message's raw parts, less the thinking that Claude has bound to the conversation.
+	withoutThinking(raw []json.RawMessage) []json.RawMessage
 }
 
 // parser gathers one response's events.
@@ -41,7 +46,8 @@ type parser interface {
 	reply() (Reply, error)
 }
 
-// Client talks to one endpoint. It makes each request once: the caller does any retrying.
+// Client talks to one endpoint. It repeats a request only in a form that the provider has asked for: the caller does
+// any other retrying.
 type Client struct {
 	// Heard is called whenever a part of a response arrives, on the goroutine that asked.
 	Heard func()
@@ -66,7 +72,7 @@ func New(endpoint Endpoint, secrets secret.Set) *Client {
 func protocolOf(wire lane.WireAPI) protocol {
 	switch wire {
 	case lane.WireChat:
-		return chat{}
+		return &chat{}
 	case lane.WireResponses:
 		return &responses{}
 	default:
@@ -90,11 +96,27 @@ func StayPut(*http.Request, []*http.Request) error { return http.ErrUseLastRespo
 // Ask returns the model's next message, whole or not at all. Unless ctx has ended, an
 // error is a *Failure, and the Reply then has the Bill as far as it is known.
 func (c *Client) Ask(ctx context.Context, r Request) (Reply, error) {
-	reply, err := c.ask(ctx, r)
-	if p, isResponses := c.protocol.(*responses); isResponses && p.adaptTo(err) {
-		reply, err = c.ask(ctx, r)
+	for {
+		reply, err := c.ask(ctx, r)
+		refused, isRefusal := errors.AsType[*refusal](err)
+		if !isRefusal || refused.status != http.StatusBadRequest || !c.protocol.adaptTo(refused) {
+			return reply, c.failure(ctx, err)
+		}
 	}
-	return reply, c.failure(ctx, err)
+}
+
+// WithoutThinking returns the entries less the model's signed thinking. Claude binds that to the system prompt, the
+// tools and the messages before it, and refuses the thinking once any of those has changed.
+func (c *Client) WithoutThinking(entries []Entry) []Entry {
+	if c.endpoint.WantsReasoning {
+		return entries
+	}
+
+	entries = slices.Clone(entries)
+	for i, entry := range entries {
+		entries[i].Raw = c.protocol.withoutThinking(slices.Clone(entry.Raw))
+	}
+	return entries
 }
 
 func (c *Client) ask(ctx context.Context, r Request) (Reply, error) {

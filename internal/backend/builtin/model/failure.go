@@ -37,6 +37,8 @@ type Failure struct {
 	RetryAfter time.Duration
 	// Overflow is true if the conversation is too long for the model.
 	Overflow bool
+	// StaleThinking is true if the model no longer accepts the thinking in the conversation.
+	StaleThinking bool
 }
 
 func (f *Failure) Error() string { return f.Problem.Message }
@@ -50,6 +52,8 @@ type refusal struct {
 	kind       string
 	message    string
 	retryAfter time.Duration
+	// shouldRetry is the header x-should-retry: "true", "false" or "".
+	shouldRetry string
 }
 
 func (r *refusal) Error() string { return r.message }
@@ -59,7 +63,8 @@ func refusalIn(response *http.Response) *refusal {
 	data, _ := io.ReadAll(io.LimitReader(response.Body, maxError))
 	r := cmp.Or(refusalOf(data), &refusal{message: string(data)})
 	r.status = response.StatusCode
-	r.retryAfter = retryAfter(response.Header.Get("Retry-After"))
+	r.retryAfter = max(r.retryAfter, retryAfter(response.Header.Get("Retry-After")))
+	r.shouldRetry = response.Header.Get("X-Should-Retry")
 	return r
 }
 
@@ -70,6 +75,9 @@ func refusalOf(data []byte) *refusal {
 	}
 
 	document := gjson.ParseBytes(data)
+	if document.IsArray() { // as Gemini gives it
+		document = document.Get("0")
+	}
 	found := document.Get("error")
 	switch {
 	case found.Type == gjson.String && found.Str != "":
@@ -81,10 +89,13 @@ func refusalOf(data []byte) *refusal {
 		return nil
 	}
 
+	kinds := []string{found.Get("type").Str, found.Get("code").Str, found.Get("details.error_code").Str}
+	delay := found.Get("details.#.retryDelay|0").Str // Gemini's, such as "37s"
 	return &refusal{
-		status:  int(found.Get("code").Num), // as OpenRouter gives it
-		kind:    strings.TrimSpace(found.Get("type").Str + " " + found.Get("code").Str),
-		message: strings.TrimSpace(found.Get("message").Str + " " + found.Get("metadata.raw").Str),
+		status:     int(found.Get("code").Num), // as OpenRouter and Gemini give it
+		kind:       strings.TrimSpace(strings.Join(kinds, " ")),
+		message:    strings.TrimSpace(found.Get("message").Str + " " + found.Get("metadata.raw").Str),
+		retryAfter: retryAfter(strings.TrimSuffix(delay, "s")),
 	}
 }
 
@@ -129,12 +140,20 @@ func (r *refusal) classify(said string) *Failure {
 	if r.status != 0 {
 		said = fmt.Sprintf("%s (status %d)", said, r.status)
 	}
-	f := &Failure{RetryAfter: r.retryAfter}
+	f := &Failure{RetryAfter: r.retryAfter, StaleThinking: r.mentions("bound to a different conversation", "invalid `signature`")}
 
 	switch {
+	case r.kind == declined: // whatever its explanation mentions
+		f.Problem = fault.New(fault.APIError, "the provider reported an error: %s", said)
+	case r.mentions("enforced_spend_limit_reached", "key limit exceeded"):
+		f.Problem = fault.New(fault.Billing, "the spending limit at the provider is reached: %s", said).
+			Try("raise it there, or wait until it resets")
+	case r.status == http.StatusPaymentRequired && r.mentions("fewer max_tokens"):
+		f.Problem = fault.New(fault.Billing, "the credit does not cover a reply of the greatest length: %s", said).
+			Try("add credit, or lower the preset's max_output_tokens")
 	case r.status == http.StatusPaymentRequired || r.mentions("insufficient_quota", "billing_error", "credit balance"):
 		f.Problem = fault.New(fault.Billing, "the provider wants payment: %s", said).Try("add credit")
-	case r.status == http.StatusUnauthorized || r.status == http.StatusForbidden || r.mentions("authentication_error"):
+	case r.isAuth():
 		f.Problem = fault.New(fault.Auth, "authentication failed: %s", said)
 	case r.mentions("usage_limit_reached"):
 		f.Problem = fault.New(fault.UsageLimit, "the usage limit is reached: %s", said)
@@ -154,12 +173,22 @@ func (r *refusal) classify(said string) *Failure {
 		f.Problem = fault.New(fault.APIError, "the provider reported an error: %s", said)
 		f.Problem.Transient = r.isServersFault()
 	}
+
+	if should, err := strconv.ParseBool(r.shouldRetry); err == nil {
+		f.Problem.Transient = should
+	}
 	return f
 }
 
 func (r *refusal) mentions(phrases ...string) bool {
 	all := strings.ToLower(r.kind + " " + r.message)
 	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(all, phrase) })
+}
+
+// isAuth also knows Gemini's words, which come with status 400.
+func (r *refusal) isAuth() bool {
+	isRefused := r.status == http.StatusUnauthorized || r.status == http.StatusForbidden
+	return isRefused || r.mentions("authentication_error", "api key not valid", "pass a valid api key")
 }
 
 func (r *refusal) isBusy() bool {
@@ -172,12 +201,13 @@ func (r *refusal) isBusy() bool {
 func (r *refusal) isOverflow() bool {
 	return r.status == http.StatusRequestEntityTooLarge || r.mentions(
 		"prompt is too long", "request_too_large", "context_length_exceeded", "exceeds the context window",
-		"maximum context length", "exceeds the available context size", "exceed context limit")
+		"maximum context length", "exceeds the available context size", "exceed context limit",
+		"exceeds the maximum number of tokens allowed", "maximum prompt length")
 }
 
 func (r *refusal) isServersFault() bool {
 	if r.status == 0 { // the request was good enough to begin a stream
-		return !r.mentions("invalid_request", "invalid_prompt", declined)
+		return !r.mentions("invalid_request", "invalid_prompt")
 	}
 	return r.status >= http.StatusInternalServerError || r.status == http.StatusRequestTimeout
 }
@@ -185,6 +215,14 @@ func (r *refusal) isServersFault() bool {
 // declined is our own kind of refusal, for a message that the provider's filter stopped.
 const declined = "declined_by_filter"
 
-func filtered() error {
-	return &refusal{kind: declined, message: "its content filter stopped the model's message"}
+// filtered is the error for such a message. details are Anthropic's stop_details, if it gave any.
+func filtered(details gjson.Result) error {
+	message := "its content filter stopped the model's message"
+	if category := details.Get("category").Str; category != "" {
+		message += " (category " + category + ")"
+	}
+	if explanation := details.Get("explanation").Str; explanation != "" {
+		message += ": " + explanation
+	}
+	return &refusal{kind: declined, message: message}
 }

@@ -19,10 +19,15 @@ type messagesRequest struct {
 	Model     string          `json:"model"`
 	MaxTokens int             `json:"max_tokens"`
 	Stream    bool            `json:"stream"`
+	Thinking  thinking        `json:"thinking,omitzero"`
 	Output    effort          `json:"output_config,omitzero"`
 	Tools     []messagesTool  `json:"tools,omitempty"`
 	System    []block         `json:"system,omitempty"`
 	Messages  []messagesEntry `json:"messages"`
+}
+
+type thinking struct {
+	Type string `json:"type"`
 }
 
 type effort struct {
@@ -66,6 +71,9 @@ func (messages) path() string { return "/messages" }
 
 func (messages) encode(e *Endpoint, r Request) any {
 	request := messagesRequest{Model: e.Model, MaxTokens: e.MaxOutput, Stream: true, Output: effort{e.Effort}}
+	if e.Thinks {
+		request.Thinking.Type = "adaptive"
+	}
 	for _, tool := range r.Tools {
 		request.Tools = append(request.Tools, messagesTool(tool))
 	}
@@ -104,13 +112,24 @@ func blocksOf(entry Entry) []block {
 	return blocks
 }
 
+func (messages) adaptTo(*refusal) bool { return false }
+
+func (messages) withoutThinking(raw []json.RawMessage) []json.RawMessage {
+	return slices.DeleteFunc(raw, func(block json.RawMessage) bool {
+		kind := gjson.GetBytes(block, "type").Str
+		return kind == "thinking" || kind == "redacted_thinking"
+	})
+}
+
 func (messages) newParser() parser { return &messagesParser{} }
 
 type messagesParser struct {
 	blocks     []*growingBlock
 	stopReason string
-	closed     bool
-	bill       Bill
+	// stopDetails says why the model refused.
+	stopDetails gjson.Result
+	closed      bool
+	bill        Bill
 }
 
 // growingBlock is a block's first event, and what later events have added.
@@ -136,6 +155,7 @@ func (p *messagesParser) add(data []byte) (bool, error) {
 		return false, p.grow(event.Get("index").Int(), event.Get("delta"))
 	case "message_delta":
 		p.stopReason = event.Get("delta.stop_reason").Str
+		p.stopDetails = event.Get("delta.stop_details")
 		p.bill.addAnthropic(event.Get("usage"))
 	case "message_stop":
 		p.closed = true
@@ -163,7 +183,7 @@ func (p *messagesParser) reply() (Reply, error) {
 	case !p.closed:
 		return reply, errCutShort
 	case p.stopReason == "refusal":
-		return reply, filtered()
+		return reply, filtered(p.stopDetails)
 	}
 
 	reply.CutOff = p.stopReason == "max_tokens" || p.stopReason == "model_context_window_exceeded"

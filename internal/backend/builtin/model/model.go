@@ -24,8 +24,16 @@ type Endpoint struct {
 
 	Model  string
 	Effort string
-	// MaxOutput is the most tokens in one message, where the protocol needs to be told.
+	// Thinks asks for adaptive thinking, in Messages. Some models think only if they are asked to.
+	Thinks bool
+	// MaxOutput is the most tokens in one message, or 0 to leave that to the provider. Messages requires it.
 	MaxOutput int
+	// MaxTools is the most tools that the provider takes, or 0 if that is unknown.
+	MaxTools int
+	// WantsReasoning is true if the provider refuses a turn with a call that comes back without its reasoning.
+	WantsReasoning bool
+	// CutsPrompt is true if the server drops, without an error, the part of a prompt that does not fit its window.
+	CutsPrompt bool
 
 	// CacheKey, if set, sends a conversation's requests to one cache. Only some providers accept a cache key.
 	CacheKey string

@@ -73,7 +73,7 @@ func TestARequestBeginsAsTheLastDid(t *testing.T) {
 }
 
 func TestChatMarksTheCacheOnlyWhereAsked(t *testing.T) {
-	body := gjson.ParseBytes(encoded(chat{}.encode(&Endpoint{MarksCache: true}, hello())))
+	body := gjson.ParseBytes(encoded((&chat{}).encode(&Endpoint{MarksCache: true}, hello())))
 	expect(t, body, map[string]string{"messages.0.content.0.cache_control.type": "ephemeral", "prompt_cache_key": ""})
 }
 
@@ -126,7 +126,7 @@ func TestChatReturnsReasoningAndExtraContent(t *testing.T) {
 			`"reasoning_details":[{"type":"reasoning.text","text":"d","signature":"s"}]}}]}`,
 	)+chatCalls(`{"id":"x","function":{"name":"T"},"extra_content":{"google":{"thought_signature":"g"}}}`))
 
-	expect(t, replayed(chat{}, reply), map[string]string{
+	expect(t, replayed(&chat{}, reply), map[string]string{
 		"messages.1.reasoning_content":                                   "ab",
 		"messages.1.reasoning_details":                                   `[{"type":"reasoning.text","text":"cd","signature":"s"}]`,
 		"messages.1.tool_calls.0.extra_content.google.thought_signature": "g",

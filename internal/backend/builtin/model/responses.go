@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"net/http"
 	"slices"
 
 	"github.com/tidwall/gjson"
@@ -25,6 +24,7 @@ type responsesRequest struct {
 	Store        bool            `json:"store"`
 	Include      []string        `json:"include,omitempty"`
 	Reasoning    effort          `json:"reasoning,omitzero"`
+	MaxOutput    int             `json:"max_output_tokens,omitempty"`
 	CacheKey     string          `json:"prompt_cache_key,omitempty"`
 	Tools        []responsesTool `json:"tools,omitempty"`
 	Instructions string          `json:"instructions"`
@@ -60,6 +60,7 @@ func (p *responses) encode(e *Endpoint, r Request) any {
 		Model:        e.Model,
 		Stream:       true,
 		Reasoning:    effort{e.Effort},
+		MaxOutput:    e.MaxOutput,
 		CacheKey:     e.CacheKey,
 		Instructions: r.System,
 		Input:        itemsOf(r.History),
@@ -90,14 +91,20 @@ func itemsOf(history []Entry) (items []any) {
 	return items
 }
 
-// adaptTo reports whether err refuses the request for encrypted reasoning. If so, later requests leave that out.
-func (p *responses) adaptTo(err error) bool {
-	r, refused := errors.AsType[*refusal](err)
-	if !refused || p.noReasoning || r.status != http.StatusBadRequest {
+func (p *responses) adaptTo(r *refusal) bool {
+	if p.noReasoning {
 		return false
 	}
 	p.noReasoning = r.mentions("encrypted content is not supported", "reasoning.encrypted_content", "'include'")
 	return p.noReasoning
+}
+
+// withoutThinking drops only the reasoning of a Claude model behind a gateway. OpenAI's is bound to nothing.
+func (*responses) withoutThinking(raw []json.RawMessage) []json.RawMessage {
+	return slices.DeleteFunc(raw, func(item json.RawMessage) bool {
+		parsed := gjson.ParseBytes(item)
+		return parsed.Get("type").Str == "reasoning" && isClaudes(parsed)
+	})
 }
 
 // Compact has the provider make one entry that stands for the history. Only the Responses protocol offers this. Compact
@@ -174,7 +181,7 @@ func (p *responsesParser) reply() (Reply, error) {
 	case status == "failed":
 		return reply, p.failure()
 	case p.response.Get("incomplete_details.reason").Str == "content_filter":
-		return reply, filtered()
+		return reply, filtered(gjson.Result{})
 	}
 	reply.CutOff = status == "incomplete"
 

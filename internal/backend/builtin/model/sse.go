@@ -18,7 +18,7 @@ var errCutShort = errors.New("its response broke off")
 // The parser knows whether the response is complete.
 func readEvents(stream io.Reader, p parser) error {
 	lines := bufio.NewReader(stream) // not a Scanner: one line can be megabytes
-	if first, _ := lines.Peek(1); bytes.ContainsAny(first, "{<") {
+	if first, _ := lines.Peek(1); bytes.ContainsAny(first, "{[<") {
 		return notAStream(lines)
 	}
 

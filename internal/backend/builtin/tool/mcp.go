@@ -5,6 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -21,6 +24,8 @@ const (
 	maxServerTools = 1000
 	// maxName is the longest name of a tool that every provider takes.
 	maxName = 64
+	// maxInstructions is how many characters of a server's instructions the model gets, with every request.
+	maxInstructions = 8000
 )
 
 // Tools returns the tools of all the servers, under names such as mcp__SERVER__TOOL.
@@ -44,8 +49,26 @@ func (servers *Servers) Tools() ([]Tool, error) {
 	return tools, nil
 }
 
+// Instructions returns, for the end of the system prompt, what each server with an offered tool says of its use.
+func (servers *Servers) Instructions(isOffered func(fullName string) bool) string {
+	var all strings.Builder
+	for _, s := range servers.all {
+		said := strings.TrimSpace(s.session.InitializeResult().Instructions)
+		isUsed := slices.ContainsFunc(s.tools, func(t *mcp.Tool) bool { return isOffered(s.fullName(t)) })
+		if said != "" && isUsed {
+			said = text.Cut(servers.toolbox.Secrets.Mask(said), maxInstructions)
+			fmt.Fprintf(&all, "\n\nThe MCP server %s says how to use its tools:\n%s", s.name, said)
+		}
+	}
+	return all.String()
+}
+
+func (s *server) fullName(listed *mcp.Tool) string {
+	return guard.PlainName(guard.MCPPrefix + s.name + "__" + listed.Name)
+}
+
 func (s *server) tool(listed *mcp.Tool, secrets secret.Set) Tool {
-	name := guard.PlainName(guard.MCPPrefix + s.name + "__" + listed.Name)
+	name := s.fullName(listed)
 	schema, _ := json.Marshal(listed.InputSchema) // it was decoded from JSON
 
 	prepare := func(input json.RawMessage) (Action, error) {
@@ -90,7 +113,7 @@ func (s *server) call(ctx context.Context, params *mcp.CallToolParams, out *Outp
 	for _, content := range result.Content {
 		out.Printf("%s\n", textOf(content))
 	}
-	if len(result.Content) == 0 && result.StructuredContent != nil {
+	if result.StructuredContent != nil && !repeatsAsText(result) {
 		data, _ := json.Marshal(result.StructuredContent) // it was decoded from JSON
 		out.Printf("%s\n", data)
 	}
@@ -98,6 +121,14 @@ func (s *server) call(ctx context.Context, params *mcp.CallToolParams, out *Outp
 		return errors.New("the tool failed")
 	}
 	return nil
+}
+
+// repeatsAsText reports whether a result's text is its structured content again, as the protocol advises.
+func repeatsAsText(result *mcp.CallToolResult) bool {
+	return slices.ContainsFunc(result.Content, func(content mcp.Content) bool {
+		var value any
+		return json.Unmarshal([]byte(textOf(content)), &value) == nil && reflect.DeepEqual(value, result.StructuredContent)
+	})
 }
 
 func textOf(content mcp.Content) string {

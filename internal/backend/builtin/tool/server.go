@@ -1,10 +1,13 @@
 package tool
 
 import (
+	"bufio"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"net/url"
@@ -15,6 +18,7 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend/builtin/model"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
@@ -30,6 +34,9 @@ const (
 	startLimit = 30 * time.Second
 	// exitWait is how long a server has to end by itself, and then again after TERM.
 	exitWait = 500 * time.Millisecond
+	// protocolVersion is the last that begins with initialize. The SDK would first send server/discover, at which
+	// many servers exit or fall silent.
+	protocolVersion = "2025-11-25"
 )
 
 // The transports, as an MCP server's type names them.
@@ -95,7 +102,7 @@ func (s *server) start(ctx context.Context, w *Toolbox, described claude.MCPServ
 	// With no capabilities the client offers no roots, which a server would take in place of its own limits.
 	options := &mcp.ClientOptions{Capabilities: &mcp.ClientCapabilities{}}
 	client := mcp.NewClient(&mcp.Implementation{Name: "chokepoint", Version: "1"}, options)
-	s.session, err = client.Connect(ctx, transport, nil)
+	s.session, err = client.Connect(ctx, transport, &mcp.ClientSessionOptions{ProtocolVersion: protocolVersion})
 	if err == nil {
 		err = s.listTools(ctx)
 	}
@@ -164,7 +171,28 @@ func (s *server) spawn(w *Toolbox, described claude.MCPServer) (mcp.Transport, e
 		Stdout: stdout,
 		Stderr: s.stderr,
 	})
-	return &mcp.IOTransport{Reader: fromServer, Writer: toServer}, err
+	return &mcp.IOTransport{Reader: onlyMessages(fromServer), Writer: toServer}, err
+}
+
+// onlyMessages skips the lines that are no JSON-RPC, such as a banner or a log. At those the SDK would end the connection.
+func onlyMessages(stdout io.ReadCloser) io.ReadCloser {
+	messages, pipe := io.Pipe()
+	go func() {
+		defer stdout.Close()
+		lines := bufio.NewScanner(stdout)
+		lines.Buffer(nil, mcp.DefaultMaxLineLength)
+		for lines.Scan() {
+			line := lines.Bytes()
+			if !json.Valid(line) || !gjson.GetBytes(line, "jsonrpc").Exists() {
+				continue
+			}
+			if _, err := fmt.Fprintf(pipe, "%s\n", line); err != nil {
+				return
+			}
+		}
+		_ = pipe.CloseWithError(lines.Err())
+	}()
+	return messages
 }
 
 // withHeaders adds a server's headers to the requests that go to that server's host, and refuses any other request.

@@ -41,16 +41,6 @@ func (args writeArgs) run(_ context.Context, path string, out *Output) error {
 	return nil
 }
 
-// overwrite writes in place, so that the file keeps its mode and owner.
-func overwrite(path, content string) error {
-	f, err := openRegular(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
-	if err != nil {
-		return err
-	}
-	_, err = f.WriteString(content)
-	return errors.Join(err, f.Close())
-}
-
 type editArgs struct {
 	Path string `json:"file_path"`
 	Old  string `json:"old_string"`
