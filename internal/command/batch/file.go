@@ -3,6 +3,7 @@ package batch
 
 import (
 	"fmt"
+	"maps"
 	"path/filepath"
 	"reflect"
 	"strings"
@@ -47,11 +48,12 @@ func Parse(data []byte, path string) (*File, []config.Problem, error) {
 		value = config.Tree{"tasks": value}
 	case tree["action"] != nil || tree["input"] != nil:
 		var e envelope
-		problems = append(problems, config.Bind(tree, "", &e)...)
+		outer, input := unwrap(tree)
+		problems = append(problems, config.Bind(outer, "", &e)...)
 		if e.Action != "" && e.Action != "emanate" {
 			return nil, nil, fmt.Errorf("%s: action is %q; only emanate holds tasks", path, e.Action)
 		}
-		value = e.Input
+		value = input
 	}
 
 	f := &File{}
@@ -64,6 +66,22 @@ func Parse(data []byte, path string) (*File, []config.Problem, error) {
 		problems = append(problems, wrongCount)
 	}
 	return f, problems, nil
+}
+
+// unwrap splits a call of LingTai's into its envelope and its input. In a flat call, the input's keys stand
+// beside the envelope's.
+func unwrap(call config.Tree) (outer config.Tree, input any) {
+	if call["input"] != nil {
+		return call, call["input"]
+	}
+
+	outer = config.Tree{}
+	flat := maps.Clone(call)
+	for _, key := range []string{"action", "input", "reasoning", "summarize"} {
+		outer[key] = flat[key]
+		delete(flat, key)
+	}
+	return outer, flat
 }
 
 func parseValue(data []byte, path string) (any, []config.Problem, error) {

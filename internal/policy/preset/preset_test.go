@@ -1,6 +1,7 @@
 package preset
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -53,7 +54,7 @@ func TestAPresetBecomesALane(t *testing.T) {
 
 func TestAFaultyPresetNamesItsFault(t *testing.T) {
 	for llm, want := range map[string]string{
-		`"provider":"custom"`:                                                   "base_url is required",
+		`"provider":"custom"`:                                                   "no usable manifest.llm.base_url",
 		`"provider":"*","base_url":"https://example.com"`:                       "provider is required",
 		`"provider":"openai","api_key":"the-key"`:                               "api_key is not read",
 		`"provider":"openai","api_key_env":"sk-the-key"`:                        "not the key",
@@ -69,6 +70,50 @@ func TestAFaultyPresetNamesItsFault(t *testing.T) {
 		_, err := load(t, llm)
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "the-key") {
 			t.Errorf("%s: got %v, want %q", llm, err, want)
+		}
+	}
+}
+
+func TestEachOfLingTaisProvidersWorksOrNamesAnother(t *testing.T) {
+	const proxy = `,"base_url":"http://127.0.0.1:1/v1"`
+	const chatGPT = `,"api_key_env":"","base_url":"https://chatgpt.com/backend-api/codex"`
+	for llm, want := range map[string]string{
+		`"anthropic"`:                  "anthropic messages ",
+		`"openai"`:                     "openai responses https://api.openai.com/v1",
+		`"openrouter"`:                 "openrouter chat_completions https://openrouter.ai/api/v1",
+		`"deepseek"`:                   "deepseek chat_completions https://api.deepseek.com/v1",
+		`"mimo","api_compat":"openai"`: "mimo responses https://api.xiaomimimo.com/v1",
+		`"minimax"`:                    "minimax messages https://api.minimax.io/anthropic",
+		`"grok"`:                       "grok chat_completions https://api.x.ai/v1",
+		`"nvidia"`:                     "nvidia chat_completions https://integrate.api.nvidia.com/v1",
+		`"gemini"`:                     "gemini chat_completions https://generativelanguage.googleapis.com/v1beta/openai",
+		`"gemini","api_compat":"gemini","base_url":"https://generativelanguage.googleapis.com"`: "/v1beta/openai",
+
+		`"codex"` + proxy:      "codex responses http",
+		`"codex-pool"` + proxy: "codex responses http",
+		`"codex_pool"` + proxy: "codex responses http",
+		`"zhipu"` + proxy:      "zhipu chat_completions http",
+		`"glm"` + proxy:        "glm chat_completions http",
+		`"kimi"` + proxy:       "kimi chat_completions http",
+		`"qwen"` + proxy:       "qwen chat_completions http",
+
+		`"codex"` + chatGPT:      "or use the provider openai",
+		`"codex-pool"` + chatGPT: "or use the provider openai",
+		`"claude-code"`:          "use --backend claude-p",
+		`"claude_code"`:          "use --backend claude-p",
+		`"claude-agent-sdk"`:     "use --backend claude-p",
+		`"kimi-code"`:            "use the provider kimi",
+		`"kimi_code"`:            "use the provider kimi",
+		`"zhipu"`:                "such as https://api.z.ai",
+		`"qwen"`:                 "give the address",
+	} {
+		p, err := load(t, `"provider":`+llm)
+		got := fmt.Sprint(err)
+		if err == nil {
+			got = fmt.Sprint(p.Lane.Provider, " ", p.Lane.WireAPI, " ", p.Lane.BaseURL)
+		}
+		if !strings.Contains(got, want) {
+			t.Errorf("%s: got %q, want %q", llm, got, want)
 		}
 	}
 }
