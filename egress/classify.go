@@ -13,8 +13,14 @@ import (
 
 // Classifier tells which corpus a path is in.
 type Classifier struct {
+	// OriginalOf returns the real path that a real path is a copy of, or "". An unmarked folder and a rule's
+	// path then hold for their copies too.
+	OriginalOf func(path string) string
+
 	matrix  *Matrix
 	corpora []resolvedCorpus
+	// rulePaths has each rule's Path, by the rule's index.
+	rulePaths map[int]exception
 }
 
 // Finding is the matrix's answer for one path.
@@ -35,8 +41,10 @@ type Finding struct {
 // error, since a path cannot then be shown to lie outside it.
 func NewClassifier(m *Matrix, getenv func(string) string) (*Classifier, error) {
 	c := &Classifier{
-		matrix:  m,
-		corpora: make([]resolvedCorpus, len(m.Corpora)),
+		OriginalOf: func(string) string { return "" },
+		rulePaths:  map[int]exception{},
+		matrix:     m,
+		corpora:    make([]resolvedCorpus, len(m.Corpora)),
 	}
 	for i, corpus := range m.Corpora {
 		c.corpora[i].Corpus = corpus
@@ -45,13 +53,24 @@ func NewClassifier(m *Matrix, getenv func(string) string) (*Classifier, error) {
 			return nil, fmt.Errorf("corpus %q: %w", corpus.Name, err)
 		}
 	}
+
+	for i, rule := range m.Rules {
+		if rule.Path == "" {
+			continue
+		}
+		path, err := resolver{getenv: getenv}.findException(rule.Path, "path")
+		if err != nil {
+			return nil, fmt.Errorf("rule %d: %w", i+1, err)
+		}
+		c.rulePaths[i] = path
+	}
 	return c, nil
 }
 
 // Decide returns the findings for path. Data may leave only if every one passes.
 //
 // The first finding is for path itself. If that is a folder, one follows for
-// each other corpus that it contains or links to, unless the verdict on that
+// each other corpus or rule for what it contains or links to, unless the verdict on that
 // corpus is [Allow].
 func (c *Classifier) Decide(path, provider, purpose string) ([]Finding, error) {
 	top, err := locate(path)
@@ -127,10 +146,10 @@ func (c *Classifier) classifyInside(top place, provider, purpose string) ([]Find
 	return findings, nil
 }
 
-// withEachCorpus adds the first of more for each corpus that findings lack.
+// withEachCorpus adds the first of more for each corpus that findings lack, or have under another rule.
 func withEachCorpus(findings, more []Finding) []Finding {
 	for _, f := range more {
-		isSame := func(other Finding) bool { return other.Corpus == f.Corpus }
+		isSame := func(other Finding) bool { return other.Corpus == f.Corpus && other.Rule == f.Rule }
 		if f.Corpus != "" && !slices.ContainsFunc(findings, isSame) {
 			findings = append(findings, f)
 		}
@@ -176,8 +195,11 @@ func (c *Classifier) classify(p place, provider, purpose string) (Finding, error
 		return Finding{}, err
 	}
 
+	isInPath := func(rule int) bool {
+		return slices.ContainsFunc(lineage, func(above place) bool { return c.isAt(c.rulePaths[rule], above) })
+	}
 	for _, corpus := range c.corpora {
-		because, err := corpus.whyHolds(lineage)
+		because, err := c.whyHolds(corpus, lineage)
 		if because == "" && err == nil {
 			continue
 		}
@@ -185,7 +207,7 @@ func (c *Classifier) classify(p place, provider, purpose string) (Finding, error
 			Path:    p.path,
 			Corpus:  corpus.Name,
 			Because: because,
-			Ruling:  c.matrix.Evaluate(corpus.Name, provider, purpose),
+			Ruling:  c.matrix.evaluate(corpus.Name, provider, purpose, isInPath),
 		}, err
 	}
 
@@ -196,8 +218,8 @@ func (c *Classifier) classify(p place, provider, purpose string) (Finding, error
 }
 
 // whyHolds says why the first place of a lineage is in the corpus, or "" if it is not.
-func (c resolvedCorpus) whyHolds(lineage []place) (string, error) {
-	marker, err := c.findMarker(lineage)
+func (c *Classifier) whyHolds(corpus resolvedCorpus, lineage []place) (string, error) {
+	marker, err := c.findMarker(corpus, lineage)
 	if err != nil {
 		return "", err
 	}
@@ -205,38 +227,39 @@ func (c resolvedCorpus) whyHolds(lineage []place) (string, error) {
 		return "the marker " + marker, nil
 	}
 
-	for _, r := range c.roots {
+	for _, r := range corpus.roots {
 		if r.in(lineage) {
 			return fmt.Sprintf("the root %s (from %s)", r.path, r.source), nil
 		}
 	}
 
-	if len(c.repos) == 0 {
+	if len(corpus.repos) == 0 {
 		return "", nil
 	}
 	checkout, ok := repoOf(lineage)
 	if !ok {
 		return "", nil
 	}
-	if i := slices.IndexFunc(c.repos, checkout.same); i >= 0 {
-		return "the git repository " + c.repos[i].top.path, nil
+	if i := slices.IndexFunc(corpus.repos, checkout.same); i >= 0 {
+		return "the git repository " + corpus.repos[i].top.path, nil
 	}
 	return "", nil
 }
 
 // findMarker returns the path of the corpus's nearest marker in a lineage, or "".
-func (c resolvedCorpus) findMarker(lineage []place) (string, error) {
+func (c *Classifier) findMarker(corpus resolvedCorpus, lineage []place) (string, error) {
 	for _, p := range lineage {
-		for _, marker := range c.Markers {
+		isThisFolder := func(unmarked exception) bool { return c.isAt(unmarked, p) }
+		for _, marker := range corpus.Markers {
 			path := filepath.Join(p.path, marker)
 			_, err := os.Lstat(path)
-			if err == nil {
-				return path, nil
-			}
-
 			absent := errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
-			if !absent {
+			switch {
+			case absent:
+			case err != nil:
 				return "", fmt.Errorf("cannot look for a marker: %w", err)
+			case !slices.ContainsFunc(corpus.unmarked, isThisFolder):
+				return path, nil
 			}
 		}
 	}

@@ -59,7 +59,9 @@ type Corpus struct {
 	Description string `toml:"description,omitempty"`
 	// Markers are file names; a folder that holds one is in the corpus.
 	Markers []string `toml:"markers,omitempty"`
-	Roots   []string `toml:"roots,omitempty"`
+	// Unmarked are folders whose own markers do not count. A marker above or below one still does.
+	Unmarked []string `toml:"unmarked,omitempty"`
+	Roots    []string `toml:"roots,omitempty"`
 	// RootsEnv are variables that hold a root, as NAME or NAME/sub/folder.
 	RootsEnv []string `toml:"roots_env,omitempty"`
 	// RootsFiles list a root on each line. A path may begin with $NAME/.
@@ -70,7 +72,9 @@ type Corpus struct {
 
 // Rule gives the verdict for the cells it matches.
 type Rule struct {
-	Corpus    string  `toml:"corpus"`
+	Corpus string `toml:"corpus"`
+	// Path, if set, narrows a rule that allows to what lies at or below it.
+	Path      string  `toml:"path,omitempty"`
 	Provider  string  `toml:"provider"`
 	Purpose   string  `toml:"purpose"`
 	Verdict   Verdict `toml:"verdict"`
@@ -88,15 +92,21 @@ type Ruling struct {
 	Note string `json:"note"`
 }
 
-// Evaluate returns the verdict of the first rule that matches, or the default.
+// Evaluate returns the verdict of the first rule that matches, or the default. It answers for the
+// whole corpus, and so skips the rules that have a Path.
 func (m *Matrix) Evaluate(corpus, provider, purpose string) Ruling {
+	return m.evaluate(corpus, provider, purpose, func(int) bool { return false })
+}
+
+// evaluate is Evaluate for one place. isInPath reports whether that lies in the Path of the rule with an index.
+func (m *Matrix) evaluate(corpus, provider, purpose string, isInPath func(rule int) bool) Ruling {
 	cell := Rule{
 		Corpus:   corpus,
 		Provider: provider,
 		Purpose:  purpose,
 	}
 	for i, rule := range m.Rules {
-		if rule.covers(cell) {
+		if rule.covers(cell) && (rule.Path == "" || isInPath(i)) {
 			return Ruling{
 				Verdict: rule.Verdict,
 				Rule:    i + 1,

@@ -25,8 +25,9 @@ type root struct {
 // resolvedCorpus is a corpus whose configured paths have been found on disk.
 type resolvedCorpus struct {
 	Corpus
-	roots []root
-	repos []repo
+	roots    []root
+	repos    []repo
+	unmarked []exception
 }
 
 // places returns the roots and the tops of the repositories.
@@ -67,6 +68,13 @@ func (r resolver) resolve() error {
 		if err := r.addRepo(path); err != nil {
 			return err
 		}
+	}
+	for _, path := range r.corpus.Unmarked {
+		folder, err := r.findException(path, "unmarked")
+		if err != nil {
+			return err
+		}
+		r.corpus.unmarked = append(r.corpus.unmarked, folder)
 	}
 	return nil
 }

@@ -67,6 +67,9 @@ func (r Rule) validate(number int, corpora, purposes []string) error {
 			number, r.Purpose, strings.Join(purposes, ", "))
 	case !slices.Contains(verdicts, r.Verdict):
 		return withHint(fmt.Errorf("rule %d: unknown verdict %q", number, r.Verdict), "valid: %v", verdicts)
+	case r.Path != "" && r.Verdict != Allow:
+		err := fmt.Errorf("rule %d: only a rule that allows can have a path", number)
+		return withHint(err, "make that path a corpus of its own")
 	}
 	return nil
 }
@@ -96,7 +99,7 @@ func (m *Matrix) Warnings() []string {
 	for i, rule := range m.Rules {
 		// No wildcard stands for Anthropic.
 		applies := func(earlier Rule) bool { return rule.Provider != "anthropic" || earlier.Provider != Any }
-		coversRule := func(earlier Rule) bool { return applies(earlier) && earlier.covers(rule) }
+		coversRule := func(earlier Rule) bool { return applies(earlier) && earlier.covers(rule) && earlier.Path == "" }
 		if j := slices.IndexFunc(m.Rules[:i], coversRule); j >= 0 {
 			warn("rule %d is unreachable: rule %d matches all that it does", i+1, j+1)
 		}

@@ -56,6 +56,8 @@ type Gate struct {
 	matrix     *egress.Matrix
 	classifier *egress.Classifier
 	decided    map[string][]egress.Finding
+	// originals has the folder that each copy or snapshot in an Exposure was made from, by real paths.
+	originals map[string]string
 }
 
 // Gate loads the matrix beside the config file. An error is a refusal, and
@@ -65,6 +67,7 @@ func (l *Lane) Gate() (*Gate, error) {
 		lane:       l,
 		matrixPath: config.MatrixPath(l.caller),
 		decided:    map[string][]egress.Finding{},
+		originals:  map[string]string{},
 	}
 
 	m, err := LoadMatrix(g.matrixPath)
@@ -83,7 +86,18 @@ func (l *Lane) Gate() (*Gate, error) {
 	if err != nil {
 		return nil, g.refuseBrokenMatrix(err)
 	}
+	g.classifier.OriginalOf = g.counterpartOf
 	return g, nil
+}
+
+// counterpartOf returns the path in the original folder that a path in a copy stands for, or "".
+func (g *Gate) counterpartOf(path string) string {
+	for copied, original := range g.originals {
+		if files.Within(path, copied) {
+			return original + strings.TrimPrefix(path, copied)
+		}
+	}
+	return state.InCheckout(path)
 }
 
 // Check returns the findings for x, and a refusal unless all of them pass.
@@ -122,6 +136,8 @@ func (g *Gate) collect(x Exposure) (all []egress.Finding, err error) {
 		if err != nil {
 			return nil, err
 		}
+		reviewed, _ := filepath.Abs(x.Reviewed)
+		g.originals[snapshot] = files.Real(reviewed)
 		all, err = g.collect(Exposure{Dirs: []string{x.Reviewed}})
 		if err != nil {
 			return nil, err
@@ -129,6 +145,7 @@ func (g *Gate) collect(x Exposure) (all []egress.Finding, err error) {
 	}
 
 	if x.Copy != "" {
+		g.originals[files.Real(x.Copy)] = files.Real(x.Checkout)
 		x.Dirs = append([]string{x.Checkout}, x.Dirs...)
 	}
 
@@ -284,7 +301,10 @@ func (g *Gate) Forbidden(passing []egress.Finding) []string {
 
 // Scattered reports whether some of what the lane may not receive lies outside
 // Forbidden, so that each path must be checked as the run reaches for it.
-func (g *Gate) Scattered() bool { return g.classifier.Scattered(g.lane.Provider, egress.Inference) }
+func (g *Gate) Scattered(passing []egress.Finding) bool {
+	leavesOutARoot := len(g.Forbidden(passing)) < len(g.Forbidden(nil))
+	return leavesOutARoot || g.classifier.Scattered(g.lane.Provider, egress.Inference)
+}
 
 // CheckEndpoint refuses a server, such as an MCP server, unless the matrix lets all that a run is given go there. In
 // the matrix, the server's host name is the provider. A server on this machine needs no rule.

@@ -1,6 +1,7 @@
 package lane
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -78,17 +79,20 @@ func (g *Gate) explain(f egress.Finding) string {
 	if f.Hard {
 		return why + ". That rule is marked hard: use the native lane for this data"
 	}
-	return fmt.Sprintf("%s. If it may go there, add to %s:\n%s", why, where, g.ruleLines(f.Corpus))
+	return fmt.Sprintf("%s. If it may go there, add to %s:\n%s", why, where, g.ruleLines(f.Corpus, cmp.Or(g.counterpartOf(f.Path), f.Path)))
 }
 
 // corpusLines is the TOML of a new corpus at root, and of a rule that allows it on this lane.
 func (g *Gate) corpusLines(root string) string {
 	name := strings.ToLower(filepath.Base(root))
-	return fmt.Sprintf("  [[corpus]]\n  name = %q\n  roots = [%q]\n%s", name, root, g.ruleLines(name))
+	return fmt.Sprintf("  [[corpus]]\n  name = %q\n  roots = [%q]\n%s", name, root, g.ruleLines(name, ""))
 }
 
-// ruleLines is the TOML of a rule that allows the corpus on this lane.
-func (g *Gate) ruleLines(corpus string) string {
-	return fmt.Sprintf("  [[rule]]\n  corpus = %q\n  provider = %q\n  purpose = %q\n  verdict = %q",
-		corpus, g.lane.Provider, egress.Inference, egress.Allow)
+// ruleLines is the TOML of a rule that allows the corpus on this lane. A path that is not "" narrows the rule to that path.
+func (g *Gate) ruleLines(corpus, path string) string {
+	lines := fmt.Sprintf("  [[rule]]\n  corpus = %q\n", corpus)
+	if path != "" {
+		lines += fmt.Sprintf("  path = %q\n", path)
+	}
+	return lines + fmt.Sprintf("  provider = %q\n  purpose = %q\n  verdict = %q", g.lane.Provider, egress.Inference, egress.Allow)
 }

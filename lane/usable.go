@@ -19,6 +19,9 @@ func (l *Lane) Usable() error {
 	return nil
 }
 
+// LacksKey reports whether the lane's config is valid, but its key's variable is not set.
+func (l *Lane) LacksKey() bool { return l.KeyEnv != "" && l.Key() == "" && l.validate(l.Name) == nil }
+
 func (l *Lane) check() error {
 	if err := l.validate(l.Name); err != nil {
 		return err

@@ -137,6 +137,11 @@ func matrixCommand(a *app) *cli.Command {
 			}
 
 			err := a.Printf("%s", console.Table(grid(m, config.GatedProviders(), purpose)))
+			for i, rule := range m.Rules {
+				if rule.Path != "" {
+					a.Say(fmt.Sprintf("besides, rule %d allows %s for %s", i+1, rule.Path, rule.Provider))
+				}
+			}
 			for _, warning := range config.MatrixWarnings(m) {
 				a.Warn(warning)
 			}

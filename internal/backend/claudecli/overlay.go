@@ -107,7 +107,7 @@ func (o *overlay) guardReads(c backend.Clearance, hooksRun bool, readable, allow
 		return nil
 	}
 	o.DenyReads(c.Gate.Forbidden(c.Findings))
-	if !c.Gate.Scattered() || c.Confined { // in a sandbox, all else is absent
+	if !c.Gate.Scattered(c.Findings) || c.Confined { // in a sandbox, all else is absent
 		return nil
 	}
 

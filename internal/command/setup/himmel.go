@@ -14,6 +14,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/checkout"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
@@ -25,6 +26,9 @@ const (
 	handover  = "handover-state"
 	code      = "himmel-code"
 )
+
+// vaultTemplate is the empty vault that Himmel tracks, for new users to copy.
+const vaultTemplate = "templates/luna-second-brain"
 
 // HimmelMatrix gives Himmel's corpora their paths, for the checkout that holds
 // dir. The rules come from its JSON matrix or, without one, are those that its
@@ -127,6 +131,7 @@ func himmelCorpora(env envvar.Env, dir string) ([]egress.Corpus, error) {
 		{
 			Name:     personal,
 			Markers:  []string{".obsidian"},
+			Unmarked: []string{filepath.Join(files.Real(checkout), vaultTemplate)},
 			Roots:    vaults,
 			RootsEnv: []string{"LUNA_VAULT", "LUNA_VAULT_PATH"},
 		},

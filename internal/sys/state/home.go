@@ -39,3 +39,14 @@ func HomeAbove(path string) (home, checkout string, found bool) {
 	}
 	return "", "", false
 }
+
+// InCheckout returns the path in the user's checkout that a real path in a run's repository stands for, or "".
+// A home has its repositories two levels down.
+func InCheckout(path string) string {
+	home, checkout, found := HomeAbove(path)
+	levels := strings.Split(strings.TrimPrefix(path, home+"/"), "/")
+	if !found || len(levels) < 2 {
+		return ""
+	}
+	return filepath.Join(checkout, filepath.Join(levels[2:]...))
+}
