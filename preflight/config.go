@@ -74,7 +74,7 @@ func (c Config) Limits(environ []string) (Limits, error) {
 	}
 
 	env := envvar.Parse(environ)
-	if value, name := env.Lookup(envvar.BankMaxPercent); name != "" {
+	if value, name := env.LookupCap(envvar.BankMaxPercent); name != "" {
 		percent, err := strconv.ParseFloat(strings.TrimSpace(value), 64)
 		inRange := percent >= 0 && percent <= 1000 // false for NaN too
 		if err != nil || !inRange {

@@ -101,12 +101,29 @@ func noRoom(err error, fleet *admit.Fleet) Answer {
 func (a Asker) askBank(ctx context.Context, banks admit.Banks, q Question, fleet *admit.Fleet) Answer {
 	route, err := claudecli.New(a.Config, "").Resolve(q.Lane, q.Profile)
 	if err != nil {
-		return Answer{Report: preflight.Unusable(err), Fleet: fleet}
+		answer := a.askWithoutKey(ctx, banks, q, err)
+		answer.Fleet = fleet
+		return answer
 	}
 
 	account := AccountOf(route)
 	account.Model = cmp.Or(q.Model, account.Model)
 	return Answer{Report: banks.Check(ctx, banks.Current(account), route.Lane), Lane: route.Lane.Name, Fleet: fleet}
+}
+
+// askWithoutKey answers for a lane on which no run could start from here. A launcher may hold the key that its preflight
+// lacks, and goes ahead on BANK-UNKNOWN. So a bank that needs no key is still asked, and a refusal of its counts.
+func (a Asker) askWithoutKey(ctx context.Context, banks admit.Banks, q Question, unusable error) Answer {
+	l, err := lane.Resolve(q.Lane, a.Config.Lanes, a.Config.Env.List())
+	if err != nil || q.Profile != "" || !l.LacksKey() || l.Bank == lane.BankOpenRouter {
+		return Answer{Report: preflight.Unusable(unusable)}
+	}
+
+	report := banks.Check(ctx, banks.AsRecorded(admit.Account{Lane: l}), l)
+	if report.Verdict != preflight.SkippedBank && l.Bank != lane.BankCommand {
+		return Answer{Report: preflight.Unusable(unusable)}
+	}
+	return Answer{Report: report, Lane: l.Name}
 }
 
 // AccountOf is the one that a run with no --model would draw on.

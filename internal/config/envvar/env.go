@@ -9,6 +9,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -48,6 +49,26 @@ func (e Env) Lookup(v *Var) (value, name string) {
 		}
 	}
 	return "", ""
+}
+
+// LookupCap is Lookup for an upper limit. As in Himmel's scripts, neither old spelling can raise what the other says.
+// A value that is no number counts as 0 here, so that it is the one to be reported.
+func (e Env) LookupCap(v *Var) (value, name string) {
+	value, name = e.Lookup(v)
+	if name == v.Name() {
+		return value, name
+	}
+
+	number := func(s string) float64 {
+		n, _ := strconv.ParseFloat(strings.TrimSpace(s), 64)
+		return n
+	}
+	for _, old := range v.Names[1:] {
+		if e[old] != "" && number(e[old]) < number(value) {
+			value, name = e[old], old
+		}
+	}
+	return value, name
 }
 
 // Get returns v's value, or "".

@@ -39,9 +39,9 @@ func renamed(kind Kind, suffix string) *Var {
 	return declare(kind, "CHOKEPOINT_"+suffix, "HIMMEL_"+suffix)
 }
 
-// bank is renamed for a variable of the bank, which Himmel's scripts had under two prefixes.
+// bank is renamed for a variable of the bank, which Himmel's scripts have under two prefixes. The newer comes first.
 func bank(kind Kind, suffix string, more ...string) *Var {
-	names := []string{"CHOKEPOINT_BANK_" + suffix, "CADENCE_BANK_" + suffix, "CADENCE_USAGE_" + suffix}
+	names := []string{"CHOKEPOINT_BANK_" + suffix, "CADENCE_USAGE_" + suffix, "CADENCE_BANK_" + suffix}
 	return declare(kind, append(names, more...)...)
 }
 
@@ -100,6 +100,7 @@ var (
 	ClaudeBin      = renamed(Seam, "CLAUDE_BIN")
 	WorkerHeadless = declare(Free, "WORKER_SESSION_HEADLESS")
 	RunName        = declare(Free, "CHOKEPOINT_NAME")
+	RunAddress     = declare(Free, "CHOKEPOINT_ADDRESS_FILE")
 	UserProfile    = declare(Free, "CHOKEPOINT_USER_PROFILE")
 	Checkout       = declare(Free, "CHOKEPOINT_CHECKOUT")
 	Wrappers       = declare(Free, "CHOKEPOINT_WRAPPERS")
@@ -114,8 +115,8 @@ var (
 	BankSkipRefresh = bank(Seam, "SKIP_REFRESH")
 	BankLedger      = bank(Seam, "LEDGER")
 	BankStatusCmd   = bank(Seam, "STATUS_CMD")
-	BankLeg         = bank(Free, "LEG")
-	BankLane        = bank(Free, "LANE", "LEG_LANE")
+	BankLeg         = declare(Free, "CHOKEPOINT_BANK_LEG", "CADENCE_USAGE_WORKER", "CADENCE_USAGE_LEG", "CADENCE_BANK_LEG")
+	BankLane        = bank(Free, "LANE", "WORKER_SESSION_LANE", "LEG_LANE")
 	BankLaunch      = bank(Free, "LAUNCH")
 	AccountConfig   = declare(Seam, "CLAUDE_ACCOUNT_CONFIG")
 	FleetCap        = renamed(Seam, "FLEET_CAP")
