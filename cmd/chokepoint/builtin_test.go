@@ -26,8 +26,7 @@ const modelKey = "model-key-0123456789"
 // aimock
 func (s script) aimock([]string) {
 	s.need([]string{"node"})
-	work := s.Getenv("WORK")
-	mock, err := rig.StartVendor(s.findOrSkip("llmock"), work+"/model.log")
+	mock, err := rig.StartVendor(s.findOrSkip("llmock"), s.Getenv("WORK")+"/model.log")
 	s.Check(err)
 	vendors.Store(s.TestScript, mock)
 	s.Defer(mock.Stop)
@@ -36,7 +35,21 @@ func (s script) aimock([]string) {
 			s.Value(testKey{}).(testscript.T).Fatal("a vendor would have refused a request: ", refusals)
 		}
 	})
-	s.Setenv("MODEL", mock.URL)
+	s.useModel(mock.URL)
+}
+
+// llama WINDOW
+func (s script) llama(args []string) {
+	server, err := rig.StartLlama(s.findOrSkip("llama-server"), s.Getenv("WORK"), args[0])
+	s.Check(err)
+	s.Defer(server.Stop)
+	s.useModel(server.URL)
+}
+
+// useModel makes a server the default preset, and moves to a folder that may go there.
+func (s script) useModel(url string) {
+	work := s.Getenv("WORK")
+	s.Setenv("MODEL", url)
 	s.Setenv("MODEL_KEY", modelKey)
 
 	closed := httptest.NewServer(nil)

@@ -63,6 +63,7 @@ func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 		"redis":      script.redis,
 		"aimock":     script.aimock,
 		"preset":     script.preset,
+		"llama":      script.llama,
 		"refused":    script.refused,
 		"replies":    script.replies,
 		"requests":   script.requests,

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -86,6 +87,10 @@ func (c cue) reply() reply {
 	switch {
 	case c.name == "text":
 		return textReply(c.argument)
+	case c.name == "usage":
+		said := textReply("done")
+		said.usage = c.argument
+		return said
 	case c.name == "loop":
 		return toolReply("Bash", `{"command":"true"}`)
 	case c.name == "steps":
@@ -105,10 +110,15 @@ func (c cue) reply() reply {
 	}
 }
 
-// step is a call if it is [TOOL, INPUT], and otherwise a text.
+// step is a message of calls if it is [TOOL, INPUT, TOOL, INPUT, ...], and otherwise a text.
 func step(s gjson.Result) reply {
-	if s.IsArray() {
-		return toolReply(s.Get("0").Str, s.Get("1").Raw)
+	if !s.IsArray() {
+		return textReply(cmp.Or(s.Str, "done"))
 	}
-	return textReply(cmp.Or(s.Str, "done"))
+
+	calls := reply{stopReason: "tool_use"}
+	for call := range slices.Chunk(s.Array(), 2) {
+		calls.blocks = append(calls.blocks, toolReply(call[0].Str, call[1].Raw).blocks...)
+	}
+	return calls
 }

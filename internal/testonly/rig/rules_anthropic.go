@@ -14,8 +14,8 @@ import (
 )
 
 var (
-	withoutAdaptive = regexp.MustCompile(`^claude-(haiku|sonnet|opus)-4-5`)
-	withoutEffort   = regexp.MustCompile(`^claude-(haiku|sonnet)-4-5`)
+	withoutAdaptive = regexp.MustCompile(`^claude-(3-|[a-z]+-4(-[015]|-2025|$))`)
+	withoutEffort   = regexp.MustCompile(`^claude-(3-|(haiku|sonnet)-4(-5|-2025|$))`)
 	withoutXHigh    = regexp.MustCompile(`^claude-(opus|sonnet)-4-[56]`)
 )
 
@@ -49,6 +49,7 @@ func claudeModelViolation(request gjson.Result) *violation {
 	thinking := "adaptive"
 	efforts := "low medium high xhigh max"
 	if withoutXHigh.MatchString(model) {
+		thinking = "adaptive enabled disabled"
 		efforts = "low medium high max"
 	}
 	if withoutAdaptive.MatchString(model) {
