@@ -17,7 +17,7 @@ var tasks = []struct {
 	{"Start here", []string{"demo", "install", "doctor"}},
 	{"Run jobs", []string{"run", "check", "batch", "rerun", "claude", "claude-headless", "claude-worker"}},
 	{"See what they did", []string{"report", "ps", "show", "logs", "wait", "stop", "gc"}},
-	{"Talk to a run", []string{"send", "serve", "token", "rename"}},
+	{"Talk to a run", []string{"send", "serve", "token", "rename", "whoami"}},
 	{"Ask a guard", []string{"bank-preflight", "claude-lane", "claude-openrouter", "claude-codex", "seam-guard", "audit"}},
 	{"Set up and test", []string{"init", "config", "completion", "uninstall", stubName}},
 }

@@ -19,22 +19,24 @@ import (
 
 type install struct {
 	*app
-	withHook bool
-	doorDir  string
-	shimDir  string
-	replace  bool
+	withHook  bool
+	withSkill bool
+	doorDir   string
+	shimDir   string
+	replace   bool
 }
 
 func installCommand(a *app) *cli.Command {
 	in := &install{app: a}
 	return &cli.Command{
 		Name:      "install",
-		Usage:     "link the applets or the claude door into a folder, add the hook, or write shims",
+		Usage:     "link the applets or the claude door into a folder, add the hook or the skill, or write shims",
 		ArgsUsage: "[DIR]",
 		UsageText: "chokepoint install ~/.local/bin --hook",
 		Flags: []cli.Flag{
 			word("as-claude", "DIR", "link the claude door into this folder, which then goes first on PATH", &in.doorDir),
 			toggle("hook", "add the seam-guard hook to your Claude Code settings", &in.withHook),
+			toggle("skill", "add a skill to Claude Code, with which a session can have callbacks sent to itself", &in.withSkill),
 			word("shims", "DIR", "write scripts that stand in for Himmel's", &in.shimDir),
 			toggle("replace", "let a shim replace a script, which is kept as NAME.orig", &in.replace),
 		},
@@ -47,8 +49,8 @@ func (in *install) run(dirs []string) error {
 	switch {
 	case err != nil:
 		return err
-	case len(dirs) == 0 && !in.withHook && in.shimDir == "" && in.doorDir == "":
-		return errors.New("name a folder for the links, such as ~/.local/bin, or pass --hook or --shims or --as-claude")
+	case len(dirs) == 0 && !in.withHook && !in.withSkill && in.shimDir == "" && in.doorDir == "":
+		return errors.New("name a folder for the links, such as ~/.local/bin, or pass --hook, --skill, --shims or --as-claude")
 	case isTemporary(binary):
 		return errors.New("go run's binary is temporary; use go install ./cmd/chokepoint first")
 	}
@@ -62,6 +64,9 @@ func (in *install) run(dirs []string) error {
 		return err
 	}
 	if err := in.writeShims(binary); err != nil {
+		return err
+	}
+	if err := in.writeSkill(binary); err != nil {
 		return err
 	}
 	return in.addHook(binary)
@@ -125,6 +130,19 @@ func (in *install) writeShims(binary string) error {
 	}
 
 	in.Say("wrote " + strings.Join(written, ", "))
+	return nil
+}
+
+func (in *install) writeSkill(binary string) error {
+	if !in.withSkill {
+		return nil
+	}
+	path, err := setup.ReceiptIn(in.dirs()).Skill(claude.ConfigDir(in.env), binary)
+	if err != nil {
+		return err
+	}
+
+	in.Say("wrote " + path)
 	return nil
 }
 

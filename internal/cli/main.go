@@ -119,7 +119,7 @@ func umbrellaCommand(a *app) *cli.Command {
 		demoCommand(a), installCommand(a), uninstallCommand(a), doorCommand(),
 		initCommand(a), doctorCommand(a), configCommand(a),
 		psCommand(a), showCommand(a), logsCommand(a), waitCommand(a), stopCommand(a), gcCommand(a), reportCommand(a),
-		sendCommand(a), serveCommand(a), tokenCommand(a), renameCommand(a),
+		sendCommand(a), serveCommand(a), tokenCommand(a), renameCommand(a), whoamiCommand(a),
 		runJobCommand(a), checkCommand(a), batchCommand(a), rerunCommand(a), auditCommand(a), completionCommand(a),
 		completeCommand(a), manCommand(a), superviseCommand(a), loopCommand(a), finishCommand(a),
 	}

@@ -12,9 +12,9 @@ import (
 func uninstallCommand(a *app) *cli.Command {
 	return &cli.Command{
 		Name:      "uninstall",
-		Usage:     "remove the links, shims and hook that install made",
+		Usage:     "remove the links, shims, skill and hook that install made",
 		ArgsUsage: "[DIR...]",
-		Description: "With folders, it keeps to those and leaves the hook. " +
+		Description: "With folders, it keeps to those and leaves the skill and the hook. " +
 			"The binary, the config and the records stay.",
 		UsageText: "chokepoint uninstall",
 		Action:    action(func(dirs []string) error { return uninstall(a, dirs) }),

@@ -46,6 +46,10 @@ func (c *Cell) Open(ctx context.Context, agent backend.Agent, run backend.Run) (
 		kept:  needs.Variables,
 		nests: needs.Nests,
 	}
+	if address := run.Variables.Get(envvar.RunAddress); address != "" {
+		l.view = l.view.Clone()
+		l.view.Add(sandbox.Mount{Path: address, Kind: sandbox.ReadOnly})
+	}
 	run.Launcher = l
 	if needs.Provider == nil {
 		return agent.Open(ctx, run)

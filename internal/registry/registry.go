@@ -26,6 +26,7 @@ const (
 	SystemPromptFile   = "system-prompt.txt"
 	AppendedPromptFile = "appended-prompt.txt"
 	InboxFile          = "inbox.jsonl"
+	AddressFile        = "address.json"
 	CommandsFile       = "commands.json"
 	ConversationFile   = "conversation.jsonl"
 	UncommittedFile    = "uncommitted.patch"

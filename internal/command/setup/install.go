@@ -19,6 +19,9 @@ var shims embed.FS
 // shimMark is in every shim, and tells it from a script of somebody else's.
 const shimMark = "Written by chokepoint install --shims."
 
+// selfPlaceholder stands for the binary's path in the embedded files.
+const selfPlaceholder = "/usr/bin/chokepoint"
+
 // executableMode is the mode of the shims, and of the folders that hold shims or links.
 const executableMode = 0o755
 
@@ -83,7 +86,7 @@ func (r Receipt) Shims(dir, self string, replace bool) (written []string, err er
 
 	for _, entry := range entries {
 		source, _ := shims.ReadFile("shims/" + entry.Name())
-		script := strings.ReplaceAll(string(source), "/usr/bin/chokepoint", text.Quote(self))
+		script := strings.ReplaceAll(string(source), selfPlaceholder, text.Quote(self))
 		path := filepath.Join(dir, entry.Name())
 		if err := state.ReplaceAs(path, []byte(script), executableMode, state.Buffered); err != nil {
 			return written, err

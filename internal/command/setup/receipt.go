@@ -26,6 +26,7 @@ type Kind string
 const (
 	MadeLink   Kind = "link"
 	MadeShim   Kind = "shim"
+	MadeSkill  Kind = "skill"
 	MadeFolder Kind = "folder"
 )
 
@@ -149,7 +150,7 @@ func remove(path string, kind Kind) (bool, error) {
 	switch {
 	case kind == MadeFolder:
 		return syscall.Rmdir(path) == nil, nil // one that holds something else stays
-	case kind == MadeLink && isOurLink(path):
+	case kind == MadeLink && isOurLink(path), kind == MadeSkill && isOurSkill(path):
 		return true, os.Remove(path)
 	case kind != MadeShim || !isShim(path):
 		return false, nil

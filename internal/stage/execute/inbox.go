@@ -1,11 +1,14 @@
 package execute
 
 import (
+	"cmp"
+
 	"github.com/chokepoint-cli/chokepoint/internal/inbox"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/runs"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/admit"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/proc"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 )
 
 // openInbox serves the socket of a named run. It returns nil for a run without a name.
@@ -33,6 +36,18 @@ func (r *Run) setName(name string) {
 	})
 }
 
+// saveAddress writes what chokepoint whoami prints, and returns the file. That is "" for a run without a name.
+func (r *Run) saveAddress() (string, error) {
+	name := r.Row.Snapshot().Name
+	if name == "" {
+		return "", nil
+	}
+
+	socket, _ := inbox.SocketPath(r.executor.Config.Dirs, name) // the name has been checked
+	path := r.executor.registry().RunPath(r.Spec.ID, registry.AddressFile)
+	return path, state.Explain(inbox.Address{Nick: name, Socket: socket}.Save(path))
+}
+
 // owns reports whether a process belongs to the run.
 func (r *Run) owns(pid int) bool {
 	row := r.Row.Snapshot()
@@ -55,5 +70,6 @@ func (r *Run) rename(name string, moveSocket func() error) error {
 	}
 
 	r.setName(name)
-	return r.Row.Publish()
+	_, err := r.saveAddress()
+	return cmp.Or(r.Row.Publish(), err)
 }

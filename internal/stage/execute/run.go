@@ -157,6 +157,10 @@ func (r *Run) Conversation(total Total) job.Conversation {
 // open prepares a session. cell is nil for one that is not confined.
 func (r *Run) open(ctx context.Context, spec vet.Spec, cell *confine.Cell, budget meter.Budget) (*Session, error) {
 	session := &Session{spec: spec, wake: make(chan struct{}, 1)}
+	addressFile, err := r.saveAddress()
+	if err != nil {
+		return session, err
+	}
 	run := backend.Run{
 		Slot:      r.Grant.Slot(),
 		Launcher:  supervise.Plain{},
@@ -166,9 +170,9 @@ func (r *Run) open(ctx context.Context, spec vet.Spec, cell *confine.Cell, budge
 		Note:      r.Row.Note,
 		Wake:      session.wakeUp,
 	}
+	run.Variables[envvar.RunAddress.Name()] = addressFile
 	maps.Copy(run.Variables, spec.Variables)
 
-	var err error
 	switch {
 	case spec.Rechecked != nil && !spec.IsApart:
 		session.program = newReplayed(run.Registry, spec.Rechecked)

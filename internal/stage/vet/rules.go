@@ -266,7 +266,7 @@ func (v *Vetter) checkEnv(j job.Job, r *job.Remarks) {
 		v.allSeams = v.Config.AllSeams()
 	}
 
-	reserved := slices.Concat(envvar.Lane.Names, envvar.RunChain.Names, envvar.RunName.Names)
+	reserved := slices.Concat(envvar.Lane.Names, envvar.RunChain.Names, envvar.RunName.Names, envvar.RunAddress.Names)
 	for _, l := range v.Config.AllLanes() {
 		reserved = append(reserved, l.KeyEnv)
 	}
