@@ -15,19 +15,15 @@ func (h *history) wasCut(counted int64) bool {
 	return counted > 0 && counted < max(leastTokens(h.entries), h.leastAfterResults())
 }
 
-// leastAfterResults is the fewest tokens that a prompt can have if it adds only one batch of calls to the prompt that was
-// last counted. It is 0 for any other prompt, since a chat template may drop all reasoning at a message of the user's.
+// leastAfterResults is the fewest tokens that a prompt can have if it adds one batch of calls to a prompt that also ended
+// with results. It is 0 for any other: around a message of the user's, a chat template may drop reasoning or the tools.
 func (h *history) leastAfterResults() int64 {
 	last := len(h.entries) - 1
-	if h.entries[last].Role != model.Tools || h.measuredEntries != last {
+	followsResults := last >= 2 && h.entries[last-2].Role == model.Tools && h.measuredEntries == last
+	if !followsResults || h.entries[last].Role != model.Tools {
 		return 0
 	}
-
-	least := h.measured.Prompt() + leastTokens(h.entries[last:])
-	if turnBefore := last - 3; turnBefore >= 0 { // a template may keep only the latest reasoning
-		least -= int64(h.entries[turnBefore].Size()) / 2
-	}
-	return least
+	return h.measured.Prompt() + leastTokens(h.entries[last:])
 }
 
 // leastTokens counts the words of the entries' texts and results. A word is a token or more.
