@@ -195,9 +195,6 @@ func (c *Classifier) classify(p place, provider, purpose string) (Finding, error
 		return Finding{}, err
 	}
 
-	isInPath := func(rule int) bool {
-		return slices.ContainsFunc(lineage, func(above place) bool { return c.isAt(c.rulePaths[rule], above) })
-	}
 	for _, corpus := range c.corpora {
 		because, err := c.whyHolds(corpus, lineage)
 		if because == "" && err == nil {
@@ -207,7 +204,7 @@ func (c *Classifier) classify(p place, provider, purpose string) (Finding, error
 			Path:    p.path,
 			Corpus:  corpus.Name,
 			Because: because,
-			Ruling:  c.matrix.evaluate(corpus.Name, provider, purpose, isInPath),
+			Ruling:  c.rule(corpus.Name, lineage, provider, purpose),
 		}, err
 	}
 
@@ -215,6 +212,22 @@ func (c *Classifier) classify(p place, provider, purpose string) (Finding, error
 		Path:   p.path,
 		Ruling: Ruling{Verdict: Deny, Note: "it is in no known corpus"},
 	}, nil
+}
+
+// Reconsider returns the ruling on a finding's path for another provider.
+func (c *Classifier) Reconsider(f Finding, provider, purpose string) Ruling {
+	var lineage []place // without one, no rule with a path applies
+	if p, err := locate(f.Path); err == nil {
+		lineage, _ = p.lineage()
+	}
+	return c.rule(f.Corpus, lineage, provider, purpose)
+}
+
+// rule returns the ruling on the first place of a lineage, which is in that corpus.
+func (c *Classifier) rule(corpus string, lineage []place, provider, purpose string) Ruling {
+	return c.matrix.evaluate(corpus, provider, purpose, func(rule int) bool {
+		return slices.ContainsFunc(lineage, func(above place) bool { return c.isAt(c.rulePaths[rule], above) })
+	})
 }
 
 // whyHolds says why the first place of a lineage is in the corpus, or "" if it is not.

@@ -9,13 +9,12 @@ import (
 	"strings"
 )
 
-// exception is a path at which the matrix is less strict. If it lies in a checkout, it also stands for the same
-// path in each worktree. The zero exception is nowhere.
+// exception is a path at which the matrix is less strict. The zero exception is nowhere.
 type exception struct {
 	place
+	// If below is not "", the exception also stands for that path from the top of each of checkout's worktrees.
 	checkout repo
-	// below is the path from the checkout's top, or "" if there is no checkout.
-	below string
+	below    string
 }
 
 // findException resolves a path. One that is missing opens nothing, and so is no error. A link is refused: anyone who
@@ -37,20 +36,23 @@ func (r resolver) findException(path, source string) (exception, error) {
 	if given != p.path {
 		return exception{}, fmt.Errorf("%s (from %s) must be a real path, and a link leads it to %s", path, source, p.path)
 	}
-	return exceptionAt(p)
+	return exception{place: p}, nil
 }
 
-func exceptionAt(p place) (exception, error) {
-	lineage, err := p.lineage()
-	e := exception{place: p}
-	if checkout, found := repoOf(lineage); found {
-		e.checkout = checkout
-		e.below, _ = filepath.Rel(checkout.top.path, p.path) // both are absolute
+// inEachWorktree widens an exception that lies below the top of a checkout.
+func (e exception) inEachWorktree() exception {
+	if e.info == nil {
+		return e
 	}
-	return e, err
+	lineage, _ := e.lineage() // without one, the exception stays narrow
+	if checkout, found := repoOf(lineage); found && checkout.top.path != e.path {
+		e.checkout = checkout
+		e.below = strings.TrimPrefix(e.path, checkout.top.path)
+	}
+	return e
 }
 
-// isAt reports whether p is the exception, the same path in another worktree, or a copy of either.
+// isAt reports whether p is the exception, or a copy of it.
 func (c *Classifier) isAt(e exception, p place) bool {
 	if e.info == nil {
 		return false
@@ -66,6 +68,9 @@ func (c *Classifier) isAt(e exception, p place) bool {
 	if os.SameFile(e.info, p.info) {
 		return true
 	}
-	other, err := exceptionAt(p)
-	return err == nil && e.below != "" && e.below == other.below && e.checkout.same(other.checkout)
+	if e.below == "" {
+		return false
+	}
+	other := exception{place: p}.inEachWorktree()
+	return e.below == other.below && e.checkout.same(other.checkout)
 }

@@ -74,7 +74,7 @@ func (r resolver) resolve() error {
 		if err != nil {
 			return err
 		}
-		r.corpus.unmarked = append(r.corpus.unmarked, folder)
+		r.corpus.unmarked = append(r.corpus.unmarked, folder.inEachWorktree())
 	}
 	return nil
 }

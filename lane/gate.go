@@ -31,6 +31,9 @@ func LoadMatrix(path string) (*egress.Matrix, error) {
 	if err := m.Validate(); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, hintAsFix(err))
 	}
+	for i, rule := range m.Rules {
+		m.Rules[i].Provider = MainSpelling(rule.Provider)
+	}
 	return m, nil
 }
 
@@ -319,10 +322,10 @@ func (g *Gate) CheckEndpoint(endpoint string, given []egress.Finding) error {
 	}
 
 	for _, f := range given {
-		if g.matrix.Evaluate(f.Corpus, host, egress.Inference).Verdict != egress.Allow {
+		if g.classifier.Reconsider(f, host, egress.Inference).Verdict != egress.Allow {
 			cause := fmt.Errorf("corpus %q is not allowed to go to %s", f.Corpus, host)
-			return g.refuse(fault.Try(cause, `if it may, add a rule to %s with provider = %q and verdict = "allow"`,
-				g.matrixPath, host))
+			return g.refuse(fault.Try(cause, `if it may, add a rule to %s with path = %q, provider = %q and verdict = "allow"`,
+				g.matrixPath, cmp.Or(g.counterpartOf(f.Path), f.Path), host))
 		}
 	}
 	return nil

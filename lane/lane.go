@@ -54,6 +54,7 @@ func Resolve(name string, configs Configs, environ []string) (*Lane, error) {
 
 		anthropicIsBound: sync.OnceValue(func() bool { return bindsAnthropic(config.MatrixPath(env)) }),
 	}
+	l.Provider = MainSpelling(l.Provider)
 	for _, other := range names {
 		for _, key := range configs.effective(other, nil).credentialNames() {
 			if key != l.KeyEnv {
@@ -67,6 +68,14 @@ func Resolve(name string, configs Configs, environ []string) (*Lane, error) {
 		}
 	}
 	return l, nil
+}
+
+// MainSpelling returns the one name by which lanes, presets and the egress matrix know a provider.
+func MainSpelling(provider string) string {
+	if provider == "codex-pool" || provider == "codex_pool" { // LingTai's, for codex with several logins
+		return "codex"
+	}
+	return provider
 }
 
 // credentialNames returns KeyEnv, and the variables in PassEnv that are named like secrets.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/chokepoint-cli/chokepoint/egress"
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
+	"github.com/chokepoint-cli/chokepoint/internal/checkout"
 	"github.com/chokepoint-cli/chokepoint/internal/claude"
 	"github.com/chokepoint-cli/chokepoint/internal/claude/settings"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
@@ -124,6 +125,22 @@ func (o *overlay) guardReads(c backend.Clearance, hooksRun bool, readable, allow
 			Try("run claude update, or add --confine")
 	}
 	return nil
+}
+
+// guardGitSummary keeps the CLI from sending a repository's file names and commit messages, unless all of the
+// repository may go to the provider. The run's folder may be the only part that has passed.
+func (o *overlay) guardGitSummary(c backend.Clearance, cwd string) {
+	top, inRepository := checkout.TopAbove(files.Real(cwd))
+	hasPassed := slices.ContainsFunc(c.Findings, func(f egress.Finding) bool { return files.Within(top, f.Path) })
+	if c.Gate == nil || !inRepository || hasPassed {
+		return
+	}
+
+	findings, err := c.Gate.Check(lane.Exposure{Dirs: []string{top}})
+	needsRecord := slices.ContainsFunc(findings, func(f egress.Finding) bool { return f.Verdict == egress.AllowLog })
+	if err != nil || needsRecord {
+		o.Env[claude.NoGitSummary] = "1"
+	}
 }
 
 // readHook returns the hook's command, which asks the matrix. The command sets the variables that

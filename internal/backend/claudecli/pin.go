@@ -96,6 +96,7 @@ func (r *routedJob) buildOverlay(ctx context.Context, clearance backend.Clearanc
 	if err := r.overlay.guardReads(clearance, r.hooksOff() == "", r.outsideSkills(), r.job.AllowedTools); err != nil {
 		return invocation, err
 	}
+	r.overlay.guardGitSummary(clearance, r.job.Cwd)
 	invocation.Notes = append(invocation.Notes, r.completeOverlay()...)
 	invocation.RowNotes = r.carryHook()
 	return invocation, nil

@@ -75,15 +75,6 @@ func providerNamed(name string) provider {
 	return provider{wire: lane.WireChat, instead: "give the address of its API, such as https://HOST/v1"}
 }
 
-// providerName returns the provider under the one name that the egress matrix is asked about.
-func (m llm) providerName() string {
-	name := strings.ToLower(strings.TrimSpace(m.Provider))
-	if name == "codex-pool" || name == "codex_pool" {
-		return codex
-	}
-	return name
-}
-
 // ownBaseURL returns the preset's base_url, or "" if that only names a provider's endpoint in a form that we cannot use.
 func (m llm) ownBaseURL(provider string) string {
 	given := strings.TrimSpace(m.BaseURL)
@@ -98,7 +89,7 @@ func (m llm) ownBaseURL(provider string) string {
 
 // lane converts the preset's model to a lane's config. The lane's own checks run when the lane is used.
 func (m llm) lane() (lane.Config, error) {
-	name := m.providerName()
+	name := lane.MainSpelling(strings.ToLower(strings.TrimSpace(m.Provider)))
 	known := providerNamed(name)
 	c := lane.Config{
 		Provider:     name,

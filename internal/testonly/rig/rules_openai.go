@@ -45,10 +45,10 @@ func chatTurnsViolation(request gjson.Result) *violation {
 	for _, message := range request.Get("messages").Array() {
 		role := message.Get("role").Str
 		var v *violation
-		switch {
-		case role == "tool":
+		switch role {
+		case "tool":
 			v = open.answer(message.Get("tool_call_id").Str)
-		case role == lastRole: // as GLM has it, and many chat templates
+		case lastRole: // as GLM has it, and many chat templates
 			v = invalid("two messages in a row have the role %s", role)
 		default:
 			v = cmp.Or(open.mustBeNone(), oneOf(message.Get("role"), "role", "system user assistant"))

@@ -14,8 +14,9 @@ type chat struct {
 	// capsCompletion is set once the model has refused max_tokens, as OpenAI's reasoning models do. Most other
 	// servers know only that name.
 	capsCompletion bool
-	// fillsReasoning is set once the provider has missed a reasoning_content.
-	fillsReasoning bool
+	// misjudgedReasoning is set once the provider has refused what we did about reasoning_content. We then do the
+	// opposite: a model's name does not tell whether its host requires that field or forbids it.
+	misjudgedReasoning bool
 }
 
 type chatRequest struct {
@@ -85,6 +86,7 @@ func (p *chat) messagesOf(e *Endpoint, r Request) (messages []any) {
 		say("system", "", r.System, true)
 	}
 	history := joinUserEntries(r.History)
+	fillsReasoning := e.WantsReasoning != p.misjudgedReasoning
 	hasCalled := false
 	for i, entry := range history {
 		marked := endsARequest(history, i)
@@ -94,7 +96,7 @@ func (p *chat) messagesOf(e *Endpoint, r Request) (messages []any) {
 
 		hasCalled = hasCalled || len(entry.Calls) > 0
 		for _, raw := range entry.Raw {
-			if hasCalled && (e.WantsReasoning || p.fillsReasoning) {
+			if hasCalled && fillsReasoning {
 				raw = withReasoning(raw)
 			}
 			messages = append(messages, raw)
@@ -129,7 +131,7 @@ func withReasoning(message json.RawMessage) json.RawMessage {
 func (p *chat) adaptTo(r *refusal) bool {
 	before := *p
 	p.capsCompletion = p.capsCompletion || r.mentions("'max_completion_tokens' instead")
-	p.fillsReasoning = p.fillsReasoning || r.mentions("reasoning_content")
+	p.misjudgedReasoning = p.misjudgedReasoning || r.mentions("reasoning_content")
 	return *p != before
 }
 

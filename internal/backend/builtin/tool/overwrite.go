@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -48,7 +50,7 @@ func replace(path, content string, old *os.File) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(draft.Name()) // unless it has been renamed
+	defer func() { _ = os.Remove(draft.Name()) }() // unless it has been renamed
 	defer draft.Close()
 
 	if old != nil && !imitate(draft, old) {
@@ -75,14 +77,19 @@ func imitate(draft, old *os.File) bool {
 	if stat.Nlink > 1 || draft.Chown(int(stat.Uid), int(stat.Gid)) != nil || draft.Chmod(info.Mode()) != nil {
 		return false
 	}
-	return attributeNames(draft) == attributeNames(old)
+	return maps.Equal(attributesOf(draft), attributesOf(old))
 }
 
-// attributeNames lists a file's extended attributes. A file system that has none gives "".
-func attributeNames(f *os.File) string {
-	names := make([]byte, 64*text.KiB) // the kernel's limit
-	size, _ := unix.Flistxattr(int(f.Fd()), names)
-	return string(names[:max(size, 0)])
+// attributesOf returns a file's extended attributes, by name. A file system that has none gives an empty map.
+func attributesOf(f *os.File) map[string]string {
+	buffer := make([]byte, 64*text.KiB) // Linux's limit for the list, and for a value
+	filled := func(size int, _ error) string { return string(buffer[:max(size, 0)]) }
+
+	attributes := map[string]string{}
+	for name := range strings.SplitSeq(filled(unix.Flistxattr(int(f.Fd()), buffer)), "\x00") {
+		attributes[name] = filled(unix.Fgetxattr(int(f.Fd()), name, buffer))
+	}
+	return attributes
 }
 
 // rewrite changes a file in place. What the file grows by is written first, so that a full disk shows before any
