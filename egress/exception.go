@@ -29,7 +29,7 @@ func (r resolver) findException(path, source string) (exception, error) {
 	}
 
 	given := filepath.Clean(path)
-	if rest, inHome := strings.CutPrefix(given, "~"); inHome {
+	if rest, inHome := strings.CutPrefix(path, "~"); inHome {
 		home, _ := locate(r.expandHome("~"))
 		given = filepath.Join(home.path, rest)
 	}
