@@ -12,7 +12,7 @@ import (
 // exception is a path at which the matrix is less strict. The zero exception is nowhere.
 type exception struct {
 	place
-	// If below is not "", the exception also stands for that path from the top of each of checkout's worktrees.
+	// checkout and below are set if the exception also holds in each worktree. below is its path from the checkout's top.
 	checkout repo
 	below    string
 }

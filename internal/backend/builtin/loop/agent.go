@@ -162,9 +162,11 @@ type progress struct {
 func (a *agent) work(ctx context.Context) (string, error) {
 	var p progress
 	for {
-		if limit := a.limitReached(); limit != nil && p.closing && !p.cutOff { // which undoes no finished work
-			a.report.note("the model gave no answer after finish: " + limit.Error())
-			return p.answer, nil
+		if p.closing && !p.cutOff { // a limit of ours undoes no finished work
+			if limit := a.limitReached(); limit != nil {
+				a.report.note("the model gave no answer after finish: " + limit.Error())
+				return p.answer, nil
+			}
 		}
 
 		reply, err := a.nextReply(ctx, p.closing)

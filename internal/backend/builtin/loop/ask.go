@@ -75,8 +75,8 @@ func (a *agent) request() model.Request {
 	return model.Request{System: a.system, Tools: a.offered, History: a.history.entries}
 }
 
-// insist asks for the model's next message. It mends, once each, a conversation that is too long and one whose
-// thinking the model no longer accepts.
+// insist asks for the model's next message. It drops thinking that the model no longer accepts. A conversation that is
+// too long is first compacted, and then has its last results shortened.
 func (a *agent) insist(ctx context.Context) (model.Reply, error) {
 	var compacted, droppedThinking bool
 	for {
