@@ -21,7 +21,7 @@ const (
 	ollamaPort  = "11434"
 )
 
-// reasoningFamilies are the models that refuse a call which comes back without its reasoning, on whatever host.
+// reasoningFamilies are the models whose makers refuse a call that comes back without its reasoning.
 var reasoningFamilies = []string{"deepseek", "mimo", "kimi"}
 
 // endpoint applies what is known of the route's provider and model.
