@@ -214,13 +214,19 @@ func (c *Classifier) classify(p place, provider, purpose string) (Finding, error
 	}, nil
 }
 
-// Reconsider returns the ruling on a finding's path for another provider.
-func (c *Classifier) Reconsider(f Finding, provider, purpose string) Ruling {
-	var lineage []place // without one, no rule with a path applies
-	if p, err := locate(f.Path); err == nil {
-		lineage, _ = p.lineage()
+// Reconsider is Decide for another provider, on a path whose corpus is known from an earlier finding.
+func (c *Classifier) Reconsider(own Finding, provider, purpose string) ([]Finding, error) {
+	top, err := locate(own.Path)
+	if err != nil {
+		return nil, fmt.Errorf("%s cannot be resolved: %w", own.Path, cause(err))
 	}
-	return c.rule(f.Corpus, lineage, provider, purpose)
+	lineage, err := top.lineage()
+	if err != nil {
+		return nil, err
+	}
+
+	own.Ruling = c.rule(own.Corpus, lineage, provider, purpose)
+	return c.DecideCopy(own.Path, own, provider, purpose)
 }
 
 // rule returns the ruling on the first place of a lineage, which is in that corpus.

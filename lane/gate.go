@@ -16,7 +16,6 @@ import (
 	"github.com/chokepoint-cli/chokepoint/egress"
 	"github.com/chokepoint-cli/chokepoint/internal/config"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
-	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
@@ -321,11 +320,18 @@ func (g *Gate) CheckEndpoint(endpoint string, given []egress.Finding) error {
 		return nil
 	}
 
-	for _, f := range given {
-		if g.classifier.Reconsider(f, host, egress.Inference).Verdict != egress.Allow {
-			cause := fmt.Errorf("corpus %q is not allowed to go to %s", f.Corpus, host)
-			return g.refuse(fault.Try(cause, `if it may, add a rule to %s with path = %q, provider = %q and verdict = "allow"`,
-				g.matrixPath, cmp.Or(g.counterpartOf(f.Path), f.Path), host))
+	for _, own := range given {
+		if own.Via != "" { // a folder is searched anew, since the host's rules may divide it differently
+			continue
+		}
+		findings, err := g.classifier.Reconsider(own, host, egress.Inference)
+		if err != nil {
+			return g.refuse(hintAsFix(err))
+		}
+		for _, f := range findings {
+			if f.Verdict != egress.Allow {
+				return g.refuseEndpoint(f, host)
+			}
 		}
 	}
 	return nil

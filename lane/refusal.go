@@ -33,6 +33,12 @@ func (g *Gate) refuseBrokenMatrix(err error) error {
 	return g.refuse(fault.Try(err, "correct that or %s, as until then the gate must fail closed", file))
 }
 
+func (g *Gate) refuseEndpoint(f egress.Finding, host string) error {
+	cause := fmt.Errorf("corpus %q is not allowed to go to %s", f.Corpus, host)
+	const fix = `if it may, add a rule to %s with path = %q, provider = %q and verdict = "allow"`
+	return g.refuse(fault.Try(cause, fix, g.matrixPath, g.pathToAllow(f), host))
+}
+
 // hintAsFix restates an error of package egress, which cannot import fault, so
 // that fault.Parts finds its hint. The text stays the same.
 func hintAsFix(err error) error {
@@ -79,8 +85,11 @@ func (g *Gate) explain(f egress.Finding) string {
 	if f.Hard {
 		return why + ". That rule is marked hard: use the native lane for this data"
 	}
-	return fmt.Sprintf("%s. If it may go there, add to %s:\n%s", why, where, g.ruleLines(f.Corpus, cmp.Or(g.counterpartOf(f.Path), f.Path)))
+	return fmt.Sprintf("%s. If it may go there, add to %s:\n%s", why, where, g.ruleLines(f.Corpus, g.pathToAllow(f)))
 }
+
+// pathToAllow is the path for a rule that would let a finding pass. For a copy, that is the original's path.
+func (g *Gate) pathToAllow(f egress.Finding) string { return cmp.Or(g.counterpartOf(f.Path), f.Path) }
 
 // corpusLines is the TOML of a new corpus at root, and of a rule that allows it on this lane.
 func (g *Gate) corpusLines(root string) string {
