@@ -43,14 +43,19 @@ func overwrite(path, content string) error {
 
 // replace writes a draft beside path and renames it, which holds even if we are killed. old is nil for a new file.
 func replace(path, content string, old *os.File) error {
-	draft, err := openRegular(filepath.Join(filepath.Dir(path), ".chokepoint-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL)
+	mode := fs.FileMode(0o666)
+	if old != nil {
+		mode = 0o600 // whoever opened the draft before it has the old file's mode could read it later
+	}
+	draftPath := filepath.Join(filepath.Dir(path), ".chokepoint-"+rand.Text())
+	draft, err := os.OpenFile(draftPath, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if old != nil && (errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS)) {
 		return errIrreplaceable
 	}
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.Remove(draft.Name()) }() // unless it has been renamed
+	defer func() { _ = os.Remove(draftPath) }() // unless it has been renamed
 	defer draft.Close()
 
 	if old != nil && !imitate(draft, old) {
@@ -59,7 +64,7 @@ func replace(path, content string, old *os.File) error {
 	if err := writeAt(draft, content, 0); err != nil {
 		return err
 	}
-	err = os.Rename(draft.Name(), path)
+	err = os.Rename(draftPath, path)
 	if err != nil && old != nil { // as when the file is a mount point
 		return errIrreplaceable
 	}
