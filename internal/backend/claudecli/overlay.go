@@ -130,9 +130,12 @@ func (o *overlay) guardReads(c backend.Clearance, hooksRun bool, readable, allow
 // guardGitSummary keeps the CLI from sending a repository's file names and commit messages, unless all of the
 // repository may go to the provider. The run's folder may be the only part that has passed.
 func (o *overlay) guardGitSummary(c backend.Clearance, cwd string) {
+	if c.Gate == nil {
+		return
+	}
 	top, inRepository := checkout.TopAbove(files.Real(cwd))
 	hasPassed := slices.ContainsFunc(c.Findings, func(f egress.Finding) bool { return files.Within(top, f.Path) })
-	if c.Gate == nil || !inRepository || hasPassed {
+	if !inRepository || hasPassed {
 		return
 	}
 

@@ -112,7 +112,8 @@ func (a Asker) askBank(ctx context.Context, banks admit.Banks, q Question, fleet
 }
 
 // askWithoutKey answers for a lane on which no run could start from here. A launcher may hold the key that its preflight
-// lacks, and goes ahead on BANK-UNKNOWN. So a bank that needs no key is still asked, and a refusal of its counts.
+// lacks, and goes ahead on BANK-UNKNOWN. So a bank that needs no key is still asked. Its refusal counts, and so does
+// whatever a status command says.
 func (a Asker) askWithoutKey(ctx context.Context, banks admit.Banks, q Question, unusable error) Answer {
 	l, err := lane.Resolve(q.Lane, a.Config.Lanes, a.Config.Env.List())
 	if err != nil || q.Profile != "" || !l.LacksKey() || l.Bank == lane.BankOpenRouter {

@@ -38,10 +38,11 @@ func (a *agent) nextReply(ctx context.Context, closing bool) (model.Reply, error
 		}
 	}
 
-	reply, err := a.insist(ctx)
-	for empty := 0; err == nil && isEmpty(reply) && !reply.CutOff && !closing && empty < maxEmpty; empty++ {
-		reply, err = a.insist(ctx)
+	repeats := maxEmpty
+	if closing {
+		repeats = 0
 	}
+	reply, err := a.askUntilAnswered(ctx, repeats)
 	if err != nil {
 		return reply, err
 	}
@@ -55,6 +56,17 @@ func (a *agent) nextReply(ctx context.Context, closing bool) (model.Reply, error
 		a.history.addReply(reply)
 	}
 	return reply, nil
+}
+
+// askUntilAnswered repeats a request after an empty reply, but not after one that the output limit has cut off.
+func (a *agent) askUntilAnswered(ctx context.Context, repeats int) (model.Reply, error) {
+	for ; ; repeats-- {
+		reply, err := a.insist(ctx)
+		isSilence := err == nil && isEmpty(reply) && !reply.CutOff
+		if !isSilence || repeats == 0 {
+			return reply, err
+		}
+	}
 }
 
 func (a *agent) outOfTurns() *fault.Error {
@@ -94,9 +106,10 @@ func (a *agent) insist(ctx context.Context) (model.Reply, error) {
 			if err := a.compactAfterOverflow(ctx); err != nil {
 				return model.Reply{}, err
 			}
-		case failure.Overflow && a.shortenLastResults():
 		case failure.Overflow:
-			return reply, failure.Problem.Try("shorten the prompt, or lower the model's context_limit")
+			if !a.shortenLastResults() {
+				return reply, failure.Problem.Try("shorten the prompt, or lower the model's context_limit")
+			}
 		default:
 			return reply, err
 		}

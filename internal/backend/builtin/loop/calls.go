@@ -19,7 +19,7 @@ func (a *agent) runCalls(ctx context.Context, reply model.Reply) (endsWithFinish
 	results := model.Entry{Role: model.Tools}
 	workFailed := false
 	for i, call := range reply.Calls {
-		a.voidDone()
+		a.voidDone() // any call voids an earlier done
 
 		var result model.Result
 		switch {
