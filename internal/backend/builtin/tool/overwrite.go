@@ -71,18 +71,32 @@ func replace(path, content string, old *os.File) error {
 	return err
 }
 
-// imitate gives a draft the old file's owner and mode. It reports whether the draft then lacks nothing of the old
-// file's, such as another hard link or an ACL.
+// imitate gives a draft the old file's owner, extended attributes and mode. It reports whether the draft then lacks
+// nothing of the old file's, such as another hard link.
 func imitate(draft, old *os.File) bool {
 	info, err := old.Stat()
 	if err != nil {
 		return false
 	}
 	stat := info.Sys().(*syscall.Stat_t)
-	if stat.Nlink > 1 || draft.Chown(int(stat.Uid), int(stat.Gid)) != nil || draft.Chmod(info.Mode()) != nil {
+	if stat.Nlink > 1 || draft.Chown(int(stat.Uid), int(stat.Gid)) != nil {
 		return false
 	}
-	return maps.Equal(attributesOf(draft), attributesOf(old))
+	// The mode comes last, or it would open the draft to all whom the folder's default ACL names.
+	return setAttributes(draft, attributesOf(old)) && draft.Chmod(info.Mode()) == nil
+}
+
+// setAttributes reports whether it has left a file with just those extended attributes, of which an ACL is one.
+func setAttributes(f *os.File, wanted map[string]string) bool {
+	for name := range attributesOf(f) {
+		if _, isWanted := wanted[name]; !isWanted {
+			_ = unix.Fremovexattr(int(f.Fd()), name) // a failure shows below
+		}
+	}
+	for name, value := range wanted {
+		_ = unix.Fsetxattr(int(f.Fd()), name, []byte(value), 0) // a failure shows below
+	}
+	return maps.Equal(attributesOf(f), wanted)
 }
 
 // attributesOf returns a file's extended attributes, by name. A file system that has none gives an empty map.
@@ -91,7 +105,8 @@ func attributesOf(f *os.File) map[string]string {
 	filled := func(size int, _ error) string { return string(buffer[:max(size, 0)]) }
 
 	attributes := map[string]string{}
-	for name := range strings.SplitSeq(filled(unix.Flistxattr(int(f.Fd()), buffer)), "\x00") {
+	names := filled(unix.Flistxattr(int(f.Fd()), buffer))
+	for name := range strings.FieldsFuncSeq(names, func(c rune) bool { return c == 0 }) {
 		attributes[name] = filled(unix.Fgetxattr(int(f.Fd()), name, buffer))
 	}
 	return attributes
