@@ -76,8 +76,8 @@ func (t Tariff) RatesOf(model string) (Rates, Source) {
 // CostOf returns the cost of one request.
 func (t Tariff) CostOf(model string, request registry.Usage) (usd float64, source Source) {
 	rates, source := t.RatesOf(model)
-	listed, _ := claude.Lookup(model)
 	if source == Listed && request.Prompt() > claude.LongPrompt {
+		listed, _ := claude.Lookup(model)
 		rates = cmp.Or(Rates(listed.LongPrice), rates)
 	}
 	return rates.USD(request), source
