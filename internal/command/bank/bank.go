@@ -115,14 +115,19 @@ func (a Asker) askBank(ctx context.Context, banks admit.Banks, q Question, fleet
 // lacks, and goes ahead on BANK-UNKNOWN. So a bank that needs no key is still asked. Its refusal counts, and so does
 // whatever a status command says.
 func (a Asker) askWithoutKey(ctx context.Context, banks admit.Banks, q Question, unusable error) Answer {
+	unknown := Answer{Report: preflight.Unusable(unusable)}
 	l, err := lane.Resolve(q.Lane, a.Config.Lanes, a.Config.Env.List())
-	if err != nil || q.Profile != "" || !l.LacksKey() || l.Bank == lane.BankOpenRouter {
-		return Answer{Report: preflight.Unusable(unusable)}
+	if err != nil || q.Profile != "" {
+		return unknown
+	}
+	bankNeedsKey := l.Bank == lane.BankOpenRouter
+	if !l.LacksKey() || bankNeedsKey {
+		return unknown
 	}
 
 	report := banks.Check(ctx, banks.AsRecorded(admit.Account{Lane: l}), l)
 	if report.Verdict != preflight.SkippedBank && l.Bank != lane.BankCommand {
-		return Answer{Report: preflight.Unusable(unusable)}
+		return unknown
 	}
 	return Answer{Report: report, Lane: l.Name}
 }
