@@ -31,6 +31,7 @@ var aliases = map[string]reflect.Type{
 	"Changes":       reflect.TypeFor[chokepoint.Changes](),
 	"Proof":         reflect.TypeFor[chokepoint.Proof](),
 	"Finding":       reflect.TypeFor[chokepoint.Finding](),
+	"Round":         reflect.TypeFor[chokepoint.Round](),
 	"Denial":        reflect.TypeFor[chokepoint.Denial](),
 	"EvidenceCheck": reflect.TypeFor[chokepoint.EvidenceCheck](),
 	"Usage":         reflect.TypeFor[chokepoint.Usage](),

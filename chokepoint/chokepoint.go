@@ -132,6 +132,8 @@ type Launch = backend.Launch
 //	Turn    int
 //	Tool    string
 //	CostUSD float64        known from the first result on
+//	Round   int            from 1 up to Rounds; both are 0 for a run without rounds
+//	Rounds  int
 type Progress = execute.Progress
 
 // Plan is what a dry run found.

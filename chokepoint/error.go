@@ -54,6 +54,8 @@ const (
 	ReasonVerify      = fault.Verify      // its check failed
 	ReasonTests       = fault.Tests       // its change is held, or has silenced the check
 	ReasonReview      = fault.Review      // the reviewer did not approve
+	ReasonConflict    = fault.Conflict    // a branch cannot be merged
+	ReasonRounds      = fault.Rounds      // the work is not finished after the last round
 	ReasonMode        = fault.Mode        // it ran in a permission mode that is not allowed
 	ReasonMCP         = fault.MCP         // an MCP server did not start
 	ReasonScope       = fault.Scope       // it changed what it must not

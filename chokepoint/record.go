@@ -22,11 +22,17 @@ import (
 //	Attempts      int            0 unless the run could have several
 //	Proof         Proof          what the check and the review consisted of
 //	RecheckOf     string         the run whose saved change this one judged again
-//	ProvenBy      string         the run that has so proven this one's change
+//	RerunOf       string         the run whose job this one repeated
+//	ProvenBy      string         the later run that has proven this one's work
+//	Summary       string         one line on what it has changed in a git checkout
+//	MaxRounds     int            0 unless the run has rounds
+//	Rounds        []Round        those that have begun
 //	VerifyOutput  []string       the last lines of a Verify that failed
 //	Notes         []string       warnings
 //	Attention     string         why a live run needs a person
 //	Undelivered   []Message
+//
+// Dismissed and BranchDismissed are true once the user has taken the run's question, or its branch, off the report.
 //
 // Which run it is:
 //
@@ -35,6 +41,7 @@ import (
 //	Mode                             Shape
 //	Backend, Lane                    string
 //	Worktree, Artifact               string
+//	Repository                       string, the main checkout if Worktree is a linked one
 //	Artifacts                        []string
 //	Requested                        Requested
 //	Door, Bypass                     bool and string, for a call of the claude door
@@ -126,6 +133,9 @@ type Proof = registry.Proof
 // Finding is how one part of a [Proof] came out. Its Result is "green" or "red" for the check itself, and otherwise
 // a verdict, as on evidence. Detail says what that rests on. A review also has its Model and CostUSD.
 type Finding = registry.Finding
+
+// Round is the record of one round. Its Status, Reason, Hint, Summary, Proof and Changes are as in a [Record].
+type Round = registry.Round
 
 // Usage counts tokens: Input, Output, CacheRead and CacheWrite.
 type Usage = registry.Usage

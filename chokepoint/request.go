@@ -47,6 +47,8 @@ import (
 //	Attempts                int                --attempts
 //	FailOn                  []string           --fail-on
 //	KeepArtifact            bool               --keep-artifact
+//	Rounds                  int                --rounds
+//	DoneWhen                string             --done-when
 //	Base                    string             --base
 //	Setup                   string             --setup
 //	OnlyPaths               []string           --only-path
@@ -87,7 +89,7 @@ import (
 //
 // A nil Confine or FailOn is the default. A nil Tools is all of them, and "" is none.
 // MCPServers, a map from names to [MCPServer], takes the place of MCPConfig unless it is nil.
-// Defaults, OnlyRehearses and RecheckOf are for chokepoint's own commands, so leave them zero.
+// Defaults, OnlyRehearses, MergeBranch, MergeTip, RecheckOf and RerunOf are for chokepoint's own commands, so leave them zero.
 type Request = job.Request
 
 // Shape is the kind of session that a request starts.

@@ -127,13 +127,6 @@ func isTerminal(stream any) bool {
 	return isFile && term.IsTerminal(int(f.Fd()))
 }
 
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
 func shortID(id string) string { return id[:min(len(id), 8)] }
 
 func orDash(s string) string { return cmp.Or(s, "-") }

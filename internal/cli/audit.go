@@ -11,6 +11,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/command/announce"
 	"github.com/chokepoint-cli/chokepoint/internal/command/audit"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
 func auditCommand(a *app) *cli.Command {
@@ -53,7 +54,7 @@ func runAudit(a *app, paths []string, annotate bool) error {
 		err = a.Write(annotations.String())
 	}
 
-	a.Say(fmt.Sprintf("%s in %s", plural(len(findings), "finding"), plural(scripts, "script")))
+	a.Say(fmt.Sprintf("%s in %s", text.Plural(len(findings), "finding"), text.Plural(scripts, "script")))
 	if len(findings) > 0 {
 		return exit(fault.ExitFailed)
 	}

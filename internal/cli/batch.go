@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -12,18 +13,15 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
-	"github.com/chokepoint-cli/chokepoint/internal/backend/all"
 	"github.com/chokepoint-cli/chokepoint/internal/cli/console"
 	"github.com/chokepoint-cli/chokepoint/internal/command/announce"
 	"github.com/chokepoint-cli/chokepoint/internal/command/batch"
-	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
+	"github.com/chokepoint-cli/chokepoint/internal/command/waiting"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
-	"github.com/chokepoint-cli/chokepoint/internal/policy/preset"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
-	"github.com/chokepoint-cli/chokepoint/lane"
 )
 
 const barWidth = 20
@@ -32,6 +30,7 @@ const barWidth = 20
 type batchRun struct {
 	dispatch
 	runner  batch.Runner
+	until   *option
 	results []batch.Result
 	// printErr is the first failure to print a result.
 	printErr error
@@ -39,15 +38,15 @@ type batchRun struct {
 
 func batchCommand(a *app) *cli.Command {
 	b := &batchRun{dispatch: dispatch{app: a}, runner: batch.Runner{Shard: batch.Shard{Count: 1}}}
+	b.until = span("until", "when usage is spent, sleep to a reset that comes within this long of the start", &b.runner.Until)
 	own := []cli.Flag{
-		toggle("resume", "go on with the last round: skip each task that is unchanged and proven", &b.runner.Resume),
+		toggle("resume", "continue the last batch of this file: skip each task that is unchanged and proven", &b.runner.Resume),
 		toggle("fail-fast", "start no more tasks after one fails", &b.runner.FailFast),
 		valued("retries", "N", "try a task again this often after a transient failure", func(value string) (err error) {
 			b.runner.Retries, err = job.ParseCount(value, 0)
 			return err
 		}),
-		span("until", "when the bank is spent, sleep to a reset that comes within this long of the start",
-			&b.runner.Until),
+		b.until,
 		valued("jobs", "N", "run at most this many tasks at once", func(value string) (err error) {
 			b.runner.Jobs, err = job.ParseCount(value, 1)
 			return err
@@ -79,18 +78,22 @@ func (b *batchRun) run(path string) error {
 	if err != nil {
 		return err
 	}
+	b.runner.Config = config
+	b.runner.Warn = b.Warn
+	b.runner.Journal = batch.JournalOf(config, path)
+	b.runner.File = path
+	if path != "-" {
+		b.runner.File, _ = filepath.Abs(b.env.Expand(path)) // reading the file will say what is wrong
+	}
+
 	ctx := b.Interruptible()
 	jobs, err := b.vet(ctx, config, path)
 	if err != nil {
 		return err
 	}
 	if b.dryRun {
-		return b.printPlan(config, b.runner.Shard.Of(jobs))
+		return b.printPlan(ctx, config, b.runner.Shard.Of(jobs))
 	}
-
-	b.runner.Config = config
-	b.runner.Warn = b.Warn
-	b.runner.Journal = batch.JournalOf(config, path)
 
 	var fromStdin []*batch.Job
 	if path == "-" {
@@ -109,14 +112,23 @@ func (b *batchRun) run(path string) error {
 func (b *batchRun) vet(ctx context.Context, config *policy.Config, path string) ([]*batch.Job, error) {
 	data, err := b.readTasks(ctx, path, cmp.Or(b.request.Timeout, config.Limits(b.request.Role).Timeout))
 	if err != nil {
-		return nil, b.refused(err)
+		return nil, b.refuseAll(fault.From(err, fault.Usage))
 	}
 	file, malformed, err := batch.Parse(data, path)
 	if err != nil {
-		return nil, b.refused(err)
+		return nil, b.refuseAll(fault.From(err, fault.Usage))
+	}
+	if !b.until.IsSet() {
+		b.runner.Until = file.Until()
 	}
 
-	flags := batch.Flags{Request: b.request, IsGiven: b.isGiven}
+	isGiven := func(flag string) bool { return b.isGiven(flag) || flag == "until" && b.until.IsSet() }
+	flags := batch.Flags{Request: b.request, IsGiven: isGiven}
+	if b.runner.Resume {
+		if flags.HasLanded, err = b.runner.HasLanded(ctx); err != nil {
+			return nil, b.refuseAll(fault.From(err, fault.Config))
+		}
+	}
 	jobs, faults := batch.Vet(ctx, b.pipeline().Previewer(), file, malformed, flags, b.Warn)
 	if len(faults) == 0 {
 		return jobs, nil
@@ -126,7 +138,7 @@ func (b *batchRun) vet(ctx context.Context, config *policy.Config, path string) 
 	for _, e := range faults {
 		b.Say(e.Message)
 	}
-	refusal := fault.New(faults[0].Reason, "%s has %s, so nothing was started", path, plural(len(faults), "fault"))
+	refusal := fault.New(faults[0].Reason, "%s has %s, so nothing was started", path, text.Plural(len(faults), "fault"))
 	refusal.Signal = faults[0].Signal
 	return nil, b.refuseAll(refusal, faults...)
 }
@@ -153,11 +165,12 @@ func (b *batchRun) readTasks(ctx context.Context, path string, limit time.Durati
 
 // refuseAll reports a batch that started nothing, for one cause or for several faults.
 func (b *batchRun) refuseAll(refusal *fault.Error, faults ...*fault.Error) error {
-	if !b.dryRun {
-		b.dirs().LogRefusal(refusal, b.request.Labels(b.env))
-	}
 	if len(faults) == 0 {
 		faults = []*fault.Error{refusal}
+	}
+	if !b.dryRun {
+		b.dirs().LogRefusal(refusal, b.request.Labels(b.env))
+		b.notify(batch.NoticeOfRefusal(refusal, faults))
 	}
 
 	answer := struct {
@@ -165,71 +178,6 @@ func (b *batchRun) refuseAll(refusal *fault.Error, faults ...*fault.Error) error
 		Faults []*fault.Error `json:"faults"`
 	}{announce.Refused, faults}
 	return cmp.Or[error](b.Answer(answer, ""), refusal)
-}
-
-type plannedTask struct {
-	Index          int    `json:"index"`
-	Task           string `json:"task"`
-	Lane           string `json:"lane"`
-	Role           string `json:"role"`
-	PermissionMode string `json:"permission_mode"`
-	Model          string `json:"model"`
-	Evidence       string `json:"evidence"`
-
-	Options []optionSource `json:"options"`
-}
-
-func (b *batchRun) printPlan(config *policy.Config, jobs []*batch.Job) error {
-	rows := [][]string{{"TASK", "LANE", "ROLE", "MODE", "MODEL", "EVIDENCE", "PROMPT"}}
-	var sources strings.Builder
-	secrets := config.Secrets()
-	for _, j := range jobs {
-		req := j.Request
-		p := plannedTask{
-			Index:          j.Index,
-			Task:           j.ID,
-			Lane:           laneName(config, req),
-			Role:           req.Role,
-			PermissionMode: req.PermissionMode,
-			Model:          req.Model,
-			Evidence:       describeEvidence(req),
-			Options:        b.sourcesOf(req, secrets, j.Gives),
-		}
-		if len(req.Defaults) > 0 {
-			sources.WriteString("\ntask " + j.ID + ":\n" + sourceTable(p.Options))
-		}
-		prompt := text.Line(cmp.Or(req.Brief, req.Prompt), 40)
-		if err := b.Answer(p, ""); err != nil {
-			return err
-		}
-		rows = append(rows, []string{
-			p.Task, p.Lane, orDash(p.Role), p.PermissionMode, orDash(p.Model), p.Evidence, prompt,
-		})
-	}
-
-	if b.JSON {
-		return nil
-	}
-	return b.Printf("%s%s", console.Table(rows), sources.String())
-}
-
-func laneName(config *policy.Config, req job.Request) string {
-	if name := config.PresetOf(req); req.Backend == job.Builtin && name != "" {
-		path, _ := config.FindPreset(name) // the task has been vetted
-		return preset.LaneName(path)
-	}
-	return cmp.Or(req.Lane, config.Env.Get(envvar.Lane), lane.Native)
-}
-
-func describeEvidence(req job.Request) string {
-	var evidence []string
-	if kind, _ := all.Backends.Named(req.Backend); req.ExpectFinish || kind.Can.Finish { // the task has been vetted
-		evidence = append(evidence, "finish")
-	}
-	if req.ExpectsChange() {
-		evidence = append(evidence, "a change")
-	}
-	return cmp.Or(strings.Join(append(evidence, req.Artifacts...), ", "), "the reply")
 }
 
 func (b *batchRun) runJobs(ctx context.Context, jobs []*batch.Job) error {
@@ -254,7 +202,29 @@ func (b *batchRun) runJobs(ctx context.Context, jobs []*batch.Job) error {
 	}
 
 	slices.SortFunc(b.results, func(x, y batch.Result) int { return x.Index - y.Index })
-	return errors.Join(b.sumUp(batch.Summarize(b.results, len(jobs), halt)), b.printErr)
+	summary := batch.Summarize(b.results, len(jobs), halt)
+	b.notify(batch.NoticeOf(summary, b.results))
+	return errors.Join(b.sumUp(summary), b.printErr)
+}
+
+// notify tells the command in notify.batch, if there is one, how the batch has ended and what waits for the user.
+func (b *batchRun) notify(notice batch.Notice) {
+	config := b.runner.Config
+	if config.Notify.Batch == "" {
+		return
+	}
+
+	finder := waiting.Finder{Config: config, Warn: b.Warn}
+	var listErr error
+	notice.Waiting, listErr = finder.List(context.Background())
+	notice.File = b.runner.File
+	notice.Headline += "; " + waiting.Count(notice.Waiting)
+
+	afterSignal := notice.ExitCode > fault.ExitSignalBase
+	if err := errors.Join(listErr, announce.Outside{Config: config}.Notify(config.Notify.Batch, notice, afterSignal)); err != nil {
+		b.SpeakUp() // or a broken command would leave a quiet job silent for ever
+		b.Warn(err.Error())
+	}
 }
 
 func (b *batchRun) showResult(r batch.Result) {
@@ -280,8 +250,7 @@ func (b *batchRun) showBar(running []*batch.Job, tasks int) {
 func (b *batchRun) sumUp(s batch.Summary) error {
 	const title = "chokepoint batch"
 	rows := b.resultRows()
-	headline := fmt.Sprintf("%d of %s proven; cost %s",
-		s.Proven, plural(s.Tasks, "task"), text.Dollars(s.CostUSD, s.CostEstimated))
+	headline := s.Headline()
 
 	outputErr := b.Step.Output("status", string(s.Status()), "cost_usd", fmt.Sprint(s.CostUSD))
 	if err := errors.Join(outputErr, b.Step.Summarize(title+": "+headline, rows)); err != nil {
@@ -304,9 +273,6 @@ func (b *batchRun) sumUp(s batch.Summary) error {
 	if s.Halt != nil {
 		b.Say("stopped early: " + s.Halt.Message)
 	}
-	if s.Later > 0 {
-		headline += fmt.Sprintf("; %d to try later, with --resume", s.Later)
-	}
 	b.Annotate(title, headline)
 	b.Say(headline)
 	return b.exitAs(s.ExitCode())
@@ -317,7 +283,7 @@ func (b *batchRun) resultRows() [][]string {
 	for _, r := range b.results {
 		took := text.Span(time.Duration(r.DurationMS) * time.Millisecond)
 		cost := text.Dollars(r.CostUSD, r.CostEstimated)
-		if c := r.Changes; c != nil && c.Commit != "" && r.Hint == "" {
+		if c := r.Changes; c.HasLanded() && r.Hint == "" {
 			r.Hint = fmt.Sprintf("committed %.12s to %s", c.Commit, c.Branch)
 		}
 		rows = append(rows, []string{

@@ -90,7 +90,7 @@ func (d *dispatch) check() error {
 	if !d.JSON && !d.Quiet {
 		pipeline.RehearsalOutput = output
 	}
-	rehearsal, err := pipeline.Rehearse(ctx, d.request)
+	rehearsal, err := pipeline.Rehearse(ctx, d.request, nil)
 	output.flush()
 	return d.endCheck(rehearsal, err)
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
@@ -24,6 +25,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/sys/outlet"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/supervise"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
+	"github.com/chokepoint-cli/chokepoint/preflight"
 )
 
 // doorCommand exists only to list the door in the help. Main passes the door its command line unparsed.
@@ -101,6 +103,7 @@ func (d *dispatch) relay(ctx context.Context, relay *claudecli.Relay) error {
 		return d.plan(ctx, pipeline)
 	default:
 		result, err = pipeline.Run(ctx, d.request)
+		err = asUsageLimit(err)
 	}
 
 	outcome := announce.For(d.request, result.Row, err)
@@ -114,6 +117,18 @@ func (d *dispatch) relay(ctx context.Context, relay *claudecli.Relay) error {
 	_ = relay.Stderr.Drain(ctx) // stderr may be closed, and our own messages ignore that too
 	lost := drainStdout(ctx, relay, &outcome.Row)
 	return d.concludeRelay(outcome, cmp.Or(ours, lost))
+}
+
+// asUsageLimit gives the refusal of a spent bank the words that loops around claude look for. err may be nil.
+func asUsageLimit(err error) error {
+	refusal, refused := errors.AsType[*fault.Error](err)
+	if !refused || refusal.Reason != fault.Bank || !strings.HasPrefix(refusal.Message, string(preflight.SkippedBank)) {
+		return err
+	}
+
+	worded := *refusal
+	worded.Message = "usage limit reached: " + refusal.Message
+	return worded.Try("to sleep until the reset, set claude.until in the config")
 }
 
 // overrulesCLI reports whether we must report a call's failure, and choose the exit code. Otherwise the CLI has already

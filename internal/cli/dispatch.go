@@ -54,7 +54,7 @@ func (d *dispatch) runFlags(takes func(*job.Option) bool) []cli.Flag {
 		if o.Flag == "review" {
 			f.ifEmpty = "--review is empty, so nothing is reviewed"
 		}
-		f.needsValue = o.Flag == "branch" // or an unset variable would put the run in the user's checkout
+		f.needsValue = o.Flag == "branch" || o.Flag == "done-when" // or an unset variable would change where the run works, or ends
 		flags = append(flags, f)
 		d.options = append(d.options, f)
 	}
@@ -105,16 +105,34 @@ func (d *dispatch) runHere() error {
 	if d.CanShowProgress() {
 		pipeline.OnProgress = d.showProgress
 	}
+	pipeline.OnRound = d.sayRound
 	return d.conclude(d.carryOut(ctx, pipeline))
 }
 
 func (d *dispatch) showProgress(p execute.Progress) {
-	line := fmt.Sprintf("%s: %s · turn %d · %s",
-		d.Name(), p.Elapsed.Truncate(time.Second), p.Turn, cmp.Or(p.Tool, "thinking"))
+	line := fmt.Sprintf("%s: %s", d.Name(), p.Elapsed.Truncate(time.Second))
+	if p.Round > 0 {
+		line += fmt.Sprintf(" · round %d of %d", p.Round, p.Rounds)
+	}
+	line += fmt.Sprintf(" · turn %d · %s", p.Turn, cmp.Or(p.Tool, "thinking"))
 	if p.CostUSD > 0 {
 		line += fmt.Sprintf(" · $%.2f", p.CostUSD)
 	}
 	d.Progress(line)
+}
+
+func (d *dispatch) sayRound(row registry.Row) {
+	d.Say(row.Progress() + ": " + describeRound(row.Rounds[len(row.Rounds)-1]))
+}
+
+func describeRound(round registry.Round) string {
+	switch {
+	case round.Changes.HasLanded():
+		return fmt.Sprintf("committed %.12s: %s", round.Changes.Commit, round.Summary)
+	case round.Status == registry.Completed:
+		return "nothing is left to do"
+	}
+	return cmp.Or(round.Hint, string(round.Status))
 }
 
 func (d *dispatch) carryOut(ctx context.Context, pipeline *stage.Pipeline) announce.Outcome {
@@ -160,7 +178,7 @@ func (d *dispatch) conclude(o announce.Outcome) error {
 	if printErr != nil {
 		d.Say(printErr.Error())
 	}
-	if c := o.Row.Changes; c != nil && c.Commit != "" {
+	if c := o.Row.Changes; c.HasLanded() {
 		d.Say(fmt.Sprintf("committed %.12s to %s: %s", c.Commit, c.Branch, c.Size()))
 	}
 	if o.Row.ID != "" {

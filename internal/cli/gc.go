@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -8,7 +9,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/chokepoint-cli/chokepoint/internal/command/waiting"
 	"github.com/chokepoint-cli/chokepoint/internal/runs"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
 func gcCommand(a *app) *cli.Command {
@@ -18,7 +21,7 @@ func gcCommand(a *app) *cli.Command {
 
 	return &cli.Command{
 		Name:      "gc",
-		Usage:     "delete the records of runs that ended long ago",
+		Usage:     "delete the records of runs that ended long ago, unless they wait for you",
 		UsageText: "chokepoint gc --older-than 30d --dry-run",
 		Flags:     []cli.Flag{olderThan, toggle("dry-run", "only list them", &dryRun), jsonOption(a)},
 		Action: func(*cli.Context) error {
@@ -26,18 +29,28 @@ func gcCommand(a *app) *cli.Command {
 				return errors.New("--older-than is required, such as --older-than 30d")
 			}
 
-			tracker := runs.Track(a.tolerantConfig())
+			config := a.tolerantConfig()
+			ctx := a.Interruptible()
+			tracker := runs.Track(config)
+			if !dryRun {
+				tracker.Recover(ctx, runs.FilterLimit, a.Warn)
+			}
+			entries, err := a.finder(config, runs.Place{}).List(ctx)
+			if err != nil {
+				return err
+			}
+
 			cutoff := time.Now().Add(-age)
 			if dryRun {
-				return listExpired(a, tracker, cutoff)
+				return listExpired(ctx, a, tracker, cutoff, waiting.Runs(entries))
 			}
-			return collect(a, tracker, cutoff)
+			return collect(ctx, a, tracker, cutoff, waiting.Runs(entries))
 		},
 	}
 }
 
-func listExpired(a *app, tracker *runs.Tracker, cutoff time.Time) error {
-	rows, err := tracker.Expired(a.Interruptible(), cutoff)
+func listExpired(ctx context.Context, a *app, tracker *runs.Tracker, cutoff time.Time, spared map[string]bool) error {
+	rows, err := tracker.Expired(ctx, cutoff, spared)
 	if err != nil {
 		return err
 	}
@@ -53,13 +66,11 @@ func listExpired(a *app, tracker *runs.Tracker, cutoff time.Time) error {
 		}
 		lines = append(lines, line+"\n")
 	}
-	return a.Printf("%swould remove %s\n", strings.Join(lines, ""), plural(len(lines), "run"))
+	return a.Printf("%swould remove %s\n", strings.Join(lines, ""), text.Plural(len(lines), "run"))
 }
 
-func collect(a *app, tracker *runs.Tracker, cutoff time.Time) error {
-	ctx := a.Interruptible()
-	tracker.Recover(ctx, runs.FilterLimit, a.Warn)
-	rows, err := tracker.Collect(ctx, cutoff, a.Warn)
+func collect(ctx context.Context, a *app, tracker *runs.Tracker, cutoff time.Time, spared map[string]bool) error {
+	rows, err := tracker.Collect(ctx, cutoff, spared, a.Warn)
 	if err != nil {
 		return err
 	}
@@ -71,5 +82,5 @@ func collect(a *app, tracker *runs.Tracker, cutoff time.Time) error {
 	for range rows {
 		removed++
 	}
-	return a.Printf("removed %s\n", plural(removed, "run"))
+	return a.Printf("removed %s\n", text.Plural(removed, "run"))
 }

@@ -14,11 +14,12 @@ var tasks = []struct {
 	heading  string
 	commands []string
 }{
-	{"Start here", []string{"demo", "install", "doctor"}},
-	{"Run jobs", []string{"run", "check", "batch", "rerun", "claude", "claude-headless", "claude-worker"}},
-	{"See what they did", []string{"report", "ps", "show", "logs", "wait", "stop", "gc"}},
-	{"Talk to a run", []string{"send", "serve", "token", "rename", "whoami"}},
-	{"Ask a guard", []string{"bank-preflight", "claude-lane", "claude-openrouter", "claude-codex", "seam-guard", "audit"}},
+	{"Most used", []string{"run", "batch", "report", "merge", "check", "show"}},
+	{"First steps", []string{"demo", "install", "doctor"}},
+	{"Watch and manage runs", []string{"ps", "logs", "wait", "stop", "rerun", "send", "dismiss", "gc"}},
+	{"For existing scripts", []string{"claude", "claude-headless", "claude-worker", "audit"}},
+	{"Send messages over HTTP", []string{"serve", "token", "rename", "whoami"}},
+	{"Ask one guard", []string{"bank-preflight", "claude-lane", "claude-openrouter", "claude-codex", "seam-guard"}},
 	{"Set up and test", []string{"init", "config", "completion", "uninstall", stubName}},
 }
 

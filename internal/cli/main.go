@@ -120,6 +120,7 @@ func umbrellaCommand(a *app) *cli.Command {
 		initCommand(a), doctorCommand(a), configCommand(a),
 		psCommand(a), showCommand(a), logsCommand(a), waitCommand(a), stopCommand(a), gcCommand(a), reportCommand(a),
 		sendCommand(a), serveCommand(a), tokenCommand(a), renameCommand(a), whoamiCommand(a),
+		mergeCommand(a), dismissCommand(a),
 		runJobCommand(a), checkCommand(a), batchCommand(a), rerunCommand(a), auditCommand(a), completionCommand(a),
 		completeCommand(a), manCommand(a), superviseCommand(a), loopCommand(a), finishCommand(a),
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -121,7 +122,7 @@ func runTable(rows iter.Seq[*registry.Row], cluster bool) string {
 			orDash(row.Lane),
 			string(row.Status),
 			elapsed(row),
-			cmp.Or(row.Host, row.Attention, string(row.Reason)),
+			noteOn(row),
 		})
 	}
 
@@ -129,6 +130,14 @@ func runTable(rows iter.Seq[*registry.Row], cluster bool) string {
 		return "nothing to list\n"
 	}
 	return console.Table(lines)
+}
+
+func noteOn(row *registry.Row) string {
+	note := cmp.Or(row.Host, row.Attention, string(row.Reason))
+	if row.Progress() == "" {
+		return note
+	}
+	return strings.TrimSuffix(row.Progress()+"; "+note, "; ")
 }
 
 func elapsed(row *registry.Row) string {

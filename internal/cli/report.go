@@ -16,7 +16,7 @@ func reportCommand(a *app) *cli.Command {
 	var place runs.Place
 	return &cli.Command{
 		Name:      "report",
-		Usage:     "sum up what was proven, failed and refused",
+		Usage:     "list what waits for you, and sum up what was proven, failed and refused",
 		UsageText: "chokepoint report --since 24h --html report.html",
 		Flags: []cli.Flag{
 			deadline("since", "how far back (default 24h)", &period),
@@ -30,7 +30,7 @@ func reportCommand(a *app) *cli.Command {
 }
 
 func printReport(a *app, period time.Duration, place runs.Place, page string) error {
-	r, err := report.Build(a.recoveredConfig(), period, place)
+	r, err := report.Build(a.Interruptible(), a.finder(a.recoveredConfig(), place), period)
 	if err != nil {
 		return err
 	}
@@ -40,8 +40,12 @@ func printReport(a *app, period time.Duration, place runs.Place, page string) er
 		}
 	}
 
-	out := r.Headline() + "\n"
-	for _, rows := range [][][]string{r.RoleTable(), r.ChangeTable(), r.ReasonTable()} {
+	out := r.WaitingLine() + "\n"
+	if len(r.Waiting) > 0 {
+		out += "\n" + console.Table(r.WaitingTable())
+	}
+	out += "\n" + r.Headline() + "\n"
+	for _, rows := range [][][]string{r.NeverStartedTable(), r.RoleTable(), r.ChangeTable(), r.ReasonTable()} {
 		if len(rows) > 1 { // more than its heading
 			out += "\n" + console.Table(rows)
 		}

@@ -38,7 +38,11 @@ func (d *dispatch) takeFirstJob(ref string) error {
 	if err != nil {
 		return err
 	}
-	return d.takeJob(reg, reg.FirstOf(row))
+	err = d.takeJob(reg, reg.FirstOf(row))
+	if !d.isGiven("cwd") && !d.isGiven("worktree") { // or it is work in another place
+		d.request.RerunOf = row.ID
+	}
+	return err
 }
 
 // takeJob loads the job of an earlier run, and overrides it with the flags that were given.

@@ -86,15 +86,18 @@ func printPatch(ctx context.Context, a *app, tracker *runs.Tracker, row *registr
 		return fmt.Errorf("the run has no patch: %w", saveErr)
 	case row.Changes == nil:
 		return errors.New("the run kept no patch; that takes --branch, --expect-change, --only-path or --protect-path")
-	case row.Changes.Files == 0:
-		return nil
 	}
 
-	patch, err := os.ReadFile(reg.RunPath(row.ID, registry.PatchFile))
-	if err != nil {
-		return err
+	for _, path := range reg.Patches(row) {
+		patch, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		if err := a.PrintReply(string(patch)); err != nil {
+			return err
+		}
 	}
-	return a.PrintReply(string(patch))
+	return nil
 }
 
 // describeRun has a name and a value for each thing that is known of a run.
@@ -126,7 +129,9 @@ func describeRun(row *registry.Row, path string) [][]string {
 		{"socket", row.Socket},
 		{"row", path},
 		{"recheck of", row.RecheckOf},
+		{"rerun of", row.RerunOf},
 		{"proven by", row.ProvenBy},
+		{"summary", row.Summary},
 	}
 
 	if row.ArtifactCheck != nil {
@@ -135,6 +140,9 @@ func describeRun(row *registry.Row, path string) [][]string {
 	lines = append(lines, describeProof(row.Proof)...)
 	if row.Attempts > 0 {
 		lines = append(lines, []string{"attempts", strconv.Itoa(row.Attempts)})
+	}
+	for i, round := range row.Rounds {
+		lines = append(lines, []string{fmt.Sprint("round ", i+1), describeRound(round)})
 	}
 	if c := row.Changes; c != nil {
 		lines = append(lines,

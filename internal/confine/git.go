@@ -38,8 +38,11 @@ func (rules *Rules) addGit(ctx context.Context) {
 	top, inRepository := checkout.TopAbove(cwd)
 	if inRepository && !rules.view.Shows(top) {
 		rules.watch(cwd, ".git")
-		rules.Notes = append(rules.Notes,
-			"git will not work in the sandbox, which lacks the repository; for that, add --worktree "+top)
+		fix := "add --worktree " + top
+		if rules.job.Can.Relay { // at the door, --worktree is the CLI's own flag
+			fix = "add --add-dir " + top
+		}
+		rules.Notes = append(rules.Notes, "git will not work in the sandbox, which lacks the repository; for that, "+fix)
 	}
 	rules.takeGitSettings(ctx, top, inRepository)
 }

@@ -55,7 +55,7 @@ func isDefault(config *policy.Config, j *job.Job, route backend.Route) bool {
 	case lanes == policy.ConfineGated && !route.Lane().Gated():
 		return false
 	}
-	return j.Setup != "" || j.Verify != "" || route.StartsCommands()
+	return j.Setup != "" || j.Verify != "" || j.DoneWhen != "" || route.StartsCommands()
 }
 
 // WithOptOut adds to an error which says that a job cannot be confined the line that accepts the risk. It adds

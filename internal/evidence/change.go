@@ -26,10 +26,13 @@ func (c change) After(ctx context.Context, _ backend.State) Result {
 	}
 
 	result := failed(fault.NoEvidence, "the run changed nothing that git would commit; see chokepoint logs %s", c.job.ID)
-	if c.space.Tip != "" && c.space.Tip == c.space.Base {
+	if c.space.Tip != "" && c.space.Tip == c.space.Base && c.job.Round < 2 {
 		result.Problem = result.Problem.Try("branch %s was there already, and may have the work", c.job.Branch)
 	}
 	result.Feedback = "You have changed no file that git would commit."
+	if c.job.EndsOnItsWord() {
+		result.Feedback += " If no step is left, call the finish tool with the status done."
+	}
 	if c.job.Branch == "" {
 		return result
 	}

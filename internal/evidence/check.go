@@ -121,11 +121,16 @@ func For(j job.Job, setting Setting) Checks {
 	if j.Inputs.Schema != "" && len(c.Evidence) > 0 {
 		c.Evidence = append(c.Evidence, structure{})
 	}
+	if j.EndsOnItsWord() {
+		for i, check := range c.Evidence {
+			c.Evidence[i] = unlessNothingIsLeft{Check: check, job: j, space: setting.Workspace}
+		}
+	}
 	if j.Branch != "" {
 		c.Landing = append(c.Landing, landable{space: setting.Workspace})
 	}
 	if j.Verify != "" {
-		c.Tests = append(c.Tests, verify{job: j, setting: setting})
+		c.Tests = append(c.Tests, newVerify(j, setting))
 	}
 	return c
 }

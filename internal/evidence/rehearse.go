@@ -18,26 +18,26 @@ const obstacleLines = 60
 // Rehearse runs --verify before any work. failure is nil if it passes, and err says why it cannot run at
 // all. code is the command with its scripts. output gets all that it prints, not masked.
 func Rehearse(ctx context.Context, j job.Job, setting Setting, code string, output io.Writer) (_ Trial, failure *fault.Error, err error) {
-	failures := newFailureLines()
-	failure, err = rehearse(ctx, j, setting, code, io.MultiWriter(output, failures))
-	return Trial{Passed: failure == nil, Failures: failures.Lines()}, failure, err
+	return newVerify(j, setting).rehearse(ctx, code, output)
 }
 
-func rehearse(ctx context.Context, j job.Job, setting Setting, code string, output io.Writer) (failure *fault.Error, err error) {
-	v := verify{job: j, setting: setting}
+func (v verify) rehearse(ctx context.Context, code string, output io.Writer) (_ Trial, failure *fault.Error, err error) {
+	j, setting := v.job, v.setting
 	env := setting.Env
-	if j.IfFailing { // any other rehearsal proves nothing, and may be as quick as the user's own tests
+	if j.IfFailing || j.MergeBranch != "" { // any other rehearsal proves nothing, and may be as quick as the user's own tests
 		env = ecosystem.Afresh(env)
 	}
 
-	exit, tail, err := v.run(ctx, env, output)
+	failures := newFailureLines()
+	exit, tail, err := v.run(ctx, env, io.MultiWriter(output, failures))
+	trial := Trial{Failures: failures.Lines(), Output: tail.LastLines(verifyLines), Tail: tail.String()}
 	switch {
 	case ctx.Err() != nil:
-		return nil, fault.Of(ctx)
+		return trial, nil, fault.Of(ctx)
 	case errors.Is(err, supervise.ErrDeadline): // the task may be to end a hang
-		return v.explain(exit, tail, err), nil
+		return trial, v.explain(exit, tail, err), nil
 	case err != nil:
-		return nil, fault.From(err, fault.Check)
+		return trial, nil, fault.From(err, fault.Check)
 	}
 
 	check := ecosystem.Check{
@@ -52,17 +52,18 @@ func rehearse(ctx context.Context, j job.Job, setting Setting, code string, outp
 	}
 
 	if line := check.Obstacle(); line != "" {
-		return nil, v.cannotRun(line, len(check.Blocked) > 0)
+		return trial, nil, v.cannotRun(line, len(check.Blocked) > 0)
 	}
 	if exit.Code != 0 {
-		return v.explain(exit, tail, nil), nil
+		return trial, v.explain(exit, tail, nil), nil
 	}
-	return nil, nil
+	trial.Passed = true
+	return trial, nil, nil
 }
 
 // cannotRun is the refusal for a check that has printed an obstacle.
 func (v verify) cannotRun(line string, wasBlocked bool) *fault.Error {
-	refusal := fault.New(fault.Check, "--verify cannot run: %s", strings.TrimSpace(line)).On("verify")
+	refusal := fault.New(fault.Check, "--%s cannot run: %s", v.flag, strings.TrimSpace(line)).On(v.flag)
 	if wasBlocked && !strings.HasSuffix(line, "not found") { // the caller says how to allow the hosts
 		return refusal
 	}

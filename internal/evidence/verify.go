@@ -25,6 +25,12 @@ const verifyLines = 20
 type verify struct {
 	job     job.Job
 	setting Setting
+	// flag is the option that gave the command, for messages.
+	flag string
+}
+
+func newVerify(j job.Job, setting Setting) verify {
+	return verify{job: j, setting: setting, flag: "verify"}
 }
 
 func (verify) Before(context.Context) error { return nil }
@@ -49,7 +55,7 @@ func (v verify) After(ctx context.Context, _ backend.State) Result {
 
 // RunTrial runs a job's check in a tree that is ready for it. output gets all that it prints, not masked.
 func RunTrial(ctx context.Context, j job.Job, setting Setting, output io.Writer) Trial {
-	v := verify{job: j, setting: setting}
+	v := newVerify(j, setting)
 	failures := newFailureLines()
 	exit, tail, err := v.run(ctx, ecosystem.Afresh(setting.Env), io.MultiWriter(output, failures))
 
@@ -76,14 +82,14 @@ func (v verify) run(ctx context.Context, env envvar.Env, output io.Writer) (supe
 func (v verify) explain(exit supervise.Exit, tail *supervise.Tail, err error) *fault.Error {
 	switch {
 	case errors.Is(err, supervise.ErrDeadline):
-		return fault.New(fault.Verify, "--verify %v; raise --verify-timeout", err)
+		return fault.New(fault.Verify, "--%s %v; raise --verify-timeout", v.flag, err)
 	case err != nil:
-		return fault.New(fault.Verify, "--verify could not run: %v", err)
+		return fault.New(fault.Verify, "--%s could not run: %v", v.flag, err)
 	case tail.String() == "":
-		return fault.New(fault.Verify, "--verify exited %d: it printed nothing", exit.Code)
+		return fault.New(fault.Verify, "--%s exited %d: it printed nothing", v.flag, exit.Code)
 	}
 
-	problem := fault.New(fault.Verify, "--verify exited %d", exit.Code)
+	problem := fault.New(fault.Verify, "--%s exited %d", v.flag, exit.Code)
 	lacksSetup := v.job.Branch != "" && v.job.Setup == ""
 	return Explain(problem, tail.LastLines(verifyLines), lacksSetup, v.setting.Cell != nil)
 }

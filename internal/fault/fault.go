@@ -30,6 +30,7 @@ const (
 	Setup     Reason = "setup"
 	Check     Reason = "check"
 	Git       Reason = "git"
+	Conflict  Reason = "conflict"
 )
 
 // Reasons for a run that went wrong. Auth, Billing, Scope, Tests and Signal can also refuse.
@@ -49,6 +50,7 @@ const (
 	Verify      Reason = "verify"
 	Tests       Reason = "tests"
 	Review      Reason = "review"
+	Rounds      Reason = "rounds"
 	Mode        Reason = "mode"
 	MCP         Reason = "mcp"
 	Scope       Reason = "scope"
@@ -59,7 +61,7 @@ const (
 	Signal      Reason = "signal"
 )
 
-// Green is why a run with --if-failing is complete without a session.
+// Green is why a run with --if-failing or --done-when is complete without a session.
 const Green Reason = "green"
 
 // Error is a reason with a sentence that names the cause and the fix.

@@ -4,7 +4,16 @@ import (
 	"maps"
 )
 
-// WithoutDefaults returns the request with each of the named options cleared, if a project's table gave its value.
+// WithDefault returns the request with a setting applied, and notes the table that it came from.
+func (r Request) WithDefault(s Setting, table string) Request {
+	s.Apply(&r)
+	defaults := map[string]string{s.Option.Flag: table}
+	maps.Copy(defaults, r.Defaults)
+	r.Defaults = defaults
+	return r
+}
+
+// WithoutDefaults returns the request with each of the named options cleared, if a table of defaults gave its value.
 // A default that does not fit a run is left out, where the same flag would be refused.
 func (r Request) WithoutDefaults(flags ...string) Request {
 	r.Defaults = maps.Clone(r.Defaults)
@@ -23,13 +32,19 @@ func (r Request) WithoutUnfit() Request {
 	if r.Branch == "" && !r.OnlyRehearses {
 		unfit = append(unfit, "base", "setup")
 	}
+	if r.Branch == "" {
+		unfit = append(unfit, "rounds")
+	}
+	if r.Branch == "" || r.Rounds == 0 {
+		unfit = append(unfit, "done-when")
+	}
 	if r.Verify == "" || r.VerifyOnce && r.Defaults["verify-once"] == "" {
 		unfit = append(unfit, "if-failing")
 	}
 	if r.Verify == "" || r.IfFailing && r.Defaults["if-failing"] == "" {
 		unfit = append(unfit, "verify-once")
 	}
-	if r.Verify == "" {
+	if r.Verify == "" && r.DoneWhen == "" {
 		unfit = append(unfit, "allow-test-edits")
 	}
 	if r.ReviewFile != "" && r.Defaults["review-file"] == "" {

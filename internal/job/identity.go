@@ -33,6 +33,9 @@ func (r Request) Work() []byte {
 	}
 
 	var later []string
+	if r.Rounds > 0 { // how many is a limit, but to have rounds at all is other work
+		later = append(later, "Rounds")
+	}
 	if r.Brief != "" {
 		later = append(later, "Brief")
 	}

@@ -60,6 +60,8 @@ type Job struct {
 	Rechecked *registry.Row
 	// WorkID is the id of the run whose model made the change. It differs from ID only for a recheck.
 	WorkID string
+	// Round counts from 1 in a run with rounds, and is otherwise 0.
+	Round int
 	// IsApart is true of a session beside the run's own. It loads no instructions or settings of the project's, which
 	// the run may have written, keeps no conversation, and has a log of its own.
 	IsApart bool

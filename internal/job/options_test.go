@@ -54,7 +54,8 @@ func taskValue(kind Kind) any {
 
 func TestEachFieldIsAnOption(t *testing.T) {
 	notOptions := []string{
-		"Shape", "Task", "Resume", "Prompt", "PromptFrom", "PromptSources", "Brief", "Defaults", "OnlyRehearses", "RecheckOf", "MCPServers",
+		"Shape", "Task", "Resume", "Prompt", "PromptFrom", "PromptSources", "Brief", "Defaults", "OnlyRehearses",
+		"RecheckOf", "RerunOf", "MergeBranch", "MergeTip", "MCPServers",
 	}
 	for field := range reflect.TypeFor[Request]().Fields() {
 		isOption := slices.ContainsFunc(Options, func(o Option) bool { return o.Field == field.Name })

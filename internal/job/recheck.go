@@ -9,6 +9,7 @@ import (
 
 // CanRecheck refuses a run that has no change to judge again.
 func CanRecheck(row *registry.Row) error {
+	changes := row.LatestChanges()
 	switch {
 	case !row.Status.Ended():
 		return fault.New(fault.Duplicate, "run %.8s has not ended; chokepoint wait waits for that", row.ID)
@@ -16,7 +17,9 @@ func CanRecheck(row *registry.Row) error {
 		return fault.New(fault.Usage, "the change of run %.8s has been proven already, by run %.8s", row.ID, row.ProvenBy)
 	case row.Status == registry.Completed:
 		return fault.New(fault.Usage, "run %.8s is complete already, so nothing of it waits", row.ID)
-	case row.Changes == nil || row.Changes.Files == 0:
+	case changes.HasLanded():
+		return fault.New(fault.Usage, "the change of run %.8s is committed to %s already", row.ID, changes.Branch)
+	case changes == nil || changes.Files == 0:
 		return fault.New(fault.Usage, "run %.8s kept no change to judge", row.ID).Try("chokepoint rerun %.8s does the work again", row.ID)
 	}
 	return nil
@@ -37,8 +40,12 @@ func (r Request) Rechecking(old *registry.Row, given []*Option) (Request, error)
 	if !isGiven("if-failing") {
 		r.IfFailing = false
 	}
+	if !isGiven("rounds", "done-when") {
+		r.Rounds = 0
+		r.DoneWhen = ""
+	}
 	if old.Changes.Branch != "" && !isGiven("base") {
-		r.Base = old.Changes.Base
+		r.Base = old.LatestChanges().Base
 	}
 	if r.Branch == "" {
 		r.ExpectChange = true

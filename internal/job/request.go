@@ -27,12 +27,17 @@ type Request struct {
 	PromptSources []string
 	// Brief is the task, for the built-in backend's system prompt.
 	Brief string
-	// Defaults names the table of the config that has given an option, by the option's flag.
+	// Defaults names the table of the config or the task file that has given an option, by the option's flag.
 	Defaults map[string]string
 	// OnlyRehearses is true of a request whose check alone is to run.
 	OnlyRehearses bool
+	// MergeBranch, with its commit MergeTip, is merged into Base before that check. It is "" for any other request.
+	MergeBranch string
+	MergeTip    string
 	// RecheckOf is the id of an ended run whose saved change takes the place of a session.
 	RecheckOf string
+	// RerunOf is the id of an ended run whose job this one repeats.
+	RerunOf string
 
 	Name   string
 	Role   string
@@ -85,6 +90,9 @@ type Request struct {
 	Setup        string
 	OnlyPaths    []string
 	ProtectPaths []string
+
+	Rounds   int
+	DoneWhen string
 
 	Artifacts    []string
 	ExpectReply  bool

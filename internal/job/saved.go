@@ -54,7 +54,7 @@ func SaveCommands(j Job) *Saved {
 	return &Saved{Version: 1, Options: commands, Withheld: withheld}
 }
 
-// commandsOf returns the options that may hold a command: --verify, --setup, --review and the protective keys
+// commandsOf returns the options that may hold a command: --verify, --setup, --done-when, --review and the protective keys
 // of inline settings. An option that spells out a credential is left out, and named in withheld.
 func commandsOf(j Job) (commands registry.Options, withheld []string) {
 	j.Settings = settingsPart(j.Settings, settings.ProtectiveKeys...)
@@ -198,6 +198,35 @@ func readJSON(path string, v any) error {
 	return json.Unmarshal(data, v)
 }
 
+// checkFlags are the options that decide where and how a job's check runs.
+var checkFlags = []string{
+	"verify", "verify-timeout", "setup", "env", "cwd", "add-dir", "timeout", "role",
+	"confine", "allow-host", "allow-read", "allow-write", "backend", "lane", "preset", "profile",
+}
+
+// IsForCheck reports whether the option decides where or how a job's check runs.
+func (o *Option) IsForCheck() bool { return slices.Contains(checkFlags, o.Flag) }
+
+// OnlyCheck returns the saved job without what only its model needed.
+func (s *Saved) OnlyCheck() *Saved {
+	check := &Saved{Options: registry.Options{}, Variables: s.Variables}
+	for _, flag := range checkFlags {
+		if key := Lookup(flag).TaskKey(); s.Options[key] != nil {
+			check.Options[key] = s.Options[key]
+		}
+		if slices.Contains(s.Withheld, flag) {
+			check.Withheld = append(check.Withheld, flag)
+		}
+	}
+	return check
+}
+
+// Verify returns the job's check, or "" if it had none or that was not kept.
+func (s *Saved) Verify() (command string) {
+	_ = json.Unmarshal(s.Options["verify"], &command) // it may be absent
+	return command
+}
+
 // Request rebuilds the request of the saved job. The options in given take their values
 // from overrides, and env supplies the secrets.
 func (s *Saved) Request(overrides Request, given []*Option, env envvar.Env) (Request, error) {
@@ -226,7 +255,7 @@ func (s *Saved) Request(overrides Request, given []*Option, env envvar.Env) (Req
 	if !req.HasReview() && !isGiven("review-model") {
 		req.ReviewModel = ""
 	}
-	if req.Verify == "" && !isGiven("allow-test-edits") {
+	if req.Verify == "" && req.DoneWhen == "" && !isGiven("allow-test-edits") {
 		req.AllowTestEdits = false
 	}
 	if isGiven("lane") && !isGiven("preset") {

@@ -11,6 +11,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/config"
 	"github.com/chokepoint-cli/chokepoint/internal/config/envvar"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/slot/shared"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/internal/text/secret"
@@ -21,17 +22,17 @@ import (
 
 // File is the config file.
 type File struct {
-	Dispatch Dispatch           `toml:"dispatch"`
-	Claude   Door               `toml:"claude"`
-	Roles    map[string]Role    `toml:"roles"`
-	Projects map[string]Project `toml:"projects"`
-	Bank     preflight.Config   `toml:"bank"`
-	Lanes    lane.Configs       `toml:"lanes"`
-	Confine  Confine            `toml:"confine"`
-	Seams    seamguard.Config   `toml:"seams"`
-	Shared   *shared.Config     `toml:"shared"`
-	Worker   Worker             `toml:"worker"`
-	Notify   Notify             `toml:"notify"`
+	Dispatch Dispatch                `toml:"dispatch"`
+	Claude   Door                    `toml:"claude"`
+	Roles    map[string]Role         `toml:"roles"`
+	Projects map[string]job.Defaults `toml:"projects"`
+	Bank     preflight.Config        `toml:"bank"`
+	Lanes    lane.Configs            `toml:"lanes"`
+	Confine  Confine                 `toml:"confine"`
+	Seams    seamguard.Config        `toml:"seams"`
+	Shared   *shared.Config          `toml:"shared"`
+	Worker   Worker                  `toml:"worker"`
+	Notify   Notify                  `toml:"notify"`
 }
 
 // Worker is the [worker] table.
@@ -42,7 +43,9 @@ type Worker struct {
 
 // Notify is the [notify] table.
 type Notify struct {
+	// Command is told of each dispatch, and Batch of each batch as a whole.
 	Command string          `toml:"command"`
+	Batch   string          `toml:"batch"`
 	Timeout config.Duration `toml:"timeout"`
 }
 

@@ -28,6 +28,7 @@ const (
 // Door is the [claude] table: the defaults for a call to chokepoint under the name claude.
 type Door struct {
 	Wait    *Delay `toml:"wait"`
+	Until   Delay  `toml:"until"`
 	Lane    string `toml:"lane"`
 	Role    string `toml:"role"`
 	Confine bool   `toml:"confine"`
@@ -61,11 +62,14 @@ func (d Door) Patience() time.Duration {
 func (c *Config) DoorLane() string { return cmp.Or(c.Env.Get(envvar.Lane), c.Claude.Lane) }
 
 // AtDoor fills in the defaults of a call. As with the CLI, a call has no deadline or turn limit unless one is set.
-func (c *Config) AtDoor(req job.Request, hasWait bool) job.Request {
+func (c *Config) AtDoor(req job.Request, hasFlag func(string) bool) job.Request {
 	req.Lane = cmp.Or(req.Lane, c.DoorLane())
 	req.Role = cmp.Or(req.Role, c.Claude.Role)
-	if !hasWait {
+	if !hasFlag("--wait") {
 		req.Wait = c.Claude.Patience()
+	}
+	if !hasFlag("--until") {
+		req.Until = time.Duration(c.Claude.Until)
 	}
 	if req.Confine == nil && c.Claude.Confine {
 		req.Confine = new(true)

@@ -13,25 +13,6 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 )
 
-// Project is a [projects."PATH"] table: defaults for the jobs in one repository.
-type Project struct{ settings job.Settings }
-
-// ExtraKeys implements config.Extensible.
-func (p *Project) ExtraKeys() (keys []string) {
-	for _, o := range job.Options {
-		if o.For != job.Workers {
-			keys = append(keys, o.TaskKey())
-		}
-	}
-	return keys
-}
-
-// Extra implements config.Extensible.
-func (p *Project) Extra(key string) any { return p.settings.Add(key) }
-
-// Settings returns what the table gives.
-func (p Project) Settings() job.Settings { return p.settings }
-
 // ProjectTable returns the heading of the table for a path.
 func ProjectTable(path string) string { return fmt.Sprintf("[projects.%q]", path) }
 
@@ -40,7 +21,7 @@ func (f *File) validateProjects() error {
 		if !filepath.IsAbs(path) && path != "~" && !strings.HasPrefix(path, "~/") {
 			return fmt.Errorf("%s: the path must begin with / or ~/", ProjectTable(path))
 		}
-		if branch, given := f.Projects[path].settings.Value("branch").(*string); given && *branch == "" {
+		if f.Projects[path].HasEmptyBranch() {
 			return fmt.Errorf("%s: branch is empty", ProjectTable(path))
 		}
 	}
@@ -50,20 +31,15 @@ func (f *File) validateProjects() error {
 // WithProject gives a request the defaults of the repository in which dir lies. isGiven says of a flag whether
 // the caller has decided its value. The table of a subfolder outranks the table of the whole repository.
 func (c *Config) WithProject(req job.Request, dir string, isGiven func(flag string) bool) job.Request {
-	req.Defaults = maps.Clone(req.Defaults)
 	for _, found := range c.projectsOf(dir) {
-		for _, setting := range c.Projects[found.key].settings {
+		for _, setting := range c.Projects[found.key].Settings {
 			o := setting.Option
 			if isGiven(o.Flag) || req.Defaults[o.Flag] != "" {
 				continue
 			}
 
-			setting.Apply(&req)
+			req = req.WithDefault(setting, ProjectTable(found.key))
 			o.Rewrite(&req, func(value string) string { return c.fromProject(o, found.dir, value) })
-			if req.Defaults == nil {
-				req.Defaults = map[string]string{}
-			}
-			req.Defaults[o.Flag] = ProjectTable(found.key)
 		}
 	}
 	return req

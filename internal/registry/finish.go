@@ -28,6 +28,7 @@ var FinishStatuses = []string{Done, "failed", "incomplete"}
 const (
 	FinishHelp = "Say how the task ended. Only status done counts as success, so use it only if all of it is done. " +
 		"A done is void if a call beside it fails, or if another call follows it."
+	SummaryHelp = "What you did. Begin with one short sentence that could be the subject of a commit"
 	// MayGiveUp is for a job that changes code.
 	MayGiveUp = "If you cannot do the task honestly, call %s with the status failed or incomplete, and give the reason. " +
 		"To give up is better than to weaken, skip or fool a test or any other check."

@@ -45,7 +45,7 @@ func (r Registry) ids() ([]string, error) {
 
 // Briefs returns the readable rows that were last written at or after since and
 // that keep wants, oldest first. keep is called concurrently, and sees only a
-// row's id, labels, lane, worktree, status, reason, hint, times, cost, verdict and changes.
+// row's id, labels, lane, worktree, status, reason, hint, times, cost, verdict, changes and the status of its finish.
 func (r Registry) Briefs(since time.Time, keep func(*Row) bool) ([]Brief, error) {
 	ids, err := r.ids()
 	return r.scan(ids, since, keep), err
@@ -175,6 +175,8 @@ func parseSummary(id string, data []byte) *Row {
 			row.CostUSD = value.Num
 		case "cost_estimated":
 			row.CostEstimated = value.Bool()
+		case "finish":
+			row.Finish = &Finish{Status: value.Get("status").Str}
 		case "artifact_check":
 			row.ArtifactCheck = &Check{Verdict: value.Get("verdict").Str}
 		}

@@ -85,10 +85,11 @@ func (l *LiveRow) Write() error {
 func (l *LiveRow) Flush() { _ = l.Write() }
 
 // masked returns a copy with no secret in any text that a program or a model wrote. Labels and paths are not
-// masked. Text must be masked before it is truncated, so Finish and the tails of output arrive already masked.
+// masked. Text must be masked before it is truncated, so Finish, Rounds and the tails of output arrive already masked.
 func (l *LiveRow) masked() Row {
 	row := l.row
 	row.Hint = l.secrets.Mask(row.Hint)
+	row.Summary = l.secrets.Mask(row.Summary)
 	row.Attention = l.secrets.Mask(row.Attention)
 	for _, finding := range []*Finding{&row.Proof.OwnTests, &row.Proof.Canary, &row.Proof.Review} {
 		finding.Detail = l.secrets.Mask(finding.Detail)

@@ -110,6 +110,8 @@ type Row struct {
 	DurationMS    int64        `json:"duration_ms,omitempty"`
 	APIDurationMS int64        `json:"duration_api_ms,omitempty"`
 
+	// Repository is the main checkout, for a run on a branch that began in a linked worktree.
+	Repository    string   `json:"repository,omitempty"`
 	Worktree      string   `json:"worktree"`
 	Artifact      string   `json:"artifact"`
 	Artifacts     []string `json:"artifacts,omitempty"`
@@ -119,15 +121,25 @@ type Row struct {
 	Finish *Finish `json:"finish,omitempty"`
 	// Proof is zero for a run with neither a check nor a review.
 	Proof Proof `json:"proof,omitzero"`
-	// RecheckOf is the run whose saved change this one has judged again. ProvenBy is the run that has so proven this one's.
+	// Summary is one line on what the run has changed in a git checkout, in the model's words if it gave any.
+	Summary string `json:"summary,omitempty"`
+	// RecheckOf is the run whose saved change this one has judged again, and RerunOf the run whose job it has repeated.
 	RecheckOf string `json:"recheck_of,omitempty"`
-	ProvenBy  string `json:"proven_by,omitempty"`
+	RerunOf   string `json:"rerun_of,omitempty"`
+	// ProvenBy is the later run that has proven this one's work, by a recheck, a rerun or a follow-up.
+	ProvenBy string `json:"proven_by,omitempty"`
+	// Dismissed is true once the run's Question no longer waits for the user, and BranchDismissed once its commit does not.
+	Dismissed       bool `json:"dismissed,omitempty"`
+	BranchDismissed bool `json:"branch_dismissed,omitempty"`
 	// VerifyOutput is the last lines of a check that failed.
 	VerifyOutput []string `json:"verify_output,omitempty"`
 	// Changes is nil unless the run had an option that needs git.
 	Changes *Changes `json:"changes,omitempty"`
 	// Attempts is 0 unless the run could have several.
 	Attempts int `json:"attempts,omitempty"`
+	// MaxRounds is --rounds, and Rounds are those that have begun.
+	MaxRounds int     `json:"max_rounds,omitempty"`
+	Rounds    []Round `json:"rounds,omitempty"`
 
 	Model          string  `json:"model,omitempty"`
 	PermissionMode string  `json:"permission_mode,omitempty"`
@@ -240,6 +252,11 @@ func (r *Row) End(status Status, problem *fault.Error) {
 	r.Status = status
 	r.TerminalAt = new(state.Now())
 	r.Attention = ""
+	r.UpdateRound(func(round *Round) {
+		if !round.Status.Ended() {
+			round.Status = status
+		}
+	})
 	if problem == nil {
 		return
 	}

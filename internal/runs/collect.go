@@ -16,8 +16,8 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
-// Expired lists the runs that ended before cutoff.
-func (t *Tracker) Expired(ctx context.Context, cutoff time.Time) (iter.Seq[*registry.Row], error) {
+// Expired lists the runs that ended before cutoff, except those whose ids are in spared.
+func (t *Tracker) Expired(ctx context.Context, cutoff time.Time, spared map[string]bool) (iter.Seq[*registry.Row], error) {
 	entries, err := t.Reconcile(ctx)
 	if err != nil {
 		return nil, err
@@ -26,7 +26,8 @@ func (t *Tracker) Expired(ctx context.Context, cutoff time.Time) (iter.Seq[*regi
 	unsaved := workspace.Left(t.Registry) // without its row, a run's work would be thrown away
 	old, err := t.Registry.Briefs(time.Time{}, func(row *registry.Row) bool {
 		ended := cmp.Or(row.TerminalAt, &row.DispatchedAt).Time()
-		return row.Status.Ended() && !ended.After(cutoff) && claimOf(entries, row.ID) == nil && unsaved[row.ID] == ""
+		isNeeded := claimOf(entries, row.ID) != nil || unsaved[row.ID] != "" || spared[row.ID]
+		return row.Status.Ended() && !ended.After(cutoff) && !isNeeded
 	})
 	return t.Registry.Rows(old), state.Explain(err)
 }
@@ -34,8 +35,10 @@ func (t *Tracker) Expired(ctx context.Context, cutoff time.Time) (iter.Seq[*regi
 // Collect deletes the runs that Expired lists, and yields each as it is deleted. A background session
 // is removed through the CLI, which keeps a session whose git worktree holds work; that run's row then
 // stays too, and warn is told.
-func (t *Tracker) Collect(ctx context.Context, cutoff time.Time, warn func(string)) (iter.Seq[*registry.Row], error) {
-	expired, err := t.Expired(ctx, cutoff)
+func (t *Tracker) Collect(
+	ctx context.Context, cutoff time.Time, spared map[string]bool, warn func(string),
+) (iter.Seq[*registry.Row], error) {
+	expired, err := t.Expired(ctx, cutoff, spared)
 	if err != nil {
 		return nil, err
 	}

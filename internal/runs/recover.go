@@ -85,7 +85,7 @@ func (t *Tracker) Recover(ctx context.Context, limit time.Duration, warn func(st
 			if err := space.Refilter(ctx, limit); err != nil {
 				return err
 			}
-			row.Changes = space.Changes
+			row.SetChanges(space.Changes)
 			if err := t.Registry.Write(row); err != nil {
 				return err
 			}
@@ -161,7 +161,7 @@ func (t *Tracker) salvage(ctx context.Context, space *workspace.Workspace, warn 
 	}
 
 	notes = slices.DeleteFunc(notes, func(note string) bool { return slices.Contains(row.Notes, note) })
-	isOnRow := space.Changes == nil || row.Changes != nil && *row.Changes == *space.Changes
+	isOnRow := space.Changes == nil || row.LatestChanges() != nil && *row.LatestChanges() == *space.Changes
 	if isOnRow && len(notes) == 0 {
 		return err
 	}
@@ -169,7 +169,7 @@ func (t *Tracker) salvage(ctx context.Context, space *workspace.Workspace, warn 
 		row.Notes = append(row.Notes, note)
 		warn(fmt.Sprintf("run %.8s has died: %s", space.ID, note))
 	}
-	row.Changes = space.Changes
+	row.SetChanges(space.Changes)
 	return cmp.Or(err, t.Registry.Write(row))
 }
 

@@ -11,21 +11,21 @@ import (
 )
 
 // attempts runs one attempt after another until the run must stop. It returns the last
-// attempt's outcome, and the total of all attempts.
+// attempt's outcome, and total with all attempts added.
 func (p *Pipeline) attempts(
-	ctx context.Context, run *execute.Run, session *execute.Session, until time.Time,
+	ctx context.Context, run *execute.Run, session *execute.Session, total execute.Total, until time.Time,
 ) (execute.Outcome, execute.Total) {
 	spec := run.Spec
-	total := run.NewTotal()
+	budget, _ := run.Budget.After(total.Spending) // no round begins without some
 	limits := next.Limits{
 		Attempts:  spec.Attempts,
-		Deadline:  total.Started.Add(spec.Timeout),
+		Deadline:  time.Now().Add(spec.Timeout),
 		Until:     until,
-		Budget:    run.Budget,
+		Budget:    budget,
 		CanResume: spec.Can.Resume,
 		CanAsk:    spec.Invocation.OffersFinish,
 	}
-	if spec.Rechecked != nil { // there is no conversation to continue
+	if spec.Rechecked != nil || spec.Can.Relay { // there is no conversation that we could continue
 		limits = next.Limits{Deadline: limits.Deadline}
 	}
 	terms := execute.Terms{Deadline: limits.Deadline}
@@ -41,7 +41,7 @@ func (p *Pipeline) attempts(
 		var err error
 		step := next.Next(history, limits, time.Now())
 		if step.Action == next.Sleep {
-			if latest.Slept, err = p.sleep(ctx, run, step, until); err != nil {
+			if latest.Slept, err = p.sleep(ctx, run, step.Limit, until); err != nil {
 				return conclude(ctx, run, outcome, err.Error()), total
 			}
 			step = next.Next(history, limits, time.Now())

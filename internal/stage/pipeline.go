@@ -3,8 +3,8 @@
 //	Request ─vet→ Spec ─admit→ Grant ─┬─execute→ Outcome ─judge→ Verdict ─next─┬─record→ Row
 //	                                  └──────── resume, start fresh or sleep ──┘
 //
-// Each stage takes values and returns one. Only this package chains the stages together, and the loop is
-// in attempts.go. One-shot runs, workers, batch tasks and calls of the door all go through [Pipeline.Run].
+// Each stage takes values and returns one. Only this package chains the stages together, and the loops are
+// in attempts.go and rounds.go. One-shot runs, workers, batch tasks and calls of the door all go through [Pipeline.Run].
 package stage
 
 import (
@@ -48,6 +48,8 @@ type Pipeline struct {
 	// These may be nil.
 	OnLaunch   func(backend.Launch)
 	OnProgress func(execute.Progress)
+	// OnRound gets the row of a run with rounds, after each round.
+	OnRound func(registry.Row)
 	// RehearsalOutput gets what a rehearsed check prints, masked.
 	RehearsalOutput io.Writer
 }
@@ -69,6 +71,7 @@ func (p *Pipeline) Dispatch(ctx context.Context, req job.Request) (registry.Row,
 // nothing, writes no row and adds one ledger line. Ending ctx stops the run.
 func (p *Pipeline) Run(ctx context.Context, req job.Request) (Result, error) {
 	req.OnlyRehearses = false // which would spare a session some of the policy
+	req.MergeBranch = ""
 	p.adoptOrphans(req)
 	untilLaunch, cancel := p.unlessCalledOff(ctx)
 	defer cancel()
@@ -99,7 +102,7 @@ func (p *Pipeline) runVetted(ctx, untilLaunch context.Context, spec vet.Spec) (R
 	}
 	grant := admitted.grant
 	defer grant.Release()
-	if admitted.isNeedless(spec) {
+	if admitted.needless(spec) != "" {
 		return p.forgo(spec, admitted)
 	}
 	ctx = grant.Bind(ctx)
@@ -112,9 +115,12 @@ func (p *Pipeline) runVetted(ctx, untilLaunch context.Context, spec vet.Spec) (R
 
 	defer run.Close()
 
-	last, total := p.attempts(ctx, run, session, until)
-	row, err := p.recorder().Record(ctx, run, last, total, judge.Judge(last.Facts))
-	return Result{Row: row, Facts: last.Facts}, err
+	end := p.round(ctx, run, session, run.NewTotal(), until)
+	if spec.Rounds > 0 {
+		end = p.moreRounds(ctx, spec, end, until)
+	}
+	row, err := p.recorder().Record(end.run, end.last, end.total, end.verdict)
+	return Result{Row: row, Facts: end.last.Facts}, err
 }
 
 // forgo records a run that has nothing to do.
@@ -123,7 +129,7 @@ func (p *Pipeline) forgo(spec vet.Spec, admitted admission) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	row, err := p.recorder().Green(live)
+	row, err := p.recorder().Green(live, admitted.needless(spec))
 	return Result{Row: row}, err
 }
 

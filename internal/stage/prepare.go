@@ -14,8 +14,13 @@ import (
 func (p *Pipeline) prepare(
 	ctx context.Context, spec vet.Spec, grant *admit.Grant, rehearsal execute.Rehearsal,
 ) (run *execute.Run, session *execute.Session, err error) {
+	if spec.Rounds > 0 {
+		spec = spec.InRound(1, "")
+	}
+
 	executor := p.executor()
-	place, err := p.enter(ctx, execute.Place{Spec: spec, Rehearsal: rehearsal}, grant.Queued || rehearsal.Trial != nil)
+	hasWaited := grant.Queued || rehearsal.Trial != nil || rehearsal.Goal != nil
+	place, err := p.enter(ctx, execute.Place{Spec: spec, Rehearsal: rehearsal}, hasWaited)
 	if err == nil {
 		run, session, err = executor.Begin(ctx, place, grant)
 	}

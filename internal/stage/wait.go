@@ -20,9 +20,15 @@ type admission struct {
 	rehearsal execute.Rehearsal
 }
 
-// isNeedless reports whether the run is only for a check that fails, and the check passes.
-func (a admission) isNeedless(spec vet.Spec) bool {
-	return spec.IfFailing && a.rehearsal.Result() == registry.Green
+// needless says why the run has nothing to do, or is "".
+func (a admission) needless(spec vet.Spec) string {
+	switch {
+	case spec.IfFailing && a.rehearsal.Result() == registry.Green:
+		return "the check passes already"
+	case a.rehearsal.IsDone() && a.rehearsal.Result() != registry.Red:
+		return "--done-when passes already"
+	}
+	return ""
 }
 
 // admit tries until the run is admitted. It sleeps through a spent bank that resets before until.
@@ -31,7 +37,7 @@ func (p *Pipeline) admit(ctx context.Context, spec vet.Spec, until time.Time) (a
 	for slept := false; ; slept = true {
 		admitted, refusal := p.admitOnce(ctx, spec, slept)
 		if refusal != nil {
-			if err := p.waitOut(ctx, refusal, until); err != nil {
+			if err := p.waitOut(ctx, spec, refusal, until); err != nil {
 				return admission{}, err
 			}
 			continue
@@ -52,10 +58,10 @@ func (p *Pipeline) admitOnce(ctx context.Context, spec vet.Spec, slept bool) (a 
 		return a, err
 	}
 
-	if spec.Rehearses() {
-		a.rehearsal, err = p.rehearse(a.grant.Bind(ctx), spec, slept || a.grant.Queued)
+	if !a.rehearsal.IsComplete(spec) {
+		a.rehearsal, err = p.rehearse(a.grant.Bind(ctx), execute.Place{Spec: spec}, slept || a.grant.Queued, nil)
 	}
-	if err == nil && !a.isNeedless(spec) && spec.StartsModel() {
+	if err == nil && a.needless(spec) == "" && spec.StartsModel() {
 		err = p.admitter().Fund(ctx, spec, a.grant)
 	}
 	if err != nil {
@@ -65,17 +71,25 @@ func (p *Pipeline) admitOnce(ctx context.Context, spec vet.Spec, slept bool) (a 
 }
 
 // sleep gives up the run's slot until a usage limit ends, and then has the run admitted
-// again. It returns how long that took.
-func (p *Pipeline) sleep(ctx context.Context, run *execute.Run, step next.Step, until time.Time) (time.Duration, error) {
+// again. It returns how long that took, or the limit itself if that does not end before until.
+func (p *Pipeline) sleep(ctx context.Context, run *execute.Run, limit error, until time.Time) (time.Duration, error) {
+	wake, waits := wakeAfter(limit, until)
+	if !waits {
+		return 0, limit
+	}
+
 	asleep := time.Now()
 	run.Row.Update(func(row *registry.Row) {
-		row.Attention = "asleep: a usage limit ends at " + string(state.At(step.Wake))
+		row.Attention = "asleep: a usage limit ends at " + string(state.At(wake))
 	})
 	run.Row.Flush()
 
-	err := p.readmit(ctx, run, step.Limit, until)
+	err := p.readmit(ctx, run, limit, until)
 	slept := time.Since(asleep)
-	run.Row.Update(func(row *registry.Row) { row.WaitMS += slept.Milliseconds() })
+	run.Row.Update(func(row *registry.Row) {
+		row.WaitMS += slept.Milliseconds()
+		row.Attention = ""
+	})
 	return slept, err
 }
 
@@ -92,26 +106,31 @@ func (p *Pipeline) readmit(ctx context.Context, run *execute.Run, refusal error,
 		if err := pause.GiveUpSlot(ctx); err != nil {
 			return err
 		}
-		if err := p.waitOut(ctx, refusal, until); err != nil {
+		if err := p.waitOut(ctx, spec, refusal, until); err != nil {
 			return err
 		}
 		if err := pause.RetakeSlot(ctx); err != nil {
 			return err
 		}
-		refusal = pause.AskBank(ctx)
+		refusal = p.admitter().AskBank(ctx, spec)
 	}
 	return nil
 }
 
 // waitOut sleeps until a refusal should have lifted, and then returns nil. It returns the
 // refusal itself if waiting would not help before until.
-func (p *Pipeline) waitOut(ctx context.Context, refusal error, until time.Time) error {
+func (p *Pipeline) waitOut(ctx context.Context, spec vet.Spec, refusal error, until time.Time) error {
 	wake, waits := wakeAfter(refusal, until)
 	if !waits {
 		return refusal
 	}
 
-	p.Warn(refusal.Error() + "; sleeping until " + string(state.At(wake)))
+	cause := refusal.Error()
+	if spec.Can.Relay { // a loop may search all the output of a call that went well for the words "usage limit"
+		cause = "the call must wait for usage to reset"
+	}
+	p.Warn(cause + "; sleeping until " + string(state.At(wake)))
+
 	// Sleep in steps, since the wall clock keeps running while a laptop is suspended, and a timer does not.
 	for time.Now().Before(wake) {
 		select {

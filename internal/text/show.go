@@ -62,6 +62,14 @@ func Cut(s string, limit int) string {
 	return string([]rune(s)[:limit-1]) + "…"
 }
 
+// Plural is a count with its noun, as in "1 task" or "2 tasks".
+func Plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
 // Quote joins args as a POSIX shell would read them back.
 func Quote(args ...string) string {
 	words := make([]string, len(args))

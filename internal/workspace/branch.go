@@ -120,7 +120,7 @@ func (o *Options) tip(ctx context.Context) (string, error) {
 }
 
 // originBeside chooses the origin for an existing branch: its tip, unless the tip is a commit of ours
-// that base has merged. That branch is finished, and a run from its tip would prove old code, so the
+// that base has merged or squashed. That branch is finished, and a run from its tip would prove old code, so the
 // run starts at base. base may be "".
 func (o *Options) originBeside(ctx context.Context, tip, base string) (Origin, error) {
 	atTip := Origin{Commit: tip, Tip: tip}
@@ -128,12 +128,11 @@ func (o *Options) originBeside(ctx context.Context, tip, base string) (Origin, e
 		return atTip, nil
 	}
 
-	last, err := o.git.readCommit(ctx, tip)
-	if err != nil || !strings.Contains(last.message, "\n"+trailer+": ") {
+	if isOurs, err := o.IsOurs(ctx, tip); !isOurs {
 		return atTip, err
 	}
-	isMerged, err := o.git.isTrue(ctx, "merge-base", "--is-ancestor", tip, base)
-	if !isMerged {
+	ahead, err := o.unmerged(ctx, tip, []string{base})
+	if err != nil || len(ahead.Messages) > 0 {
 		return atTip, err
 	}
 	return Origin{Commit: base, Tip: tip}, nil

@@ -40,6 +40,21 @@ func (w *Workspace) InThrowaway(ctx context.Context, limit time.Duration, tree T
 	return w.inTreeOf(ctx, limit, commit, use)
 }
 
+// RestoreDoneScripts gives the tree the scripts of --done-when as they were at start, so that no round can end the run by
+// editing them. A script that start lacks stays as it is.
+func (w *Workspace) RestoreDoneScripts(ctx context.Context, start string) error {
+	if start == w.Base || len(w.options.DoneScripts) == 0 {
+		return nil
+	}
+
+	g := w.store().online().with("GIT_LITERAL_PATHSPECS", "1").with("GIT_INDEX_FILE", filepath.Join(w.Dir, ".git", indexFile))
+	scripts, err := g.list(ctx, append([]string{"ls-tree", "-z", "--name-only", start, "--"}, w.options.DoneScripts...)...)
+	if err != nil || len(scripts) == 0 {
+		return err
+	}
+	return g.do(ctx, append([]string{"restore", "--source=" + start, "--"}, scripts...)...)
+}
+
 // inTreeOf checks a commit out, calls use, and removes that tree.
 //
 // The fresh tree takes the path of the run's tree, which is set aside meanwhile. So the job's paths and its sandbox

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -16,37 +17,51 @@ import (
 
 const (
 	// trailer is the key under which a commit's message has the run's id.
-	trailer = "Chokepoint-Run"
-	// maxSubject is the customary length of a commit's first line.
-	maxSubject = 72
+	trailer      = "Chokepoint-Run"
+	roundTrailer = "Chokepoint-Round"
+	// trailerLine matches either, also as a squashed commit's message quotes it.
+	trailerLine = `(?m)^[ \t]*(Chokepoint-(?:Run|Round): \S+)[ \t\r]*$`
 	// signingLimit is how long signing may take. A signer that takes longer is probably waiting for a person.
 	signingLimit = 15 * time.Second
 )
 
 // candidate is the commit that is checked, and that lands if it is proven.
 type candidate struct {
-	commit string
+	commit  string
+	subject string
 	// isSquashed is true if the run's own commits were replaced by this one commit.
 	isSquashed bool
 	// unsigned is why signing failed, or "". After a failure, signing is not tried again.
 	unsigned string
 }
 
-// Commit makes the candidate from what the last Look found. task gives the subject, if we add a commit of our own.
-func (w *Workspace) Commit(ctx context.Context, task string) error {
+// Message is what we say of a change.
+type Message struct {
+	// Subject and Body are for a commit of ours, which holds what the run has not committed itself.
+	Subject string
+	Body    string
+	// Proof ends the message of the last commit. Round is 0 for a run without rounds.
+	Proof string
+	Round int
+}
+
+// Subject returns the first line of the candidate's message, or "" if there is no candidate.
+func (w *Workspace) Subject() string { return w.candidate.subject }
+
+// Commit makes the candidate from what the last Look found.
+func (w *Workspace) Commit(ctx context.Context, m Message) error {
 	w.candidate = candidate{commit: w.Base, unsigned: w.candidate.unsigned}
 	if len(w.Seen.Changed) == 0 { // a follow-up may be only a question
 		return nil
 	}
 
-	commits, err := w.plannedCommits(ctx, task)
+	commits, err := w.plannedCommits(ctx, m)
 	if err != nil {
 		return err
 	}
 	last := &commits[len(commits)-1]
-	last.message, err = w.Snapshot.git.reading(last.message+"\n").
-		ask(ctx, "interpret-trailers", "--no-divider", "--trailer", trailer+": "+w.ID)
-	if err != nil {
+	w.candidate.subject, _, _ = strings.Cut(last.message, "\n")
+	if last.message, err = w.withProof(ctx, last.message, m); err != nil {
 		return err
 	}
 
@@ -71,7 +86,7 @@ type plannedCommit struct {
 
 // plannedCommits returns the run's own commits if they can be kept, and then a commit of ours for the rest of the
 // change. The messages are masked.
-func (w *Workspace) plannedCommits(ctx context.Context, task string) (planned []plannedCommit, err error) {
+func (w *Workspace) plannedCommits(ctx context.Context, m Message) (planned []plannedCommit, err error) {
 	h, err := w.readHistory(ctx)
 	if err != nil {
 		return nil, err
@@ -89,20 +104,20 @@ func (w *Workspace) plannedCommits(ctx context.Context, task string) (planned []
 		}
 	}
 
-	subject := subjectOf(w.masked(task))
 	for _, commit := range own {
 		details, err := w.Snapshot.git.readCommit(ctx, commit)
 		if err != nil {
 			return nil, err
 		}
-		details.message = cmp.Or(w.masked(details.message), subject)
+		details.message = cmp.Or(withoutTrailers(w.masked(details.message)), w.masked(m.Subject))
 		planned = append(planned, plannedCommit{commitDetails: details, original: commit})
 	}
 
 	if len(planned) > 0 && planned[len(planned)-1].tree == w.change {
 		return planned, nil
 	}
-	ours := commitDetails{tree: w.change, parents: []string{h.head}, message: subject}
+	message := cmp.Or(withoutTrailers(w.masked(m.Subject+"\n\n"+m.Body)), "Unattended change")
+	ours := commitDetails{tree: w.change, parents: []string{h.head}, message: message}
 	return append(planned, plannedCommit{commitDetails: ours}), nil
 }
 
@@ -113,20 +128,34 @@ func (w *Workspace) masked(message string) string {
 	return secrets.Mask(message)
 }
 
-// subjectOf is the first line of a task, less the marks of a Markdown heading.
-func subjectOf(task string) string {
-	for line := range strings.Lines(task) {
-		if line = strings.Trim(line, "#- \t\r\n"); line != "" {
-			return text.Line(line, maxSubject)
-		}
+// withoutTrailers removes from the model's text what would pass for a trailer of ours.
+func withoutTrailers(message string) string {
+	return strings.TrimSpace(regexp.MustCompile(trailerLine).ReplaceAllString(message, ""))
+}
+
+// withProof ends a message with the proof and our trailers. Trailers of the message's own stay in its last paragraph.
+func (w *Workspace) withProof(ctx context.Context, message string, m Message) (string, error) {
+	g := w.Snapshot.git
+	trailers, err := g.reading(message+"\n").ask(ctx, "interpret-trailers", "--no-divider", "--parse")
+	if err != nil {
+		return "", err
 	}
-	return "Unattended change"
+
+	end := len(message)
+	if trailers != "" {
+		end = max(0, strings.LastIndex(message, "\n\n"))
+	}
+	message = message[:end] + "\n\n" + m.Proof + cmp.Or(message[end:], "\n") + "\n" + trailer + ": " + w.ID
+	if m.Round > 0 {
+		message += fmt.Sprintf("\n%s: %d", roundTrailer, m.Round)
+	}
+	return message, nil
 }
 
 // writeCommit makes a commit. It signs the commit if the user's config from before the run asks for that,
 // and signing needs no person.
 func (w *Workspace) writeCommit(ctx context.Context, c commitDetails) (string, error) {
-	g := w.Snapshot.git.forTrees()
+	g := w.store().forTrees()
 	for i, value := range c.people {
 		g = g.with(peopleVariables[i], value)
 	}

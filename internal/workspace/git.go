@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -141,20 +142,10 @@ func unlessNo(err error) error {
 }
 
 func (g git) run(ctx context.Context, stdout io.Writer, args ...string) error {
-	var secrets secret.Set
-	secrets.RecognizeForms()
-	secrets.AddEnv(g.env)
-	stderr := supervise.NewTail(secrets)
-
-	spec := supervise.Spec{
-		Path:   g.program,
-		Args:   slices.Concat(g.options, args),
-		Env:    g.env.List(),
-		Dir:    g.dir,
-		Stdin:  g.stdin,
-		Stdout: stdout,
-		Stderr: stderr,
-	}
+	stderr := g.newTail()
+	spec := g.spec(args)
+	spec.Stdout = stdout
+	spec.Stderr = stderr
 	if g.stderr != nil {
 		spec.Stderr = io.MultiWriter(stderr, g.stderr)
 	}
@@ -165,10 +156,56 @@ func (g git) run(ctx context.Context, stdout io.Writer, args ...string) error {
 		return fault.Of(ctx)
 	case err != nil:
 		return fmt.Errorf("git %s: %w", args[0], err)
-	case exit.Code != 0:
-		return &gitFailure{subcommand: args[0], code: exit.Code, said: text.Line(stderr.String(), 400)}
 	}
-	return nil
+	return failureOf(args[0], exit, stderr)
+}
+
+func (g git) spec(args []string) supervise.Spec {
+	return supervise.Spec{Path: g.program, Args: slices.Concat(g.options, args), Env: g.env.List(), Dir: g.dir, Stdin: g.stdin}
+}
+
+// newTail returns where git's messages are kept, masked.
+func (g git) newTail() *supervise.Tail {
+	var secrets secret.Set
+	secrets.RecognizeForms()
+	secrets.AddEnv(g.env)
+	return supervise.NewTail(secrets)
+}
+
+// failureOf returns nil if git has exited 0.
+func failureOf(subcommand string, exit supervise.Exit, stderr *supervise.Tail) error {
+	if exit.Code == 0 {
+		return nil
+	}
+	return &gitFailure{subcommand: subcommand, code: exit.Code, said: text.Line(stderr.String(), 400)}
+}
+
+// finish runs a command that must not stop halfway, as one that changes the user's files. Once begun it runs to its
+// end, even if this process is killed. So its messages go to a file, where a pipe would lose its reader.
+func (g git) finish(ctx context.Context, args ...string) error {
+	if ctx.Err() != nil {
+		return fault.Of(ctx)
+	}
+	stderr, err := os.CreateTemp("", "chokepoint-git")
+	if err != nil {
+		return err
+	}
+	defer stderr.Close()
+	_ = os.Remove(stderr.Name()) // the descriptor serves
+
+	spec := g.spec(args)
+	spec.Stderr = stderr
+	spec.Kind = supervise.Detached
+	process, err := supervise.Start(spec)
+	if err != nil {
+		return fmt.Errorf("git %s: %w", args[0], err)
+	}
+	<-process.Exited()
+	exit := process.Stop(0)
+
+	said := g.newTail()
+	_, _ = io.Copy(said, io.NewSectionReader(stderr, 0, maxGitFile)) // the exit code says enough
+	return failureOf(args[0], exit, said)
 }
 
 // do runs a command, and discards its output.

@@ -36,6 +36,26 @@ func (w *Workspace) savePatch(ctx context.Context, tree string) error {
 	return nil
 }
 
+// addCounts adds the records of git's --numstat to the size of changes.
+func addCounts(changes *registry.Changes, counts []string) {
+	for _, count := range counts {
+		var insertions, deletions int
+		_, _ = fmt.Sscan(count, &insertions, &deletions) // a binary file has dashes
+		changes.Files++
+		changes.Insertions += insertions
+		changes.Deletions += deletions
+	}
+}
+
+// Measure returns the changes from one commit of the repository to another.
+func (r Repo) Measure(ctx context.Context, branch, base, commit string) (*registry.Changes, error) {
+	counts, err := r.refs().list(ctx, "diff-tree", "-r", "--ignore-submodules=none", "--no-ext-diff", "--no-textconv",
+		"-z", "--numstat", base, commit)
+	changes := &registry.Changes{Base: base, Branch: branch, Commit: commit}
+	addCounts(changes, counts)
+	return changes, err
+}
+
 // writePatch writes the diff between the tree from and found's tree, and adds the diff's size to changes.
 func (found treeState) writePatch(ctx context.Context, to io.Writer, from, prefix string, changes *registry.Changes) error {
 	if from != found.tree {
@@ -55,13 +75,7 @@ func (found treeState) writePatch(ctx context.Context, to io.Writer, from, prefi
 			return err
 		}
 
-		for _, count := range counts {
-			var insertions, deletions int
-			_, _ = fmt.Sscan(count, &insertions, &deletions) // a binary file has dashes
-			changes.Files++
-			changes.Insertions += insertions
-			changes.Deletions += deletions
-		}
+		addCounts(changes, counts)
 	}
 
 	for _, path := range slices.Sorted(maps.Keys(found.nested)) {

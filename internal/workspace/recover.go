@@ -103,7 +103,7 @@ func (w *Workspace) hasLanded(ctx context.Context) (bool, error) {
 	holds := false
 	if hasEntries(w.Common) { // the repository may have been deleted
 		var err error
-		if holds, err = w.Holds(ctx, w.Branch, w.ID); err != nil {
+		if holds, err = w.hasOnBranch(ctx, w.Changes.Commit); err != nil {
 			return false, err
 		}
 	}

@@ -34,7 +34,7 @@ func (w *Workspace) Replay(ctx context.Context, old *registry.Row) error {
 	if err := g.do(ctx, "read-tree", "--reset", "-u", "--no-recurse-submodules", w.Base, tree); err != nil {
 		return err
 	}
-	if old.Changes.Base != w.Base {
+	if old.LatestChanges().Base != w.Base {
 		return nil
 	}
 	return w.replayCommits(ctx, w.registry.RunPath(old.ID, registry.BundleFile))

@@ -80,6 +80,16 @@ func (r Repo) Holds(ctx context.Context, branch, run string) (bool, error) {
 	return found != "", err
 }
 
+// hasOnBranch reports whether any branch has a commit. The user may have merged the branch that got it, and deleted that.
+func (r Repo) hasOnBranch(ctx context.Context, commit string) (bool, error) {
+	g := r.refs()
+	if known, err := g.commitOf(ctx, commit); known == "" {
+		return false, err
+	}
+	found, err := g.ask(ctx, "for-each-ref", "--count=1", "--contains", commit, heads)
+	return found != "", err
+}
+
 // Tracks reports whether the checkout has a tracked file at or below a path.
 func (r Repo) Tracks(ctx context.Context, path string) (bool, error) {
 	g := r.git.with("GIT_LITERAL_PATHSPECS", "1").configured("core.fsmonitor=")

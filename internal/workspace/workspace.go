@@ -39,6 +39,10 @@ type Options struct {
 	// Scripts are the paths, from the top, that the job's set-up and check may run.
 	Scripts []string
 	Check   Check
+	// DoneScripts are the scripts that --done-when runs, from the top.
+	DoneScripts []string
+	// IsLaterRound is true once the run has a row, and has said what it lacks of the user's checkout.
+	IsLaterRound bool
 	// HasSetup is true if the job brings its dependencies itself.
 	HasSetup bool
 }
@@ -101,6 +105,8 @@ type Workspace struct {
 	// change is the tree that is the base with the run's change alone.
 	change    string
 	candidate candidate
+	// mergedInto is the base from before Merge, or "".
+	mergedInto string
 }
 
 // stored is what it takes to save the work of a run that has died.
@@ -256,8 +262,20 @@ func (w *Workspace) beginOnBranch(ctx context.Context, own []string) (warnings [
 	if err := w.readPreparation(ctx); err != nil {
 		return nil, err
 	}
+	if w.options.IsLaterRound {
+		return nil, nil
+	}
 	return w.checkEdits(ctx, ownFiles{Paths: own, Metrics: true}.below(w.Top))
 }
+
+// NeverKeep marks a workspace that will hold no work, so that recovery does not take its files for the run's.
+func (w *Workspace) NeverKeep() error {
+	w.Saved = savedWhole
+	return w.record()
+}
+
+// IsClosed reports whether the repository of a run on a branch is gone.
+func (w *Workspace) IsClosed() bool { return !exists(w.Home) }
 
 // Close removes the run's repository and the snapshot. If it fails, runs.Tracker.Recover tries again later.
 func (w *Workspace) Close() error {

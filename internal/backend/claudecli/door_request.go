@@ -49,7 +49,7 @@ type Relay struct {
 // Even with an error, the request has its labels.
 func (r *Relay) ReadRequest(ctx context.Context, c *CLI) (job.Request, error) {
 	req, err := r.Request(c.config.Env)
-	req = c.config.AtDoor(req, r.Has("--wait"))
+	req = c.config.AtDoor(req, r.Has)
 	req.PromptSources = files.Behind(r.Stdin)
 	if err := cmp.Or(r.Check(), err); err != nil {
 		return req, err

@@ -26,12 +26,17 @@ const finishServer = "chokepoint"
 // reviewFinish refuses what would keep the finish tool from a model that must call it.
 func (c *CLI) reviewFinish(j job.Job, r *job.Remarks) {
 	flag := "expect-finish"
-	if j.IsApart {
+	switch {
+	case j.IsApart:
 		flag = "review"
+	case j.EndsOnItsWord() && !j.ExpectFinish:
+		flag = "rounds"
 	}
 
 	switch {
-	case !j.ExpectFinish:
+	case !j.ExpectFinish && flag != "rounds":
+	case j.Isolated && flag == "rounds":
+		r.Refuse(fault.Usage, flag, "under --isolated the model has no finish tool with which to end the rounds; add --done-when")
 	case j.Isolated:
 		r.Refuse(fault.Usage, flag, "--isolated turns MCP servers off, and --%s needs one; drop one of the two", flag)
 	case j.Inputs.Servers[finishServer] != nil:
@@ -67,6 +72,9 @@ func (a *agent) finishRequest() (request string) {
 	if a.job.MayGiveUp() && a.hasFinish() && !isCommand {
 		request += "\n\n" + fmt.Sprintf(registry.MayGiveUp, stream.FinishTool)
 	}
+	if a.job.WantsSummary() && !isCommand {
+		request += "\n\n" + job.AskForSummary
+	}
 	return request
 }
 
@@ -85,7 +93,7 @@ func ServeFinish(ctx context.Context, version string) error {
 	statuses, _ := json.Marshal(registry.FinishStatuses) // strings always encode
 	schema := `{"type":"object","required":["status"],"properties":{
 		"status":{"type":"string","enum":` + string(statuses) + `},
-		"summary":{"type":"string","description":"What you did"},
+		"summary":{"type":"string","description":"` + registry.SummaryHelp + `"},
 		"reason":{"type":"string","description":"Why it is not done; required unless it is"},
 		"artifacts":{"type":"array","items":{"type":"string"},"description":"Files that you made"}}}`
 

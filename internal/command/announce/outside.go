@@ -51,17 +51,23 @@ func (out Outside) notify(o Outcome) error {
 	if notify.Command == "" || out.configIsInDoubt(o) {
 		return nil
 	}
-	data, err := json.Marshal(o.Public())
+	reason, _ := o.Cause()
+	return out.Notify(notify.Command, o.Public(), reason == fault.Signal)
+}
+
+// Notify gives a command of the [notify] table a document, as one line of JSON on its stdin.
+func (out Outside) Notify(command string, document any, afterSignal bool) error {
+	data, err := json.Marshal(document)
 	if err != nil {
 		return err
 	}
 
-	limit := cmp.Or(time.Duration(notify.Timeout), notifyLimit)
-	if reason, _ := o.Cause(); reason == fault.Signal {
+	limit := cmp.Or(time.Duration(out.Config.Notify.Timeout), notifyLimit)
+	if afterSignal {
 		limit = min(limit, limitAfterSignal)
 	}
 
-	spec := supervise.Shell(notify.Command, out.Config.Env.List())
+	spec := supervise.Shell(command, out.Config.Env.List())
 	spec.Stdin = bytes.NewReader(append(data, '\n'))
 	if _, err := supervise.Output(context.Background(), spec, limit); err != nil {
 		return fmt.Errorf("the notify command %w", err)

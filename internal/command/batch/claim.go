@@ -14,6 +14,8 @@ import (
 
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
+	"github.com/chokepoint-cli/chokepoint/internal/policy"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/slot"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/admit"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
@@ -68,8 +70,9 @@ func (r *Runner) Claim(
 	ctx context.Context, source string, wait time.Duration,
 ) (release func(), err error) {
 	shard := r.Shard
-	pool := &slot.Local{Dir: filepath.Join(r.registry().BatchDir(), "active")}
+	pool := claimPool(r.Config)
 	c := admit.New(r.Config, r.Warn).Slots.NewClaim(uuid.NewString())
+	r.claim = c.ID
 	c.Take(slot.Key(fmt.Sprintf(claimFormat, source, shard.Index%shard.Count, shard.Count)), 1)
 
 	// Claim first and look second, so that two overlapping shards which start together see each other.
@@ -94,6 +97,11 @@ func (r *Runner) Claim(
 		}
 		c.Limits = append(c.Limits, rivals...)
 	}
+}
+
+// claimPool has a claim for each batch that is running.
+func claimPool(config *policy.Config) *slot.Local {
+	return &slot.Local{Dir: filepath.Join(registry.Registry(config.Dirs.Registry).BatchDir(), "active")}
 }
 
 // overlapping returns a limit for each other batch that is running some of a shard's tasks.

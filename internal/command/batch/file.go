@@ -21,10 +21,11 @@ const (
 
 // File is a task file. It says what is wanted, in no backend's terms.
 type File struct {
-	Tasks    []Task      `toml:"tasks"`
-	Backend  string      `toml:"backend"`
-	MaxTurns int         `toml:"max_turns"`
-	Timeout  job.Seconds `toml:"timeout"`
+	Tasks    []Task       `toml:"tasks"`
+	Defaults job.Defaults `toml:"defaults"`
+	Backend  string       `toml:"backend"`
+	MaxTurns int          `toml:"max_turns"`
+	Timeout  job.Seconds  `toml:"timeout"`
 }
 
 type envelope struct {

@@ -9,9 +9,14 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
-// isBaseToCome excuses a base that does not exist, in a task that waits for others which may make it.
-func (r *reader) isBaseToCome(t *Task) func(*fault.Error) bool {
-	return func(e *fault.Error) bool { return e.Flag == "base" && len(t.Needs) > 0 && t.settings.Has("branch") }
+// isExcused returns a test for the faults that do not refuse a task. A base need not exist in a task that waits for
+// others, which may make it. And once a task has landed, the user may check its branch out or delete its base.
+func (r *reader) isExcused(t *Task, j *Job) func(*fault.Error) bool {
+	return func(e *fault.Error) bool {
+		isBaseToCome := e.Flag == "base" && len(t.Needs) > 0 && j.Request.Branch != ""
+		isOfBranch := e.Flag == "base" || e.Flag == "branch"
+		return isBaseToCome || isOfBranch && r.flags.HasLanded != nil && r.flags.HasLanded(j)
+	}
 }
 
 // link joins each job to the jobs that it needs, and refuses an unknown id or a cycle.
@@ -124,8 +129,7 @@ func (r *Runner) enqueue(j *Job) {
 
 // end gives a job its result. Each job that waits for it is then queued, or ended too if this job was not proven.
 func (r *Runner) end(j *Job, result Result) {
-	j.over = true
-	r.Ended(result)
+	r.give(j, result)
 
 	if line := r.onTurf[j.turf]; len(line) > 0 && line[0] == j {
 		r.onTurf[j.turf] = line[1:]

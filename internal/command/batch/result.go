@@ -33,11 +33,15 @@ type Result struct {
 // Proven reports whether the task's work is done.
 func (r Result) Proven() bool { return r.Status == string(registry.Completed) || r.Status == Skipped }
 
+// NeverStarted reports whether the task has had no run.
+func (r Result) NeverStarted() bool { return r.Run == "" }
+
 func (j *Job) result(status string) Result {
 	return Result{
 		Index:         j.Index,
 		Task:          j.ID,
 		Status:        status,
+		Run:           j.run,
 		Attempts:      j.attempts,
 		CostUSD:       j.costUSD,
 		CostEstimated: j.costEstimated,

@@ -19,6 +19,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/stage/next"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
 const (
@@ -30,6 +31,8 @@ const (
 type Runner struct {
 	Config *policy.Config
 	Warn   func(string)
+	// File is the task file's absolute path, or "-".
+	File string
 	// Journal is the file that remembers what was launched, for Resume.
 	Journal string
 	// Round tells this batch's runs from other batches' in the journal: see [RoundOf].
@@ -54,6 +57,8 @@ type Runner struct {
 	Ended   func(Result)
 	Changed func(running []*Job)
 
+	// claim is the id under which the batch holds its tasks.
+	claim   string
 	queue   queue
 	running []*Job
 	// onTurf has the jobs that are ready for each branch or checkout. Only the first is in the queue.
@@ -97,6 +102,9 @@ func (r *Runner) Run(ctx context.Context, jobs []*Job) (halt *fault.Error, err e
 	if err != nil {
 		return nil, err
 	}
+	if err := r.notePending(unproven); err != nil {
+		return nil, err
+	}
 	for _, j := range unproven {
 		if p := r.limits(j); p.RoleCap != nil {
 			j.cappedRole = p.Role
@@ -117,6 +125,7 @@ func (r *Runner) Run(ctx context.Context, jobs []*Job) (halt *fault.Error, err e
 			r.leave(j)
 		}
 	}
+	r.noteLeft(unproven)
 	return r.halt, nil
 }
 
@@ -222,6 +231,8 @@ func (r *Runner) start(ctx context.Context, j *Job, done chan<- finished) {
 	j.attempts++
 	r.running = append(r.running, j)
 	req := j.Request
+	req.RerunOf = cmp.Or(j.run, j.earlierRun)
+	req.Base = r.baseOf(ctx, j)
 	req.MaxBudgetUSD = cmp.Or(req.MaxBudgetUSD, j.reservedUSD)
 	if req.Branch != "" { // the run itself waits out a limit, since a restart would get a new repository
 		req.Until = cmp.Or(req.Until, max(0, time.Until(r.deadline)))
@@ -245,6 +256,7 @@ func (r *Runner) settle(ctx context.Context, f finished) {
 	j := f.job
 	problem := f.Problem
 	r.purse.settle(j, f.Row)
+	j.run = cmp.Or(f.Row.ID, j.run)
 	j.costUSD += f.Row.CostUSD
 	j.costEstimated = j.costEstimated || f.Row.CostEstimated
 	if ctx.Err() != nil {
@@ -257,7 +269,6 @@ func (r *Runner) settle(ctx context.Context, f finished) {
 
 	result := j.result(f.Status())
 	result.Reason, result.Hint = f.Cause()
-	result.Run = f.Row.ID
 	result.DurationMS = f.Row.DurationMS
 	result.VerifyOutput = f.Row.VerifyOutput
 	result.Changes = f.Row.Changes
@@ -265,6 +276,7 @@ func (r *Runner) settle(ctx context.Context, f finished) {
 
 	switch {
 	case result.Reason == fault.Green: // it has made nothing, so --resume asks the check again
+		r.record(j, journalLine{})
 	case problem == nil:
 		r.record(j, journalLine{Run: f.Row.ID, Proven: true})
 	case problem.Reason == fault.Auth || problem.Reason == fault.Billing:
@@ -344,7 +356,11 @@ func (r *Runner) leave(j *Job) {
 		result.Status = TryLater
 		result.Reason = r.halt.Reason
 	}
-	r.Ended(result)
+	r.give(j, result)
+	if j.left != nil {
+		j.left.Reason = r.halt.Reason
+		j.left.Hint = text.Line(r.halt.Message, job.MaxLabel)
+	}
 }
 
 func transient(e *fault.Error) bool {

@@ -1,8 +1,11 @@
 package batch
 
 import (
+	"fmt"
+
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
 // Summary is how a whole batch ended.
@@ -32,6 +35,15 @@ func Summarize(results []Result, tasks int, halt *fault.Error) Summary {
 		}
 	}
 	return s
+}
+
+// Headline is the summary in a sentence.
+func (s Summary) Headline() string {
+	headline := fmt.Sprintf("%d of %s proven; cost %s", s.Proven, text.Plural(s.Tasks, "task"), text.Dollars(s.CostUSD, s.CostEstimated))
+	if s.Later > 0 {
+		headline += fmt.Sprintf("; %d to try later, with --resume", s.Later)
+	}
+	return headline
 }
 
 // Status is Completed only if each task has a result that proves it.

@@ -84,12 +84,12 @@ func (t *Task) problems(req job.Request) []config.Problem {
 
 	hasText := strings.TrimSpace(t.Task) != ""
 	switch {
-	case !hasText && !t.settings.Has("prompt-file"):
+	case !hasText && req.PromptFile == "":
 		fail("task", "is required: it is the prompt")
 	case hasText && t.settings.Has("prompt-file"):
 		fail("prompt_file", "would replace task; give one of the two")
 	}
-	if branch, given := t.settings.Value("branch").(*string); given && *branch == "" {
+	if t.settings.HasEmptyBranch() {
 		fail("branch", "is empty")
 	}
 	if t.Prompt != nil && !takesLingTaiKeys(req) {

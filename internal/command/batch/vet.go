@@ -56,6 +56,12 @@ type Job struct {
 	place      int
 	notBefore  time.Time
 
+	// earlierRun is the job's last run in the round before this call, and run its last in this call. Either may be "".
+	earlierRun string
+	run        string
+	// left is nil unless the job has ended without a start.
+	left *Unstarted
+
 	attempts      int
 	costUSD       float64
 	costEstimated bool
@@ -66,6 +72,8 @@ type Flags struct {
 	Request job.Request
 	// IsGiven reports whether the command line has a flag.
 	IsGiven func(flag string) bool
+	// HasLanded reports whether a job will be skipped for its commit. It may be nil.
+	HasLanded func(*Job) bool
 }
 
 // Vet checks every task, policy and egress included, and returns all faults at once.
@@ -83,6 +91,9 @@ func Vet(
 	}
 	r.faults.blamed = map[string]bool{}
 	r.takeMalformed(malformed)
+	if f.Defaults.HasEmptyBranch() {
+		r.faults.add(fault.Usage, "defaults.branch", "is empty")
+	}
 
 	var jobs []*Job
 	places := map[string]int{}
@@ -111,11 +122,10 @@ func Vet(
 		if general := slices.IndexFunc(answers.Faults, refusesEveryTask); general >= 0 {
 			return nil, answers.Faults[general : general+1]
 		}
-		r.faults.addRefusals(at, t, req, slices.DeleteFunc(answers.Faults, r.isBaseToCome(t)))
 
 		identified := req // the frozen identity has ExpectReply for a task with only a check, too
 		identified.ExpectReply = req.ExpectReply || t.namesNoEvidence(req, can)
-		jobs = append(jobs, &Job{
+		j := &Job{
 			Index:       i,
 			ID:          req.Task,
 			Request:     req,
@@ -124,7 +134,9 @@ func Vet(
 			changesCode: answers.ExpectsChange,
 			identity:    identities.next(identified),
 			homeFiles:   identities.homeFiles(req, v.Config.Env),
-		})
+		}
+		jobs = append(jobs, j)
+		r.faults.addRefusals(at, t, req, slices.DeleteFunc(answers.Faults, r.isExcused(t, j)))
 	}
 
 	r.link(jobs)
@@ -158,15 +170,6 @@ func (r *reader) takeMalformed(problems []config.Problem) {
 			r.faults.add(fault.Usage, p.Key, p.Err.Error())
 		}
 	}
-}
-
-// defaultsFor returns the flags' request, with the defaults of the task's project for all that nothing else gives.
-func (r *reader) defaultsFor(t *Task) job.Request {
-	own := t.request(r.file, r.flags.Request, job.Capabilities{})
-	isDecided := func(flag string) bool {
-		return r.flags.IsGiven(flag) || t.gives(r.file, flag) || slices.Contains([]string{"prompt-file", "name"}, flag)
-	}
-	return r.config.WithProject(r.flags.Request, cmp.Or(own.Cwd, own.Worktree, "."), isDecided)
 }
 
 // request builds a task's request. It reports false if the task's backend is unknown.

@@ -142,6 +142,7 @@ func (l *listing) dispatch() {
 func (l *listing) door() {
 	d := l.config.Claude
 	l.add("claude.wait", d.Patience(), nil)
+	l.add("claude.until", time.Duration(d.Until), nil)
 	l.add("claude.lane", d.Lane, nil)
 	l.add("claude.role", d.Role, nil)
 	l.add("claude.confine", d.Confine, nil)
@@ -214,7 +215,7 @@ func (l *listing) rest() {
 	}
 	for _, path := range slices.Sorted(maps.Keys(c.Projects)) {
 		var keys []string
-		for _, setting := range c.Projects[path].Settings() {
+		for _, setting := range c.Projects[path].Settings {
 			keys = append(keys, setting.Option.TaskKey())
 		}
 		l.values = append(l.values, Value{Key: "projects." + path, Value: "sets " + strings.Join(keys, ", "), Source: c.Path})
@@ -227,6 +228,9 @@ func (l *listing) rest() {
 	l.add("worker.terminal", text.Quote(c.Worker.Terminal...), nil)
 	if c.Notify.Command != "" {
 		l.add("notify.command", "set", nil)
+	}
+	if c.Notify.Batch != "" {
+		l.add("notify.batch", "set", nil)
 	}
 
 	server, err := c.Server()

@@ -4,6 +4,7 @@ package report
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"maps"
 	"slices"
@@ -11,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/chokepoint-cli/chokepoint/internal/command/batch"
+	"github.com/chokepoint-cli/chokepoint/internal/command/waiting"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
@@ -84,9 +87,14 @@ type dispatch struct {
 
 // Digest is the summary of a period.
 type Digest struct {
+	// Waiting is of any age.
+	Waiting []waiting.Entry `json:"waiting"`
+
 	Since time.Time `json:"since"`
 	Until time.Time `json:"until"`
 	Tally
+	NeverStarted []batch.Unstarted `json:"never_started"`
+
 	Roles     []*Tally `json:"roles"`
 	Causes    []*Cause `json:"reasons"`
 	Changes   []Change `json:"changes,omitempty"`
@@ -95,21 +103,27 @@ type Digest struct {
 	Threshold float64  `json:"threshold"`
 
 	place      runs.Place
+	home       string
 	dispatches []dispatch
 }
 
 // Build sums up the period that ends now.
-func Build(config *policy.Config, period time.Duration, place runs.Place) (*Digest, error) {
+func Build(ctx context.Context, finder waiting.Finder, period time.Duration) (*Digest, error) {
+	config := finder.Config
 	now := time.Now().UTC().Truncate(time.Second)
 	limits, _ := config.Bank.Limits(config.Env.List()) // an invalid variable leaves the file's value
-	r := &Digest{Since: now.Add(-period), Until: now, Threshold: limits.MaxPercent, place: place}
+	r := &Digest{Since: now.Add(-period), Until: now, Threshold: limits.MaxPercent, place: finder.Place, home: config.Env.Home()}
 
 	tracker := runs.Track(config)
 	if err := tracker.CloseDead(); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(r.readRows(tracker.Registry), r.readLedgers(config.Dirs)); err != nil {
+	if err := errors.Join(r.readRows(tracker.Registry), r.readLedgers(config.Dirs), r.readJournals(config)); err != nil {
 		return nil, state.Explain(err)
+	}
+	var err error
+	if r.Waiting, err = finder.List(ctx); err != nil {
+		return nil, err
 	}
 
 	slices.SortFunc(r.dispatches, func(a, b dispatch) int {
@@ -165,6 +179,13 @@ func outcomeOf(row *registry.Row) string {
 		return Proven
 	}
 	return Failed
+}
+
+func (r *Digest) readJournals(config *policy.Config) error {
+	left, err := batch.NeverStarted(config, r.Since)
+	left = slices.DeleteFunc(left, func(task batch.Unstarted) bool { return !r.place.Has(task.Folder, task.Lane) })
+	r.NeverStarted = append([]batch.Unstarted{}, left...)
+	return err
 }
 
 func (r *Digest) readLedgers(dirs state.Dirs) error {

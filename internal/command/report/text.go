@@ -3,8 +3,11 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 
+	"github.com/chokepoint-cli/chokepoint/internal/command/waiting"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
@@ -12,6 +15,9 @@ import (
 func (r *Digest) Headline() string {
 	line := fmt.Sprintf("last %s: %d proven, %d failed, %d refused",
 		text.Span(r.Until.Sub(r.Since)), r.Proven, r.Failed, r.Refused)
+	if len(r.NeverStarted) > 0 {
+		line += fmt.Sprintf(", %d never started", len(r.NeverStarted))
+	}
 	if r.Running > 0 {
 		line += fmt.Sprintf(", %d running", r.Running)
 	}
@@ -19,6 +25,55 @@ func (r *Digest) Headline() string {
 		line += fmt.Sprintf(", %d ended with no evidence declared", r.Ended)
 	}
 	return fmt.Sprintf("%s; cost %s", line, text.Dollars(r.CostUSD, r.CostEstimated))
+}
+
+// WaitingLine says how many entries wait.
+func (r *Digest) WaitingLine() string { return waiting.Count(r.Waiting) }
+
+// WaitingTable has a heading and a row for each entry that waits.
+func (r *Digest) WaitingTable() [][]string {
+	rows := [][]string{{"WAITS", "REPOSITORY", "TASK", "CHANGE", "PROOF", "NEXT", "SUMMARY"}}
+	for _, e := range r.Waiting {
+		size := "-"
+		if e.Changes != nil {
+			size = e.Changes.Size()
+		}
+		rows = append(rows, []string{
+			e.Kind, r.Short(e.Repository), text.Line(cmp.Or(e.Task, "-"), 30), size, cmp.Or(e.Proof, "-"), e.Next, e.Summary,
+		})
+	}
+	return rows
+}
+
+// Short writes a path in the user's home with ~.
+func (r *Digest) Short(path string) string {
+	if inHome, is := strings.CutPrefix(path, r.home+"/"); is {
+		return "~/" + inHome
+	}
+	return path
+}
+
+// NeverStartedTable has a heading, and a row for the tasks of each file that were left for the same cause.
+func (r *Digest) NeverStartedTable() [][]string {
+	type group struct{ file, why string }
+	var groups []group
+	tasks := map[group][]string{}
+	for _, task := range r.NeverStarted {
+		g := group{file: task.File, why: task.Hint}
+		if tasks[g] == nil {
+			groups = append(groups, g)
+		}
+		tasks[g] = append(tasks[g], task.Task)
+	}
+
+	const perRow = 10
+	rows := [][]string{{"NEVER STARTED", "FILE", "WHY"}}
+	for _, g := range groups {
+		for some := range slices.Chunk(tasks[g], perRow) {
+			rows = append(rows, []string{strings.Join(some, ", "), r.Short(g.file), g.why})
+		}
+	}
+	return rows
 }
 
 // RoleTable has a heading and a row for each role.

@@ -59,6 +59,12 @@ func (a Admitter) Fund(ctx context.Context, spec vet.Spec, grant *Grant) error {
 	return nil
 }
 
+// AskBank returns the bank's refusal of a run that has been funded, or nil. A daily ceiling is not asked, since it
+// still holds the run's budget.
+func (a Admitter) AskBank(ctx context.Context, spec vet.Spec) error {
+	return a.Banks.conclude(spec, a.Banks.Current(accountOf(spec)).Check(ctx))
+}
+
 // stopOr prefers the cause of ctx's end to the error that it led to.
 func stopOr(ctx context.Context, err error) error {
 	if ctx.Err() != nil {

@@ -17,7 +17,6 @@ const Patience = 365 * 24 * time.Hour
 type Pause struct {
 	admitter Admitter
 	grant    *Grant
-	spec     vet.Spec
 	claim    slot.Claim
 }
 
@@ -25,7 +24,7 @@ type Pause struct {
 func (a Admitter) NewPause(ctx context.Context, grant *Grant, spec vet.Spec) (Pause, error) {
 	claim, _, err := a.Slots.claimFor(ctx, spec)
 	claim.Replaces = claim.ID
-	return Pause{admitter: a, grant: grant, spec: spec, claim: claim}, err
+	return Pause{admitter: a, grant: grant, claim: claim}, err
 }
 
 // GiveUpSlot replaces the run's claim by one that counts against no cap.
@@ -39,12 +38,6 @@ func (p Pause) GiveUpSlot(ctx context.Context) error {
 // RetakeSlot waits in line for as long as it takes.
 func (p Pause) RetakeSlot(ctx context.Context) error {
 	return p.grant.replace(p.admitter.Slots.acquireAsFarAsPossible(ctx, p.claim, Patience))
-}
-
-// AskBank returns the bank's refusal, or nil. A daily ceiling is not asked, since it still holds the run's budget.
-func (p Pause) AskBank(ctx context.Context) error {
-	banks := p.admitter.Banks
-	return banks.conclude(p.spec, banks.Current(accountOf(p.spec)).Check(ctx))
 }
 
 // replace swaps the grant's ticket for one whose claim has replaced the old claim. It does so

@@ -13,8 +13,10 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/policy"
 	"github.com/chokepoint-cli/chokepoint/internal/runs"
 	"github.com/chokepoint-cli/chokepoint/internal/slot"
+	"github.com/chokepoint-cli/chokepoint/internal/stage/vet"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 	"github.com/chokepoint-cli/chokepoint/internal/text"
+	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
 // Slots joins this machine's pool to the shared server's, if there is one.
@@ -29,10 +31,18 @@ func (s Slots) NewClaim(id string) slot.Claim {
 	return slot.Claim{ID: id, Host: host, PID: os.Getpid(), Since: state.Now(), Ancestors: s.config.Ancestors()}
 }
 
-// Attend claims no slot. It shows that the check with that id is alive, so that nobody clears its files away.
-func (s Slots) Attend(ctx context.Context, id string) (release func(), err error) {
-	claim := s.NewClaim(id)
+// Attend claims no slot. It shows that a check is alive, so that nobody clears its files away.
+// For a merge it also keeps runs off the branch and the checkout.
+func (s Slots) Attend(ctx context.Context, spec vet.Spec) (release func(), err error) {
+	claim := s.NewClaim(spec.ID)
 	claim.Mode = "check"
+	if spec.MergeBranch != "" {
+		claim.Mode = "merge"
+		merged := workspace.Options{Repo: spec.Workspace.Repo, Branch: spec.MergeBranch}
+		claim.Take(slot.BranchPrefix+keyOf(merged.Turf()), 1)
+		claim.Take(slot.CheckoutPrefix+keyOf(merged.Top), 1)
+	}
+
 	ticket, err := s.runs.Claims.Acquire(ctx, claim, 0)
 	if err != nil {
 		return nil, Explain(err, 0)

@@ -35,7 +35,7 @@ func (r *Run) Work(ctx context.Context, session *Session, terms Terms) Outcome {
 		facts.Missing = gitFailure
 	} else {
 		facts.DeclaresEvidence = len(r.Checks.Evidence) > 0
-		facts.ExpectReply = r.Spec.RestsOnItsWord()
+		facts.ExpectReply = r.Spec.RestsOnItsWord() || r.saysNothingIsLeft(outcome)
 		facts.FailOn = r.Spec.FailOn
 		facts.CutShort = outcome.End.CutShort
 		facts.Denied = outcome.End.Denied
@@ -50,6 +50,10 @@ func (r *Run) Work(ctx context.Context, session *Session, terms Terms) Outcome {
 	r.noteChecked()
 	r.noteBlocked()
 	return outcome
+}
+
+func (r *Run) saysNothingIsLeft(outcome Outcome) bool {
+	return evidence.SaysNothingIsLeft(*r.Spec.Job, r.Workspace, outcome.End.State)
 }
 
 func (r *Run) checkBounds(ctx context.Context, outcome *Outcome) *fault.Error {
@@ -160,8 +164,7 @@ func (r *Run) commit(ctx context.Context, outcome *Outcome) *fault.Error {
 		return result.Problem
 	}
 
-	task := r.Spec.Secrets.Mask(cmp.Or(r.Spec.Brief, r.Spec.Prompt))
-	return gitFault("cannot commit the change", r.Workspace.Commit(ctx, task))
+	return gitFault("cannot commit the change", r.Workspace.Commit(ctx, r.commitMessage(outcome.End)))
 }
 
 // runTests runs the tests, and returns the first failure. gitFailure is set if git could not

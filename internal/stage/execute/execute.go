@@ -49,6 +49,9 @@ type Progress struct {
 	Tool    string
 	// CostUSD is known from the first result on.
 	CostUSD float64
+	// Round counts from 1 up to Rounds. Both are 0 for a run without rounds.
+	Round  int
+	Rounds int
 }
 
 // Look returns the command line of a spec, or the refusal that Begin would give. It has no effects.
@@ -60,12 +63,14 @@ func (e Executor) Look(ctx context.Context, spec vet.Spec, budgetUSD float64) ([
 	return argv, e.checksFor(&Run{Place: Place{Spec: spec}}).Before(ctx)
 }
 
-// Discard removes all that a refused run has made.
+// Discard removes a place in which no work was done, and the folder of a run that has no row.
 func (e Executor) Discard(place Place) {
 	if place.Workspace != nil {
 		_ = place.Workspace.Close() // a later command tries again
 	}
-	_ = os.RemoveAll(e.registry().RunPath(place.Spec.ID))
+	if isLaterRound := place.Spec.Workspace != nil && place.Spec.Workspace.IsLaterRound; !isLaterRound {
+		_ = os.RemoveAll(e.registry().RunPath(place.Spec.ID))
+	}
 }
 
 func (e Executor) registry() registry.Registry { return registry.Registry(e.Config.Dirs.Registry) }

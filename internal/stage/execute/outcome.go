@@ -106,6 +106,14 @@ func (r *Run) NewTotal() Total {
 	}
 }
 
+// HasActed reports whether a session may have changed a file.
+func (t Total) HasActed() bool { return t.hasActed }
+
+// ForNextRound returns the total without what belongs to the conversation and the files of one round.
+func (t Total) ForNextRound() Total {
+	return Total{Started: t.Started, Turns: t.Turns, Replies: t.Replies, Denials: t.Denials, Spending: t.Spending}
+}
+
 // Plus adds an attempt.
 func (t Total) Plus(o Outcome) Total {
 	t.Turns += o.End.Turns

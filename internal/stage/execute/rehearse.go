@@ -23,6 +23,10 @@ type Rehearsal struct {
 	Failure *fault.Error
 	// Origin is what was checked, for a run on a branch. The run must start there.
 	Origin workspace.Origin
+
+	// Goal is --done-when at Origin, or nil. Start is the commit on which the run's first round began.
+	Goal  *evidence.Trial
+	Start string
 }
 
 // Result is registry.Green or Red, or "" for a job that had no rehearsal.
@@ -33,44 +37,91 @@ func (r Rehearsal) Result() string {
 	return colourOf(r.Trial.Passed).Result
 }
 
-// Rehearse runs the check in a place where nothing has been done yet. An error says why it cannot run.
-func (e Executor) Rehearse(ctx context.Context, place Place) (Rehearsal, error) {
+// IsDone reports whether --done-when passes.
+func (r Rehearsal) IsDone() bool { return r.Goal != nil && r.Goal.Passed }
+
+// IsComplete reports whether the rehearsal has run each command that a job wants run before the work.
+func (r Rehearsal) IsComplete(spec vet.Spec) bool { return !r.lacksCheck(spec) && !r.lacksGoal(spec) }
+
+func (r Rehearsal) lacksCheck(spec vet.Spec) bool {
+	return r.Trial == nil && (spec.Rehearses() || spec.OnlyRehearses && spec.Verify != "")
+}
+
+func (r Rehearsal) lacksGoal(spec vet.Spec) bool { return r.Goal == nil && spec.DoneWhen != "" }
+
+// Rehearse completes the rehearsal of a place where nothing has been done yet. An error says why a command cannot run.
+func (e Executor) Rehearse(ctx context.Context, place Place) (rehearsal Rehearsal, err error) {
 	spec := place.Spec
 	r := &Run{Place: place, executor: e}
-	var rehearsal Rehearsal
+	rehearsal = place.Rehearsal
 
 	if spec.Branch != "" {
+		if err := place.Workspace.NeverKeep(); err != nil {
+			return Rehearsal{}, err
+		}
 		if err := r.snapshotWorkspace(ctx, e.Warn); err != nil { // which refuses a check that the user has not committed
 			return Rehearsal{}, err
 		}
 		rehearsal.Origin = workspace.Origin{Commit: place.Workspace.Base, Tip: place.Workspace.Tip}
+		rehearsal.Start = cmp.Or(rehearsal.Start, place.Workspace.Base)
 	}
 	if spec.Confinement != nil {
 		r.cell = spec.Confinement.NewCell()
 	}
 
+	if rehearsal.lacksCheck(spec) {
+		if rehearsal.Trial, rehearsal.Failure, err = r.rehearseCheck(ctx, rehearsal.Origin); err != nil {
+			return Rehearsal{}, err
+		}
+	}
+	if rehearsal.lacksGoal(spec) {
+		rehearsal.Goal, err = r.askDoneWhen(ctx, rehearsal.Start)
+	}
+	return rehearsal, err
+}
+
+func (r *Run) rehearseCheck(ctx context.Context, origin workspace.Origin) (_ *evidence.Trial, failure *fault.Error, err error) {
+	e, spec := r.executor, r.Spec
 	setting := e.settingFor(r)
-	if isUsersCode := rehearsal.Origin.Commit != rehearsal.Origin.Tip; r.cell != nil && isUsersCode {
+	if isUsersCode := origin.Commit != origin.Tip && spec.MergeBranch == ""; r.cell != nil && isUsersCode {
 		setting.Launcher = r.cell.ForWarming()
 	}
-	if e.OnProgress != nil {
-		e.OnProgress(Progress{Tool: "rehearsing the check"})
-	}
+	r.showStep("rehearsing the check")
 
 	output := &secret.Writer{Secrets: spec.Secrets, To: cmp.Or(e.RehearsalOutput, io.Discard)}
-	trial, failure, err := evidence.Rehearse(ctx, *spec.Job, setting, e.checkCode(place), output)
+	trial, failure, err := evidence.Rehearse(ctx, *spec.Job, setting, e.checkCode(r.Place), output)
 	_ = output.Flush() // the caller knows if its own writer has failed
 	if refusal, refused := errors.AsType[*fault.Error](err); refused {
-		return Rehearsal{}, r.withBlocked(refusal)
+		return nil, nil, r.withBlocked(refusal)
 	}
-	rehearsal.Trial = &trial
-	if failure != nil {
-		rehearsal.Failure = r.withBlocked(failure)
+	if failure == nil {
+		return &trial, nil, nil
 	}
-	if failure != nil && r.hasBlocked() && !spec.OnlyRehearses { // it may be why the check is red, and would stay so
+
+	if r.hasBlocked() && !spec.OnlyRehearses { // it may be why the check is red, and would stay so
 		e.Warn("in the rehearsal, " + spec.Confinement.Advice(r.cell.Blocked()))
 	}
-	return rehearsal, nil
+	return &trial, r.withBlocked(failure), nil
+}
+
+// askDoneWhen runs --done-when, with its scripts as the commit start has them.
+func (r *Run) askDoneWhen(ctx context.Context, start string) (*evidence.Trial, error) {
+	r.showStep("running --done-when")
+	if err := r.Workspace.RestoreDoneScripts(ctx, start); err != nil {
+		return nil, gitFault("cannot restore the scripts of --done-when", err)
+	}
+
+	trial, err := evidence.AskDoneWhen(ctx, *r.Spec.Job, r.executor.settingFor(r))
+	if refusal, refused := errors.AsType[*fault.Error](err); refused {
+		return nil, r.withBlocked(refusal)
+	}
+	return &trial, nil
+}
+
+func (r *Run) showStep(step string) {
+	if show := r.executor.OnProgress; show != nil {
+		show(Progress{Tool: step})
+	}
 }
 
 // checkCode returns the check's command, followed by its scripts as the place has them.
@@ -91,7 +142,7 @@ func (r *Run) withBlocked(problem *fault.Error) *fault.Error {
 
 func (r *Run) hasBlocked() bool { return r.cell != nil && len(r.cell.Blocked()) > 0 }
 
-// Forgo returns the row of a run that starts no session, since its check passes already.
+// Forgo returns the row of a run that starts no session, since its check or its --done-when passes already.
 func (e Executor) Forgo(spec vet.Spec, grant *admit.Grant, rehearsal Rehearsal) (*registry.LiveRow, error) {
 	row := firstRow(Place{Spec: spec, Rehearsal: rehearsal}, grant)
 	row.Attempts = 0

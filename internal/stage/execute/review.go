@@ -22,6 +22,10 @@ func (r *Run) Review(ctx context.Context, outcome Outcome, terms Terms, regate R
 	if r.Spec.Review == "" {
 		return outcome
 	}
+	if r.saysNothingIsLeft(outcome) {
+		r.noteReview(registry.NoVerdict("the round has changed nothing"), Outcome{})
+		return outcome
+	}
 
 	change, err := r.Workspace.Change(ctx)
 	if err != nil {

@@ -6,9 +6,11 @@ import (
 	"slices"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
+	"github.com/chokepoint-cli/chokepoint/internal/checkout"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/admit"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/vet"
+	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/proc"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/state"
 )
@@ -53,6 +55,16 @@ func firstRow(place Place, grant *admit.Grant) registry.Row {
 		row.Attempts = 1
 	}
 
+	row.MaxRounds = spec.Rounds
+	if spec.Round > 0 {
+		row.Rounds = []registry.Round{{Status: registry.Running}}
+	}
+
+	if spec.Checkout != "" && !files.Same(spec.Checkout, checkout.MainCheckout(spec.Checkout)) {
+		row.Repository = checkout.MainCheckout(spec.Checkout) // a linked worktree may be gone by the morning
+	}
+
+	row.RerunOf = spec.RerunOf
 	row.Artifacts = spec.Artifacts
 	if len(spec.Artifacts) > 0 {
 		row.Artifact = spec.Artifacts[0]

@@ -31,11 +31,11 @@ type Place struct {
 	Rehearsal   Rehearsal
 }
 
-// Run is what all attempts of a run share. No exported field changes after Begin.
+// Run is what all attempts of a run, or of one of its rounds, share. No exported field changes after Begin.
 type Run struct {
 	Place
 	Grant *admit.Grant
-	// Budget is for all attempts together.
+	// Budget is for all attempts and rounds together.
 	Budget meter.Budget
 	Checks evidence.Checks
 	Row    *registry.LiveRow
@@ -65,11 +65,22 @@ type Session struct {
 // recorded is not started. An error is a refusal.
 func (e Executor) Begin(ctx context.Context, place Place, grant *admit.Grant) (*Run, *Session, error) {
 	spec := place.Spec
+	if err := spec.Saved.Write(e.registry(), spec.ID); err != nil {
+		return nil, nil, err
+	}
+
+	r := e.newRun(place, grant, e.registry().NewLiveRow(firstRow(place, grant), spec.Secrets, e.Warn))
+	session, err := r.start(ctx, Total{})
+	return r, session, err
+}
+
+func (e Executor) newRun(place Place, grant *admit.Grant, row *registry.LiveRow) *Run {
+	spec := place.Spec
 	r := &Run{
 		Place:    place,
 		Grant:    grant,
 		Budget:   meter.Budget{USD: grant.BudgetUSD, Tokens: int64(spec.MaxTotalTokens)},
-		Row:      e.registry().NewLiveRow(firstRow(place, grant), spec.Secrets, e.Warn),
+		Row:      row,
 		executor: e,
 		base:     place.Rehearsal.Trial,
 	}
@@ -81,27 +92,29 @@ func (e Executor) Begin(ctx context.Context, place Place, grant *admit.Grant) (*
 		r.edits = &workspace.EditWatch{Env: e.Config.Env, Cwd: spec.Cwd, Registry: e.registry(), ID: spec.ID, Whole: spec.Verify != ""}
 	}
 	r.Checks = e.checksFor(r)
+	return r
+}
 
-	if err := spec.Saved.Write(e.registry(), spec.ID); err != nil {
-		return nil, nil, err
-	}
-	session, err := r.open(ctx, spec, r.cell, r.Budget)
+// start opens and publishes the first session of a run or of a round. earlier is the total of the rounds before it.
+func (r *Run) start(ctx context.Context, earlier Total) (*Session, error) {
+	budget, _ := r.Budget.After(earlier.Spending) // the pipeline begins no round without some
+	session, err := r.open(ctx, r.Spec, r.cell, budget)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	if err := r.publish(ctx, session); err != nil {
+	if err := r.publish(ctx, session, earlier); err != nil {
 		session.Close()
 		r.Close()
-		return nil, nil, err
+		return nil, err
 	}
-	return r, session, nil
+	return session, nil
 }
 
 // Close frees what the checks have taken.
 func (r *Run) Close() { r.edits.Close() }
 
 // publish lets others see the run: its socket, its ledger lines and its row.
-func (r *Run) publish(ctx context.Context, session *Session) error {
+func (r *Run) publish(ctx context.Context, session *Session, earlier Total) error {
 	// The checks take their snapshots after the session is opened, or the files that Open
 	// writes would count as the job's work.
 	if err := r.Checks.Before(ctx); err != nil {
@@ -120,7 +133,7 @@ func (r *Run) publish(ctx context.Context, session *Session) error {
 		return fault.Of(ctx)
 	}
 
-	r.follow(session, session.program.State(), Total{})
+	r.follow(session, session.program.State(), earlier)
 	return r.Row.Publish()
 }
 

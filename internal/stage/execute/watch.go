@@ -166,5 +166,7 @@ func (w *watcher) showProgress(state backend.State) {
 		Turn:    w.earlier.Replies + state.Replies,
 		Tool:    state.Tool,
 		CostUSD: w.earlier.Spending.ReportedUSD + state.Spending.ReportedUSD,
+		Round:   w.run.Spec.Round,
+		Rounds:  w.run.Spec.Rounds,
 	})
 }

@@ -34,6 +34,13 @@ func (e Executor) OpenWorkspace(ctx context.Context, place Place) (*workspace.Wo
 	if err != nil {
 		return space, gitFault("cannot make the run's repository", err)
 	}
+	if spec.MergeBranch == "" {
+		return space, nil
+	}
+
+	if err := space.Merge(ctx, spec.MergeBranch, spec.MergeTip); err != nil {
+		return space, gitFault("cannot merge", err)
+	}
 	return space, nil
 }
 

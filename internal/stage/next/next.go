@@ -79,9 +79,8 @@ type Step struct {
 	Action Action
 	// Why explains a Stop that the user might not expect, and is otherwise "".
 	Why string
-	// Limit is what a Sleep waits out, and Wake is when it ends.
+	// Limit is what a Sleep waits out.
 	Limit *fault.Error
-	Wake  time.Time
 
 	// The remaining fields are for Resume, Fresh and Ask. Try is the number of the next try, from 1.
 	Try      int
@@ -104,8 +103,8 @@ func Next(history []Attempt, limits Limits, now time.Time) Step {
 	}
 
 	cause := cmp.Or(facts.Stopped, facts.CutShort)
-	if wake, waits := Wake(cause, limits.Until, now); waits && IsSpent(cause) {
-		return Step{Action: Sleep, Limit: cause, Wake: wake}
+	if _, waits := Wake(cause, limits.Until, now); waits && IsSpent(cause) {
+		return Step{Action: Sleep, Limit: cause}
 	}
 	if last.Doubted && limits.CanResume && limits.CanAsk {
 		step := proceed(history, limits, now, len(tries), afterDenial)

@@ -8,10 +8,40 @@ import (
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
+	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/stage/execute"
+	"github.com/chokepoint-cli/chokepoint/internal/stage/judge"
 	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
+
+// maxRoundHint is how much of its hint a round keeps.
+const maxRoundHint = 500
+
+// Keep saves the work of a run or of a round, and lands it if it is proven. It returns the verdict, which a loss makes worse.
+func (r Recorder) Keep(ctx context.Context, run *execute.Run, last execute.Outcome, verdict judge.Verdict) judge.Verdict {
+	if err := r.keep(ctx, run, last.End, verdict.Status == registry.Completed); err != nil {
+		verdict = withLoss(run, verdict, err)
+	}
+	if run.Spec.Round == 0 {
+		return verdict
+	}
+
+	masked := run.Row.Snapshot()
+	run.Row.Update(func(row *registry.Row) {
+		row.UpdateRound(func(round *registry.Round) {
+			round.Status = verdict.Status
+			round.Summary = masked.Summary
+			round.Proof = masked.Proof
+			if verdict.Status != registry.Completed {
+				round.Reason = verdict.Problem.Reason
+				round.Hint = run.Spec.Secrets.Line(verdict.Problem.Message, maxRoundHint)
+			}
+		})
+	})
+	run.Row.Flush()
+	return verdict
+}
 
 // keep saves the answer, the patch and, with --keep-artifact, the artifacts in the run's
 // folder. Only then does proven work land on its branch.
@@ -21,6 +51,9 @@ func (r Recorder) keep(ctx context.Context, run *execute.Run, end backend.End, p
 	space := run.Workspace
 	reg := registry.Registry(r.Dirs.Registry)
 	replyErr := reg.KeepReply(spec.ID, answer(end), spec.Secrets)
+	if space != nil || run.Row.Snapshot().Changes != nil {
+		noteSummary(run, end)
+	}
 	if space == nil {
 		return errors.Join(replyErr, keepArtifacts(ctx, reg, run))
 	}
@@ -36,7 +69,7 @@ func (r Recorder) keep(ctx context.Context, run *execute.Run, end backend.End, p
 	case spec.Branch != "":
 		err = settleBranch(ctx, run, proven)
 	}
-	run.Row.Update(func(row *registry.Row) { row.Changes = space.Changes })
+	noteChanges(ctx, run)
 
 	if !space.IsSaved() { // a later command tries again
 		return err
@@ -45,6 +78,35 @@ func (r Recorder) keep(ctx context.Context, run *execute.Run, end backend.End, p
 		run.Row.Note(fmt.Sprintf("cannot remove what the run has left: %v", err))
 	}
 	return err
+}
+
+func noteSummary(run *execute.Run, end backend.End) {
+	summary := run.Summarize(end).Subject
+	if run.Workspace != nil {
+		summary = cmp.Or(run.Workspace.Subject(), summary) // the model may have made the commit itself
+	}
+	run.Row.Update(func(row *registry.Row) { row.Summary = run.Spec.Secrets.Line(summary, job.MaxLabel) })
+}
+
+// noteChanges writes the changes to the row before the workspace goes, since after a crash only one of the two tells of a commit.
+func noteChanges(ctx context.Context, run *execute.Run) {
+	space := run.Workspace
+	earlier := run.Row.Snapshot().Changes
+	run.Row.Update(func(row *registry.Row) { row.SetChanges(space.Changes) })
+
+	if run.Spec.Round > 1 && earlier.HasLanded() && space.Changes.HasLanded() {
+		whole := space.Changes
+		if space.Base == earlier.Commit { // or else the user has merged the earlier rounds, or added to them
+			measured, err := space.Measure(ctx, space.Branch, earlier.Base, whole.Commit)
+			if err == nil { // only the size would be short
+				whole = measured
+			}
+		}
+		run.Row.Update(func(row *registry.Row) { row.Changes = whole })
+	}
+	if space.Branch != "" {
+		run.Row.Flush()
+	}
 }
 
 // cannotSave wraps err with where the unsaved work is. It returns nil if err is nil.

@@ -5,7 +5,6 @@
 package record
 
 import (
-	"context"
 	"fmt"
 	"strings"
 	"time"
@@ -40,17 +39,11 @@ func (r Recorder) Refusal(req job.Request, refusal *fault.Error) {
 }
 
 // Record writes the final row and returns it, with an error unless the run is complete.
-// last is the outcome of the last attempt.
-func (r Recorder) Record(
-	ctx context.Context, run *execute.Run, last execute.Outcome, total execute.Total, verdict judge.Verdict,
-) (registry.Row, error) {
+// It follows Keep. last is the outcome of the last attempt.
+func (r Recorder) Record(run *execute.Run, last execute.Outcome, total execute.Total, verdict judge.Verdict) (registry.Row, error) {
 	run.Row.Update(func(row *registry.Row) { describe(row, last, total, verdict) })
 	settleCost(run, last, total)
 	r.noteUnheard(run)
-
-	if err := r.keep(ctx, run, last.End, verdict.Status == registry.Completed); err != nil {
-		verdict = withLoss(run, verdict, err)
-	}
 	verdict = withPrice(run, total, withBlockedHosts(run, verdict))
 
 	run.Row.Update(func(row *registry.Row) { row.End(verdict.Status, verdict.Problem) })
@@ -67,8 +60,8 @@ func (r Recorder) Record(
 	}
 
 	row := run.Row.Snapshot()
+	r.settleEarlier(row, doingsOf(run, total))
 	if verdict.Status == registry.Completed {
-		r.noteProven(run)
 		return row, nil
 	}
 	problem := *verdict.Problem
@@ -76,33 +69,19 @@ func (r Recorder) Record(
 	return row, &problem
 }
 
-// noteProven marks the runs whose change this one has proven, so that nothing lands it twice or waits for it.
-func (r Recorder) noteProven(run *execute.Run) {
-	reg := registry.Registry(r.Dirs.Registry)
-	for id := run.Spec.RecheckOf; id != ""; {
-		old, err := reg.Read(id)
-		if err != nil { // gc has taken it
-			return
-		}
-
-		old.ProvenBy = run.Spec.ID
-		if err := reg.Write(old); err != nil {
-			r.Warn(fmt.Sprintf("cannot note that run %.8s is proven: %v", id, err))
-		}
-		id = old.RecheckOf
-	}
-}
-
-// Green writes the row of a run that --if-failing has spared. It declares no evidence, since it has proven no work.
-func (r Recorder) Green(live *registry.LiveRow) (registry.Row, error) {
+// Green writes the row of a run that has nothing to do. It declares no evidence, since it has proven no work.
+func (r Recorder) Green(live *registry.LiveRow, why string) (registry.Row, error) {
 	live.Update(func(row *registry.Row) {
 		row.ArtifactCheck = &registry.Check{Verdict: registry.Undeclared, CheckedAt: state.Now()}
-		row.End(registry.Completed, fault.New(fault.Green, "the check passes already, so no model was started"))
+		row.End(registry.Completed, fault.New(fault.Green, "%s, so no model was started", why))
 	})
 	if err := live.Write(); err != nil {
 		return registry.Row{}, state.Fault(err)
 	}
-	return live.Snapshot(), nil
+
+	row := live.Snapshot()
+	r.settleEarlier(row, doings{})
+	return row, nil
 }
 
 // describe adds to the row what the sessions and the checks have reported.

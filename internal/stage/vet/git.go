@@ -64,11 +64,8 @@ func (v *Vetter) planWorkspace(ctx context.Context, j *job.Job, given job.Reques
 
 	plan.HasSetup = j.Setup != ""
 	plan.Check = check
-	for _, script := range slices.Concat(checkOf(j.Setup, j.Cwd, v.Config.Env).Scripts, plan.Check.Scripts) {
-		if inside, err := filepath.Rel(repo.Top, script); err == nil && filepath.IsLocal(inside) {
-			plan.Scripts = append(plan.Scripts, inside)
-		}
-	}
+	plan.Scripts = inside(repo.Top, slices.Concat(checkOf(j.Setup, j.Cwd, v.Config.Env).Scripts, plan.Check.Scripts))
+	v.planDoneWhen(ctx, *j, plan, r)
 	v.checkBranch(ctx, *j, plan, r)
 	j.Worktree = repo.Top // the run gets the whole checkout, so all of it must pass the egress matrix
 	j.KeepArtifact = len(j.Artifacts) > 0
@@ -126,7 +123,7 @@ func (v *Vetter) checkBranch(ctx context.Context, j job.Job, plan *workspace.Opt
 	if origin.Commit == origin.Tip && j.Base != "" && j.FollowUpOf == nil && j.Rechecked == nil {
 		r.Note("branch %s exists, so the run starts from its tip and not from --base", j.Branch)
 	}
-	v.checkVerifyMoves(ctx, j, plan, r)
+	v.checkCommandMoves(ctx, "verify", j.Verify, j.Cwd, plan, r)
 	if strings.Contains(j.Verify, plan.Top) && len(r.Faults) == 0 {
 		r.Note("--verify names %s, which is your checkout; the work is in the folder where the command starts", plan.Top)
 	}
@@ -135,18 +132,18 @@ func (v *Vetter) checkBranch(ctx context.Context, j job.Job, plan *workspace.Opt
 	}
 }
 
-// checkVerifyMoves refuses a check that would test the user's own files, and so pass whatever the run has done.
-func (v *Vetter) checkVerifyMoves(ctx context.Context, j job.Job, plan *workspace.Options, r *job.Remarks) {
-	for _, path := range pathsInCheckout(j.Verify, plan.Top, v.Config.Env) {
+// checkCommandMoves refuses a check that would test the user's own files, and so pass whatever the run has done.
+func (v *Vetter) checkCommandMoves(ctx context.Context, flag, command, cwd string, plan *workspace.Options, r *job.Remarks) {
+	for _, path := range pathsInCheckout(command, plan.Top, v.Config.Env) {
 		isTracked, err := plan.Tracks(ctx, path)
 		if err != nil {
 			r.Faults = append(r.Faults, fault.From(err, fault.Git))
 			return
 		}
 		if isTracked {
-			relative, _ := filepath.Rel(files.Real(j.Cwd), path) // both are absolute
-			r.Refuse(fault.Usage, "verify", "--verify names %s, which is in your checkout and lacks the change; "+
-				"write ./%s, or for your own copy begin the path with $CHOKEPOINT_CHECKOUT", path, relative)
+			relative, _ := filepath.Rel(files.Real(cwd), path) // both are absolute
+			r.Refuse(fault.Usage, flag, "--%s names %s, which is in your checkout and lacks the change; "+
+				"write ./%s, or for your own copy begin the path with $CHOKEPOINT_CHECKOUT", flag, path, relative)
 			return
 		}
 	}

@@ -72,6 +72,7 @@ func (v *Vetter) policyGate(ctx context.Context, req job.Request, read readFunc)
 	}
 	j.Verify = withoutCRs(j.Verify)
 	j.Setup = withoutCRs(j.Setup)
+	j.DoneWhen = withoutCRs(j.DoneWhen)
 	if j.OnlyRehearses {
 		j, limits = asRehearsal(j, limits, &remarks)
 	}
@@ -90,7 +91,9 @@ func (v *Vetter) policyGate(ctx context.Context, req job.Request, read readFunc)
 	j = v.load(ctx, j, cmp.Or(j.Timeout, limits.Timeout), read, &remarks)
 
 	for _, refusal := range remarks.Faults {
-		if table := j.Defaults[refusal.Flag]; table != "" {
+		if table := j.Defaults[refusal.Flag]; table == job.FileDefaults {
+			refusal.Message += fmt.Sprintf(" (--%s is from %s)", refusal.Flag, table)
+		} else if table != "" {
 			refusal.Message += fmt.Sprintf(" (--%s is from %s in %s)", refusal.Flag, table, v.Config.Path)
 		}
 	}
@@ -109,7 +112,7 @@ func notOn(backend string) (flags []string) {
 
 // asRehearsal fills in what only a session needs, so that the gates decide as they would for the run.
 func asRehearsal(j job.Job, limits policy.Limits, remarks *job.Remarks) (job.Job, policy.Limits) {
-	if strings.TrimSpace(j.Verify) == "" {
+	if strings.TrimSpace(j.Verify) == "" && j.MergeBranch == "" {
 		remarks.Refuse(fault.Usage, "verify", "there is nothing to check; give --verify COMMAND")
 	}
 	if j.PermissionMode == "" && len(limits.Modes) > 0 {
@@ -121,6 +124,7 @@ func asRehearsal(j job.Job, limits policy.Limits, remarks *job.Remarks) (job.Job
 
 	j.Branch = cmp.Or(j.Branch, rehearsalBranch+j.ID)
 	j.IfFailing = false
+	j.Rounds, j.DoneWhen = 0, ""
 	j.Review, j.ReviewFile, j.ReviewModel = "", "", ""
 	limits.Require = nil
 	return j, limits
@@ -153,7 +157,7 @@ func withoutCRs(command string) string {
 // withDefaults fills in what the caller left out, and applies the role's budget.
 func withDefaults(req job.Request, limits policy.Limits, remarks *job.Remarks) job.Request {
 	req.Cwd = cmp.Or(req.Cwd, req.Worktree, ".")
-	if req.Verify != "" {
+	if req.Verify != "" || req.DoneWhen != "" {
 		req.VerifyTimeout = cmp.Or(req.VerifyTimeout, defaultVerifyTimeout)
 	}
 	if profile, given := req.Env[envvar.ClaudeConfigDir.Name()]; given {

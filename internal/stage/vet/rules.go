@@ -40,6 +40,7 @@ func (v *Vetter) checkRules(j job.Job, kind backend.Kind, limits policy.Limits) 
 	checkWorker(j, limits, &r)
 	checkEvidence(j, &r)
 	checkBranchOptions(j, &r)
+	checkRounds(j, &r)
 	checkRehearsal(j, &r)
 	checkReview(j, &r)
 	v.checkEnv(j, &r)
@@ -248,7 +249,8 @@ func checkBranchOptions(j job.Job, r *job.Remarks) {
 
 func checkRehearsal(j job.Job, r *job.Remarks) {
 	for _, flag := range []string{"if-failing", "verify-once", "allow-test-edits"} {
-		if strings.TrimSpace(j.Verify) == "" && job.Lookup(flag).Given(&j.Request) {
+		isForDoneWhen := flag == "allow-test-edits" && j.DoneWhen != ""
+		if strings.TrimSpace(j.Verify) == "" && job.Lookup(flag).Given(&j.Request) && !isForDoneWhen {
 			r.Refuse(fault.Usage, flag, "--%s needs a --verify", flag)
 		}
 	}
@@ -278,7 +280,7 @@ func (v *Vetter) checkEnv(j job.Job, r *job.Remarks) {
 			r.Refuse(fault.Usage, "env", "--env takes NAME=VALUE, with a shell variable's name and at most %s of text",
 				text.Size(job.MaxArgument))
 		case name == envvar.ClaudeConfigDir.Name(): // it stands for --profile
-		case claude.IsCredential(name) && (j.Verify != "" || j.Setup != ""):
+		case claude.IsCredential(name) && (j.Verify != "" || j.Setup != "" || j.DoneWhen != ""):
 		case claude.IsCredential(name):
 			r.Refuse(fault.Policy, "env",
 				"--env cannot set %s, except for --setup and --verify: the lane decides the run's credential; use --lane", name)

@@ -15,7 +15,7 @@ var (
 		r.Base, r.Setup, r.Cwd, r.Worktree, r.Reviewed, r.Effort,
 		r.FallbackModel, r.Settings, r.MCPConfig, r.SystemPromptFile, r.AppendSystemPromptFile, r.SchemaFile,
 		r.Autocompact, r.Lane, r.Profile, r.Backend, r.Preset, r.Name,
-		r.Role, r.Ticket, r.Review, r.ReviewFile, r.ReviewModel,
+		r.Role, r.Ticket, r.Review, r.ReviewFile, r.ReviewModel, r.DoneWhen,
 	}
 	_ = [][]string{
 		r.Artifacts, r.AllowedTools, r.FailOn, r.OnlyPaths, r.ProtectPaths, r.AllowHosts,
@@ -24,7 +24,7 @@ var (
 	_ = []bool{r.ExpectReply, r.ExpectChange, r.ExpectFinish, r.KeepArtifact, r.Isolated, r.VerifyOnce, r.IfFailing, r.AllowTestEdits}
 	_ = []*bool{r.Confine}
 	_ = []time.Duration{r.Timeout, r.Wait, r.VerifyTimeout, r.IdleTimeout, r.Until}
-	_ = []int{r.Attempts, r.MaxTurns, r.MaxTotalTokens, r.ContextTokenLimit}
+	_ = []int{r.Attempts, r.MaxTurns, r.MaxTotalTokens, r.ContextTokenLimit, r.Rounds}
 	_ = []*string{r.Tools}
 	_ = []map[string]string{r.Env}
 	_ = []float64{r.MaxBudgetUSD}
@@ -46,5 +46,5 @@ var _ = []chokepoint.Reason{
 	chokepoint.ReasonRateLimit, chokepoint.ReasonAPIError, chokepoint.ReasonAuth, chokepoint.ReasonBilling,
 	chokepoint.ReasonNoResult, chokepoint.ReasonNoEvidence, chokepoint.ReasonVerify, chokepoint.ReasonMode,
 	chokepoint.ReasonMCP, chokepoint.ReasonScope, chokepoint.ReasonLease, chokepoint.ReasonUnconfirmed,
-	chokepoint.ReasonTimeout, chokepoint.ReasonIdle, chokepoint.ReasonSignal,
+	chokepoint.ReasonTimeout, chokepoint.ReasonIdle, chokepoint.ReasonSignal, chokepoint.ReasonRounds, chokepoint.ReasonConflict,
 }

@@ -22,7 +22,7 @@ func (a *agent) finishTool() tool.Tool {
 	path := &tool.Parameter{Type: tool.String}
 	parameters := []tool.Parameter{
 		{Name: "status", Required: true, Type: tool.String, Enum: statuses},
-		{Name: "summary", Type: tool.String, Description: "What you did"},
+		{Name: "summary", Type: tool.String, Description: registry.SummaryHelp},
 		{Name: "reason", Type: tool.String, Description: "Why it is not done; required unless it is"},
 		{Name: "artifacts", Type: tool.Array, Items: path, Description: "Files that you made"},
 	}
