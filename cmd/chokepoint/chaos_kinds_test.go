@@ -82,13 +82,17 @@ func (c chaos) clearUp() {
 	}
 }
 
-// checkBranches checks that no run's repository is left, that each branch holds its job's work, and that no work is lost.
-func (c chaos) checkBranches(jobs []chaosJob, rows map[string][]*registry.Row) {
+func (c chaos) checkNoWorkspaceIsLeft() {
 	for _, pattern := range []string{"runs/*", ".himmel/registry/snapshots/*"} {
 		if left, _ := filepath.Glob(filepath.Join(c.home, pattern)); len(left) > 0 {
 			c.Errorf("left behind: %q", left)
 		}
 	}
+}
+
+// checkBranches checks that no run's repository is left, that each branch holds its job's work, and that no work is lost.
+func (c chaos) checkBranches(jobs []chaosJob, rows map[string][]*registry.Row) {
+	c.checkNoWorkspaceIsLeft()
 	if status := c.git("status", "--porcelain") + c.git("fsck", "--no-dangling", "--no-progress"); status != "" {
 		c.Errorf("the checkout has suffered:\n%s", status)
 	}

@@ -81,7 +81,7 @@ func (t *Tracker) Recover(ctx context.Context, limit time.Duration, warn func(st
 			return err
 		}
 
-		if row, err := t.Registry.Read(space.ID); err == nil && !space.IsSaved() {
+		if row, err := t.Registry.Read(space.ID); err == nil && space.HasBegun() && !space.IsSaved() {
 			if err := space.Refilter(ctx, limit); err != nil {
 				return err
 			}
