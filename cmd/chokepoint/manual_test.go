@@ -31,7 +31,7 @@ var (
 	typed     = regexp.MustCompile(`(?m)^\$ ((?:.*\\\n)*.*)\n`)
 	runID     = regexp.MustCompile(`\b[0-9a-f]{8}\b`)
 	// varies matches an id, a commit, a date or a duration in the output that a page shows.
-	varies = regexp.MustCompile(`\b([0-9a-f]{8}|[0-9a-f]{12}|\d{4}-\d\d-\d\d|\d+s)\b`)
+	varies = regexp.MustCompile(`\b([0-9a-f]{7,8}|[0-9a-f]{12}|\d{4}-\d\d-\d\d|\d+s)\b`)
 )
 
 // The commands of each page run as printed, in order, and print what the page shows.
@@ -139,7 +139,7 @@ func patternOf(shown string) *regexp.Regexp {
 			continue
 		}
 
-		line = varies.ReplaceAllString(regexp.QuoteMeta(line), `[\w-]+`)
+		line = varies.ReplaceAllString(regexp.QuoteMeta(line), `[\w.-]+`)
 		line = regexp.MustCompile(` +`).ReplaceAllString(line, ` +`)
 		pattern.WriteString(strings.ReplaceAll(line, "…", ".*"))
 	}

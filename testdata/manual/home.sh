@@ -1,6 +1,6 @@
 # Makes the home in which the docs' examples run, and moves to its project.
 mkdir -p ~/.local/bin ~/.config/chokepoint/presets ~/records ~/src/app
-cp "$MANUAL/claude" ~/.local/bin/claude
+cp "$MANUAL/claude" "$MANUAL/tick" ~/.local/bin
 ln -s "$(command -v claude-stub)" ~/.local/bin/claude-stub
 PATH=~/.local/bin:$PATH
 
@@ -26,9 +26,11 @@ chmod +x test.sh
 echo .env >.gitignore
 echo MODE=test >.env
 
+git config --global user.name You
+git config --global user.email you@example.com
 git init -q -b main
 git add .
-git -c user.name=You -c user.email=you@example.com commit -qm start
+git commit -qm start
 git init -q --bare ~/origin
 git remote add origin ~/origin
 

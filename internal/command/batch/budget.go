@@ -77,7 +77,7 @@ func (p *purse) refusal(wantedUSD float64) *fault.Error {
 	refusal := fault.New(fault.Budget, "it may cost $%.2f, and $%.2f of --total-budget-usd is left",
 		wantedUSD, max(0, p.totalUSD-p.spentUSD))
 	if p.earlierUSD > 0 {
-		refusal = refusal.Try("the round had spent $%.2f before, so raise the sum, or begin a new round without --resume", p.earlierUSD)
+		refusal = refusal.Try("the batch had spent $%.2f before this --resume, so raise the sum, or start over without it", p.earlierUSD)
 	}
 	if p.isAssumed {
 		return meter.WithAssumption(refusal)

@@ -22,7 +22,7 @@ func (r *Digest) Headline() string {
 		line += fmt.Sprintf(", %d running", r.Running)
 	}
 	if r.Ended > 0 {
-		line += fmt.Sprintf(", %d ended with no evidence declared", r.Ended)
+		line += fmt.Sprintf(", %d with nothing to prove", r.Ended)
 	}
 	return fmt.Sprintf("%s; cost %s", line, text.Dollars(r.CostUSD, r.CostEstimated))
 }
