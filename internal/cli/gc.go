@@ -35,7 +35,7 @@ func gcCommand(a *app) *cli.Command {
 			if !dryRun {
 				tracker.Recover(ctx, runs.FilterLimit, a.Warn)
 			}
-			entries, err := a.finder(config, runs.Place{}).List(ctx)
+			entries, err := waiting.Finder{Config: config, IgnoresCurrent: true, Warn: a.Warn}.List(ctx)
 			if err != nil {
 				return err
 			}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/command/merge"
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
@@ -54,6 +55,7 @@ func (d *dispatch) merge(dir string, branches []string) error {
 	}
 
 	merger := &merge.Merger{Pipeline: d.pipeline(), Repo: repo, Flags: d.request, Given: d.givenOptions(), DryRun: d.dryRun}
+	merger.Pipeline.Backends = backend.Kinds{merge.NoModel}
 	if err := merger.Vet(ctx, branches); err != nil {
 		return err
 	}

@@ -39,7 +39,7 @@ func (d *dispatch) takeFirstJob(ref string) error {
 		return err
 	}
 	err = d.takeJob(reg, reg.FirstOf(row))
-	if !d.isGiven("cwd") && !d.isGiven("worktree") { // or it is work in another place
+	if !slices.ContainsFunc([]string{"cwd", "worktree", "branch"}, d.isGiven) { // or it is work in another place
 		d.request.RerunOf = row.ID
 	}
 	return err

@@ -48,6 +48,9 @@ func (t *Trials) OwnTests(ctx context.Context) (Result, error) {
 	return t.explainHold(ctx, trial)
 }
 
+// EditsTests reports whether the change alters a test that the base has, a script of the check or a runner's settings.
+func (t *Trials) EditsTests() bool { return len(t.reversal.edited) > 0 }
+
 // failsOldTest reports whether a trial's output names a test of the base's as failing.
 func (t *Trials) failsOldTest(ctx context.Context, trial Trial) (bool, error) {
 	sites, err := t.sites(ctx, t.Change.Before, t.surroundings(&trial))

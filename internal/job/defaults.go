@@ -33,10 +33,7 @@ func (r Request) WithoutUnfit() Request {
 		unfit = append(unfit, "base", "setup")
 	}
 	if r.Branch == "" {
-		unfit = append(unfit, "rounds")
-	}
-	if r.Branch == "" || r.Rounds == 0 {
-		unfit = append(unfit, "done-when")
+		unfit = append(unfit, "rounds", "done-when")
 	}
 	if r.Verify == "" || r.VerifyOnce && r.Defaults["verify-once"] == "" {
 		unfit = append(unfit, "if-failing")

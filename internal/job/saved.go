@@ -201,7 +201,7 @@ func readJSON(path string, v any) error {
 // checkFlags are the options that decide where and how a job's check runs.
 var checkFlags = []string{
 	"verify", "verify-timeout", "setup", "env", "cwd", "add-dir", "timeout", "role",
-	"confine", "allow-host", "allow-read", "allow-write", "backend", "lane", "preset", "profile",
+	"confine", "allow-host", "allow-read", "allow-write",
 }
 
 // IsForCheck reports whether the option decides where or how a job's check runs.

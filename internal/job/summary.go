@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
@@ -94,9 +95,26 @@ func startOf(line string) string {
 
 // NameOfCheck returns a check's command for a text that others will read, or "the check" if the command could hold a secret.
 func NameOfCheck(command string, secrets secret.Set) string {
-	passesValue := regexp.MustCompile(`(^|\s)\w+=|://|\S:\S*@|\s-u\s*\S+:|\s-p\S{5}`).MatchString(command)
-	if command == "" || passesValue || secrets.FoundIn(command) || secret.InCommand(command) {
+	if strings.TrimSpace(command) == "" || mayPassSecret(command) || secrets.FoundIn(command) || secret.InCommand(command) {
 		return "the check"
 	}
 	return "`" + text.Line(command, maxShownCheck) + "`"
+}
+
+// mayPassSecret reports whether a command has one of the forms in which a password or a token is passed, whatever its name.
+func mayPassSecret(command string) bool {
+	forms := []string{
+		`(^|\s)\w+=`,  // a variable
+		`=\S{6}`,      // an option's value
+		`://|\S:\S*@`, // a URL or a login
+		`\s-u\s*\S+:|\s-p\S{5}`,
+	}
+	if regexp.MustCompile(strings.Join(forms, "|")).MatchString(command) {
+		return true
+	}
+
+	isWord := regexp.MustCompile(`^['"]?[[:alnum:]+_-]{8,}['"]?$`)
+	return slices.ContainsFunc(strings.Fields(command)[1:], func(argument string) bool {
+		return isWord.MatchString(argument) && strings.ContainsAny(argument, "0123456789")
+	})
 }

@@ -35,6 +35,8 @@ func TestNameOfCheck(t *testing.T) {
 	for command, isQuoted := range map[string]bool{
 		"go test -count=1 ./...":          true,
 		"npm run test:unit && make -j4":   true,
+		"mvn -Dsonar.login=secretive":     false,
+		"redis-cli -a s3cretvalue":        false,
 		"DB=hunter2 make test":            false,
 		"./check --password hunter2222":   false,
 		"mysql -phunter2 <check.sql":      false,

@@ -72,7 +72,7 @@ func (p *Pipeline) lookAtTip(ctx context.Context, spec vet.Spec, end ending) (ex
 		return known, err
 	}
 	if origin.Commit != known.Origin.Commit {
-		known = execute.Rehearsal{Start: known.Start}
+		known = execute.Rehearsal{Start: origin.Commit} // the user has moved the branch, so its tests and scripts are theirs
 	}
 	known.Origin = origin
 	if known.IsComplete(spec) {

@@ -131,8 +131,7 @@ func (o *Options) originBeside(ctx context.Context, tip, base string) (Origin, e
 	if isOurs, err := o.IsOurs(ctx, tip); !isOurs {
 		return atTip, err
 	}
-	ahead, err := o.unmerged(ctx, tip, []string{base})
-	if err != nil || len(ahead.Messages) > 0 {
+	if isMerged, err := o.HasMerged(ctx, base, tip); !isMerged {
 		return atTip, err
 	}
 	return Origin{Commit: base, Tip: tip}, nil

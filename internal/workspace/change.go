@@ -41,12 +41,22 @@ type Tree struct {
 
 // Change returns what the last Look found.
 func (w *Workspace) Change(ctx context.Context) (Change, error) {
-	s := w.Snapshot
-	start := s.Start
+	start := w.Snapshot.Start
 	if w.Branch != "" {
 		start = w.Base + "^{tree}"
 	}
+	isRuns := setOf(slices.AppendSeq(slices.Clone(w.Seen.Changed), maps.Keys(w.unjudged))) // and not what a check has written
+	return w.changeFrom(ctx, start, func(path string) bool { return isRuns[path] })
+}
 
+// ChangeSince is Change together with what earlier rounds have landed since the commit start.
+func (w *Workspace) ChangeSince(ctx context.Context, start string) (Change, error) {
+	return w.changeFrom(ctx, start+"^{tree}", func(string) bool { return true })
+}
+
+// changeFrom compares what the last Look found with the tree start. Only the paths for which counts is true are listed.
+func (w *Workspace) changeFrom(ctx context.Context, start string, counts func(path string) bool) (Change, error) {
+	s := w.Snapshot
 	g := s.git.forTrees()
 	records, err := g.list(ctx, "ls-tree", "-r", "-z", start)
 	if err != nil {
@@ -68,8 +78,7 @@ func (w *Workspace) Change(ctx context.Context) (Change, error) {
 	differences, err := g.between(ctx, before.id, w.change)
 	after := before.listing(differences)
 	after.id = w.change
-	isRuns := setOf(slices.AppendSeq(slices.Clone(w.Seen.Changed), maps.Keys(w.unjudged))) // and not what a check has written
-	paths := only(pathsOf(differences), func(path string) bool { return isRuns[path] && (before.Has(path) || after.Has(path)) })
+	paths := only(pathsOf(differences), func(path string) bool { return counts(path) && (before.Has(path) || after.Has(path)) })
 	return Change{Before: before, After: after, Paths: paths, hasOthers: len(w.Seen.Changed) > len(paths)}, err
 }
 

@@ -46,10 +46,22 @@ func (w *Workspace) Land(ctx context.Context, warn func(string)) error {
 
 	w.Saved = savedWhole
 	_ = w.record() // without the record, recovery checks the branch
+	if w.hasReplacedTip(ctx) {
+		warn(fmt.Sprintf("branch %s had been squashed into the base, so it starts afresh; its last commit was %.12s", w.Branch, w.Tip))
+	}
 	for _, warning := range w.landingWarnings() {
 		warn(warning)
 	}
 	return nil
+}
+
+// hasReplacedTip reports whether the branch no longer has the commit that it had at the start.
+func (w *Workspace) hasReplacedTip(ctx context.Context) bool {
+	if w.Tip == "" || w.Tip == w.Base {
+		return false
+	}
+	isKept, _ := w.refs().isTrue(ctx, "merge-base", "--is-ancestor", w.Tip, w.Base) // in doubt, the user is told
+	return !isKept
 }
 
 // checkBranch returns an error unless the branch is as the run found it.

@@ -107,21 +107,33 @@ func explainConflict(ctx context.Context, g git, branch string, failure error) e
 // checkNothingIsInTheWay refuses a merge that would touch what the user has not committed. git would refuse it too,
 // but only after the check has run.
 func (w *Workspace) checkNothingIsInTheWay(ctx context.Context) error {
-	touched, err := w.store().forTrees().list(ctx, "diff-tree", "-r", "-z", "--name-only", w.mergedInto, w.Base)
-	if err != nil {
-		return err
-	}
-	edited, created, err := w.uncommitted(ctx, true)
-	if err != nil {
-		return err
-	}
-
-	isTouched := setOf(touched)
-	inTheWay := only(append(edited, created...), func(path string) bool { return isTouched[path] && exists(filepath.Join(w.Top, path)) })
+	inTheWay, err := w.uncommittedInMerge(ctx)
 	if len(inTheWay) > 0 {
 		return fault.New(fault.Usage, "it would overwrite your uncommitted edits to %s", text.Some(inTheWay)).Try("commit or stash them")
 	}
-	return nil
+	return err
+}
+
+// uncommittedInMerge lists the files of the user's checkout that differ from its commit, and that the merge changes.
+func (w *Workspace) uncommittedInMerge(ctx context.Context) ([]string, error) {
+	touched, err := w.store().forTrees().list(ctx, "diff-tree", "-r", "-z", "--name-only", w.mergedInto, w.Base)
+	if err != nil {
+		return nil, err
+	}
+	edited, created, err := w.uncommitted(ctx, true)
+
+	isTouched := setOf(touched)
+	return only(append(edited, created...), func(path string) bool { return isTouched[path] }), err
+}
+
+// explainHalfway adds to the failure of a fast-forward the files that git had written by then, as before a full disk.
+func (w *Workspace) explainHalfway(ctx context.Context, failure error) error {
+	written, _ := w.uncommittedInMerge(context.WithoutCancel(ctx)) // failure is the one to report
+	if len(written) == 0 {
+		return failure
+	}
+	return fault.New(fault.Git, "%w; git stopped after changing %s, where you had no edits", failure, text.Some(written)).
+		Try("git status lists those files; fix the cause, restore them, and merge again")
 }
 
 // FastForward must follow Merge. It moves the user's current branch and files to the result, unless into is no longer
@@ -144,11 +156,14 @@ func (w *Workspace) FastForward(ctx context.Context, into string, warn func(stri
 	case current != into || commit != w.mergedInto:
 		return "", fault.New(fault.Duplicate, "%s was moved or left during the check", into).Try("run the command again")
 	}
+	if err := w.checkNothingIsInTheWay(ctx); err != nil { // the user may have made an edit during the check
+		return "", err
+	}
 
 	user = user.overriding("branch."+into+".mergeoptions", "").configured("maintenance.auto=false").configured("gc.auto=0")
 	user = user.with("GIT_REFLOG_ACTION", "chokepoint merge")
 	if err := user.finish(ctx, "merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", w.Base); err != nil {
-		return "", err
+		return "", w.explainHalfway(ctx, err)
 	}
 	if w.candidate.unsigned != "" {
 		warn("the merge commit is unsigned, since signing needs a person or has failed (" + w.candidate.unsigned +

@@ -28,9 +28,9 @@ type Branches struct {
 	mainlines []string
 }
 
-// Branches lists the branches. A branch counts as merged once it is in the current branch or in a main one, here or
-// as last fetched. The branches for which isOurs is true do not count as such.
-func (r Repo) Branches(ctx context.Context, isOurs func(branch string) bool) (Branches, error) {
+// Branches lists the branches. A branch counts as merged once it is in a main one, here or as last fetched, or with
+// withCurrent in the current one. The branches for which isOurs is true do not count as such.
+func (r Repo) Branches(ctx context.Context, withCurrent bool, isOurs func(branch string) bool) (Branches, error) {
 	out, err := r.git.ask(ctx, "for-each-ref", "--format=%(objectname) %(refname) %(upstream) %(HEAD)", heads, "refs/remotes/")
 	commits := map[string]string{}
 	var mainRefs []string
@@ -47,7 +47,7 @@ func (r Repo) Branches(ctx context.Context, isOurs func(branch string) bool) (Br
 		} else {
 			_, name, _ = strings.Cut(strings.TrimPrefix(ref, "refs/remotes/"), "/")
 		}
-		if (isCurrent || name == "HEAD" || slices.Contains(mainNames, name)) && !isOurs(name) {
+		if (isCurrent && withCurrent || name == "HEAD" || slices.Contains(mainNames, name)) && !isOurs(name) {
 			mainRefs = append(mainRefs, ref, upstream)
 		}
 	}
@@ -82,6 +82,12 @@ func (a Ahead) Runs() (ids []string) {
 // Unmerged returns what a branch has that no main branch does. It has no Messages if the branch is merged, even as a squash.
 func (b Branches) Unmerged(ctx context.Context, branch string) (Ahead, error) {
 	return b.repo.unmerged(ctx, b.Tips[branch], b.mainlines)
+}
+
+// HasMerged reports whether a commit has all the work of the commit tip, even as a squash.
+func (r Repo) HasMerged(ctx context.Context, commit, tip string) (bool, error) {
+	ahead, err := r.unmerged(ctx, tip, []string{commit})
+	return err == nil && len(ahead.Messages) == 0, err
 }
 
 func (r Repo) unmerged(ctx context.Context, tip string, mainlines []string) (Ahead, error) {
@@ -143,13 +149,24 @@ func (r Repo) quotesEachCommit(ctx context.Context, ahead Ahead, mainlines []str
 		return false, nil
 	}
 
-	messages, err := r.messages(ctx, slices.Concat([]string{"--grep=" + trailer}, mainlines, []string{"^" + ahead.Tip})...)
-	quoted := marksIn(messages...)
-	isMissing := func(m mark) bool { return !slices.Contains(quoted, m) }
-	return err == nil && !slices.ContainsFunc(marksIn(ahead.Messages...), isMissing), err
+	messages, err := r.messages(ctx, append(slices.Clone(mainlines), "^"+ahead.Tip)...)
+	if err != nil {
+		return false, err
+	}
+	quotedMarks := marksIn(messages...)
+	quotedText := strings.Join(messages, "\n")
+
+	isMissing := func(message string) bool {
+		if marks := marksIn(message); len(marks) > 0 {
+			return !slices.Contains(quotedMarks, marks[0])
+		}
+		subject, _, _ := strings.Cut(message, "\n") // of a run's own commits, only the last has a trailer
+		return !strings.Contains(quotedText, subject)
+	}
+	return !slices.ContainsFunc(ahead.Messages, isMissing), nil
 }
 
-// hasSamePatch finds a squash with a message of its own: a commit that adds and removes the same lines in the branch's files.
+// hasSamePatch finds a squash with a message of its own: a commit that makes the same edits to the branch's files.
 func (r Repo) hasSamePatch(ctx context.Context, ahead Ahead, mainlines []string) (bool, error) {
 	g := r.refs().with("GIT_LITERAL_PATHSPECS", "1")
 	paths, err := g.list(ctx, "diff-tree", "-r", "-z", "--name-only", ahead.Base, ahead.Tip)
@@ -172,9 +189,10 @@ func (r Repo) hasSamePatch(ctx context.Context, ahead Ahead, mainlines []string)
 	return len(ids) > 1 && slices.Contains(ids[1:], ids[0]), err
 }
 
-// patchIDs returns a digest of each commit's change to some paths. Lines of context do not count.
+// patchIDs returns a digest of each commit's change to some paths. One line of context counts, which tells
+// the same edit in two places apart.
 func (g git) patchIDs(ctx context.Context, commits, paths []string) (ids []string, err error) {
-	diff := []string{"diff-tree", "--stdin", "-p", "-U0", "--full-index", "--no-ext-diff", "--no-textconv", "--"}
+	diff := []string{"diff-tree", "--stdin", "-p", "-U1", "--full-index", "--no-ext-diff", "--no-textconv", "--"}
 	patches, input := io.Pipe()
 	digester := g
 	digester.stdin = patches

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 )
 
@@ -27,6 +28,27 @@ func (r *reader) defaultsFor(t *Task) job.Request {
 	own := t.request(r.file, req, job.Capabilities{})
 	isDecided := func(flag string) bool { return isGiven(flag) || slices.Contains([]string{"prompt-file", "name"}, flag) }
 	return r.config.WithProject(req, cmp.Or(own.Cwd, own.Worktree, "."), isDecided)
+}
+
+// withoutUnfit is [job.Request.WithoutUnfit], and notes which of the file's defaults have fitted.
+func (r *reader) withoutUnfit(req job.Request) job.Request {
+	fitted := req.WithoutUnfit()
+	for flag, table := range req.Defaults {
+		if table == job.FileDefaults {
+			r.defaultFits[flag] = r.defaultFits[flag] || fitted.Defaults[flag] != ""
+		}
+	}
+	return fitted
+}
+
+// refuseUnusedDefaults refuses a default that fits no task, and so would be ignored in silence.
+func (r *reader) refuseUnusedDefaults() {
+	for _, setting := range r.file.Defaults.Settings {
+		if fits, wasTried := r.defaultFits[setting.Option.Flag]; wasTried && !fits {
+			r.faults.add(fault.Usage, "defaults."+setting.Option.TaskKey(),
+				"fits no task, since each lacks the option that it goes with, such as branch, rounds or verify; add that, or remove this")
+		}
+	}
 }
 
 // Until returns how long the file's [defaults] would have a batch wait for a spent bank, or 0.

@@ -83,9 +83,8 @@ func (r *Runner) openJournal(ctx context.Context, jobs []*Job) ([]*Job, error) {
 		if !line.Proven { // the proof is on a row, which gc may take
 			r.record(j, journalLine{Run: proven[j], Proven: true})
 		}
-		result := j.result(Skipped)
-		result.Run = proven[j]
-		r.give(j, result)
+		j.run = proven[j]
+		r.give(j, j.result(Skipped))
 	}
 	return unproven, nil
 }

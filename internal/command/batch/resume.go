@@ -122,13 +122,14 @@ func (r *Runner) repositoryOf(ctx context.Context, req job.Request) (workspace.R
 	return workspace.Find(ctx, r.Config.Env, dir)
 }
 
-// baseOf returns a job's base, or "" for HEAD if that is the branch of a task which it needs, and the user has deleted it.
+// baseOf returns a job's base. If that is the branch of a task which it needs, and the user has deleted it, the job starts
+// from HEAD if that has the task's work, and otherwise from the task's commit.
 func (r *Runner) baseOf(ctx context.Context, j *Job) string {
 	base := j.Request.Base
-	if base == "" || !slices.ContainsFunc(j.needs, func(needed *Job) bool { return needed.Request.Branch == base }) {
+	i := slices.IndexFunc(j.needs, func(needed *Job) bool { return needed.Request.Branch == base })
+	if base == "" || i < 0 {
 		return base
 	}
-
 	repo, err := r.repositoryOf(ctx, j.Request)
 	if err != nil {
 		return base
@@ -136,6 +137,14 @@ func (r *Runner) baseOf(ctx context.Context, j *Job) string {
 	if tip, err := repo.Tip(ctx, base); err != nil || tip != "" {
 		return base
 	}
-	r.Warn(fmt.Sprintf("task %s starts from HEAD, since the task that it needs is done and there is no branch %s now", j.ID, base))
-	return ""
+
+	start := "HEAD"
+	if row, err := r.registry().Read(j.needs[i].run); err == nil && row.Changes.HasLanded() {
+		_, head, _ := repo.Current(ctx)
+		if isMerged, _ := repo.HasMerged(ctx, head, row.Changes.Commit); !isMerged { // in doubt, the commit has the work
+			start = row.Changes.Commit
+		}
+	}
+	r.Warn(fmt.Sprintf("task %s starts from %.12s, since there is no branch %s now", j.ID, start, base))
+	return start
 }

@@ -56,7 +56,7 @@ type Job struct {
 	place      int
 	notBefore  time.Time
 
-	// earlierRun is the job's last run in the round before this call, and run its last in this call. Either may be "".
+	// earlierRun is the job's last run in the round before this call, and run its last in this call, or the one that has proven it. Either may be "".
 	earlierRun string
 	run        string
 	// left is nil unless the job has ended without a start.
@@ -88,6 +88,8 @@ func Vet(
 		flags:    flags,
 		warn:     warn,
 		isSecret: f.hasServerSecrets(),
+
+		defaultFits: map[string]bool{},
 	}
 	r.faults.blamed = map[string]bool{}
 	r.takeMalformed(malformed)
@@ -140,6 +142,7 @@ func Vet(
 	}
 
 	r.link(jobs)
+	r.refuseUnusedDefaults()
 	if r.faults.isFull() {
 		warn(fmt.Sprintf("the search for faults stopped at the first %d", maxFaults))
 	}
@@ -155,6 +158,9 @@ type reader struct {
 	warn     func(string)
 	// isSecret is true if the file holds the secrets of an MCP server.
 	isSecret bool
+
+	// defaultFits says of each flag that a task has got from [defaults] whether it fits any of them.
+	defaultFits map[string]bool
 
 	faults faultList
 	// foreign are the unknown keys in each task's backend_options. The backend makes them faults or warnings.
@@ -181,7 +187,7 @@ func (r *reader) request(t *Task, at string) (job.Request, job.Capabilities, boo
 		r.faults.add(fault.Usage, unknown.Key, unknown.Err.Error())
 	}
 
-	req := t.request(r.file, defaults, kind.Can).WithoutUnfit()
+	req := r.withoutUnfit(t.request(r.file, defaults, kind.Can))
 	a := t.withoutLingTaiKeys(req)
 	if takesLingTaiKeys(req) {
 		a = t.withLingTaiKeys(req)

@@ -2,6 +2,7 @@ package merge
 
 import (
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/sys/files"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
 // checksOf returns the checks of the runs that made a branch. Where no record tells of one, the flags or the project's
@@ -62,18 +64,39 @@ func (m *Merger) checkOf(reg registry.Registry, row *registry.Row) (job.Request,
 		return check, err
 	}
 
-	below, err := filepath.Rel(row.Worktree, files.Real(check.Cwd))
+	if row.Confinement != nil && !m.isGiven("confine") { // the check runs the model's code
+		check.Confine = new(true)
+	}
+	if !m.isGiven("add-dir") {
+		check.AddDirs = slices.DeleteFunc(check.AddDirs, func(dir string) bool { return !isFolder(dir) })
+	}
+	return m.moved(check, row.Worktree), nil
+}
+
+// moved returns a check that ran in the checkout at top, as it would run in the checkout at hand.
+func (m *Merger) moved(check job.Request, top string) job.Request {
+	below, err := filepath.Rel(top, files.Real(check.Cwd))
 	if err != nil || !filepath.IsLocal(below) {
 		below = "."
 	}
 	check.Cwd = filepath.Join(m.Repo.Top, below)
-	if !m.isGiven("confine") { // the check runs the model's code, so it is confined if that was
-		check.Confine = nil
-		if row.Confinement != nil {
-			check.Confine = new(true)
+	if isFolder(check.Cwd) {
+		return check
+	}
+
+	// The merge may bring the folder, but a job can start only in one that the user has.
+	check.Cwd = m.Repo.Top
+	for _, flag := range []string{"verify", "setup"} {
+		if !m.isGiven(flag) {
+			job.Lookup(flag).Rewrite(&check, func(command string) string { return "cd " + text.Quote("./"+below) + " || exit; " + command })
 		}
 	}
-	return check, nil
+	return check
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }
 
 func (m *Merger) isGiven(flag string) bool { return slices.Contains(m.Given, job.Lookup(flag)) }

@@ -37,6 +37,7 @@ type Result struct {
 
 // Merger merges branches in one checkout, one after another.
 type Merger struct {
+	// Pipeline must have the backend NoModel.
 	Pipeline *stage.Pipeline
 	Repo     workspace.Repo
 	// Flags has the values of the options in Given, which replace those of each branch's job.
@@ -113,6 +114,7 @@ func (m *Merger) merge(ctx context.Context, branch string) (result Result, err e
 
 	checks := distinct(slices.Concat(own, m.earlier))
 	for i, check := range checks {
+		check.Backend = NoModel.Name
 		check.OnlyRehearses = true
 		check.Base = head
 		check.MergeBranch = branch

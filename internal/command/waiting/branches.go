@@ -50,7 +50,7 @@ func (f Finder) branchesIn(ctx context.Context, top string, landed landings) (en
 	if err != nil {
 		return nil, err
 	}
-	branches, err := repo.Branches(ctx, func(name string) bool { return landed[name] != nil })
+	branches, err := repo.Branches(ctx, !f.IgnoresCurrent, func(name string) bool { return landed[name] != nil })
 	if err != nil {
 		return nil, err
 	}

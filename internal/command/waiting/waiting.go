@@ -56,7 +56,9 @@ type Finder struct {
 	Place  runs.Place
 	// Here is the folder in which the user will type the commands, or "" if that is unknown.
 	Here string
-	Warn func(string)
+	// IgnoresCurrent counts only a main branch as one that work is merged into. The current one may be just for a look.
+	IgnoresCurrent bool
+	Warn           func(string)
 }
 
 // List returns what waits, whatever its age, oldest first. It changes no repository.

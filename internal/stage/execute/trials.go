@@ -25,7 +25,7 @@ func (r *Run) Challenge(ctx context.Context, outcome Outcome, visit Visit) Outco
 		return r.withoutTrials(outcome, "git has seen no change of the run's")
 	}
 
-	trials, err := r.newTrials(ctx, space)
+	trials, err := r.newTrials(ctx, space, space.Change)
 	switch {
 	case err != nil:
 		return outcome.stoppedLate(ctx, "cannot read the change", err)
@@ -40,6 +40,9 @@ func (r *Run) Challenge(ctx context.Context, outcome Outcome, visit Visit) Outco
 
 	var canary evidence.Result
 	own, err := trials.OwnTests(ctx)
+	if err == nil && own.Problem == nil {
+		own, err = r.withFirstTests(ctx, trials, own)
+	}
 	if err == nil && own.Problem == nil {
 		canary, err = trials.Canary(ctx)
 	}
@@ -63,6 +66,30 @@ func (r *Run) Challenge(ctx context.Context, outcome Outcome, visit Visit) Outco
 	return outcome
 }
 
+// withFirstTests holds a later round to the tests from before the first, or one round could remove a test and the next break
+// what that tested. own is the result with the round's own base, which stands unless those tests fail.
+func (r *Run) withFirstTests(ctx context.Context, round *evidence.Trials, own evidence.Result) (evidence.Result, error) {
+	start := r.Rehearsal.Start
+	if r.Spec.Round < 2 || start == "" || start == r.Workspace.Base || r.Spec.AllowTestEdits {
+		return own, nil
+	}
+
+	whole, err := r.newTrials(ctx, r.Workspace, func(ctx context.Context) (workspace.Change, error) {
+		return r.Workspace.ChangeSince(ctx, start)
+	})
+	if err != nil || !whole.EditsTests() {
+		return own, err
+	}
+	whole.Log = round.Log
+	whole.Try = round.Try
+
+	first, err := whole.OwnTests(ctx)
+	if first.Problem != nil {
+		return first, err
+	}
+	return own, err
+}
+
 func (r *Run) withoutTrials(outcome Outcome, why string) Outcome {
 	r.Row.Update(func(row *registry.Row) {
 		row.Proof.OwnTests = registry.NoVerdict(why)
@@ -79,8 +106,10 @@ func (r *Run) watched() *workspace.Workspace {
 	return r.edits.Watched()
 }
 
-func (r *Run) newTrials(ctx context.Context, space *workspace.Workspace) (*evidence.Trials, error) {
-	change, err := space.Change(ctx)
+func (r *Run) newTrials(
+	ctx context.Context, space *workspace.Workspace, readChange func(context.Context) (workspace.Change, error),
+) (*evidence.Trials, error) {
+	change, err := readChange(ctx)
 	if err != nil {
 		return nil, err
 	}

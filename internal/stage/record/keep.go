@@ -35,7 +35,8 @@ func (r Recorder) Keep(ctx context.Context, run *execute.Run, last execute.Outco
 			round.Proof = masked.Proof
 			if verdict.Status != registry.Completed {
 				round.Reason = verdict.Problem.Reason
-				round.Hint = run.Spec.Secrets.Line(verdict.Problem.Message, maxRoundHint)
+				cause, _ := fault.Parts(verdict.Problem) // the fix may name a patch that the next round replaces
+				round.Hint = run.Spec.Secrets.Line(cause, maxRoundHint)
 			}
 		})
 	})
