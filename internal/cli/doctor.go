@@ -16,7 +16,7 @@ func doctorCommand(a *app) *cli.Command {
 	options := doctor.Options{Env: a.env, Ancestry: a.Ancestry, Applets: Applets, Self: path}
 	return &cli.Command{
 		Name:      "doctor",
-		Usage:     "check the installation, and say how to mend it",
+		Usage:     "check the installation, and say how to fix it",
 		UsageText: "chokepoint doctor --cron --smoke",
 		Flags: []cli.Flag{
 			toggle("smoke", "spend one minimal turn on the login, and one on each inherited credential",

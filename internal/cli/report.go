@@ -1,12 +1,15 @@
 package cli
 
 import (
+	"slices"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/chokepoint-cli/chokepoint/internal/cli/console"
 	"github.com/chokepoint-cli/chokepoint/internal/command/report"
+	"github.com/chokepoint-cli/chokepoint/internal/command/waiting"
+	"github.com/chokepoint-cli/chokepoint/internal/registry"
 	"github.com/chokepoint-cli/chokepoint/internal/runs"
 )
 
@@ -30,7 +33,11 @@ func reportCommand(a *app) *cli.Command {
 }
 
 func printReport(a *app, period time.Duration, place runs.Place, page string) error {
-	r, err := report.Build(a.Interruptible(), a.finder(a.recoveredConfig(), place), period)
+	finder := a.finder(a.recoveredConfig(), place)
+	if page != "" { // its reader may be in any folder
+		finder.Here = ""
+	}
+	r, err := report.Build(a.Interruptible(), finder, period)
 	if err != nil {
 		return err
 	}
@@ -43,6 +50,9 @@ func printReport(a *app, period time.Duration, place runs.Place, page string) er
 	out := r.WaitingLine() + "\n"
 	if len(r.Waiting) > 0 {
 		out += "\n" + console.Table(r.WaitingTable())
+	}
+	if slices.ContainsFunc(r.Waiting, func(e waiting.Entry) bool { return e.Kind == string(registry.Held) }) {
+		out += "a held change may be a cheat, so read it first with chokepoint show RUN --diff\n"
 	}
 	out += "\n" + r.Headline() + "\n"
 	for _, rows := range [][][]string{r.NeverStartedTable(), r.RoleTable(), r.ChangeTable(), r.ReasonTable()} {

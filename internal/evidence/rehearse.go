@@ -80,7 +80,7 @@ func (v verify) cannotRun(line string, wasBlocked bool) *fault.Error {
 		refusal = refusal.Try("--allow-read shows the sandbox a tool")
 	}
 	if !v.job.OnlyRehearses && !v.job.IfFailing {
-		refusal = refusal.Try("if the task is to mend this, pass --verify-once")
+		refusal = refusal.Try("if the task is to fix this, pass --verify-once")
 	}
 	return refusal
 }

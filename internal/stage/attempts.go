@@ -87,7 +87,7 @@ func conclude(ctx context.Context, run *execute.Run, outcome execute.Outcome, wh
 	case ctx.Err() != nil:
 		outcome.Facts.Stopped = fault.Of(ctx)
 	default:
-		run.Row.Note("the run did not go on: " + why)
+		run.Row.Note("the run did not continue: " + why)
 	}
 	return outcome
 }
