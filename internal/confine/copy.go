@@ -48,7 +48,7 @@ func (rules *Rules) forSandbox(view *sandbox.View) *sandbox.View {
 // keepAllowedInPlace keeps the paths that the job allows where the job has named them.
 func (rules *Rules) keepAllowedInPlace() {
 	j := rules.job
-	mayBeCopied := j.Setup != "" || strings.Contains(j.Verify, envvar.Checkout.Name()) // to that very path
+	mayBeCopied := j.Setup != "" || strings.Contains(j.Verify+j.DoneWhen, envvar.Checkout.Name()) // to that very path
 	for _, path := range j.AllowRead {
 		if isBlank(rules.inCopy(path)) && !mayBeCopied {
 			rules.keepInPlace(rules.view, path, sandbox.ReadOnly)

@@ -43,6 +43,8 @@ type Check struct {
 	Tops []string
 
 	ExitCode int
+	// MayBeNegated is true of a command such as "! grep", which passes if it cannot start its program.
+	MayBeNegated bool
 	// Output is its last lines.
 	Output []string
 	// Blocked are the hosts that a sandbox has kept from it.
@@ -130,7 +132,7 @@ func (c Check) needs(program string, following int) bool {
 	if isTool && (gaveUp || c.ExitCode != 0 && following <= nearTheEnd) {
 		return true
 	}
-	if !gaveUp || c.ExitCode == 0 {
+	if !gaveUp || c.ExitCode == 0 && !c.MayBeNegated {
 		return false
 	}
 

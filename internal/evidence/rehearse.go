@@ -46,6 +46,8 @@ func (v verify) rehearse(ctx context.Context, code string, output io.Writer) (_ 
 		Tops:     []string{j.Worktree, j.Seen(j.Worktree)},
 		ExitCode: exit.Code,
 		Output:   tail.LastLines(obstacleLines),
+
+		MayBeNegated: v.flag == doneWhen,
 	}
 	if setting.Cell != nil {
 		check.Blocked = setting.Cell.Blocked()

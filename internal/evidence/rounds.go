@@ -3,17 +3,25 @@ package evidence
 import (
 	"context"
 	"io"
+	"regexp"
+	"slices"
 
 	"github.com/chokepoint-cli/chokepoint/internal/backend"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
+const doneWhen = "done-when"
+
 // AskDoneWhen runs --done-when in a tree that is ready for it. An error says why it cannot run.
 func AskDoneWhen(ctx context.Context, j job.Job, setting Setting) (Trial, error) {
 	j.Verify = j.DoneWhen
 	j.IfFailing = true // it decides the run's result, so it may use no cached test result
-	trial, _, err := verify{job: j, setting: setting, flag: "done-when"}.rehearse(ctx, j.DoneWhen, io.Discard)
+	trial, _, err := verify{job: j, setting: setting, flag: doneWhen}.rehearse(ctx, j.DoneWhen, io.Discard)
+
+	// A list that is gone is not done, although "! grep" passes on it.
+	lacksList := regexp.MustCompile(`^(\S*/)?([ef]?grep|rg): .*No such file`)
+	trial.Passed = trial.Passed && !slices.ContainsFunc(trial.Output, lacksList.MatchString)
 	return trial, err
 }
 
