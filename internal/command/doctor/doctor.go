@@ -84,6 +84,8 @@ func Run(ctx context.Context, o Options) []Check {
 type exam struct {
 	config  *policy.Config
 	secrets secret.Set
+	// lacksCLI is true if claude is neither on the PATH nor where it is usually installed.
+	lacksCLI bool
 	// prefix begins the name of each check.
 	prefix string
 	checks []Check

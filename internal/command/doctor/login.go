@@ -30,6 +30,7 @@ func (e *exam) subscription(ctx context.Context, smoke bool) {
 	sessions, err := route.Sessions()
 	if err != nil {
 		e.problem(e.unlessBuiltin(Fail, Warn), "claude", err)
+		e.lacksCLI = true
 		return
 	}
 	if !e.cli(ctx, sessions) {

@@ -15,12 +15,17 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/text"
 )
 
-// toolchains looks for the toolchains that are on the user's PATH, and that a check would lack under cron.
+// toolchains looks for the toolchains that are on the user's PATH, and that a job would lack under cron.
 func (e *exam) toolchains(usersPath string) {
 	cronsPath := e.config.Env.Get(envvar.Path)
+	programs := ecosystem.Gather(func(row ecosystem.Ecosystem) []string { return row.Toolchain })
+	if e.lacksCLI {
+		programs = append([]string{"claude"}, programs...)
+	}
+
 	var lacking []string
 	needed := map[string]bool{}
-	for _, program := range ecosystem.Gather(func(row ecosystem.Ecosystem) []string { return row.Toolchain }) {
+	for _, program := range programs {
 		users, isInstalled := supervise.LookPath(program, usersPath)
 		if _, isFound := supervise.LookPath(program, cronsPath); isInstalled && !isFound {
 			lacking = append(lacking, program)
