@@ -9,6 +9,7 @@ import (
 	"github.com/chokepoint-cli/chokepoint/internal/fault"
 	"github.com/chokepoint-cli/chokepoint/internal/job"
 	"github.com/chokepoint-cli/chokepoint/internal/stage"
+	"github.com/chokepoint-cli/chokepoint/internal/text"
 	"github.com/chokepoint-cli/chokepoint/internal/workspace"
 )
 
@@ -120,13 +121,23 @@ func (m *Merger) merge(ctx context.Context, branch string) (result Result, err e
 		check.MergeBranch = branch
 		check.MergeTip = tip
 		if err := m.run(ctx, check, i == len(checks)-1, &result); err != nil {
-			return result, err
+			return result, withRemedy(err, branch, ahead.Runs())
 		}
 	}
 	if !m.DryRun {
 		m.earlier = checks
 	}
 	return result, nil
+}
+
+// withRemedy adds the next step to the error of a red check.
+func withRemedy(err error, branch string, runs []string) error {
+	problem := fault.From(err, fault.Git)
+	if problem.Reason != fault.Verify || len(runs) != 1 {
+		return err
+	}
+	return problem.Try("to have its job done again on top of yours, run chokepoint rerun %.8s --branch %s --base HEAD",
+		runs[0], text.Quote(branch+"-2"))
 }
 
 // run runs one check on the merge. After the last, the checkout gets the very commit on which that has passed.
