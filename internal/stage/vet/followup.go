@@ -57,8 +57,8 @@ func noteDifferences(reg registry.Registry, old *registry.Row, req job.Request, 
 			old.ID, old.Artifact)
 	}
 
-	if req.Branch != "" {
-		remarks.Note("the follow-up gets a new repository, with only what has landed on %s", req.Branch)
+	if changes := old.LatestChanges(); req.Branch != "" && changes != nil && changes.Files > 0 && !changes.HasLanded() {
+		remarks.Note("the follow-up starts from %s, without the edits of run %.8s, which were not committed", req.Branch, old.ID)
 	}
 }
 
