@@ -36,6 +36,8 @@ type journalLine struct {
 type history struct {
 	// last has each task's last line, by the task's identity.
 	last map[string]journalLine
+	// lastRun has each task's last run, of whichever round.
+	lastRun map[string]string
 	// launched has the runs of the round that this batch would resume, by their ids.
 	launched map[string]journalLine
 }
@@ -45,9 +47,10 @@ func (r *Runner) readJournal(ctx context.Context) (history, error) {
 		runs.Track(r.Config).Glance(ctx, r.Warn)
 	}
 
-	past := history{last: map[string]journalLine{}, launched: map[string]journalLine{}}
+	past := history{last: map[string]journalLine{}, lastRun: map[string]string{}, launched: map[string]journalLine{}}
 	err := state.Scan(r.Journal, nil, func(line journalLine) {
 		past.last[line.Task] = line
+		past.lastRun[line.Task] = cmp.Or(line.Run, past.lastRun[line.Task])
 		r.followRound(past.launched, line)
 	})
 	return past, state.Explain(err)
@@ -61,6 +64,9 @@ func (r *Runner) openJournal(ctx context.Context, jobs []*Job) ([]*Job, error) {
 		return nil, err
 	}
 	if !r.Resume {
+		for _, j := range jobs {
+			j.earlierRun = r.openQuestion(past.lastRun[j.identity])
+		}
 		newRound := journalLine{Round: r.Round, Shard: r.Shard}
 		return jobs, cmp.Or(r.voidProofs(jobs, past.last), state.Explain(state.Append(r.Journal, newRound, state.Buffered)))
 	}
@@ -87,6 +93,21 @@ func (r *Runner) openJournal(ctx context.Context, jobs []*Job) ([]*Job, error) {
 		r.give(j, j.result(Skipped))
 	}
 	return unproven, nil
+}
+
+// openQuestion returns the run, or the one that it repeated, whose model's question still waits for the user, or "".
+// A new run that is linked to it settles that question, so a nightly task does not pile them up.
+func (r *Runner) openQuestion(run string) string {
+	for {
+		row, err := r.registry().Read(run)
+		if err != nil { // there is none, or gc has taken it
+			return ""
+		}
+		if row.Question() == registry.GaveUp {
+			return run
+		}
+		run = row.RerunOf
+	}
 }
 
 // voidProofs keeps a later --resume from skipping the jobs.

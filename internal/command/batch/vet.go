@@ -56,7 +56,7 @@ type Job struct {
 	place      int
 	notBefore  time.Time
 
-	// earlierRun is the job's last run in the round before this call, and run its last in this call, or the one that has proven it. Either may be "".
+	// earlierRun is the run from before this call that the job repeats, and run its last in this call, or the one that has proven it. Either may be "".
 	earlierRun string
 	run        string
 	// left is nil unless the job has ended without a start.
