@@ -215,10 +215,8 @@ func (b *batchRun) notify(notice batch.Notice) {
 	}
 
 	finder := waiting.Finder{Config: config, Warn: b.Warn}
-	var listErr error
-	notice.Waiting, listErr = finder.List(context.Background())
-	notice.File = b.runner.File
-	notice.Headline += "; " + waiting.Count(notice.Waiting)
+	entries, listErr := finder.List(context.Background())
+	notice.Complete(b.runner.File, entries)
 
 	afterSignal := notice.ExitCode > fault.ExitSignalBase
 	if err := errors.Join(listErr, announce.Outside{Config: config}.Notify(config.Notify.Batch, notice, afterSignal)); err != nil {
