@@ -61,7 +61,7 @@ type Finder struct {
 	Warn           func(string)
 }
 
-// List returns what waits, whatever its age, oldest first. It changes no repository.
+// List returns what waits, whatever its age: branches, held changes and then questions, each oldest first. It changes no repository.
 func (f Finder) List(ctx context.Context) ([]Entry, error) {
 	rows, err := f.registry().MayWait()
 	if err != nil {
@@ -75,7 +75,12 @@ func (f Finder) List(ctx context.Context) ([]Entry, error) {
 			entries = append(entries, f.question(row))
 		}
 	}
-	slices.SortStableFunc(entries, func(a, b Entry) int { return cmp.Compare(a.Since, b.Since) })
+
+	kinds := []string{Branch, string(registry.Held), string(registry.GaveUp)}
+	slices.SortStableFunc(entries, func(a, b Entry) int {
+		byKind := slices.Index(kinds, a.Kind) - slices.Index(kinds, b.Kind)
+		return cmp.Or(byKind, cmp.Compare(a.Since, b.Since), cmp.Compare(a.Task, b.Task))
+	})
 	return entries, nil
 }
 
