@@ -126,14 +126,33 @@ func (w *Workspace) uncommittedInMerge(ctx context.Context) ([]string, error) {
 	return only(append(edited, created...), func(path string) bool { return isTouched[path] }), err
 }
 
-// explainHalfway adds to the failure of a fast-forward the files that git had written by then, as before a full disk.
-func (w *Workspace) explainHalfway(ctx context.Context, failure error) error {
-	written, _ := w.uncommittedInMerge(context.WithoutCancel(ctx)) // failure is the one to report
-	if len(written) == 0 {
+// undoHalfway puts back the files that a failed fast-forward had written. It returns failure, with the names of any that stay changed.
+func (w *Workspace) undoHalfway(ctx context.Context, user git, failure error) error {
+	// Whatever fails here shows in the files that are left.
+	changed, _ := w.uncommittedInMerge(ctx)
+	written := only(changed, func(path string) bool { return w.isAsMerged(ctx, user, path) })
+	if len(written) > 0 {
+		user = user.with("GIT_LITERAL_PATHSPECS", "1")
+		_ = user.readingList(written).do(ctx, "update-index", "--add", "--remove", "-z", "--stdin") // so that restore removes new files
+		_ = user.readingList(written).do(ctx, "restore", "--staged", "--worktree", "--pathspec-from-file=-", "--pathspec-file-nul")
+	}
+
+	left, _ := w.uncommittedInMerge(ctx)
+	if len(left) == 0 {
 		return failure
 	}
-	return fault.New(fault.Git, "%w; git stopped after changing %s, where you had no edits", failure, text.Some(written)).
+	return fault.New(fault.Git, "%w; git stopped after changing %s, where you had no edits", failure, text.Some(left)).
 		Try("git status lists those files; fix the cause, restore them, and merge again")
+}
+
+// isAsMerged reports whether a file of the user's is gone, or has the merge's content. Any other content may be the user's own.
+func (w *Workspace) isAsMerged(ctx context.Context, user git, path string) bool {
+	if !exists(filepath.Join(w.Top, path)) {
+		return true
+	}
+	merged, mergedErr := user.ask(ctx, "rev-parse", "--verify", w.Base+":"+path)
+	actual, actualErr := user.ask(ctx, "hash-object", "--", path)
+	return mergedErr == nil && actualErr == nil && actual == merged
 }
 
 // FastForward must follow Merge. It moves the user's current branch and files to the result, unless into is no longer
@@ -163,7 +182,7 @@ func (w *Workspace) FastForward(ctx context.Context, into string, warn func(stri
 	user = user.overriding("branch."+into+".mergeoptions", "").configured("maintenance.auto=false").configured("gc.auto=0")
 	user = user.with("GIT_REFLOG_ACTION", "chokepoint merge")
 	if err := user.finish(ctx, "merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", w.Base); err != nil {
-		return "", w.explainHalfway(ctx, err)
+		return "", w.undoHalfway(context.WithoutCancel(ctx), user, err)
 	}
 	if w.candidate.unsigned != "" {
 		warn("the merge commit is unsigned, since signing needs a person or has failed (" + w.candidate.unsigned +
