@@ -3,6 +3,7 @@ package evidence
 import (
 	"context"
 	"io"
+	"maps"
 	"regexp"
 	"slices"
 
@@ -17,6 +18,8 @@ const doneWhen = "done-when"
 func AskDoneWhen(ctx context.Context, j job.Job, setting Setting) (Trial, error) {
 	j.Verify = j.DoneWhen
 	j.IfFailing = true // it decides the run's result, so it may use no cached test result
+	setting.Env = maps.Clone(setting.Env)
+	setting.Env["LANGUAGE"] = "C" // only their English messages show that "! grep" or "! tool" has passed on an error
 	trial, _, err := verify{job: j, setting: setting, flag: doneWhen}.rehearse(ctx, j.DoneWhen, io.Discard)
 
 	// A list that is gone is not done, although "! grep" passes on it.
