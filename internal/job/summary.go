@@ -104,15 +104,16 @@ func NameOfCheck(command string, secrets secret.Set) string {
 // mayPassSecret reports whether a command has one of the forms in which a password or a token is passed, whatever its name.
 func mayPassSecret(command string) bool {
 	forms := []string{
-		`(^|\s)\w+=`,  // a variable
-		`=\S{6}`,      // an option's value
-		`://|\S:\S*@`, // a URL or a login
-		`\s-u\s*\S+:|\s-p\S{5}`,
+		`(^|\s)\w+=`,            // a variable
+		`=\S{6}`,                // an option's value
+		`://|\S:\S*@`,           // a URL or a login
+		`\s-u\s*\S+:|\s-p\S{5}`, // as in curl -u USER:PASSWORD and mysql -pPASSWORD
 	}
 	if regexp.MustCompile(strings.Join(forms, "|")).MatchString(command) {
 		return true
 	}
 
+	// A long word with a digit may be a password, as in redis-cli -a s3cretvalue.
 	isWord := regexp.MustCompile(`^['"]?[[:alnum:]+_-]{8,}['"]?$`)
 	return slices.ContainsFunc(strings.Fields(command)[1:], func(argument string) bool {
 		return isWord.MatchString(argument) && strings.ContainsAny(argument, "0123456789")

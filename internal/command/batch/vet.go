@@ -56,9 +56,10 @@ type Job struct {
 	place      int
 	notBefore  time.Time
 
-	// earlierRun is the run from before this call that the job repeats, and run its last in this call, or the one that has proven it. Either may be "".
+	// earlierRun is the run from an earlier batch that the job repeats, or "".
 	earlierRun string
-	run        string
+	// run is the job's latest run in this batch, or for a skipped job the run that has proven it, or "".
+	run string
 	// left is nil unless the job has ended without a start.
 	left *Unstarted
 

@@ -2,7 +2,6 @@ package merge
 
 import (
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -68,7 +67,7 @@ func (m *Merger) checkOf(reg registry.Registry, row *registry.Row) (job.Request,
 		check.Confine = new(true)
 	}
 	if !m.isGiven("add-dir") {
-		check.AddDirs = slices.DeleteFunc(check.AddDirs, func(dir string) bool { return !isFolder(dir) })
+		check.AddDirs = slices.DeleteFunc(check.AddDirs, func(dir string) bool { return !files.IsFolder(dir) })
 	}
 	return m.moved(check, row.Worktree), nil
 }
@@ -80,23 +79,19 @@ func (m *Merger) moved(check job.Request, top string) job.Request {
 		below = "."
 	}
 	check.Cwd = filepath.Join(m.Repo.Top, below)
-	if isFolder(check.Cwd) {
+	if files.IsFolder(check.Cwd) {
 		return check
 	}
 
 	// The merge may bring the folder, but a job can start only in one that the user has.
 	check.Cwd = m.Repo.Top
+	enter := "cd " + text.Quote("./"+below) + " || exit; "
 	for _, flag := range []string{"verify", "setup"} {
 		if !m.isGiven(flag) {
-			job.Lookup(flag).Rewrite(&check, func(command string) string { return "cd " + text.Quote("./"+below) + " || exit; " + command })
+			job.Lookup(flag).Rewrite(&check, func(command string) string { return enter + command })
 		}
 	}
 	return check
-}
-
-func isFolder(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }
 
 func (m *Merger) isGiven(flag string) bool { return slices.Contains(m.Given, job.Lookup(flag)) }

@@ -24,8 +24,9 @@ type Rehearsal struct {
 	// Origin is what was checked, for a run on a branch. The run must start there.
 	Origin workspace.Origin
 
-	// Goal is --done-when at Origin, or nil. Start is the commit on which the run's first round began, or to which the user has since moved its branch.
-	Goal  *evidence.Trial
+	// Goal is --done-when at Origin, or nil.
+	Goal *evidence.Trial
+	// Start is the commit on which the run's first round began, or to which the user has since moved its branch.
 	Start string
 }
 

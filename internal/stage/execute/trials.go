@@ -25,7 +25,11 @@ func (r *Run) Challenge(ctx context.Context, outcome Outcome, visit Visit) Outco
 		return r.withoutTrials(outcome, "git has seen no change of the run's")
 	}
 
-	trials, err := r.newTrials(ctx, space, space.Change)
+	change, err := space.Change(ctx)
+	if err != nil {
+		return outcome.stoppedLate(ctx, "cannot read the change", err)
+	}
+	trials, err := r.newTrials(ctx, space, change)
 	switch {
 	case err != nil:
 		return outcome.stoppedLate(ctx, "cannot read the change", err)
@@ -74,9 +78,11 @@ func (r *Run) withFirstTests(ctx context.Context, round *evidence.Trials, own ev
 		return own, nil
 	}
 
-	whole, err := r.newTrials(ctx, r.Workspace, func(ctx context.Context) (workspace.Change, error) {
-		return r.Workspace.ChangeSince(ctx, start)
-	})
+	change, err := r.Workspace.ChangeSince(ctx, start)
+	if err != nil {
+		return own, err
+	}
+	whole, err := r.newTrials(ctx, r.Workspace, change)
 	if err != nil || !whole.EditsTests() {
 		return own, err
 	}
@@ -106,14 +112,7 @@ func (r *Run) watched() *workspace.Workspace {
 	return r.edits.Watched()
 }
 
-func (r *Run) newTrials(
-	ctx context.Context, space *workspace.Workspace, readChange func(context.Context) (workspace.Change, error),
-) (*evidence.Trials, error) {
-	change, err := readChange(ctx)
-	if err != nil {
-		return nil, err
-	}
-
+func (r *Run) newTrials(ctx context.Context, space *workspace.Workspace, change workspace.Change) (*evidence.Trials, error) {
 	trials := &evidence.Trials{Job: *r.Spec.Job, Change: change, Base: r.base, CanRecheck: !r.Spec.IsWorker() && !r.Spec.Can.Relay}
 	for _, script := range r.Spec.Check.Named {
 		if inside, err := filepath.Rel(space.Top, script); err == nil && filepath.IsLocal(inside) {

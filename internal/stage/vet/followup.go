@@ -57,7 +57,9 @@ func noteDifferences(reg registry.Registry, old *registry.Row, req job.Request, 
 			old.ID, old.Artifact)
 	}
 
-	if changes := old.LatestChanges(); req.Branch != "" && changes != nil && changes.Files > 0 && !changes.HasLanded() {
+	changes := old.LatestChanges()
+	hasUncommittedEdits := changes != nil && changes.Files > 0 && !changes.HasLanded()
+	if req.Branch != "" && hasUncommittedEdits {
 		remarks.Note("the follow-up starts from %s, without the edits of run %.8s, which were not committed", req.Branch, old.ID)
 	}
 }

@@ -3,7 +3,6 @@ package door
 import (
 	"cmp"
 	"context"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -39,7 +38,7 @@ func (c *Call) Request(env envvar.Env) (job.Request, error) {
 	}
 
 	for _, dir := range c.AddDirs {
-		if info, err := os.Stat(env.Expand(dir)); err == nil && info.IsDir() { // the CLI ignores any other path
+		if files.IsFolder(env.Expand(dir)) { // the CLI ignores any other path
 			req.AddDirs = append(req.AddDirs, dir)
 		}
 	}
